@@ -2,7 +2,12 @@ import os
 
 import pytest
 
-pytest_plugins = ["tests.cluster", "tests.landing", "tests.hdfs_landing", "tests.s3"]
+pytest_plugins = [
+    "tests.support.cluster",
+    "tests.support.landing",
+    "tests.support.hdfs_landing",
+    "tests.support.s3",
+]
 
 
 @pytest.fixture(autouse=True)

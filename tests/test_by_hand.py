@@ -13,8 +13,8 @@ import happybase
 import pytest
 
 from floodmark.jobs.bundled import bundled
-from tests.cluster import BIN, THRIFT_PORT
-from tests.command import floodmark, results
+from tests.support.cluster import BIN, THRIFT_PORT
+from tests.support.command import floodmark, results
 
 PAGE = BIN.parent.parent / "docs" / "by-hand.md"
 

@@ -17,8 +17,8 @@ import pytest
 
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.local import LocalStorage
-from tests.cluster import BIN, LEDGER, THRIFT, THRIFT_PORT, WEBHDFS
-from tests.command import FLOODMARK, floodmark
+from tests.support.cluster import BIN, LEDGER, THRIFT, THRIFT_PORT, WEBHDFS
+from tests.support.command import FLOODMARK, floodmark
 
 pytestmark = pytest.mark.cluster
 

@@ -10,8 +10,8 @@ import pytest
 from floodmark.cli import main
 from floodmark.cli.choosing import PipelineCommand
 from floodmark.settings.model import Settings
-from tests.landing import counts_in
-from tests.manual import ROOT, blocks, shell
+from tests.support.landing import counts_in
+from tests.support.manual import ROOT, blocks, shell
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
 

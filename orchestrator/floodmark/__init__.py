@@ -12,10 +12,10 @@ from floodmark.core.operations.why import Explanation
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
 from floodmark.errors import Busy, FloodmarkError, JobFailed, SettingsError, TimedOut
-from floodmark.export.outcomes import Exported, ExportFailed
 from floodmark.findings import Finding
 from floodmark.pipeline import Pipeline, load
-from floodmark.report.best_buys import BestBuys, Buy
+from floodmark.results.export.outcomes import Exported, ExportFailed
+from floodmark.results.report.best_buys import BestBuys, Buy
 
 __all__ = [
     "Action",

@@ -19,11 +19,11 @@ from floodmark.core.plan.decisions import Request, Selection
 from floodmark.core.reading import Progress, silent
 from floodmark.core.run import note_run, run
 from floodmark.errors import FloodmarkError, LedgerError, SettingsError, missing_extra
-from floodmark.export.outcomes import Exported, ExportFailed
 from floodmark.findings import Finding
 from floodmark.ledger.base import SCRIPT_ROW
 from floodmark.paths import input_path
-from floodmark.report.best_buys import BestBuys, best_buys
+from floodmark.results.export.outcomes import Exported, ExportFailed
+from floodmark.results.report.best_buys import BestBuys, best_buys
 from floodmark.settings.destinations import Destination, anchored_target
 from floodmark.settings.file import DEFAULT_FILE, read_file
 from floodmark.settings.model import read_settings
@@ -33,7 +33,7 @@ from floodmark.wiring import connect, inside
 from floodmark_streaming.reviews import SUMMARY
 
 if TYPE_CHECKING:
-    from floodmark.export.exporter import Exporter
+    from floodmark.results.export.exporter import Exporter
 
 Place = str | os.PathLike[str]
 
@@ -227,7 +227,7 @@ class Pipeline:
     ) -> None:
         """Write one self-contained page about the pipeline and its results."""
         try:
-            from floodmark.report.page import write_page
+            from floodmark.results.report.page import write_page
         except ModuleNotFoundError:
             raise missing_extra("report", "A report page") from None
         with self._held(lock=False):
@@ -245,7 +245,7 @@ class Pipeline:
             return result
 
     def _export_to(self, destinations: list[Destination]) -> "Exporter":
-        from floodmark.export.exporter import Exporter
+        from floodmark.results.export.exporter import Exporter
 
         return Exporter(self._context, self._settings, destinations)
 

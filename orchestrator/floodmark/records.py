@@ -19,7 +19,7 @@ class Content(Struct, frozen=True, array_like=True, gc=False):
     lines: int
 
 
-class Lot(Struct, frozen=True, order=True, array_like=True, gc=False):
+class Group(Struct, frozen=True, order=True, array_like=True, gc=False):
     """Files of one batch that went through the job together, and so are withdrawn together."""
 
     batch: int
@@ -30,7 +30,7 @@ class Share(Struct, frozen=True, array_like=True, gc=False):
     """Content that is in the results."""
 
     content: Content
-    lot: Lot | None
+    group: Group | None
     """None if the job had nothing to do: the file had no rows."""
 
 
@@ -56,13 +56,13 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     gone: bool = False
     """The file has left the listing."""
     apart: bool = False
-    """The file has grown, so it gets a lot of its own."""
+    """The file has grown, so it gets a group of its own."""
     twin: str = ""
     """A counted file that had the same content when this one arrived."""
 
     @property
-    def lot(self) -> Lot | None:
-        return self.share.lot if self.share else None
+    def group(self) -> Group | None:
+        return self.share.group if self.share else None
 
 
 class Checksum(Struct, frozen=True, array_like=True):
@@ -77,20 +77,20 @@ class Stored(Struct, frozen=True, array_like=True):
     checksum: Checksum
 
 
-class LotRecord(Struct, frozen=True, omit_defaults=True):
+class GroupRecord(Struct, frozen=True, omit_defaults=True):
     """What one run of the job made."""
 
     files: int
     size: int
     partials: dict[str, Stored] = {}
-    """By shelf, for a job with totals."""
+    """By partition, for a job with totals."""
     parts: dict[str, Stored] = {}
     """By name in `results/`, for any other job."""
     counters: dict[str, dict[str, int]] = {}
     applications: list[str] = []
 
 
-class Shelf(Struct, frozen=True):
+class Partition(Struct, frozen=True):
     """One separately merged piece of the totals, such as a month."""
 
     since: int
@@ -100,7 +100,7 @@ class Shelf(Struct, frozen=True):
     results: dict[str, Checksum]
 
 
-class Standing(Struct, frozen=True):
+class Summary(Struct, frozen=True, rename={"groups": "lots", "partitions": "shelves"}):
     """The whole pipeline after a batch, so that a run needs only the newest manifest."""
 
     watermark_ms: int = 0
@@ -108,12 +108,12 @@ class Standing(Struct, frozen=True):
     """Of the files that are present and decided."""
     rows: int = 0
     held: int = 0
-    lots: int = 0
+    groups: int = 0
     """Those not withdrawn."""
-    shelves: dict[str, Shelf] = {}
+    partitions: dict[str, Partition] = {}
 
 
-class Manifest(Struct, frozen=True, kw_only=True):
+class Manifest(Struct, frozen=True, kw_only=True, rename={"summary": "standing", "groups": "lots"}):
     format: int
     output_id: str
     batch: int
@@ -122,9 +122,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     job: str
     fingerprint: str
     on_change: str
-    standing: Standing
-    lots: list[LotRecord]
-    withdraws: list[Lot]
+    summary: Summary
+    groups: list[GroupRecord]
+    withdraws: list[Group]
     retracts: dict[str, int]
     """The part files that leave `results/`, each with the batch that made it."""
     publishes: list[str]
@@ -137,7 +137,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def head(self) -> "Head":
-        return Head(self.output_id, self.batch, self.token, self.standing.watermark_ms)
+        return Head(self.output_id, self.batch, self.token, self.summary.watermark_ms)
 
 
 class Head(Struct, frozen=True):

@@ -6,8 +6,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from floodmark.records import LastRun
-from tests.landing import log, one_off
-from tests.manual import shell
+from tests.support.landing import log, one_off
+from tests.support.manual import shell
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.landing import log, one_off
+from tests.support.landing import log, one_off
 
 ROOT = Path(__file__).parents[2]
 TWO_PIPELINES = """

@@ -12,7 +12,7 @@ import pytest
 from floodmark import Action, Busy, FloodmarkError, Pipeline
 from floodmark.errors import Damaged, SettingsError
 from floodmark.ledger.sqlite import SqliteLedger
-from tests.landing import BOUND_BY_MODES, Landing, log, one_off
+from tests.support.landing import BOUND_BY_MODES, Landing, log, one_off
 
 DAY = 86_400
 

@@ -6,7 +6,7 @@ import gzip
 import pytest
 
 from floodmark import Action, JobFailed, SettingsError
-from tests.landing import log, one_off
+from tests.support.landing import log, one_off
 
 FUSSY = {"mapper": 'awk \'/poison/ { print "cannot digest" > "/dev/stderr"; exit 1 } { print }\''}
 COPY = {"mapper": "cat"}

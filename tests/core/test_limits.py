@@ -10,7 +10,7 @@ from floodmark.core.plan import inspection
 from floodmark.errors import Unreadable
 from floodmark.storage import content
 from floodmark.storage.local import LocalStorage
-from tests.landing import log, one_off
+from tests.support.landing import log, one_off
 
 MB = 1 << 20
 

@@ -3,7 +3,7 @@
 import pytest
 
 from floodmark import Action, FloodmarkError, SettingsError
-from tests.landing import log, one_off
+from tests.support.landing import log, one_off
 
 COPY = {"mapper": "cat"}
 FEBRUARY = log("feb", day="2014-02-01")

@@ -10,7 +10,7 @@ from floodmark.engines.local import LocalEngine
 from floodmark.storage.content import content_blocks
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.local import LocalStorage
-from tests.cluster import BIN, WEBHDFS
+from tests.support.cluster import BIN, WEBHDFS
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from floodmark.engines.hadoop import HadoopEngine, direct
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.errors import EngineError, JobFailed
 from floodmark.storage.local import LocalStorage
-from tests.cluster import BIN, WEBHDFS
+from tests.support.cluster import BIN, WEBHDFS
 
 HADOOP = str(BIN / "hadoop")
 SLEEPER = StreamingJob("sleep 300")

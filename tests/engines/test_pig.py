@@ -10,7 +10,7 @@ from floodmark.engines.local import LocalEngine
 from floodmark.engines.pig import Pig
 from floodmark.engines.pig.parameters import require_harmless
 from floodmark.errors import EngineError, JobFailed, SettingsError
-from tests.cluster import BIN
+from tests.support.cluster import BIN
 
 LOAD = "rows = LOAD '$input' USING PigStorage(';') AS (id:int, name:chararray);\n"
 

@@ -17,7 +17,7 @@ from floodmark.jobs.load.schema import read_schema
 from floodmark.jobs.pig import PigScriptJob
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import normalise
-from tests.cluster import BIN, THRIFT_PORT
+from tests.support.cluster import BIN, THRIFT_PORT
 
 PIG = str(BIN / "pig")
 CLEAN = "1;Ann\n2;Zoë O'Neil\n"

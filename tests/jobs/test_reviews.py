@@ -10,9 +10,9 @@ from floodmark import Action, Pipeline, SettingsError
 from floodmark.engines import feed
 from floodmark_streaming import sentiment
 from floodmark_streaming.sentiment.model import SHIPPED
-from tests.cluster import BIN, WEBHDFS
-from tests.command import results
-from tests.manual import ROOT, blocks, shell
+from tests.support.cluster import BIN, WEBHDFS
+from tests.support.command import results
+from tests.support.manual import ROOT, blocks, shell
 
 WORDS = {"classifier": "words", "positive_words": ["good"], "negative_words": "bad, awful"}
 FILES = {"positiveReview.tsv", "negativeReview.tsv", "neutralReview.tsv", "reviewSummary.csv"}

@@ -52,7 +52,7 @@ class Project:
         partials = []
         for texts in batches:
             folder = self._new_folder()
-            assert list(job.totals.shelve(self.parts(job, texts), folder)) == []
+            assert list(job.totals.split(self.parts(job, texts), folder)) == []
             assert [file.name for file in folder.iterdir()] == ["total"]
             partials.append(folder / "total")
         total = partials[0] if len(partials) == 1 else self._new_folder() / "total"

@@ -10,9 +10,9 @@ from floodmark.errors import Busy, LedgerError, SettingsError
 from floodmark.ledger.hbase import HBaseLedger
 from floodmark.ledger.hbase_address import Address
 from floodmark.records import LastRun
-from tests.cluster import LEDGER, THRIFT, THRIFT_PORT, WEBHDFS_PORT
-from tests.ledger.samples import head, row
-from tests.proxy import Fault, Proxy, closed_port
+from tests.support.cluster import LEDGER, THRIFT, THRIFT_PORT, WEBHDFS_PORT
+from tests.support.ledger_samples import head, row
+from tests.support.proxy import Fault, Proxy, closed_port
 
 cluster = pytest.mark.cluster
 TABLE = Address.parse(LEDGER).table

@@ -12,8 +12,8 @@ from floodmark.errors import Busy
 from floodmark.ledger.hbase import HBaseLedger
 from floodmark.ledger.sqlite import SqliteLedger
 from floodmark.records import LastRun
-from tests.cluster import LEDGER
-from tests.ledger.samples import head, row
+from tests.support.cluster import LEDGER
+from tests.support.ledger_samples import head, row
 
 HOLDER = """
 import os, sys

@@ -7,7 +7,7 @@ import pytest
 
 from floodmark.errors import LedgerError
 from floodmark.ledger.sqlite import SqliteLedger
-from tests.ledger.samples import head, row
+from tests.support.ledger_samples import head, row
 
 
 @pytest.fixture

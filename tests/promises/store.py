@@ -15,9 +15,9 @@ import happybase
 
 from floodmark import Pipeline, load
 from floodmark.records import FORMAT
-from tests.cluster import THRIFT, THRIFT_PORT
-from tests.landing import Landing, log
-from tests.manual import ROOT
+from tests.support.cluster import THRIFT, THRIFT_PORT
+from tests.support.landing import Landing, log
+from tests.support.manual import ROOT
 
 SETTINGS = """
 [pipelines.calls]

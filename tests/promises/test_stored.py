@@ -12,8 +12,8 @@ import pytest
 from floodmark import Action, Pipeline, load
 from floodmark.core import history
 from floodmark.records import FORMAT
-from tests.cluster import THRIFT
-from tests.landing import counts_in
+from tests.support.cluster import THRIFT
+from tests.support.landing import counts_in
 
 NAMES = ["calls", "phones", "words", "lines"]
 COUNTED = ["deleted", "grown", "held", "kept", "more", "moved"]

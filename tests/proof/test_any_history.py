@@ -17,8 +17,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from floodmark import FloodmarkError
 from floodmark.core.plan.decisions import Request, Selection
-from tests.landing import Landing, log, one_off
-from tests.proof.tripwire import Tripwire, crash
+from tests.support.landing import Landing, log, one_off
+from tests.support.tripwire import Tripwire, crash
 
 NAMES = st.sampled_from(["a", "b", "c", "d/e", "d/f"])
 STEPS = st.integers(0, 24)
@@ -185,7 +185,7 @@ class Pipelines(RuleBasedStateMachine):
         manifests = sorted(self.site.output.glob("batches/*/manifest.json"))
         rows = {row["path"]: row for file in manifests for row in json.loads(file.read_text())["rows"]}
         shares = [row["share"] for row in rows.values() if "share" in row]
-        return [self.written[content[0]] for content, lot in shares if lot]
+        return [self.written[content[0]] for content, group in shares if group]
 
     def teardown(self):
         with self.stack:

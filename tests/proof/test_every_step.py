@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pytest
 
 from floodmark.core.plan.decisions import Request, Selection
-from tests.landing import Landing, log, one_off
-from tests.proof.tripwire import Tripwire, crash
+from tests.support.landing import Landing, log, one_off
+from tests.support.tripwire import Tripwire, crash
 
 FEBRUARY = log("feb", day="2014-02-01")
 JOBS = pytest.mark.parametrize("job", ["interactions", {"mapper": "cat"}], ids=["totals", "parts"])

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.cluster import BIN, WEBHDFS_PORT
-from tests.command import FLOODMARK
-from tests.landing import log, one_off
-from tests.proxy import Fault, Proxy
+from tests.support.cluster import BIN, WEBHDFS_PORT
+from tests.support.command import FLOODMARK
+from tests.support.landing import log, one_off
+from tests.support.proxy import Fault, Proxy
 
 pytestmark = pytest.mark.cluster
 

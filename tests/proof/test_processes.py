@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import pytest
 
-from tests.command import FLOODMARK
-from tests.landing import BOUND_BY_MODES, counts_in, log, one_off
-from tests.manual import shell
+from tests.support.command import FLOODMARK
+from tests.support.landing import BOUND_BY_MODES, counts_in, log, one_off
+from tests.support.manual import shell
 
 WITHOUT_LOCK = """
 import contextlib

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from floodmark_streaming.sentiment import NEGATIVE, NEUTRAL, POSITIVE, regression, words
 from floodmark_streaming.sentiment.features import features
 from floodmark_streaming.sentiment.model import FIRST_LINE, SHIPPED, read_weights, scorer, weights_text
-from tests.manual import ROOT
-from tests.oldest_python import oldest_python
+from tests.support.manual import ROOT
+from tests.support.oldest_python import oldest_python
 
 
 def rows_of(path):

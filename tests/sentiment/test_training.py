@@ -8,8 +8,8 @@ from floodmark.training import fitting
 from floodmark.training.labelled import Row, read_labelled
 from floodmark.training.saving import save
 from floodmark_streaming.sentiment import NEGATIVE, NEUTRAL, POSITIVE, regression
-from tests.command import floodmark
-from tests.manual import ROOT
+from tests.support.command import floodmark
+from tests.support.manual import ROOT
 
 
 def read(tmp_path, text):

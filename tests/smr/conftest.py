@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.smr.jobs import Folder
-from tests.smr.sshd import Sshd
+from tests.support.smr_jobs import Folder
+from tests.support.sshd import Sshd
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from importlib.metadata import version
 import pytest
 
 import smr
-from tests.manual import shell
-from tests.smr.jobs import BIN
+from tests.support.manual import shell
+from tests.support.smr_jobs import BIN
 
 MAP, REDUCE = [BIN / "smr-map"], [BIN / "smr-reduce"]
 ORIGINAL_FLAGS = """

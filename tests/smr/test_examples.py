@@ -8,7 +8,7 @@ import pytest
 
 from floodmark import Pipeline
 from smr.config import parser
-from tests.manual import ROOT, blocks, shell
+from tests.support.manual import ROOT, blocks, shell
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from floodmark import Action
 from floodmark.errors import JobFailed, SettingsError, TimedOut
-from tests.smr.jobs import ECHO, HANGS
+from tests.support.smr_jobs import ECHO, HANGS
 
 FUSSY = """
 def MAP_FUNC(name):

@@ -4,8 +4,8 @@ import pytest
 
 from smr import get_default_config
 from smr.inputs import Inputs
-from tests.cluster import WEBHDFS
-from tests.smr.jobs import BIN
+from tests.support.cluster import WEBHDFS
+from tests.support.smr_jobs import BIN
 
 DAYS = ["2013/12/31/a", "2014/01/1/b", "2014/01/10/c", "2014/01/2/d"]
 

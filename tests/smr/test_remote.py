@@ -11,10 +11,10 @@ import zipfile
 
 import pytest
 
-from tests.manual import ROOT
-from tests.smr.cloud import user_data
-from tests.smr.jobs import BIN, HANGS, PEAK_KB, PRINTS_200_MB, has_ended, until
-from tests.smr.sshd import new_key
+from tests.support.cloud import user_data
+from tests.support.manual import ROOT
+from tests.support.smr_jobs import BIN, HANGS, PEAK_KB, PRINTS_200_MB, has_ended, until
+from tests.support.sshd import new_key
 
 EC2 = [BIN / "smr-ec2"]
 FIRST_MACHINE_HANGS = """

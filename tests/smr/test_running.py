@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.smr.jobs import BIN, HANGS, PEAK_KB, PRINTS_200_MB, has_ended, until
+from tests.support.smr_jobs import BIN, HANGS, PEAK_KB, PRINTS_200_MB, has_ended, until
 
 
 def test_the_reducer_gets_the_files_in_order_in_one_process(folder):

@@ -5,7 +5,7 @@ import pytest
 
 from floodmark import Pipeline, SettingsError
 from floodmark.storage.dated import DatedPaths, days_of
-from tests.landing import log, one_off
+from tests.support.landing import log, one_off
 
 JANUARY = [date(2014, 1, day) for day in (1, 2)]
 

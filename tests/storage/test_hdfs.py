@@ -11,8 +11,8 @@ from hdfs import InsecureClient
 from floodmark.errors import SettingsError, StorageError, Unreadable
 from floodmark.storage.content import content_blocks
 from floodmark.storage.hdfs import HdfsStorage
-from tests.cluster import DATANODE_PORT, WEBHDFS, WEBHDFS_PORT
-from tests.proxy import Fault, Proxy, closed_port
+from tests.support.cluster import DATANODE_PORT, WEBHDFS, WEBHDFS_PORT
+from tests.support.proxy import Fault, Proxy, closed_port
 
 cluster = pytest.mark.cluster
 

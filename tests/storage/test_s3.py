@@ -6,9 +6,9 @@ import pytest
 from floodmark import Action, Pipeline, SettingsError
 from floodmark.errors import Missing, StorageError
 from floodmark.storage.s3 import S3Storage
-from tests.landing import counts_in, log, one_off
-from tests.proxy import Proxy, closed_port
 from tests.storage.test_storage_contract import ODD_NAMES, paths, read
+from tests.support.landing import counts_in, log, one_off
+from tests.support.proxy import Proxy, closed_port
 
 
 def fill(bucket, *keys):

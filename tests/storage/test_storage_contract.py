@@ -10,7 +10,7 @@ from floodmark.errors import Missing, StorageError
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.limits import MAX_DEPTH
 from floodmark.storage.local import LocalStorage
-from tests.cluster import WEBHDFS
+from tests.support.cluster import WEBHDFS
 
 ODD_NAMES = [
     "a b", " lead", "trail ", "100%", "%20", "%2F", "a+b", "a#b", "x#LATEST", "#LATEST{2}", "a?b=c&op=DELETE",

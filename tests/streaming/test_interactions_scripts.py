@@ -8,7 +8,7 @@ import pytest
 
 from floodmark_streaming.interactions.mapper import survey
 from floodmark_streaming.interactions.options import Options
-from tests.oldest_python import oldest_python
+from tests.support.oldest_python import oldest_python
 
 STREAMING = Path(__file__).parents[2] / "streaming"
 

@@ -5,7 +5,7 @@ import pytest
 
 from floodmark.jobs.bundled import bundled
 from floodmark_streaming.reviews.reducer import score
-from tests.oldest_python import oldest_python
+from tests.support.oldest_python import oldest_python
 
 WORDS = ["--classifier=words", "--positive-words=good,top notch", "--negative-words=bad"]
 

@@ -20,8 +20,8 @@ from floodmark.cli.console import (
 from floodmark.cli.summary import is_idle, print_result
 from floodmark.core.outcomes import RunResult
 from floodmark.errors import SettingsError
-from floodmark.export.outcomes import ExportFailed
 from floodmark.pipeline import Pipeline
+from floodmark.results.export.outcomes import ExportFailed
 
 _verbose_option = click.option("-v", "--verbose", is_flag=True, help="List every file; speak even if idle.")
 _batch_option = click.option("--batch", "batches", type=int, multiple=True, help="The files of this batch.")

@@ -5,7 +5,7 @@ import click
 from floodmark.cli.choosing import Choice, pipeline_command
 from floodmark.cli.console import for_each, json_option, plural, print_json, say, shown
 from floodmark.pipeline import Pipeline
-from floodmark.report.best_buys import BUYS, BestBuys
+from floodmark.results.report.best_buys import BUYS, BestBuys
 
 
 @pipeline_command

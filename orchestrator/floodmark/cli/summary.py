@@ -3,8 +3,8 @@
 from floodmark.cli.console import complain, plural, print_json, say
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
-from floodmark.export.outcomes import ExportFailed
 from floodmark.pipeline import Pipeline
+from floodmark.results.export.outcomes import ExportFailed
 
 _WORDS = {
     Action.COUNT: ("counted", "would count"),

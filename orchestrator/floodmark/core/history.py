@@ -8,7 +8,7 @@ from floodmark.core.manifests import RESTORE, newest_batch, read_manifest
 from floodmark.core.plan.scope import digest_of
 from floodmark.errors import Damaged
 from floodmark.ledger.base import Ledger
-from floodmark.records import Lot, LotRecord, Manifest, Row, Standing
+from floodmark.records import Group, GroupRecord, Manifest, Row, Summary
 from floodmark.storage.base import FileInfo, Storage
 
 
@@ -36,8 +36,8 @@ class History:
         return self.newest.batch if self.newest else 0
 
     @property
-    def standing(self) -> Standing:
-        return self.newest.standing if self.newest else Standing(digest=digest_of([]))
+    def summary(self) -> Summary:
+        return self.newest.summary if self.newest else Summary(digest=digest_of([]))
 
     @property
     def applied(self) -> bool:
@@ -49,12 +49,12 @@ class History:
     def manifests(self, first: int = 1) -> Iterator[Manifest]:
         return map(self.manifest, range(first, self.batch + 1))
 
-    def records(self, lots: Iterable[Lot]) -> Iterator[tuple[Lot, LotRecord]]:
+    def records(self, groups: Iterable[Group]) -> Iterator[tuple[Group, GroupRecord]]:
         manifest = None
-        for lot in sorted(lots):
-            if manifest is None or manifest.batch != lot.batch:
-                manifest = self.manifest(lot.batch)
-            yield lot, manifest.lots[lot.index]
+        for group in sorted(groups):
+            if manifest is None or manifest.batch != group.batch:
+                manifest = self.manifest(group.batch)
+            yield group, manifest.groups[group.index]
 
     def catch_up(self, *, rebuild: bool = False) -> None:
         """Finish what a dead run committed, and rebuild a ledger that is lost or another folder's."""
@@ -83,8 +83,8 @@ class History:
     def present(self) -> dict[str, FileInfo]:
         return {path: row.seen for path, row in self.rows().items() if not row.gone}
 
-    def live_lots(self) -> set[Lot]:
-        return {row.lot for row in self.rows().values() if row.lot}
+    def live_groups(self) -> set[Group]:
+        return {row.group for row in self.rows().values() if row.group}
 
     def lookup(self, paths: Collection[str]) -> dict[str, Row]:
         """The rows in force for some paths. Unlike `rows`, it takes the ledger's word."""
@@ -109,7 +109,7 @@ class History:
             found = self._known(self._ledger.scan(self.newest.output_id))
             rows = in_force(found)
             present = [row.seen for row in rows.values() if not row.gone]
-            if len(found) == self.standing.rows and digest_of(present) == self.standing.digest:
+            if len(found) == self.summary.rows and digest_of(present) == self.summary.digest:
                 return rows
         if self._repair:
             self.catch_up(rebuild=True)

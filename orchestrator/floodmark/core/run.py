@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from floodmark.core.batch.attempt import attempt_at, attempts, discard_beaten
 from floodmark.core.batch.building import Batch, Builder, FaultsFound, InputChanged, present_after
-from floodmark.core.batch.lots import capped
+from floodmark.core.batch.groups import capped
 from floodmark.core.commit import commit
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -114,10 +114,10 @@ class _Runner:
             changes += [Decision(Action.ADOPT, row) for row in rows]
         # Oldest first, so that those still to come stay above the watermark.
         fresh = sorted(plan.fresh, key=lambda file: (file.mtime_ms, file.path)) if self.request.plain else []
-        groups = capped(fresh, lambda file: file.size, context.max_files, context.max_bytes)
-        yield Batch(self._with_new(changes, next(groups, []), history), plan.withdraws, republish)
-        for group in groups:
-            yield Batch(self._with_new([], group, history))
+        chunks = capped(fresh, lambda file: file.size, context.max_files, context.max_bytes)
+        yield Batch(self._with_new(changes, next(chunks, []), history), plan.withdraws, republish)
+        for chunk in chunks:
+            yield Batch(self._with_new([], chunk, history))
 
     def _with_new(self, changes: list[Decision], files: list[FileInfo], history: History) -> list[Decision]:
         new = [count(file, history.batch + 1) for file in self.reader.read(files, Cuts()).values()]
@@ -131,7 +131,7 @@ class _Runner:
         ]
 
     def _lost_results(self, history: History) -> set[str]:
-        names = {name for shelf in history.standing.shelves.values() for name in shelf.results}
+        names = {name for partition in history.summary.partitions.values() for name in partition.results}
         return names.difference(self.context.output.names(RESULTS)) if names else names
 
     def _commit(self, batch: Batch, history: History, present: dict[str, FileInfo]) -> Manifest:
@@ -164,7 +164,7 @@ class _Runner:
         result = self.result
         result.batches.append(manifest.batch)
         result.published = sorted({*result.published, *manifest.publishes})
-        for record in manifest.lots:
+        for record in manifest.groups:
             result.applications += record.applications
             for group, counters in record.counters.items():
                 totals = result.counters.setdefault(group, {})
@@ -172,5 +172,5 @@ class _Runner:
 
     def _note_end(self, plan: Plan, history: History) -> None:
         self.result.files += [FileOutcome(path, Action.WAIT, why, None) for path, why in plan.waiting.items()]
-        self.result.held = history.standing.held
-        self.result.watermark_ms = history.standing.watermark_ms
+        self.result.held = history.summary.held
+        self.result.watermark_ms = history.summary.watermark_ms

@@ -55,13 +55,13 @@ def survey(context: Context, history: History, reader: Reader, request: Request)
 
 def _only_new_files(listing: dict[str, FileInfo], history: History, reader: Reader) -> Survey | None:
     """The usual case: files above the watermark have arrived, and one digest vouches for all the others."""
-    standing = history.standing
-    above = [path for path, file in listing.items() if file.mtime_ms > standing.watermark_ms]
+    summary = history.summary
+    above = [path for path, file in listing.items() if file.mtime_ms > summary.watermark_ms]
     rows = history.lookup(above)
     present = dict(listing)
     new = [present.pop(path) for path in above if is_vacant(rows.get(path))]
     # A new file could be the version of a held file that was counted.
-    if (new and standing.held) or digest_of(present.values()) != standing.digest:
+    if (new and summary.held) or digest_of(present.values()) != summary.digest:
         return None
     waiting = reader.waiting(new)
     return Survey(Plan(fresh=[file for file in new if file.path not in waiting], waiting=waiting), present)
@@ -79,11 +79,11 @@ def _steady(before: Mapping[str, FileInfo], after: Mapping[str, FileInfo], made:
 def retried_states(context: Context, history: History, request: Request) -> frozenset[State]:
     """What a change of settings puts in doubt. Refuses a change that would mix two jobs' results."""
     newest, states = history.newest, set()
-    if newest and newest.on_change != context.on_change and newest.standing.held:
+    if newest and newest.on_change != context.on_change and newest.summary.held:
         states.add(State.HELD)
     if newest and (newest.job, newest.fingerprint) != (context.job_kind, context.job.fingerprint):
         states.add(State.QUARANTINED)
-        if newest.standing.lots and not (request.redo.everything or request.forget.everything):
+        if newest.summary.groups and not (request.redo.everything or request.forget.everything):
             redo = "Run `floodmark redo --all` to process every file again"
             if newest.job != context.job_kind:
                 raise SettingsError(

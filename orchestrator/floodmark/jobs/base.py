@@ -42,18 +42,18 @@ class Reject:
 class Totals(Protocol):
     """How a job's partial results add up. It runs on this machine, on local files.
 
-    Totals are kept in shelves, such as one for each month, so that a batch merges only those it touches.
-    A shelf's name is safe as a file name.
+    Totals are kept in partitions, such as one for each month, so that a batch merges only those it touches.
+    A partition's name is safe as a file name.
     """
 
-    def shelve(self, parts: Sequence[Part], folder: Path) -> Iterator[Reject]:
-        """Write one partial result for each shelf into `folder`, named for it, and yield the bad lines."""
+    def split(self, parts: Sequence[Part], folder: Path) -> Iterator[Reject]:
+        """Write one partial for each partition into `folder`, named for it, and yield the bad lines."""
 
     def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
-        """Add up one shelf's partial results or totals, of which there may be none."""
+        """Add up one partition's partial results or totals, of which there may be none."""
 
-    def render(self, shelf: str, total: Path, folder: Path) -> None:
-        """Write the shelf's result files into `folder`, all of them even if the total is empty."""
+    def render(self, partition: str, total: Path, folder: Path) -> None:
+        """Write the partition's result files into `folder`, all of them even if the total is empty."""
 
 
 class Job(Protocol):

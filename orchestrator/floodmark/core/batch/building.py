@@ -10,9 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from floodmark.core.batch.attempt import Attempt
+from floodmark.core.batch.groups import GroupRunner, capped
 from floodmark.core.batch.isolating import culprits
-from floodmark.core.batch.lots import LotRunner, capped
-from floodmark.core.batch.shelving import Shelver
+from floodmark.core.batch.partitions import PartitionMerger
 from floodmark.core.checksums import is_intact
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -22,7 +22,7 @@ from floodmark.core.plan.scope import digest_of
 from floodmark.core.reading import InputReader, Progress
 from floodmark.engines.base import Source
 from floodmark.errors import Damaged, EngineError, JobFailed, Unreadable
-from floodmark.records import FORMAT, Lot, LotRecord, Manifest, Row, Shelf, Standing, State
+from floodmark.records import FORMAT, Group, GroupRecord, Manifest, Partition, Row, State, Summary
 from floodmark.storage.base import FileInfo
 from floodmark.storage.content import stored_blocks
 
@@ -38,7 +38,7 @@ class FaultsFound(Exception):
 @dataclass(frozen=True)
 class Batch:
     decisions: Sequence[Decision]
-    withdraws: Collection[Lot] = ()
+    withdraws: Collection[Group] = ()
     republish: Collection[str] = ()
 
 
@@ -51,26 +51,33 @@ class Builder:
 
     def build(self, attempt: Attempt, batch: Batch, present: Mapping[str, FileInfo]) -> Manifest:
         history, context = self.history, self.context
-        runner = LotRunner(context, attempt, self.reader.deadline, self.progress)
-        lots = self._lots(batch.decisions)
-        records = self._run(runner, lots)
-        rows = self._rows(batch.decisions, lots, runner)
+        runner = GroupRunner(context, attempt, self.reader.deadline, self.progress)
+        groups = self._groups(batch.decisions)
+        records = self._run(runner, groups)
+        rows = self._rows(batch.decisions, groups, runner)
 
         self.progress(1, "updating the results")
-        old = history.standing.shelves
-        stale = [name for name, shelf in old.items() if not shelf.results.keys().isdisjoint(batch.republish)]
-        shelver = Shelver(context.job.totals, history, attempt, batch.withdraws, self.reader.deadline)
-        shelves = shelver.update(runner.partials, stale)
+        old = history.summary.partitions
+        stale = [
+            name
+            for name, partition in old.items()
+            if not partition.results.keys().isdisjoint(batch.republish)
+        ]
+        merger = PartitionMerger(context.job.totals, history, attempt, batch.withdraws, self.reader.deadline)
+        partitions = merger.update(runner.partials, stale)
         for partials in runner.partials.values():
             for partial in partials:
                 attempt.take(partial.file, partial.name)
         if runner.bad_lines:
             attempt.take(runner.rejected, REJECTED)
 
-        totals = {name for shelf in shelves.values() for name in shelf.results}
+        totals = {name for partition in partitions.values() for name in partition.results}
         parts = [name for record in records for name in record.parts]
         parts += self._copy_parts(attempt, set(batch.republish) - totals, batch.withdraws)
-        cached, were_cached = _caches(shelves.values()), _caches(old[name] for name in shelves if name in old)
+        cached, were_cached = (
+            _caches(partitions.values()),
+            _caches(old[name] for name in partitions if name in old),
+        )
         manifest = Manifest(
             format=FORMAT,
             output_id=history.newest.output_id if history.newest else secrets.token_hex(8),
@@ -80,11 +87,13 @@ class Builder:
             job=context.job_kind,
             fingerprint=context.job.fingerprint,
             on_change=context.on_change,
-            standing=self._standing(rows, present, len(lots) - len(batch.withdraws), shelves),
-            lots=records,
+            summary=self._summary(rows, present, len(groups) - len(batch.withdraws), partitions),
+            groups=records,
             withdraws=sorted(batch.withdraws),
             retracts={
-                name: lot.batch for lot, record in history.records(batch.withdraws) for name in record.parts
+                name: group.batch
+                for group, record in history.records(batch.withdraws)
+                for name in record.parts
             },
             publishes=sorted(totals) + parts,
             caches=sorted(cached - were_cached),
@@ -94,15 +103,15 @@ class Builder:
         attempt.write(MANIFEST, [msgspec.json.encode(manifest), b"\n"])
         return manifest
 
-    def _lots(self, decisions: Sequence[Decision]) -> list[list[Source]]:
+    def _groups(self, decisions: Sequence[Decision]) -> list[list[Source]]:
         together = [each.source for each in decisions if each.source and not each.row.apart]
         apart = [[each.source] for each in decisions if each.source and each.row.apart]
         caps = self.context.max_files, self.context.max_bytes
         return [*capped(together, lambda source: source.size, *caps), *apart]
 
-    def _run(self, runner: LotRunner, lots: list[list[Source]]) -> list[LotRecord]:
+    def _run(self, runner: GroupRunner, groups: list[list[Source]]) -> list[GroupRecord]:
         records = []
-        for index, sources in enumerate(lots):
+        for index, sources in enumerate(groups):
             paths = [source.path for source in sources]
             try:
                 records.append(runner.run(index, sources))
@@ -110,22 +119,26 @@ class Builder:
                 if self.reader.swapped(paths, or_missing=True):
                     raise InputChanged from error
                 if isinstance(error, JobFailed) and self.context.on_error == "isolate":
-                    others = [lot[0] for lot in lots if lot is not sources]
+                    others = [group[0] for group in groups if group is not sources]
                     self._condemn(culprits(sources, error, others, runner.execute))
                 raise
             if self.reader.swapped(paths):
                 raise InputChanged
         return records
 
-    def _rows(self, decisions: Sequence[Decision], lots: list[list[Source]], runner: LotRunner) -> list[Row]:
-        """The decisions' rows, with their lots and with what the job found."""
-        labels = [Lot(runner.attempt.batch, index) for index in range(len(lots))]
-        lot_of = {source.path: label for label, lot in zip(labels, lots, strict=True) for source in lot}
+    def _rows(
+        self, decisions: Sequence[Decision], groups: list[list[Source]], runner: GroupRunner
+    ) -> list[Row]:
+        """The decisions' rows, with their groups and with what the job found."""
+        labels = [Group(runner.attempt.batch, index) for index in range(len(groups))]
+        group_of = {
+            source.path: label for label, group in zip(labels, groups, strict=True) for source in group
+        }
         rows, faults = [], {}
         for decision in decisions:
             row = decision.row
             if decision.source and row.share:
-                row = replace(row, share=replace(row.share, lot=lot_of[row.path]))
+                row = replace(row, share=replace(row.share, group=group_of[row.path]))
             if row.share and (bad := runner.bad_lines.get(row.path)):
                 note = self._describe(bad, row.share.content.lines)
                 row = replace(row, reason=f"{row.reason}; {note}" if row.reason else note)
@@ -144,34 +157,40 @@ class Builder:
             self.reader.condemn(faults)
             raise FaultsFound
 
-    def _copy_parts(self, attempt: Attempt, names: set[str], withdraws: Collection[Lot]) -> list[str]:
+    def _copy_parts(self, attempt: Attempt, names: set[str], withdraws: Collection[Group]) -> list[str]:
         """Publish earlier batches' parts again, from the copies that those batches keep."""
         copied = []
-        for lot, record in self.history.records(self.history.live_lots() - set(withdraws) if names else ()):
+        for group, record in self.history.records(
+            self.history.live_groups() - set(withdraws) if names else ()
+        ):
             for name in sorted(names & record.parts.keys()):
                 if not is_intact(attempt.output, record.parts[name]):
                     raise Damaged(
                         f"{RESULTS}/{name} and the batch's copy of it are both lost. "
-                        f"Make it again from the input with `floodmark redo --batch {lot.batch}`."
+                        f"Make it again from the input with `floodmark redo --batch {group.batch}`."
                     )
                 attempt.write(f"{RESULTS}/{name}", stored_blocks(attempt.output, record.parts[name].path))
                 copied.append(name)
         return copied
 
-    def _standing(
-        self, rows: list[Row], present: Mapping[str, FileInfo], more_lots: int, shelves: dict[str, Shelf]
-    ) -> Standing:
-        before, now = self.history.standing, time.time() * 1000
+    def _summary(
+        self,
+        rows: list[Row],
+        present: Mapping[str, FileInfo],
+        more_groups: int,
+        partitions: dict[str, Partition],
+    ) -> Summary:
+        before, now = self.history.summary, time.time() * 1000
         # A future mtime would lift the watermark above every file that is still to come.
         times = [row.seen.mtime_ms for row in rows if row.state in (State.COUNTED, State.ADOPTED)]
         replaced = self.history.lookup([row.path for row in rows]).values() if before.held else ()
-        return Standing(
+        return Summary(
             watermark_ms=max([before.watermark_ms, *(time for time in times if time <= now)]),
             digest=digest_of(present_after(present, rows).values()),
             rows=before.rows + len(rows),
             held=before.held + _held(rows) - _held(replaced),
-            lots=before.lots + more_lots,
-            shelves=dict(sorted((before.shelves | shelves).items())),
+            groups=before.groups + more_groups,
+            partitions=dict(sorted((before.partitions | partitions).items())),
         )
 
 
@@ -189,7 +208,7 @@ def _held(rows: Iterable[Row]) -> int:
     return sum(row.state is State.HELD for row in rows)
 
 
-def _caches(shelves: Iterable[Shelf]) -> set[str]:
-    """A shelf with one partial result needs no cache: that is its total."""
-    paths = [shelf.total.path.partition("/") for shelf in shelves if shelf.total]
+def _caches(partitions: Iterable[Partition]) -> set[str]:
+    """A partition with one partial result needs no cache: that is its total."""
+    paths = [partition.total.path.partition("/") for partition in partitions if partition.total]
     return {name for folder, _, name in paths if folder == TOTALS}

@@ -8,7 +8,7 @@ from floodmark.core.history import History
 from floodmark.core.layout import ATTEMPTS, REJECTED, TOTALS, WITHDRAWN, batch_folder, work_folder
 from floodmark.core.plan.decisions import Request
 from floodmark.core.run import run
-from floodmark.records import Lot
+from floodmark.records import Group
 from floodmark.storage.base import FileInfo, Storage
 
 
@@ -40,11 +40,11 @@ def prune(context: Context, *, dry_run: bool) -> Pruned:
 
 
 def _withdrawn(output: Storage, history: History) -> list[FileInfo]:
-    lots = {lot for manifest in history.manifests() for lot in manifest.withdraws}
+    groups = {group for manifest in history.manifests() for group in manifest.withdraws}
     found = []
-    for batch in sorted({lot.batch for lot in lots}):
-        folder, records = batch_folder(batch), history.manifest(batch).lots
-        dead = [record for index, record in enumerate(records) if Lot(batch, index) in lots]
+    for batch in sorted({group.batch for group in groups}):
+        folder, records = batch_folder(batch), history.manifest(batch).groups
+        dead = [record for index, record in enumerate(records) if Group(batch, index) in groups]
         paths = {
             stored.path for record in dead for stored in [*record.partials.values(), *record.parts.values()]
         }
@@ -56,7 +56,7 @@ def _withdrawn(output: Storage, history: History) -> list[FileInfo]:
 
 
 def _old_totals(output: Storage, history: History) -> list[FileInfo]:
-    used = {shelf.total.path for shelf in history.standing.shelves.values() if shelf.total}
+    used = {partition.total.path for partition in history.summary.partitions.values() if partition.total}
     found = []
     for file in output.walk(TOTALS) if history.batch else ():
         number = file.path.removeprefix(f"{TOTALS}/").partition("-")[0]

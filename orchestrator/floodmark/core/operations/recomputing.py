@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from floodmark.core.batch.attempt import Attempt, attempt_at
-from floodmark.core.batch.lots import LotRunner
+from floodmark.core.batch.groups import GroupRunner
 from floodmark.core.checksums import checksum_of, fetch, file_blocks
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -16,28 +16,28 @@ from floodmark.core.surveying import retried_states
 from floodmark.engines.base import Source
 from floodmark.findings import Finding
 from floodmark.jobs.base import Totals
-from floodmark.records import Lot, LotRecord, Row, Stored
+from floodmark.records import Group, GroupRecord, Row, Stored
 from floodmark.storage.base import InputStorage
 from floodmark.storage.content import content_blocks
 
 
 def recompute(context: Context, history: History) -> Iterator[Finding]:
     retried_states(context, history, Request())
-    members: defaultdict[Lot, list[Row]] = defaultdict(list)
+    members: defaultdict[Group, list[Row]] = defaultdict(list)
     for _, row in sorted(history.rows().items()):
-        if row.lot:
-            members[row.lot].append(row)
+        if row.group:
+            members[row.group].append(row)
     matched = skipped = 0
-    for lot, record in history.records(members):
-        same_job = history.manifest(lot.batch).fingerprint == context.job.fingerprint
-        sources = _sources(context, members[lot]) if same_job else None
+    for group, record in history.records(members):
+        same_job = history.manifest(group.batch).fingerprint == context.job.fingerprint
+        sources = _sources(context, members[group]) if same_job else None
         if sources is None:
             skipped += record.files
         elif _gives_the_same(context, sources, record):
             matched += record.files
         else:
-            remedy = f"If the job always gives the same output, run `floodmark redo --batch {lot.batch}`."
-            yield Finding(f"batch {lot.batch}", False, f"its files now give other output. {remedy}")
+            remedy = f"If the job always gives the same output, run `floodmark redo --batch {group.batch}`."
+            yield Finding(f"batch {group.batch}", False, f"its files now give other output. {remedy}")
     rest = (
         f"; {skipped:,} not checked, since their batch's files or the job have changed or gone"
         if skipped
@@ -56,10 +56,10 @@ def _sources(context: Context, rows: list[Row]) -> list[Source] | None:
     return [source for file in files.values() if (source := count(file, 0).source)]
 
 
-def _gives_the_same(context: Context, sources: list[Source], record: LotRecord) -> bool:
+def _gives_the_same(context: Context, sources: list[Source], record: GroupRecord) -> bool:
     # No batch has the number 0, so this attempt cannot be committed.
     with attempt_at(context.output, 0) as attempt:
-        runner = LotRunner(context, attempt, None, silent)
+        runner = GroupRunner(context, attempt, None, silent)
         if context.job.totals:
             again = runner.run(0, sources).partials
             return _checksums(again) == _checksums(record.partials)
@@ -90,13 +90,13 @@ def _number(line: bytes) -> int:
 
 def _totals(context: Context, totals: Totals, history: History) -> Iterator[Finding]:
     partials: defaultdict[str, list[Stored]] = defaultdict(list)
-    for _, record in history.records(history.live_lots()):
+    for _, record in history.records(history.live_groups()):
         for name, stored in record.partials.items():
             partials[name].append(stored)
     wrong: list[str] = []
     for name, stored_files in partials.items():
         with attempt_at(context.output, 0) as attempt:
-            results = history.standing.shelves[name].results
+            results = history.summary.partitions[name].results
             if not _added_up(totals, attempt, name, stored_files).items() <= results.items():
                 wrong += results
     for result in wrong:

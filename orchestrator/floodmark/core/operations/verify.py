@@ -17,7 +17,7 @@ from floodmark.core.plan.scope import digest_of
 from floodmark.core.run import run
 from floodmark.errors import Damaged, FloodmarkError
 from floodmark.findings import Finding
-from floodmark.records import Lot, Row, Stored
+from floodmark.records import Group, Row, Stored
 
 _REPAIR = "Run `floodmark verify --repair`."
 _PART = re.compile(r"(?:^|/)part-(\d{6,})-\d+[^/]*$")
@@ -86,22 +86,22 @@ class _Audit:
         yield from _or_ok(self._partials(live), "partial results", f"those of {len(live):,} jobs are intact")
         yield from _or_ok(self._results(live), "results", "they match the manifests")
 
-    def _read_manifests(self) -> tuple[list[Row], set[Lot]]:
-        newest, standing = self.history.newest, self.history.standing
+    def _read_manifests(self) -> tuple[list[Row], set[Group]]:
+        newest, summary = self.history.newest, self.history.summary
         rows: list[Row] = []
-        live: set[Lot] = set()
+        live: set[Group] = set()
         for manifest in self.history.manifests():
             if newest and manifest.output_id != newest.output_id:
                 raise Damaged(f"Batch {manifest.batch} was made for another output folder. {RESTORE}")
             rows += manifest.rows
             live.difference_update(manifest.withdraws)
-            live.update(Lot(manifest.batch, index) for index in range(len(manifest.lots)))
+            live.update(Group(manifest.batch, index) for index in range(len(manifest.groups)))
         current = in_force(rows).values()
         digest = digest_of(row.seen for row in current if not row.gone)
         if (len(rows), digest, live) != (
-            standing.rows,
-            standing.digest,
-            {row.lot for row in current if row.lot},
+            summary.rows,
+            summary.digest,
+            {row.group for row in current if row.group},
         ):
             raise Damaged(
                 f"The manifests do not add up to what the newest one says; one was edited. {RESTORE}"
@@ -121,27 +121,31 @@ class _Audit:
             return Finding("ledger", False, f"{len(wrong):,} of its rows are missing or wrong. {_REPAIR}")
         return Finding("ledger", True, f"its {len(rows):,} rows match the manifests")
 
-    def _partials(self, live: set[Lot]) -> Iterator[Finding]:
-        for lot, record in self.history.records(live):
+    def _partials(self, live: set[Group]) -> Iterator[Finding]:
+        for group, record in self.history.records(live):
             for stored in [*record.partials.values(), *record.parts.values()]:
                 if not is_intact(self.context.output, stored):
-                    self.broken_batches.add(lot.batch)
-                    remedy = f"Restore it, or run `floodmark verify --repair` to redo batch {lot.batch}."
+                    self.broken_batches.add(group.batch)
+                    remedy = f"Restore it, or run `floodmark verify --repair` to redo batch {group.batch}."
                     yield Finding(stored.path, False, f"it is missing or damaged. {remedy}")
 
-    def _results(self, live: set[Lot]) -> Iterator[Finding]:
-        output, shelves = self.context.output, self.history.standing.shelves.values()
-        expected = {name: checksum for shelf in shelves for name, checksum in shelf.results.items()}
+    def _results(self, live: set[Group]) -> Iterator[Finding]:
+        output, partitions = self.context.output, self.history.summary.partitions.values()
+        expected = {
+            name: checksum for partition in partitions for name, checksum in partition.results.items()
+        }
         for _, record in self.history.records(live):
             expected |= {name: stored.checksum for name, stored in record.parts.items()}
         for name, checksum in sorted(expected.items()):
             if not is_intact(output, Stored(f"{RESULTS}/{name}", checksum)):
                 self.stale.add(name)
                 yield Finding(f"{RESULTS}/{name}", False, f"it is missing or was changed. {_REPAIR}")
-        for shelf in shelves:
-            if shelf.total and not is_intact(output, shelf.total):
-                self.stale.update(shelf.results)
-                yield Finding(shelf.total.path, False, f"this running total is missing or damaged. {_REPAIR}")
+        for partition in partitions:
+            if partition.total and not is_intact(output, partition.total):
+                self.stale.update(partition.results)
+                yield Finding(
+                    partition.total.path, False, f"this running total is missing or damaged. {_REPAIR}"
+                )
         for file in output.walk(RESULTS) if self.history.batch else ():
             name = file.path.removeprefix(f"{RESULTS}/")
             if name not in expected and (part := _PART.search(name)) and int(part[1]) <= self.history.batch:

@@ -55,8 +55,8 @@ def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
     upcoming |= {path: (Action.WAIT, str(cause)) for path, cause in plan.waiting.items()}
     earlier: dict[str, list[str]] = {}
     for row in rows.values():
-        if RETIRED in row.path and row.lot:
-            note = f"An earlier file of this name still counts, in batch {row.lot.batch}."
+        if RETIRED in row.path and row.group:
+            note = f"An earlier file of this name still counts, in batch {row.group.batch}."
             earlier.setdefault(row.path.partition(RETIRED)[0], []).append(note)
     return [
         _explain(context, path, rows.get(path), upcoming.get(path), [*earlier.get(path, ()), *stop])
@@ -77,7 +77,7 @@ def _explain(
     batch = None
     if row:
         state, reason = row.state.value, row.reason
-        batch = row.lot.batch if row.lot and row.state is State.COUNTED else row.batch
+        batch = row.group.batch if row.group and row.state is State.COUNTED else row.batch
         notes = [*_advice(context, row, present), *([f"It is now ignored: {rule}."] if rule else []), *notes]
     elif rule:
         state, reason = "ignored", rule
@@ -111,7 +111,7 @@ _WAITS = {
 
 def _advice(context: Context, row: Row, present: bool) -> list[str]:
     path, notes = argument(row.path), []
-    if row.lot and not present:
+    if row.group and not present:
         notes.append(
             f"The file is gone, and its rows stay in the results. `floodmark forget {path}` withdraws them."
         )
@@ -128,7 +128,7 @@ def _advice(context: Context, row: Row, present: bool) -> list[str]:
         notes.append(
             f"It arrived with the same content as {row.twin}. `floodmark forget {path}` withdraws this copy."
         )
-    rejected = f"{batch_folder(row.lot.batch)}/{REJECTED}" if row.lot else ""
+    rejected = f"{batch_folder(row.group.batch)}/{REJECTED}" if row.group else ""
     if rejected and row.reason and context.output.stat(rejected):
         notes.append(f"Its batch's bad lines are in {context.output.url}/{rejected}.")
     return notes

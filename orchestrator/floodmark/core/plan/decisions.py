@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from floodmark.core.plan.inspection import Cuts, Inspection
 from floodmark.engines.base import Source
-from floodmark.records import Lot, Row, Share, State
+from floodmark.records import Group, Row, Share, State
 from floodmark.storage.base import FileInfo
 
 OnChange = Literal["hold", "replace", "add"]
@@ -41,7 +41,7 @@ class Decision(Struct, frozen=True, gc=False):
     action: Action
     row: Row
     source: Source | None = None
-    """Set if the file goes through the job, after which its row's share gets a lot."""
+    """Set if the file goes through the job, after which its row's share gets a group."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Selection:
         return False
 
     def covers(self, row: Row) -> bool:
-        return self.everything or (row.lot.batch if row.lot else row.batch) in self.batches
+        return self.everything or (row.group.batch if row.group else row.batch) in self.batches
 
     def after(self, renamed: Mapping[str, str]) -> "Selection":
         return replace(self, paths=self.paths | {new for old, new in renamed.items() if old in self.paths})
@@ -79,7 +79,7 @@ class Request:
     keep_old: bool = False
     """Treat the overwritten files in `redo` as `on_change = "add"` would."""
     drop_missing: bool = False
-    """Withdraw a lot even if some of its files cannot be processed again."""
+    """Withdraw a group even if some of its files cannot be processed again."""
     accept_change: bool = False
     adopt_until_ms: int | None = None
     republish: frozenset[str] | None = None
@@ -110,7 +110,7 @@ class Situation:
 class Plan:
     changes: Sequence[Decision] = ()
     """They depend on each other, so one batch commits them all."""
-    withdraws: Collection[Lot] = ()
+    withdraws: Collection[Group] = ()
     fresh: Sequence[FileInfo] = ()
     """New files that have nothing to do with any other, to be read when their batch comes."""
     waiting: Mapping[str, Wait] = field(default_factory=dict)

@@ -86,7 +86,7 @@ def follow(draft: Draft, situation: Situation, origins: Mapping[str, Row], absen
         draft.amend(Action.GONE, row, state=State.MOVED, share=None, gone=True, reason=f"moved to {path}")
     for path, row in moved.items():
         before = situation.rows.get(path)
-        if before and before.lot and path not in vacated:
+        if before and before.group and path not in vacated:
             # As when rotation moves a log over the oldest one: a deletion.
             draft.retire(before, **_released(before))
         seen = situation.listing[path]

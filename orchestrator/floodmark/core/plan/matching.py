@@ -10,7 +10,7 @@ from floodmark.storage.base import FileInfo
 
 def followable(row: Row) -> Content | None:
     """A file with no rows is like any other such file, so it is never followed."""
-    if row.share and row.share.content.length and (row.share.lot or row.state is State.FORGOTTEN):
+    if row.share and row.share.content.length and (row.share.group or row.state is State.FORGOTTEN):
         return row.share.content
     return None
 

@@ -20,7 +20,7 @@ from floodmark.core.plan.following import follow, locate
 from floodmark.core.plan.inspection import Cuts, Inspection
 from floodmark.core.plan.withdrawing import withdraw
 from floodmark.errors import FloodmarkError
-from floodmark.records import Lot, Row, Share, State
+from floodmark.records import Group, Row, Share, State
 from floodmark.storage.base import FileInfo
 
 
@@ -84,8 +84,8 @@ class _Planner:
         return not self._request.plain and (self._is_named(info.path) or self._is_retried(row))
 
     def _is_retried(self, row: Row) -> bool:
-        """A file that has no lot gets another try when its batch is redone."""
-        uncounted = row.lot is None and row.state in (State.QUARANTINED, State.COUNTED)
+        """A file that has no group gets another try when its batch is redone."""
+        uncounted = row.group is None and row.state in (State.QUARANTINED, State.COUNTED)
         return uncounted and self._request.redo.covers(row)
 
     def _decide_all(self, infos: list[FileInfo]) -> None:
@@ -104,11 +104,11 @@ class _Planner:
     def _decide(self, file: Inspection, row: Row | None) -> None:
         path = file.info.path
         named, forget = self._request.redo.names(path), self._request.forget
-        if forget.names(path) or (row and row.lot and forget.covers(row)):
+        if forget.names(path) or (row and row.group and forget.covers(row)):
             self._forget(file, row)
         elif row is None:
             self._draft.add(count(file, self._draft.batch))
-        elif row.share and row.lot:
+        elif row.share and row.group:
             self._decide_counted(file, row, row.share)
         elif row.state in (State.ADOPTED, State.HELD) and not named and self._situation.on_change == "hold":
             self._hold(row, file.info, reasons.changed_since_adoption(path))
@@ -160,25 +160,25 @@ class _Planner:
     def _forget(self, file: Inspection, row: Row | None) -> None:
         path, share = file.info.path, Share(file.content, None) if file.content else None
         decision = Decision(Action.FORGET, Row(path, self._draft.batch, State.FORGOTTEN, file.info, share))
-        if row and row.lot:
+        if row and row.group:
             self._wishes[path] = decision
         else:
             self._draft.add(decision)
 
-    def _take_request(self) -> set[Lot]:
-        """The lots that an operator wants withdrawn."""
+    def _take_request(self) -> set[Group]:
+        """The groups that an operator wants withdrawn."""
         redo, forget = self._request.redo, self._request.forget
         asked = set()
         for path, row in self._draft.rows.items() if redo or forget else ():
-            if not (row.share and row.lot):
+            if not (row.share and row.group):
                 continue
             if forget.names(path) or forget.covers(row):
-                asked.add(row.lot)
+                asked.add(row.group)
                 share = Share(row.share.content, None)
                 forgotten = Row(path, self._draft.batch, State.FORGOTTEN, row.seen, share, gone=row.gone)
                 self._wishes.setdefault(path, Decision(Action.FORGET, forgotten))
             elif redo.covers(row) or (redo.names(path) and self._has_sound_version(row)):
-                asked.add(row.lot)
+                asked.add(row.group)
         return asked
 
     def _has_sound_version(self, row: Row) -> bool:

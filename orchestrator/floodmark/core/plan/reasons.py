@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping
 
-from floodmark.records import Lot
+from floodmark.records import Group
 
 _SHOWN = 3
 
@@ -36,22 +36,22 @@ def unsound(path: str, fault: str) -> str:
     )
 
 
-def blocked(path: str, cause: str, lot: Lot, obstacles: Mapping[str, str]) -> str:
+def blocked(path: str, cause: str, group: Group, obstacles: Mapping[str, str]) -> str:
     redo = f"floodmark redo {argument(path)}"
     return (
-        f"{cause}, but {_cannot_redo(lot, obstacles)}. The results keep the old version. "
+        f"{cause}, but {_cannot_redo(group, obstacles)}. The results keep the old version. "
         f"Put back what was counted and run `{redo}`, or give up those rows with `{redo} --drop-missing`"
     )
 
 
-def refusal(lot: Lot, obstacles: Mapping[str, str]) -> str:
+def refusal(group: Group, obstacles: Mapping[str, str]) -> str:
     return (
-        f"Nothing was changed: {_cannot_redo(lot, obstacles)}. "
+        f"Nothing was changed: {_cannot_redo(group, obstacles)}. "
         "Put back what was counted, or add --drop-missing to give up those rows."
     )
 
 
-def _cannot_redo(lot: Lot, obstacles: Mapping[str, str]) -> str:
+def _cannot_redo(group: Group, obstacles: Mapping[str, str]) -> str:
     causes = [f"{path} {cause}" for path, cause in sorted(obstacles.items())[:_SHOWN]]
     more = f", and {len(obstacles) - _SHOWN:,} more" if len(obstacles) > _SHOWN else ""
-    return f"batch {lot.batch} cannot be redone, since {', '.join(causes)}{more}"
+    return f"batch {group.batch} cannot be redone, since {', '.join(causes)}{more}"

@@ -15,8 +15,8 @@ def new_digests(decisions: Sequence[Decision]) -> dict[str, str]:
 def twins(decisions: Sequence[Decision], earlier: Iterable[Row]) -> dict[str, str]:
     """For each new file that has a twin, the twin's path."""
     decided = {each.row.path for each in decisions}
-    counted = [row for row in earlier if row.path not in decided and row.lot]
-    counted += [each.row for each in decisions if each.row.lot or each.action is Action.REDO]
+    counted = [row for row in earlier if row.path not in decided and row.group]
+    counted += [each.row for each in decisions if each.row.group or each.action is Action.REDO]
     first = {row.share.content.digest: row.path for row in counted if row.share}
     found = {path: first.setdefault(digest, path) for path, digest in new_digests(decisions).items()}
     return {path: twin for path, twin in found.items() if twin != path}

@@ -13,7 +13,7 @@ from floodmark.jobs.base import Reject
 from floodmark.storage.content import BLOCK, stored_blocks
 from floodmark.storage.local import LocalStorage
 
-_SHELF = "total"
+_PARTITION = "total"
 _RESULT = "part-total"
 
 
@@ -29,22 +29,22 @@ class ScriptTotals:
         """Merge even one batch's output, so that a total does not depend on the number of batches."""
         with scratch_errors(scratch):
             folder = Path(tempfile.mkdtemp(prefix="partial-", dir=scratch))
-        self._add_up(_read_parts(parts), folder / _SHELF, deadline)
-        return Part(LocalStorage(folder), _SHELF)
+        self._add_up(_read_parts(parts), folder / _PARTITION, deadline)
+        return Part(LocalStorage(folder), _PARTITION)
 
-    def shelve(self, parts: Sequence[Part], folder: Path) -> Iterator[Reject]:
+    def split(self, parts: Sequence[Part], folder: Path) -> Iterator[Reject]:
         """`parts` come from `partial`."""
         if len(parts) == 1:
             with scratch_errors(folder):
-                shuffle.write(_read_parts(parts), folder / _SHELF)
+                shuffle.write(_read_parts(parts), folder / _PARTITION)
         else:
-            self._add_up(_read_parts(parts), folder / _SHELF, None)
+            self._add_up(_read_parts(parts), folder / _PARTITION, None)
         return iter(())
 
     def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
         self._add_up(_read_files(partials), total, deadline)
 
-    def render(self, shelf: str, total: Path, folder: Path) -> None:
+    def render(self, partition: str, total: Path, folder: Path) -> None:
         with scratch_errors(folder):
             shutil.copyfile(total, folder / _RESULT)
 

@@ -1,0 +1,29 @@
+"""What an export needs from a target."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from floodmark.results.export.snapshot import Snapshot
+from floodmark.results.export.tables import Table
+
+
+class Loaded(NamedTuple):
+    rows: int
+    written: int
+
+
+class Target(Protocol):
+    """Making one connects to nothing and imports no driver. Every failure is a FloodmarkError."""
+
+    @property
+    def shown(self) -> str:
+        """What messages call it. It holds no password."""
+
+    def stamp(self) -> object:
+        """What can be seen of its state with no driver, such as a file's size and mtime. None if nothing."""
+
+    def check(self) -> None:
+        """Find the driver and reach the server, changing nothing."""
+
+    def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
+        """Make the tables equal to the snapshot. `replace` allows the loss of rows that others wrote."""

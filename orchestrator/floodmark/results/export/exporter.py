@@ -1,0 +1,142 @@
+"""Export a pipeline's newest batch to some destinations. The caller holds the pipeline's lock."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from floodmark.core.context import Context
+from floodmark.core.history import History
+from floodmark.core.reading import Progress
+from floodmark.errors import FloodmarkError, SettingsError
+from floodmark.findings import Finding
+from floodmark.results.export.base import Target
+from floodmark.results.export.database_url import has_variables
+from floodmark.results.export.files import File
+from floodmark.results.export.outcomes import Exported
+from floodmark.results.export.receipts import is_recent, read_receipts, receipt, write_receipts
+from floodmark.results.export.snapshot import Snapshot
+from floodmark.results.export.tables import tables_for
+from floodmark.results.export.targets import is_database, target_of
+from floodmark.settings.destinations import Destination
+from floodmark.settings.model import Settings
+
+
+class Exporter:
+    def __init__(self, context: Context, settings: Settings, destinations: Sequence[Destination]) -> None:
+        """Refuses what is plainly wrong. Variables wait, since `status` must work without the password."""
+        self._context, self._settings, self._destinations = context, settings, destinations
+        self.files: list[str] = []
+        """The files that are written whole, so that nothing else can share one."""
+        for destination in destinations:
+            tables_for(context.job_kind, destination)
+            if is_database(destination.to) and has_variables(destination.to):
+                continue
+            if isinstance(target := self._target(destination), File):
+                if target.shown in self.files:
+                    raise SettingsError(f"`export` names {target.shown} twice. Give each a file of its own.")
+                self.files.append(target.shown)
+
+    def export(self, progress: Progress, *, replace: bool = False) -> list[Exported]:
+        """One that fails does not stop the others."""
+        done: list[Exported] = []
+        failures: list[FloodmarkError] = []
+        with self._snapshot() as snapshot:
+            if snapshot is None:
+                raise FloodmarkError(f"{self._context.output.url} has no results yet. Run `floodmark run`.")
+            for destination in self._destinations:
+                with _noting(failures):
+                    done += self._load(snapshot, destination, progress, replace)
+        _raise_all(failures)
+        return done
+
+    def catch_up(self, progress: Progress) -> None:
+        """Export to the destinations that have no receipt for this batch."""
+        failures: list[FloodmarkError] = []
+        with self._snapshot() as snapshot:
+            if snapshot is None:
+                return
+            before, after = read_receipts(self._context.output), {}
+            for index, destination in enumerate(self._destinations):
+                with _noting(failures):
+                    proof, lasting = self._receipt(snapshot, index)
+                    if proof in before and (lasting or is_recent(before[proof])):
+                        after[proof] = before[proof]
+                        continue
+                    self._load(snapshot, destination, progress, replace=False)
+                    after[self._receipt(snapshot, index)[0]] = time.time()
+            if after != before:
+                write_receipts(self._context.output, after)
+        _raise_all(failures)
+
+    def check(self) -> Iterator[Finding]:
+        for destination in self._destinations:
+            try:
+                with self._reaching(destination) as target:
+                    target.check()
+            except FloodmarkError as error:
+                yield Finding("export", False, str(error))
+            else:
+                yield Finding("export", True, target.shown)
+
+    def _target(self, destination: Destination) -> Target:
+        return target_of(destination.to, self._context, self._settings)
+
+    def _receipt(self, snapshot: Snapshot, index: int) -> tuple[str, bool]:
+        """And whether it would show a change that someone else made in the target."""
+        destination = self._destinations[index]
+        with self._reaching(destination) as target:
+            stamp = target.stamp()
+        names = [table.name for table in tables_for(self._context.job_kind, destination)]
+        return receipt(index, target.shown, names, stamp, snapshot.head), stamp is not None
+
+    def _load(
+        self, snapshot: Snapshot, destination: Destination, progress: Progress, replace: bool
+    ) -> list[Exported]:
+        with self._reaching(destination) as target:
+            progress(0, f"exporting to {target.shown}")
+            loaded = target.load(snapshot, tables_for(self._context.job_kind, destination), replace=replace)
+        name, batch = self._context.name, snapshot.head.batch
+        return [Exported(name, target.shown, table, batch, *counts) for table, counts in loaded.items()]
+
+    @contextmanager
+    def _reaching(self, destination: Destination) -> Iterator[Target]:
+        target = self._target(destination)
+        try:
+            yield target
+        except FloodmarkError as error:
+            error.args = (f"Cannot export to {target.shown}: {error}",)
+            raise
+        except OSError as error:
+            where = f" ({error.filename})" if error.filename else ""
+            raise FloodmarkError(
+                f"Cannot export to {target.shown}: {error.strerror or error}{where}."
+            ) from None
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[Snapshot | None]:
+        context = self._context
+        history = History(context.output, context.ledger, repair=False)
+        if history.newest and history.newest.job != context.job_kind:
+            raise SettingsError(
+                f"{context.output.url} has the results of the job {history.newest.job}, "
+                f"and this pipeline's is {context.job_kind}. Correct `job` or `output`."
+            )
+        with tempfile.TemporaryDirectory(prefix="floodmark-export-") as scratch:
+            yield Snapshot(context, history, Path(scratch)) if history.newest else None
+
+
+@contextmanager
+def _noting(failures: list[FloodmarkError]) -> Iterator[None]:
+    try:
+        yield
+    except FloodmarkError as error:
+        failures.append(error)
+
+
+def _raise_all(failures: list[FloodmarkError]) -> None:
+    if failures:
+        gravest = max(failures, key=lambda error: error.exit_code)
+        gravest.args = ("\n".join(map(str, failures)),)
+        raise gravest

@@ -1,0 +1,56 @@
+"""A file, local or in HDFS. It is written under a hidden name, and renamed when it is whole."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from floodmark.errors import SettingsError, missing_extra
+from floodmark.results.export.base import Loaded
+from floodmark.results.export.formats import Format
+from floodmark.results.export.snapshot import Snapshot
+from floodmark.results.export.tables import Table
+from floodmark.storage.base import Storage
+
+
+class File:
+    def __init__(self, folder: Storage, name: str, form: Format) -> None:
+        self._folder, self._name, self._form = folder, name, form
+        self.shown = f"{folder.url.rstrip('/')}/{name}"
+
+    def stamp(self) -> object:
+        found = self._folder.stat(self._name)
+        return (found.size, found.mtime_ms) if found else ()
+
+    def check(self) -> None:
+        if self._form.library and not find_spec(self._form.library):
+            raise missing_extra(self._form.name, f"A .{self._form.name} file")
+        local = self._folder.local_path(self._name)
+        if local and local.exists() and not local.is_file():
+            raise SettingsError("That is a folder or a device. Name a file.")
+
+    def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
+        self.check()
+        folder, local = self._folder, self._folder.local_path(self._name)
+        if local:
+            local.parent.mkdir(parents=True, exist_ok=True)
+        hidden = f".{self._name[:50]}.floodmark-{snapshot.head.output_id[:8]}-"
+        for left in folder.names(""):
+            if left.startswith(hidden):
+                folder.delete(left)
+        # Beside the file, since /tmp may be small.
+        work = Path(tempfile.mkdtemp(prefix=hidden, dir=local and local.parent))
+        try:
+            rows = self._form.write(work / "draft", snapshot, tables)
+            folder.take(work / "draft", f"{work.name}/whole")
+            if local:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(local, work / "whole")
+            if not folder.move(f"{work.name}/whole", self._name):
+                raise FileNotFoundError("Another export to this file began meanwhile")
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+            folder.delete(work.name)
+        return {name: Loaded(count, count) for name, count in rows.items()}

@@ -1,0 +1,55 @@
+"""From what a user typed to a target. It connects to nothing."""
+
+import os
+import posixpath
+
+from floodmark.core.context import Context
+from floodmark.core.layout import FOLDERS
+from floodmark.errors import SettingsError
+from floodmark.results.export.base import Target
+from floodmark.results.export.database import Database
+from floodmark.results.export.database_url import DatabaseUrl
+from floodmark.results.export.files import File
+from floodmark.results.export.formats import FORMATS
+from floodmark.settings.model import Settings, scheme_of
+from floodmark.storage.local_names import from_os
+from floodmark.wiring import inside, local_path, open_storage, passes_through
+
+_KINDS = (
+    f"a database URL such as sqlite:///calls.db, hbase://host:9090/table, "
+    f"or a local or hdfs:// file that ends in {', '.join(FORMATS)}"
+)
+
+
+def is_database(to: str) -> bool:
+    return scheme_of(to) not in ("file", "hdfs", "hbase", "s3") and ("://" in to or to.startswith("${"))
+
+
+def target_of(to: str, context: Context, settings: Settings) -> Target:
+    if "\0" in to:
+        raise SettingsError("A target of the export holds a NUL character.")
+    if is_database(to):
+        url = DatabaseUrl.parse(to)
+        if url.file:
+            _check_place(from_os(os.path.realpath(url.file)), url.file, context)
+        return Database(url, settings.server_timeout)
+    if scheme_of(to) == "hbase":
+        from floodmark.results.export.hbase import HBase
+
+        return HBase(to, settings.server_timeout)
+    form = FORMATS.get(posixpath.splitext(to)[1].lower())
+    if form is None or scheme_of(to) not in ("", "file", "hdfs"):
+        # It is not repeated, since a mistyped URL may hold a password.
+        raise SettingsError(f"The target of an export is {_KINDS}.")
+    folder, name = posixpath.split(to if scheme_of(to) == "hdfs" else os.path.realpath(local_path(to)))
+    file = File(open_storage(folder + "//" * folder.endswith(":") + "/", settings), from_os(name), form)
+    _check_place(file.shown, to, context)
+    return file
+
+
+def _check_place(file: str, named: str, context: Context) -> None:
+    if inside(file, context.input.url) or passes_through(named, context.input.local_path("")):
+        raise SettingsError(f"{file} is inside the input, so it would be read as input. Export elsewhere.")
+    own = [f"{context.output.url}/{folder}" for folder in FOLDERS]
+    if any(inside(file, place) for place in [*own, context.ledger.url]):
+        raise SettingsError(f"{file} is among floodmark's own files. Export elsewhere.")

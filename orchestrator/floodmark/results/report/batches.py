@@ -1,0 +1,172 @@
+"""What the batches did, from their manifests. A group that was withdrawn counts only as withdrawn."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from floodmark.core.context import Context
+from floodmark.core.history import History
+from floodmark.core.layout import REJECTED, RESULTS, batch_folder
+from floodmark.errors import Damaged, Unreadable
+from floodmark.jobs import load
+from floodmark.records import Group, GroupRecord, Manifest, State
+from floodmark.storage.base import Storage
+from floodmark.storage.content import whole_lines
+
+MOST_BARS = 120
+MOST_ROWS = 50
+LATEST = 10
+_BAD_LINES = "bad lines"
+_STEPS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 7 * 86_400}
+_A_MONDAY_MS = 4 * 86_400_000
+
+
+class Tally(Struct):
+    """Of one batch, or of the batches in a stretch of time."""
+
+    time_ms: int
+    first: int
+    last: int
+    files: int = 0
+    """Those that still count."""
+    size: int = 0
+    late: int = 0
+    """Those of `files` that were older than the watermark when they came."""
+    withdrawn_files: int = 0
+    withdrawn_size: int = 0
+    bad_lines: int = 0
+    stopped: int = 0
+    """How many files were newly held or quarantined."""
+
+    def add(self, other: "Tally") -> None:
+        self.last = other.last
+        for name in self.__struct_fields__[3:]:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+class BadLines(Struct, frozen=True):
+    reason: str
+    lines: int
+    remedy: str
+    newest: str
+    """The file in the output folder that has the newest of them."""
+
+
+class Timeline(Struct, frozen=True):
+    step: str
+    step_ms: int
+    bars: list[Tally]
+
+
+class Batches(Struct, frozen=True, kw_only=True):
+    total: Tally
+    latest: list[Tally]
+    timeline: Timeline
+    bad_lines: list[BadLines]
+    reasons: int
+    counters: list[tuple[tuple[str, str], int]]
+    all_counters: int
+
+
+def summarise(context: Context, history: History) -> Batches:
+    reader = _Reader(context.output)
+    tallies = list(reader.tallies(history))
+    total = Tally(tallies[-1].time_ms if tallies else 0, 1, 0)
+    for tally in tallies:
+        total.add(tally)
+    return Batches(
+        total=total,
+        latest=tallies[: -LATEST - 1 : -1],
+        timeline=timeline_of(tallies),
+        bad_lines=[
+            BadLines(reason, lines, _remedy(context, reason), reader.newest[reason])
+            for reason, lines in reader.bad_lines.most_common(MOST_ROWS)
+        ],
+        reasons=len(reader.bad_lines),
+        counters=heapq.nsmallest(MOST_ROWS, reader.counters.items()),
+        all_counters=len(reader.counters),
+    )
+
+
+@dataclass
+class _Reader:
+    output: Storage
+    bad_lines: Counter[str] = field(default_factory=Counter)
+    newest: dict[str, str] = field(default_factory=dict)
+    counters: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def tallies(self, history: History) -> Iterator[Tally]:
+        live, watermark = history.live_groups(), 0
+        states: dict[str, State] = {}
+        for manifest in history.manifests():
+            tally = Tally(manifest.written_ms, manifest.batch, manifest.batch)
+            for index, record in enumerate(manifest.groups):
+                if Group(manifest.batch, index) in live:
+                    self._count(manifest, record, tally)
+                else:
+                    tally.withdrawn_files += record.files
+                    tally.withdrawn_size += record.size
+            for row in manifest.rows:
+                before, states[row.path] = states.get(row.path), row.state
+                tally.stopped += row.state in (State.HELD, State.QUARANTINED) and row.state is not before
+                if before is None and row.group in live and row.group and row.group.batch == manifest.batch:
+                    tally.late += row.seen.mtime_ms < watermark
+            watermark = manifest.summary.watermark_ms
+            yield tally
+
+    def _count(self, manifest: Manifest, record: GroupRecord, tally: Tally) -> None:
+        tally.files += record.files
+        tally.size += record.size
+        for group, counts in record.counters.items():
+            self.counters.update({(group, name): count for name, count in counts.items()})
+        for reason, lines, where in self._rejects(manifest, record):
+            tally.bad_lines += lines
+            self.bad_lines[reason] += lines
+            self.newest[reason] = where
+
+    def _rejects(self, manifest: Manifest, record: GroupRecord) -> Iterator[tuple[str, int, str]]:
+        if manifest.job in ("interactions", "reviews"):
+            for reason, lines in record.counters.get(_BAD_LINES, {}).items():
+                del self.counters[_BAD_LINES, reason]
+                yield reason, lines, f"{batch_folder(manifest.batch)}/{REJECTED}"
+        elif manifest.job == "load":
+            # Its reasons name the user's columns, so they are no counters.
+            for name, stored in record.parts.items():
+                if name.startswith(f"{load.REJECTED}/"):
+                    for reason, lines in self._reasons_in(stored.path, manifest.batch).items():
+                        yield reason, lines, f"{RESULTS}/{name}"
+
+    def _reasons_in(self, path: str, batch: int) -> Counter[str]:
+        try:
+            with self.output.open(path) as stream:
+                lines = (line for block in whole_lines(stream) for line in block.split(b"\n")[:-1])
+                return Counter(line.split(b"\t", 2)[1].decode() for line in lines)
+        except (Unreadable, IndexError, UnicodeDecodeError):
+            raise Damaged(
+                f"{self.output.url}/{path} is lost or damaged. "
+                f"Make it again with `floodmark redo --batch {batch}`."
+            ) from None
+
+
+def _remedy(context: Context, reason: str) -> str:
+    try:
+        return context.job.remedy(reason)
+    except KeyError:  # Another version of floodmark gave this reason.
+        return ""
+
+
+def timeline_of(tallies: list[Tally]) -> Timeline:
+    """Add the batches up by the shortest step that needs no more than MOST_BARS bars."""
+    times = [tally.time_ms for tally in tallies]
+    span = (max(times, default=0) - min(times, default=0)) // 1000
+    weeks = span // (_STEPS["week"] * (MOST_BARS - 1)) + 1
+    steps = [*_STEPS.items(), (f"{weeks} weeks", weeks * _STEPS["week"])]
+    name, step = next((name, 1000 * step) for name, step in steps if span < step * (MOST_BARS - 1))
+    bars: dict[int, Tally] = {}
+    for tally in tallies:
+        start = tally.time_ms - (tally.time_ms - _A_MONDAY_MS) % step
+        bars.setdefault(start, Tally(start, tally.first, tally.last)).add(tally)
+    return Timeline(name, step, [bars[start] for start in sorted(bars)])

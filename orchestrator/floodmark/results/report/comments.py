@@ -1,0 +1,64 @@
+"""Samples of the reviews job's comments. One row of its files can be larger than memory."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from floodmark.results.report.text import visible
+from floodmark.storage.content import BLOCK
+
+MOST_IN_ALL = 15_000
+MOST_OF_A_KIND = 100
+LONGEST = 600
+
+
+def quota(counts: Sequence[int]) -> int:
+    """How many comments each row may keep, so that rows of these lengths stay within MOST_IN_ALL."""
+    quotas = range(1, MOST_OF_A_KIND + 1)
+    return bisect_right(quotas, MOST_IN_ALL, key=lambda most: sum(min(count, most) for count in counts))
+
+
+def sample(file: Path, wanted: Mapping[int, int], most: int) -> dict[int, list[str]]:
+    """Up to `most` comments of some rows. `wanted` maps each one's number to its count of comments.
+
+    A row is sorted, so they are taken at even steps: its first ones would all start alike.
+    """
+    found = {}
+    with file.open("rb") as stream:
+        for row in range(max(wanted, default=-1) + 1):
+            if row in wanted:
+                found[row] = list(_spread(_pieces(stream), wanted[row], min(most, wanted[row])))
+            else:
+                for _ in _pieces(stream):
+                    pass
+    return found
+
+
+def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
+    """Of one line."""
+    while piece := stream.readline(BLOCK):
+        yield piece
+        if piece.endswith(b"\n"):
+            return
+
+
+def _after_key(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Pass over `product:price<TAB>Comments(n)<TAB>`, which unlike a comment may hold `||`."""
+    start = b""
+    while start.count(b"\t") < 2:
+        start += next(pieces)
+    yield start.split(b"\t", 2)[2]
+    yield from pieces
+
+
+def _spread(pieces: Iterator[bytes], count: int, taken: int) -> Iterator[str]:
+    places = [(2 * step + 1) * count // (2 * taken) for step in reversed(range(taken))]
+    passed, rest = 0, b""
+    for piece in _after_key(pieces):
+        comments = (rest + piece).split(b"||")
+        rest = b"" if piece.endswith(b"\n") else comments.pop()
+        while places and places[-1] < passed + len(comments):
+            text = comments[places.pop() - passed].strip().decode()
+            yield visible(text if len(text) <= LONGEST else f"{text[: LONGEST - 1]}…", LONGEST)
+        passed += len(comments)

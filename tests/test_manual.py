@@ -8,7 +8,7 @@ import click
 import pytest
 
 from floodmark.cli import main
-from floodmark.cli.choosing import PipelineCommand
+from floodmark.cli.options import PipelineCommand
 from floodmark.settings.model import Settings
 from tests.support.landing import counts_in
 from tests.support.manual import ROOT, blocks, shell

@@ -13,7 +13,7 @@ import msgspec
 import floodmark
 import smr
 from floodmark.cli import main
-from floodmark.cli.choosing import PipelineCommand
+from floodmark.cli.options import PipelineCommand
 from floodmark.jobs.registry import BUILT_IN
 from smr.config import Config, parser
 

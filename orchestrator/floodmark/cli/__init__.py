@@ -6,14 +6,28 @@ from typing import Any
 
 import click
 
-from floodmark.cli import changing, exporting, inspecting, reporting, starting, training
+from floodmark.cli import (
+    adopt,
+    doctor,
+    export,
+    forget,
+    init,
+    prune,
+    redo,
+    report,
+    run,
+    status,
+    train,
+    verify,
+    why,
+)
 from floodmark.cli.console import complain
 from floodmark.errors import FloodmarkError
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        # As an exception, a signal stops the job and frees the lock on its way out.
+        # These signals raise KeyboardInterrupt, like Ctrl-C, so that the job is stopped and the lock freed.
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is signal.SIG_DFL:
                 signal.signal(number, signal.default_int_handler)
@@ -43,18 +57,18 @@ def main() -> None:
 
 
 for _command in (
-    starting.init,
-    starting.adopt,
-    starting.doctor,
-    changing.run,
-    changing.redo,
-    changing.forget,
-    changing.prune,
-    inspecting.status,
-    inspecting.why,
-    inspecting.verify,
-    training.train,
-    exporting.export,
-    reporting.report,
+    adopt.adopt,
+    doctor.doctor,
+    export.export,
+    forget.forget,
+    init.init,
+    prune.prune,
+    redo.redo,
+    report.report,
+    run.run,
+    status.status,
+    train.train,
+    verify.verify,
+    why.why,
 ):
     main.add_command(_command)

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import click
 import msgspec
@@ -14,20 +13,12 @@ from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
 from floodmark.pipeline import Pipeline
 
-T = TypeVar("T")
-
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print one line of JSON for each pipeline."
-)
-dry_run_option = click.option(
-    "-n", "--dry-run", is_flag=True, help="Show what it would do, and change nothing."
-)
-
+# The exit codes, from the mildest to the gravest.
 _GRAVITY = (0, 75, 3, 1, 2)
 
 
 def shown(text: str) -> str:
-    """A file's name may hold line ends and a terminal's control codes."""
+    """Escape line ends and control codes, which a file's name may hold and a terminal would obey."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -90,7 +81,7 @@ def progress_bar(name: str) -> Iterator[Progress]:
     columns = bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn(), text
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(name, total=None)
-        # Never quite full, since a full bar's clock stops, and a run has several phases.
+        # The bar stays short of 100%: Rich stops the clock of a full bar, and more stages may follow.
         yield lambda done, note: bar.update(
             task, total=1, completed=min(done, 0.99), description=f"{name}: {note}"
         )

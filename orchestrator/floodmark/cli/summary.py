@@ -1,6 +1,9 @@
 """The few lines that say what a run did."""
 
-from floodmark.cli.console import complain, plural, print_json, say
+from collections.abc import Callable
+from typing import Any
+
+from floodmark.cli.console import complain, plural, print_json, progress_bar, say
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
 from floodmark.pipeline import Pipeline
@@ -20,6 +23,20 @@ _WORDS = {
 _TROUBLE = (Action.HOLD, Action.QUARANTINE)
 _LISTED = 10
 _LISTED_TROUBLES = 100
+
+
+def with_progress(
+    method: Callable[..., RunResult], pipeline: Pipeline, *files: str, **how: Any
+) -> tuple[RunResult, ExportFailed | None]:
+    """Call a method of the pipeline under a progress bar.
+
+    A failed export is returned, not raised, so that the summary of what was committed is still printed.
+    """
+    try:
+        with progress_bar(pipeline.name) as progress:
+            return method(pipeline, *files, progress=progress, **how), None
+    except ExportFailed as failure:
+        return failure.result, failure
 
 
 def is_idle(result: RunResult) -> bool:

@@ -1,12 +1,13 @@
-"""The command that copies the results to a database or a file."""
+"""`floodmark export`: copy the results to a database or a file."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from floodmark.cli.choosing import Choice, pipeline_command
+from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each, plural, print_json, progress_bar, say
+from floodmark.cli.options import pipeline_command
 from floodmark.errors import SettingsError
 from floodmark.pipeline import Pipeline
 from floodmark.settings.destinations import anchored_target

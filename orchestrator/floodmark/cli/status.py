@@ -1,36 +1,15 @@
-"""The commands that say how things stand."""
+"""`floodmark status`: show how a pipeline is doing."""
 
 import click
 
-from floodmark.cli.choosing import Choice, pipeline_command
-from floodmark.cli.console import (
-    bytes_shown,
-    for_each,
-    json_option,
-    moment,
-    plural,
-    print_findings,
-    print_json,
-    say,
-)
+from floodmark.cli.choice import Choice
+from floodmark.cli.console import bytes_shown, for_each, moment, plural, print_json, say
+from floodmark.cli.options import json_option, pipeline_command
 from floodmark.cli.prometheus import exposition
 from floodmark.core.operations.status import Status
-from floodmark.core.operations.why import Explanation
-from floodmark.core.plan.decisions import Action
 from floodmark.errors import SettingsError
 from floodmark.pipeline import Pipeline
 from floodmark.settings.values import seconds
-
-_NEXT = {
-    Action.COUNT: "count it",
-    Action.REDO: "process it again",
-    Action.FOLLOW: "follow it",
-    Action.KEEP: "keep it as it is",
-    Action.GONE: "note that it is gone",
-    Action.HOLD: "hold it",
-    Action.QUARANTINE: "quarantine it",
-    Action.WAIT: "wait",
-}
 
 
 @pipeline_command
@@ -92,61 +71,3 @@ def _print_status(now: Status, failures: list[str]) -> None:
             say(f"    {trouble.path}: {trouble.reason}", colour="yellow")
     for failure in failures:
         say(f"  FAIL  {failure}", colour="red")
-
-
-@pipeline_command
-@click.argument("paths", nargs=-1, required=True, metavar="[PIPELINE] PATH...")
-@json_option
-def why(choice: Choice, paths: tuple[str, ...], as_json: bool) -> None:
-    """Explain what became of a file, or of those in a folder.
-
-    \b
-      floodmark why landing/2014-01-17.log
-    """
-    pipelines, files = choice.for_paths(paths)
-
-    def act(pipeline: Pipeline) -> int:
-        for explanation in pipeline.why(*files or [pipeline.input]):
-            if as_json:
-                print_json(explanation)
-            else:
-                _print_explanation(explanation, f"{pipeline.name}: " if len(pipelines) > 1 else "")
-        return 0
-
-    for_each(pipelines, act, as_json)
-
-
-def _print_explanation(found: Explanation, prefix: str) -> None:
-    batch = f" in batch {found.batch}" if found.batch else ""
-    say(f"{prefix}{found.path or '.'}: {found.state}{batch}" + (f": {found.reason}" if found.reason else ""))
-    if found.next_action:
-        reason = f": {found.next_reason}" if found.next_reason else ""
-        say(f"  `floodmark run` will {_NEXT[found.next_action]}{reason}")
-    for note in found.notes:
-        say(f"  {note}")
-
-
-@pipeline_command
-@click.argument("names", nargs=-1, metavar="[PIPELINE]...")
-@click.option("--deep", is_flag=True, help="Also run the job again on the inputs that remain, and compare.")
-@click.option("--repair", is_flag=True, help="Rebuild whatever can be derived.")
-@json_option
-def verify(choice: Choice, names: tuple[str, ...], deep: bool, repair: bool, as_json: bool) -> None:
-    """Check the manifests, the ledger and the results against each other.
-
-    \b
-      floodmark verify --deep
-    """
-
-    def act(pipeline: Pipeline) -> int:
-        found = pipeline.verify(deep=deep, repair=repair)
-        if as_json:
-            print_json(found, ok=found.ok)
-        else:
-            say(pipeline.name)
-            for subject in found.repaired:
-                say(f"  repaired {subject}")
-            print_findings(found.findings)
-        return 0 if found.ok else 1
-
-    for_each(choice.pipelines(names), act, as_json)

@@ -1,4 +1,4 @@
-"""The command that makes a sentiment model for the reviews job."""
+"""`floodmark train`: make a sentiment model for the reviews job."""
 
 from pathlib import Path
 

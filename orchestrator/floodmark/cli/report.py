@@ -1,9 +1,10 @@
-"""The command that says what the results mean."""
+"""`floodmark report`: say what the results mean."""
 
 import click
 
-from floodmark.cli.choosing import Choice, pipeline_command
-from floodmark.cli.console import for_each, json_option, plural, print_json, say, shown
+from floodmark.cli.choice import Choice
+from floodmark.cli.console import for_each, plural, print_json, say, shown
+from floodmark.cli.options import json_option, pipeline_command
 from floodmark.pipeline import Pipeline
 from floodmark.results.report.best_buys import BUYS, BestBuys
 

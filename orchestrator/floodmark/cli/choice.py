@@ -1,0 +1,75 @@
+"""The pipelines that a command line chooses, from a settings file or from flags."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from floodmark.errors import SettingsError
+from floodmark.pipeline import Pipeline, check_outputs
+from floodmark.settings.file import DEFAULT_FILE, SettingsFile, read_file
+from floodmark.settings.model import REQUIRED, anchored
+
+# The settings that are tables, each with the flag that gives one of its entries.
+TABLE_FLAGS = {"options": "option", "hadoop_properties": "hadoop_property"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    config: Path | None
+    flags: dict[str, Any]
+    named: Sequence[str] = ()
+
+    @functools.cached_property
+    def _file(self) -> SettingsFile:
+        missing = [f"--{key}" for key in REQUIRED if key not in self.flags]
+        if self.config is None and not missing:
+            return SettingsFile(Path.cwd(), {}, {})
+        if self.config is None and len(missing) < len(REQUIRED) and not Path(DEFAULT_FILE).exists():
+            raise SettingsError(f"With no {DEFAULT_FILE}, give {' and '.join(missing)} too.")
+        return read_file(self.config or Path(DEFAULT_FILE))
+
+    def pipelines(self, names: Sequence[str] = ()) -> list[Pipeline]:
+        """Those that are named, or else all."""
+        file, names = self._file, list(dict.fromkeys([*self.named, *names]))
+        if (
+            all(key in self.flags for key in REQUIRED)
+            and len(names) < 2
+            and not file.pipelines.keys() & names
+        ):
+            return [self._make(file.shared, names[0] if names else None)]
+        if not file.pipelines:
+            raise SettingsError("The settings have no pipeline. Add a section such as [pipelines.calls].")
+        chosen = [self._make(file.table(name), name) for name in names or file.pipelines]
+        check_outputs(chosen)
+        return chosen
+
+    def one(self, names: Sequence[str] = ()) -> Pipeline:
+        return _only(self.pipelines(names))
+
+    def for_paths(self, arguments: Sequence[str]) -> tuple[list[Pipeline], Sequence[str]]:
+        """The first argument may name a pipeline. If none is named, the paths pick theirs."""
+        if arguments and arguments[0] in self._file.pipelines and not self.named:
+            return self.pipelines(arguments[:1]), arguments[1:]
+        found = self.pipelines()
+        if len(found) > 1:
+            found = [each for each in found if all(map(each.knows, arguments))] or found
+        return found, arguments
+
+    def one_for_paths(self, arguments: Sequence[str]) -> tuple[Pipeline, Sequence[str]]:
+        found, paths = self.for_paths(arguments)
+        return _only(found), paths
+
+    def _make(self, table: dict[str, Any], name: str | None) -> Pipeline:
+        merged = table | anchored(self.flags, Path.cwd())
+        for key in TABLE_FLAGS.keys() & self.flags.keys():
+            if isinstance(table.get(key), dict):
+                merged[key] = table[key] | self.flags[key]
+        return Pipeline.from_table(merged, name, Path.cwd() if "job" in self.flags else self._file.base)
+
+
+def _only(pipelines: list[Pipeline]) -> Pipeline:
+    if len(pipelines) > 1:
+        raise SettingsError(f"Choose a pipeline with -p: {', '.join(each.name for each in pipelines)}.")
+    return pipelines[0]

@@ -1,0 +1,46 @@
+"""`floodmark run`: process the new files."""
+
+import sys
+
+import click
+
+from floodmark.cli.choice import Choice
+from floodmark.cli.console import for_each
+from floodmark.cli.options import dry_run_option, json_option, pipeline_command, verbose_option
+from floodmark.cli.summary import is_idle, print_result, with_progress
+from floodmark.errors import SettingsError
+from floodmark.pipeline import Pipeline
+
+
+@pipeline_command
+@click.argument("names", nargs=-1, metavar="[PIPELINE]...")
+@dry_run_option
+@json_option
+@verbose_option
+@click.option("-q", "--quiet", is_flag=True, help="Print only what needs attention.")
+@click.option("--dump", is_flag=True, help="Print the result files that this run wrote.")
+@click.option("--accept-change", is_flag=True, help="Keep the results so far although the job has changed.")
+def run(
+    choice: Choice, names: tuple[str, ...], as_json: bool, verbose: bool, quiet: bool, dump: bool, **how: bool
+) -> None:
+    """Process the files that are new.
+
+    \b
+      floodmark run
+      floodmark run --job interactions --input landing --output out --option timezone=Europe/Berlin
+    """
+    if dump and as_json:
+        raise SettingsError("--dump and --json both write to standard output. Give one of them.")
+
+    def act(pipeline: Pipeline) -> int:
+        result, failure = with_progress(Pipeline.run, pipeline, **how)
+        wanted = verbose or result.dry_run or sys.stdout.isatty() or not is_idle(result)
+        for name in result.published if dump else ():
+            if not (pipeline.job == "load" and name.startswith("rejected/")):
+                sys.stdout.buffer.writelines(pipeline.read_result(name))
+                sys.stdout.buffer.flush()
+        return print_result(
+            result, pipeline, as_json, verbose, summary=wanted and not quiet, err=dump, failure=failure
+        )
+
+    for_each(choice.pipelines(names), act, as_json)

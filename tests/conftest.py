@@ -1,9 +1,15 @@
 import os
+import sys
 
 import pytest
 
+# Many container images turn the bytecode cache off. Each process of a test would then compile floodmark anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
 pytest_plugins = [
     "tests.support.cluster",
+    "tests.support.command",
     "tests.support.landing",
     "tests.support.hdfs_landing",
     "tests.support.s3",

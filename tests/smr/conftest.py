@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.manual import ROOT
 from tests.support.smr_jobs import Folder
 from tests.support.sshd import Sshd
 
@@ -60,7 +61,7 @@ class Cloud:
             "machines": [[str(each.folder), each.port] for each in machines],
             "alive": str(self.alive),
         }
-        self.command = [sys.executable, "-P", Path(__file__).with_name("cloud.py")]
+        self.command = [sys.executable, "-P", ROOT / "tests/support/cloud.py"]
         self.group = f"ssh-{uuid.uuid4().hex}"
         self.ec2.create_security_group(GroupName=self.group, Description="tells this test's instances")
         self.any_image = ["--aws-ec2-ssh-username", getpass.getuser(), "--aws-ec2-security-group", self.group]

@@ -3,14 +3,13 @@
 import csv
 import os
 import shutil
-import subprocess
-import sys
 import time
 from collections import Counter
 
 import pytest
 
 from floodmark import Pipeline
+from tests.support.command import floodmark
 
 BOUND_BY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 """A prefix for a command, without which root could read any file."""
@@ -111,13 +110,9 @@ class Landing:
     def flags(self):
         return ["--job", "interactions", "--input", str(self.input), "--output", str(self.output)]
 
-    def command(self, *arguments, through=(), **how):
-        """The real command, in a process of its own."""
-        line = [*through, sys.executable, "-m", "floodmark", *map(str, arguments)]
-        how = {"cwd": self.folder, "stdin": subprocess.DEVNULL} | how
-        done = subprocess.run(line, capture_output=True, text=True, check=False, **how)
-        assert "Traceback" not in done.stderr or "floodmark: " in done.stderr, done.stderr
-        return done
+    def command(self, *arguments, **how):
+        """The command, run in this folder, whatever its exit status. The options are those of `floodmark`."""
+        return floodmark(*arguments, **{"cwd": self.folder, "status": None} | how)
 
 
 @pytest.fixture

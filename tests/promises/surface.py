@@ -19,8 +19,8 @@ from smr.config import Config, parser
 
 TABLES = {
     "setting": "floodmark.settings.model:Settings",
-    "option of interactions": "floodmark.jobs.interactions:_Options",
-    "option of reviews": "floodmark.jobs.reviews:_Options",
+    "option of interactions": "floodmark.jobs.interactions.options:Given",
+    "option of reviews": "floodmark.jobs.reviews.options:Given",
     "option of load": "floodmark.jobs.load.options:Options",
     "key of a mapper job": "floodmark.jobs.scripts:_Spec",
     "key of a pig job": "floodmark.jobs.pig:_Spec",

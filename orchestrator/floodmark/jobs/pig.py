@@ -8,7 +8,7 @@ from msgspec import Struct
 from floodmark.engines.base import Engine, Outcome, PigJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Verdict, fingerprint_of
+from floodmark.jobs.base import Results, Verdict, fingerprint_of
 from floodmark.validation import check_encoding, validated
 
 
@@ -21,6 +21,7 @@ class PigScriptJob:
     """`job = { pig = "mine.pig", files = [...] }`. The options become the script's parameters."""
 
     totals = None
+    results = Results()
 
     def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         checked = validated(spec, _Spec, "job")

@@ -12,7 +12,7 @@ import msgspec
 from floodmark.engines.base import Engine, Outcome, Part, Work
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Verdict, fingerprint_of
+from floodmark.jobs.base import Results, Verdict, fingerprint_of
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import ScriptTotals
 from floodmark.storage.local import LocalStorage
@@ -36,6 +36,8 @@ class _Spec(msgspec.Struct, frozen=True):
 class SmrJob:
     encoding = "utf-8"
     """The one encoding that the core does not check, so binary files pass."""
+
+    results = Results()
 
     def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         self._spec = checked = validated(spec, _Spec, "job")

@@ -13,7 +13,7 @@ from floodmark.engines import feed
 from floodmark.engines.base import Engine, Outcome, Part, PigJob, Source, StreamingJob, Work
 from floodmark.errors import JobFailed, SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Verdict, fingerprint_of
+from floodmark.jobs.base import Results, Verdict, fingerprint_of
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import NOT_UTF8, Kind, RowReader, Stretch
@@ -28,8 +28,13 @@ _FAMILY = "cf"
 _ONE_LINE = str.maketrans({"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"})
 
 
+class LoadResults(Results):
+    rejects_folder = REJECTED
+
+
 class LoadJob:
     totals = None
+    results = LoadResults()
 
     def __init__(self, options: Mapping[str, object], base: Path) -> None:
         self._options = read_options(options)

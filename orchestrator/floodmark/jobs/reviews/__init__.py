@@ -1,51 +1,37 @@
 """The `reviews` job: each product's comments by sentiment, by the scripts in `streaming/`."""
 
 import dataclasses
-import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from msgspec import Struct, structs
-
-from floodmark.engines.base import Engine, Outcome, Part, Source, StreamingJob, Work
+from floodmark.engines.base import Engine, Outcome, Source, StreamingJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Reject, Verdict, fingerprint_of
+from floodmark.jobs.base import Verdict, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
-from floodmark.jobs.surveyed import rejects_in, verdict_of
-from floodmark.storage.content import content_blocks, is_compressed, whole_lines
-from floodmark.validation import validated
-from floodmark_streaming import rejects
+from floodmark.jobs.reviews.options import read_options
+from floodmark.jobs.reviews.results import ReviewsResults
+from floodmark.jobs.reviews.totals import PASS_ON, SortedReviews
+from floodmark.jobs.surveyed import verdict_of
+from floodmark.storage.content import content_blocks, is_compressed
 from floodmark_streaming.reviews import options as job_options
-from floodmark_streaming.reviews import reading, records, reducer
-from floodmark_streaming.reviews.options import WORD_LISTS, Options
+from floodmark_streaming.reviews import reading
+from floodmark_streaming.reviews.options import WORD_LISTS
 from floodmark_streaming.reviews.reasons import REMEDIES
 
 _MAPPER = "reviews_mapper.py"
 _MODEL = "model"
-_PARTITION = "reviews"
 _WORTH_A_SPLIT = 1 << 20
-# Every comment is kept, so there is nothing to reduce until the result files are rendered.
-_PASS_ON = "cat"
-
-
-class _Options(Struct, frozen=True):
-    classifier: str = job_options.REGRESSION
-    margin: float = 0.0
-    model: str | None = None
-    positive_words: str | list[str] | None = None
-    negative_words: str | list[str] | None = None
-    columns: str | list[int | str] | None = None
-    delimiter: str | None = None
-    encoding: str = "utf-8"
 
 
 class ReviewsJob:
+    totals = SortedReviews()
+    results = ReviewsResults()
+
     def __init__(self, options: Mapping[str, object], base: Path) -> None:
-        self._options = _read_options(options, base)
+        self._options = read_options(options, base)
         self.encoding = self._options.encoding
-        self.totals = SortedReviews()
         self._lists = {
             name: words for name in WORD_LISTS if (words := getattr(self._options, name)) is not None
         }
@@ -70,12 +56,12 @@ class ReviewsJob:
         with tempfile.TemporaryDirectory(dir=work.scratch) as folder:
             lists = {name: Path(folder, name) for name in self._lists}
             for name, file in lists.items():
-                # The space keeps a phrase that starts with # from passing for a remark.
+                # The leading space keeps the mapper from reading a phrase that starts with # as a comment.
                 file.write_text("".join(f" {words}\n" for words in self._lists[name]), "utf-8")
             ship = script_files(_MAPPER) | self._model | lists
             mapper = script_command(_MAPPER, self._flags)
             return engine.streaming(
-                StreamingJob(mapper, _PASS_ON, ship, encoding=self.encoding, framed=True), work
+                StreamingJob(mapper, PASS_ON, ship, encoding=self.encoding, framed=True), work
             )
 
     def check(self, engine: Engine) -> Iterable[Finding]:
@@ -84,7 +70,7 @@ class ReviewsJob:
         yield from engine.check(pig=False)
 
     def _classifier_fault(self) -> str:
-        """Found here, a bad model is a wrong setting, and no task has to fail on it."""
+        """Load the classifier before any task does, so that a bad model is reported as a wrong setting."""
         try:
             job_options.classifier_of(self._options)
         except ValueError as error:
@@ -93,7 +79,10 @@ class ReviewsJob:
 
 
 def _split_if_safe(source: Source, work: Work) -> Source:
-    """A head without quotes says nothing of the rest. To look costs far less than to classify on one core."""
+    """Allow a large file to be split if it holds no quote, since only a quoted field can span lines.
+
+    Scanning the whole file for a quote costs far less than classifying all of it on one core.
+    """
     if source.splittable or source.length < _WORTH_A_SPLIT or is_compressed(source.path):
         return source
     if not reading.only_quotes_forbid_a_split(source.layout):
@@ -103,49 +92,3 @@ def _split_if_safe(source: Source, work: Work) -> Source:
         if b'"' in block:
             return source
     return dataclasses.replace(source, splittable=True)
-
-
-class SortedReviews:
-    """One partition, of the mapper's records in byte order: each result file spans all products."""
-
-    def split(self, parts: Sequence[Part], folder: Path) -> Iterator[Reject]:
-        (part,) = parts
-        with part.storage.open(part.path) as stream, (folder / _PARTITION).open("wb") as partition:
-            for block in whole_lines(stream):
-                start = 0
-                if block.startswith(rejects.PREFIX):
-                    start = block.find(b"\n" + records.PREFIX) + 1 or len(block)
-                    yield from rejects_in(block[:start])
-                partition.write(block[start:])
-
-    def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
-        from floodmark.engines.local.shuffle import merge_sorted
-
-        merge_sorted(partials, _PASS_ON, total, deadline=deadline)
-
-    def render(self, partition: str, total: Path, folder: Path) -> None:
-        with total.open("rb") as stream:
-            reducer.write_files(stream, str(folder))
-
-
-def _read_options(table: Mapping[str, object], base: Path) -> Options:
-    table = {key: os.fspath(value) if isinstance(value, Path) else value for key, value in table.items()}
-    fields = structs.asdict(validated(table, _Options, "options"))
-    fields["classifier"] = fields["classifier"].lower()
-    try:
-        for name in WORD_LISTS:
-            if fields[name] is not None:
-                fields[name] = job_options.words_from(fields[name], name, str(base))
-        if fields["columns"] is not None:
-            fields["columns"] = job_options.columns_from(fields["columns"])
-        if fields["model"] is not None:
-            fields["model"] = os.path.join(base, os.path.expanduser(fields["model"]))
-        options = Options(**fields)
-        job_options.check(options)
-    except ValueError as error:
-        raise SettingsError(f"options: {error}") from None
-    if options.model is not None and not os.path.isfile(options.model):
-        raise SettingsError(
-            f"options: `model`: there is no file {options.model}. `floodmark train` makes one."
-        )
-    return options

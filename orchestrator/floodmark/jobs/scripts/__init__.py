@@ -12,7 +12,7 @@ import msgspec
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Verdict, fingerprint_of
+from floodmark.jobs.base import Results, Verdict, fingerprint_of
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import ScriptTotals
 from floodmark.storage.content import BLOCK
@@ -30,6 +30,8 @@ class _Spec(msgspec.Struct, frozen=True):
 
 
 class ScriptJob:
+    results = Results()
+
     def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         """Relative paths start at `base`."""
         checked = validated(spec, _Spec, "job")

@@ -6,7 +6,7 @@ from floodmark.core.commit import apply
 from floodmark.core.layout import batch_folder
 from floodmark.core.manifests import RESTORE, newest_batch, read_manifest
 from floodmark.core.plan.scope import digest_of
-from floodmark.errors import Damaged
+from floodmark.errors import Damaged, SettingsError
 from floodmark.ledger.base import Ledger
 from floodmark.records import Group, GroupRecord, Manifest, Row, Summary
 from floodmark.storage.base import FileInfo, Storage
@@ -42,6 +42,14 @@ class History:
     @property
     def applied(self) -> bool:
         return self.newest is None or self._head == self.newest.head
+
+    def check_job(self, kind: str) -> None:
+        """Refuse results that another kind of job made."""
+        if self.newest and self.newest.job != kind:
+            raise SettingsError(
+                f"{self._output.url} holds the results of the job {self.newest.job}, not {kind}. "
+                "Correct `job` or `output`, or run `floodmark redo --all` to process every file again."
+            )
 
     def manifest(self, batch: int) -> Manifest:
         return self.newest if self.newest and batch == self.batch else read_manifest(self._output, batch)

@@ -84,15 +84,11 @@ def retried_states(context: Context, history: History, request: Request) -> froz
     if newest and (newest.job, newest.fingerprint) != (context.job_kind, context.job.fingerprint):
         states.add(State.QUARANTINED)
         if newest.summary.groups and not (request.redo.everything or request.forget.everything):
-            redo = "Run `floodmark redo --all` to process every file again"
-            if newest.job != context.job_kind:
-                raise SettingsError(
-                    f"{context.output.url} holds the results of another kind of job ({newest.job}). "
-                    f"{redo}, or choose another output folder."
-                )
+            history.check_job(context.job_kind)
             if not request.accept_change:
                 raise SettingsError(
-                    f"The job's options or scripts have changed since batch {newest.batch}. {redo}, "
+                    f"The job's options or scripts have changed since batch {newest.batch}. "
+                    "Run `floodmark redo --all` to process every file again, "
                     "or `floodmark run --accept-change` to keep the results so far."
                 )
     return frozenset(states)

@@ -118,11 +118,7 @@ class Exporter:
     def _snapshot(self) -> Iterator[Snapshot | None]:
         context = self._context
         history = History(context.output, context.ledger, repair=False)
-        if history.newest and history.newest.job != context.job_kind:
-            raise SettingsError(
-                f"{context.output.url} has the results of the job {history.newest.job}, "
-                f"and this pipeline's is {context.job_kind}. Correct `job` or `output`."
-            )
+        history.check_job(context.job_kind)
         with tempfile.TemporaryDirectory(prefix="floodmark-export-") as scratch:
             yield Snapshot(context, history, Path(scratch)) if history.newest else None
 

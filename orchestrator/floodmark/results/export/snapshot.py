@@ -4,11 +4,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from floodmark.core.checksums import fetch
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.errors import Damaged
-from floodmark.records import Checksum, Head, Stored
+from floodmark.core.totals import Merger
+from floodmark.records import Checksum, Head
 from floodmark.results.export.tables import Row, Table
 
 
@@ -20,6 +19,9 @@ class Snapshot:
         self._context, self._history, self._scratch = context, history, scratch
         partitions = sorted(history.summary.partitions.items())
         self._totals = {name: partition.total for name, partition in partitions if partition.total}
+        self._merger = Merger(
+            context.job.totals, history, context.output, lambda: Path(tempfile.mkdtemp(dir=scratch))
+        )
         self._files: dict[str, Path] = {}
 
     @property
@@ -34,26 +36,6 @@ class Snapshot:
     def rows(self, table: Table, partition: str | None = None) -> Iterator[Row]:
         for name in self._totals if partition is None else [partition]:
             if name not in self._files:
-                self._files[name] = self._fetch(self._totals[name]) or self._merge_afresh(name)
+                self._files[name] = self._merger.merge(name, self._merger.counted([name])[name])
             with self._files[name].open("rb") as lines:
                 yield from table.read(name, lines)
-
-    def _fetch(self, stored: Stored) -> Path | None:
-        return fetch(self._context.output, stored, self._spare())
-
-    def _spare(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self._scratch), "total")
-
-    def _merge_afresh(self, partition: str) -> Path:
-        """A total is only a cache, and the newest is not in its place until its batch is applied."""
-        partials = []
-        for _, record in self._history.records(self._history.live_groups()):
-            if stored := record.partials.get(partition):
-                if (file := self._fetch(stored)) is None:
-                    raise Damaged(
-                        f"{self.output}/{stored.path} is missing or damaged. Run `floodmark verify --repair`."
-                    )
-                partials.append(file)
-        assert self._context.job.totals
-        self._context.job.totals.merge(partials, total := self._spare(), None)
-        return total

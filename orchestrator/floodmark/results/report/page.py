@@ -55,11 +55,7 @@ def _figures(
         history = copy_results(context, folder)
     else:
         history = History(context.output, context.ledger, repair=False)
-    if history.newest and history.newest.job != job:
-        raise SettingsError(
-            f"{context.output.url} holds the results of the job {history.newest.job}, not {job}. "
-            "Name that job, or another output."
-        )
+    history.check_job(job)
     return {
         "job": job,
         "status": status(context),

@@ -9,12 +9,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from floodmark.engines import processes
 from floodmark.errors import EngineError
 
 PATIENCE = 30.0
 """Seconds for which a server may stay silent before a job is submitted. Hadoop would wait 15 minutes."""
 PATIENCE_WHILE_RUNNING = 180.0
 """Longer, to outlast a failover or the restart of an application master."""
+GRACE = 5
+"""Seconds between SIGTERM and SIGKILL. Pig uses them to kill its jobs, and a wrapper to stop its client."""
+SHARED_FOLDER = "floodmark-shared-folder"
+"""An optional program beside `hadoop` or `pig`. It prints a folder that their container also sees."""
 
 _PLAIN = re.compile(r"(hdfs://[\w.:-]*)?(/[\w.=+@-]+)+", re.ASCII)
 _SUBMITTED = re.compile(r"Submitted application (application_\d+_\d+)")
@@ -44,11 +49,32 @@ def is_plain(location: str) -> bool:
 
 
 @contextmanager
-def client_folder(scratch: Path) -> Iterator[Path]:
-    """An empty local folder to start a client in. Hadoop makes patterns and URIs of its path."""
-    parent = scratch.resolve()
-    with tempfile.TemporaryDirectory(dir=parent if is_plain(str(parent)) else None, prefix="java-") as folder:
+def client_folder(program: str, scratch: Path) -> Iterator[Path]:
+    """An empty local folder for all that `program` reads and writes. Hadoop makes patterns of its path."""
+    own = str(scratch.resolve())
+    parent = _shared_folder(program) or (own if is_plain(own) else tempfile.gettempdir())
+    try:
+        made = tempfile.TemporaryDirectory(dir=parent, prefix="java-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise EngineError(f"Cannot work in {parent}: {error.strerror}.") from error
+    with made as folder:
         yield Path(folder)
+
+
+def _shared_folder(program: str) -> str | None:
+    asked = Path(program).resolve().with_name(SHARED_FOLDER)
+    if not asked.exists():
+        return None
+    finished = processes.run([str(asked)])
+    if finished.status:
+        raise EngineError(f"{asked} failed: {cause(finished.stderr)}")
+    folder = finished.stdout.rstrip("\n")
+    if folder and not is_plain(folder):
+        raise EngineError(
+            f"Hadoop would misread {folder!r}, which {asked} names. "
+            "Share a folder whose path has only ASCII letters, digits and _ . = + @ -"
+        )
+    return folder or None
 
 
 def definitions(properties: Mapping[str, str]) -> list[str]:

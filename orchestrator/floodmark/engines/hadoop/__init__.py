@@ -51,7 +51,7 @@ class HadoopEngine:
             yield from self._pig.check()
 
     def _run_pig(self, job: PigJob, work: Work, files: Collection[int]) -> Outcome:
-        with attempts.attempt(self._commands, work) as current:
+        with attempts.attempt(self._commands, work, self._pig.program()) as current:
             stage = current.stage
             stage.put(copies(job, work, [index for index in range(len(work.files)) if index not in files]))
             watch = java.Watch(work.progress)

@@ -73,10 +73,10 @@ class Attempt:
 
 
 @contextmanager
-def attempt(commands: Commands, work: Work) -> Iterator[Attempt]:
-    """Leaves nothing on the cluster, or else leaves the marker."""
+def attempt(commands: Commands, work: Work, client: str) -> Iterator[Attempt]:
+    """Leaves nothing on the cluster, or else leaves the marker. `client` is the job's command."""
     commands.require()
-    with java.client_folder(work.scratch) as folder:
+    with java.client_folder(client, work.scratch) as folder:
         current = Attempt(commands, work, folder)
         marker = f"{work.folder}/yarn-{current.tag}"
         work.output.write(marker, [])

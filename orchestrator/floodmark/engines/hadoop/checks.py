@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from xml.etree import ElementTree
 
 from floodmark.engines.hadoop import yarn
@@ -20,7 +19,7 @@ def findings(commands: Commands, *, streaming: bool) -> Iterator[Finding]:
     if not version.ok:
         return
     if streaming:
-        yield _try("streaming jar", lambda: commands.streaming_jar)
+        yield _try("streaming jar", lambda: _streaming_jar(commands))
     yield _try("MapReduce", lambda: _framework(commands))
     yield _try("NameNode", lambda: _namenode(commands))
     yield _try("YARN", lambda: _nodes(commands))
@@ -40,6 +39,15 @@ def _version(commands: Commands) -> str:
     return f"{version[0]}, at {commands.hadoop}"
 
 
+def _streaming_jar(commands: Commands) -> str:
+    jar = commands.streaming_jar
+    try:
+        commands.ask(commands.hadoop, "jar", jar, "-help")
+    except EngineError as error:
+        raise EngineError(f"{error} `streaming_jar` must be a path that `hadoop` sees.") from error
+    return jar
+
+
 def _framework(commands: Commands) -> str:
     if (commands.properties.get(_FRAMEWORK) or _site_framework(commands) or "local") == "local":
         raise EngineError(
@@ -52,13 +60,27 @@ def _framework(commands: Commands) -> str:
 def _site_framework(commands: Commands) -> str | None:
     """From the first mapred-site.xml on the classpath, which is the one that Hadoop reads."""
     for entry in commands.ask(commands.hadoop, "classpath").strip().split(os.pathsep):
-        if (site := Path(entry, "mapred-site.xml")).is_file():
+        if not entry.startswith("/") or entry.endswith(("*", ".jar")):
+            continue
+        site = f"{entry}/mapred-site.xml"
+        if (text := _read(commands, site)) is not None:
             try:
-                value = ElementTree.parse(site).findtext(f"property[name='{_FRAMEWORK}']/value")
-            except (OSError, ElementTree.ParseError) as error:
+                value = ElementTree.fromstring(text).findtext(f"property[name='{_FRAMEWORK}']/value")
+            except ElementTree.ParseError as error:
                 raise EngineError(f"Cannot read {site}: {error}.") from error
             return value and value.strip()
     return None
+
+
+def _read(commands: Commands, path: str) -> str | None:
+    """Hadoop does the reading, because the file may exist only in its container."""
+    pattern = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
+    try:
+        return commands.ask(commands.hadoop, "fs", "-cat", f"file://{pattern}")
+    except EngineError as error:
+        if "No such file or directory" in str(error):
+            return None
+        raise
 
 
 def _namenode(commands: Commands) -> str:

@@ -43,14 +43,15 @@ class Commands:
 
     @cached_property
     def streaming_jar(self) -> str:
+        """A path for `hadoop`, which may run in a container. It need not exist on this machine."""
         if self._streaming_jar:
-            if not os.path.isfile(self._streaming_jar):
-                raise EngineError(f"There is no file {self._streaming_jar}. Correct `streaming_jar`.")
             return os.path.abspath(self._streaming_jar)
-        homes = filter(None, (os.environ.get("HADOOP_HOME"), str(Path(self.hadoop).resolve().parents[1])))
-        folders = (glob.escape(os.path.join(home, folder)) for home in homes for folder in _JAR_FOLDERS)
-        jar = _first_jar([os.path.join(folder, _JAR) for folder in folders])
-        jar = jar or _first_jar(self.ask(self.hadoop, "classpath").strip().split(os.pathsep))
+        jar = (
+            _jar_under(str(Path(self.hadoop).resolve().parents[1]))
+            or _first_jar(self.ask(self.hadoop, "classpath", "--glob").strip().split(os.pathsep))
+            # This comes last, because it may belong to another Hadoop than the command does.
+            or _jar_under(os.environ.get("HADOOP_HOME"))
+        )
         if not jar:
             raise EngineError(
                 f"There is no {_JAR} in HADOOP_HOME or in `hadoop classpath`. Set `streaming_jar`."
@@ -80,7 +81,9 @@ class Commands:
 
 
 def _run(command: list[str], deadline: float | None) -> str:
-    finished = processes.run(command, environment=java.environment(), deadline=deadline, on_line=java.Watch())
+    finished = processes.run(
+        command, environment=java.environment(), deadline=deadline, grace=java.GRACE, on_line=java.Watch()
+    )
     if finished.status:
         reason = java.cause(finished.stderr or finished.stdout)
         raise EngineError(f"`{_name(command)}` failed: {reason}. Check the cluster and Hadoop's settings.")
@@ -91,7 +94,14 @@ def _name(command: list[str]) -> str:
     return f"{os.path.basename(command[0])} {command[1]}"
 
 
-def _first_jar(patterns: list[str]) -> str | None:
-    files = (Path(file) for pattern in patterns for file in sorted(glob.glob(pattern)))
+def _jar_under(home: str | None) -> str | None:
+    if not home:
+        return None
+    patterns = (os.path.join(glob.escape(home), folder, _JAR) for folder in _JAR_FOLDERS)
+    return _first_jar([file for pattern in patterns for file in sorted(glob.glob(pattern))])
+
+
+def _first_jar(paths: list[str]) -> str | None:
+    files = map(Path, paths)
     jars = (file for file in files if file.match(_JAR) and not file.stem.endswith(("sources", "tests")))
     return next((str(jar.absolute()) for jar in jars), None)

@@ -27,7 +27,7 @@ class ClusterJob:
     def run(self, direct: Collection[int]) -> Outcome:
         work = self._work
         command = [self._commands.hadoop, "jar", self._commands.streaming_jar]
-        with attempt(self._commands, work) as current:
+        with attempt(self._commands, work, self._commands.hadoop) as current:
             packed = [index for index in range(len(work.files)) if index not in direct]
             packs = Packs(self._job, work, packed, current.tag)
             current.stage.put(packs.files())
@@ -39,6 +39,7 @@ class ClusterJob:
                     cwd=current.folder,
                     environment=java.environment(),
                     deadline=work.deadline,
+                    grace=java.GRACE,
                     on_line=log,
                 )
                 if finished.status:

@@ -15,8 +15,6 @@ from floodmark.findings import Finding
 from floodmark.storage.base import Storage
 from floodmark.storage.local import LocalStorage
 
-_GRACE = 5
-"""Seconds for Pig's shutdown hook, which kills its jobs."""
 _CHECK_SECONDS = 60
 _COMPLAINT = re.compile(r"\bERROR\b|^Caused by: |^[\w.]+(?:Exception|Error): |\bMessage: ")
 _NOT_THE_SCRIPT = re.compile(
@@ -44,9 +42,8 @@ class Pig:
         )
 
     def run_local(self, job: PigJob, work: Work) -> Outcome:
-        self.program()
         stored = LocalStorage(work.scratch)
-        with java.client_folder(work.scratch) as folder:
+        with java.client_folder(self.program(), work.scratch) as folder:
             for path, blocks in copies(job, work, range(len(work.files))):
                 LocalStorage(folder).write(f"in/{path}", blocks)
                 work.check_deadline()
@@ -101,7 +98,7 @@ class Pig:
             cwd=start,
             environment=java.environment(),
             deadline=work.deadline,
-            grace=_GRACE,
+            grace=java.GRACE,
             on_line=on_line,
         )
         if finished.status:
@@ -113,7 +110,8 @@ class Pig:
     def check(self) -> Iterator[Finding]:
         try:
             program = self.program()
-            finished = processes.run([program, "-version"], deadline=time.monotonic() + _CHECK_SECONDS)
+            deadline = time.monotonic() + _CHECK_SECONDS
+            finished = processes.run([program, "-version"], deadline=deadline, grace=java.GRACE)
         except EngineError as error:
             yield Finding("pig", False, str(error))
         except FloodmarkError:

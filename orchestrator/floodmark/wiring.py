@@ -105,7 +105,7 @@ def local_path(place: str) -> Path:
 
 
 def inside(url: str, folder: str) -> bool:
-    """Whether a place is the folder or lies in it. HDFS has many names, so its host is left out."""
+    """Whether a place is the folder or lies in it. One HDFS has many host names, so they are ignored."""
     inner, outer = (_without_host(each).rstrip("/") + "/" for each in (url, folder))
     return inner.startswith(outer)
 
@@ -144,7 +144,8 @@ def _ledger(settings: Settings, name: str | None, source: InputStorage, output: 
     from floodmark.ledger.sqlite import SqliteLedger
 
     if not settings.ledger:
-        # The file serves one output, however its pipeline is named or wherever the folder is moved.
+        # This file serves one output only. Its key is fixed, so that the pipeline can be renamed and the
+        # folder moved.
         return SqliteLedger(output.local_path(_LEDGER_FILE) or _state_file(output), "pipeline")
     if scheme not in ("", "file"):
         raise SettingsError(

@@ -52,4 +52,4 @@ class Ledger(Protocol):
         """Try each thing that a run relies on. Does not raise."""
 
     def close(self) -> None:
-        """Let go of connections. The next call makes new ones."""
+        """Close the connections. The next call makes new ones."""

@@ -1,7 +1,7 @@
 """The ledger in an HBase table, which pipelines share. docs/cluster.md shows the rows."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -85,8 +85,8 @@ class HBaseLedger:
 
     def scan(self, output_id: str) -> list[Row]:
         start = self._file_key(output_id, "")
-        # No UTF-8 text holds the byte FF.
-        return self._rows(self._table.scan(start, start + b"\xff"))
+        # No UTF-8 text holds the byte FF, so it sorts after every path.
+        return self._rows(self._table.scan(start, start + b"\xff").values())
 
     def paths_with(self, output_id: str, digests: Collection[str]) -> set[str]:
         found = self._table.rows(self._content_key(output_id, digest) for digest in set(digests))
@@ -166,14 +166,14 @@ class HBaseLedger:
     def _file_key(self, output_id: str, path: str) -> bytes:
         name = path.encode()
         if len(name) > _PLAIN_PATH_BYTES:
-            # Row keys are limited. This is longer than any plain name, so the two kinds cannot collide.
+            # HBase limits a key's length. A hashed name is longer than any plain one, so they cannot collide.
             name = name[:_PLAIN_PATH_BYTES] + hashlib.sha256(name).hexdigest().encode()
         return b"\0".join((self._key, output_id.encode(), b"file", name))
 
     def _content_key(self, output_id: str, digest: str) -> bytes:
         return b"\0".join((self._key, output_id.encode(), b"content", digest.encode()))
 
-    def _rows(self, found: list[Cells]) -> list[Row]:
+    def _rows(self, found: Iterable[Cells]) -> list[Row]:
         return [row for cells in found for cell in cells.values() if (row := self._decode(cell.value, Row))]
 
     def _decode(self, stored: bytes, kind: type[T]) -> T | None:

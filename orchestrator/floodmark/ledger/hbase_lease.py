@@ -1,4 +1,7 @@
-"""A pipeline's lock: one HBase cell that its holder keeps writing. Safety never rests on it."""
+"""A pipeline's lock: one HBase cell that its holder keeps writing.
+
+The lock only saves work. If two runs do overlap, the commit still lets just one of them count a file.
+"""
 
 import os
 import secrets
@@ -29,7 +32,7 @@ class Holder(msgspec.Struct, frozen=True):
 
 @contextmanager
 def hold(table: HBaseTable, key: bytes, seconds: float) -> Iterator[None]:
-    busy = f"Another run holds the pipeline {key.decode()}"
+    busy = "Another run holds this pipeline"
     found = table.row(key).get(LEASE, Cell(b"", 0))
     if rival := _live_holder(table, key, found):
         raise Busy(f"{busy}: process {rival.pid} on {rival.host}. Try again later.")
@@ -44,7 +47,8 @@ def hold(table: HBaseTable, key: bytes, seconds: float) -> Iterator[None]:
         yield
     finally:
         done.set()
-        # If the server has gone, the lease lapses: no need to wait long, or to hide the run's error.
+        # If the server has gone, the lease will lapse by itself. So releasing it waits only briefly, and a
+        # failure here does not hide the run's own error.
         brief = HBaseTable(table.address, min(table.timeout, _RELEASE_SECONDS))
         with suppress(LedgerError), closing(brief):
             brief.put_if(key, LEASE, mine, LEASE, b"")
@@ -54,7 +58,7 @@ def _renew(table: HBaseTable, key: bytes, mine: bytes, pause: float, done: threa
     with closing(table):
         while not done.wait(pause):
             with suppress(LedgerError):
-                # The same value again: only the cell's time changes, so a lost reply needs no care.
+                # Writing the same value changes only the cell's time, so a lost reply does no harm.
                 if not table.put_if(key, LEASE, mine, LEASE, mine):
                     return
 
@@ -73,7 +77,7 @@ def _live_holder(table: HBaseTable, key: bytes, lease: Cell) -> Holder | None:
 
 
 def _pid_space() -> str:
-    """Equal for processes that see each other's ids. A host name is not enough: containers share them."""
+    """Name the processes that see each other's ids. A host name will not do: containers share it."""
     try:
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip() + os.readlink("/proc/self/ns/pid")
     except OSError:
@@ -87,6 +91,6 @@ def _is_running(pid: int) -> bool:
     except ProcessLookupError:
         return False
     except OSError:
-        # Another user's process, or a system without /proc.
+        # The process is another user's, or this system has no /proc.
         return True
     return state != b"Z"

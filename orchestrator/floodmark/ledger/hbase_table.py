@@ -1,4 +1,4 @@
-"""One HBase table, through the Thrift gateway, over connections that can be trusted.
+"""One HBase table, through the Thrift gateway, with a new connection whenever the old one is in doubt.
 
 The gateway drops a connection that is idle for a minute. One that has failed in any way is never used
 again, because it can replay old requests and hand a call the answer to an earlier one.
@@ -10,8 +10,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from floodmark import logs
 from floodmark.errors import FloodmarkError, LedgerError
 from floodmark.ledger.hbase_address import Address
 
@@ -21,7 +23,6 @@ _IDLE_SECONDS = 20
 # A framed gateway takes 2 MB in one request.
 _REQUEST_BYTES = 1 << 20
 _OVERHEAD_BYTES = 40
-_SCAN_ROWS = 2000
 _FOREVER = 2**31 - 1
 
 
@@ -41,7 +42,6 @@ class HBaseTable:
         self.address = address
         self.timeout = timeout
         self._error = error
-        self._name = address.table.encode()
         self._mutex = threading.RLock()
         self._connection: Any = None
         self._pid = 0
@@ -49,19 +49,17 @@ class HBaseTable:
 
     def families(self) -> dict[str, int | None]:
         """Each column family, with the seconds after which its cells expire. Empty if there is no table."""
-        found: Any = self._call(lambda client: client.getColumnDescriptors(self._name), if_missing={})
-        return {
-            name.decode().rstrip(":"): family.timeToLive if 0 < family.timeToLive < _FOREVER else None
-            for name, family in found.items()
-        }
+        found: Any = self._call("describe", lambda table: table.families(), if_missing={})
+        seconds = {name.decode(): family["time_to_live"] for name, family in found.items()}
+        return {name: ttl if 0 < ttl < _FOREVER else None for name, ttl in seconds.items()}
 
     def ensure(self, family: str) -> None:
         """Make the table if it is missing, and see that it has this family."""
         if not self.families():
-            self._call(lambda client: self._create(client, family))
-        # A table that another run is making has a description before it has a region.
+            self._call("create", partial(_create, family))
+        # While another run is making the table, HBase describes it before it can serve any row.
         deadline = time.monotonic() + self.timeout
-        while self._call(lambda client: client.getRow(self._name, b"\0", {}), if_missing=False) is False:
+        while self._call("get", lambda table: table.row(b"\0"), if_missing=False) is False:
             if time.monotonic() > deadline:
                 raise self._error(f"{self.address.url} was made but is not ready yet. Run again.")
             time.sleep(0.2)
@@ -78,44 +76,45 @@ class HBaseTable:
         return next(iter(self.rows([key])), {})
 
     def rows(self, keys: Iterable[bytes]) -> list[Cells]:
-        """Those of the rows that exist."""
+        """The cells of each of these rows that exists."""
         found: list[Cells] = []
         for some in _requests(keys, len):
-            found += map(_cells, self._get(some))
+            found += self._call(f"get {len(some):,} rows", partial(_get, some), if_missing=[])
         return found
 
-    def scan(self, start: bytes, stop: bytes) -> list[Cells]:
-        def read_all(client: Any) -> list[Cells]:
-            from Hbase_thrift import TScan
+    def scan(
+        self, start: bytes, stop: bytes, columns: list[bytes] | None = None, limit: int | None = None
+    ) -> dict[bytes, Cells]:
+        """The rows from `start` up to `stop`, by key and in order."""
 
-            scan = TScan(startRow=start, stopRow=stop, caching=_SCAN_ROWS)
-            scanner = client.scannerOpenWithScan(self._name, scan, {})
-            found: list[Cells] = []
-            while results := client.scannerGetList(scanner, _SCAN_ROWS):
-                found += map(_cells, results)
-            client.scannerClose(scanner)
-            return found
+        from floodmark.ledger.hbase_thrift import scan
 
-        return self._call(read_all, if_missing=[])
+        def read(table: Any) -> dict[bytes, Cells]:
+            return {key: _cells(row) for key, row in scan(table, start, stop, columns, limit)}
+
+        return self._call("scan", read, if_missing={})
 
     def put(self, rows: Iterable[tuple[bytes, Mapping[bytes, bytes]]]) -> None:
         """Each row is written atomically."""
         for some in _requests(rows, _row_bytes):
-            self._mutate(some)
+            self._call(f"put {len(some):,} rows", partial(_put, some))
+
+    def delete(self, keys: Iterable[bytes], family: str) -> None:
+        """Delete the cells that these rows have in one family."""
+        for some in _requests(keys, len):
+            self._call(f"delete {len(some):,} rows", partial(_delete, some, family))
 
     def put_if(self, key: bytes, guard: bytes, expected: bytes, column: bytes, value: bytes) -> bool:
         """Write one cell if the row's `guard` column holds `expected`; b"" matches a missing cell.
 
         After a lost reply this can be False, or raise, though the cell was written. `swap` finds out.
         """
+        from floodmark.ledger.hbase_thrift import check_and_put
 
-        def send(client: Any) -> bool:
-            from Hbase_thrift import Mutation
-
-            change = Mutation(column=column, value=value)
-            return bool(client.checkAndPut(self._name, key, guard, expected, change, {}))
-
-        return self._call(send)
+        return self._call(
+            f"check {guard.decode()} and put {column.decode()}",
+            lambda table: check_and_put(table, key, guard, expected, column, value),
+        )
 
     def swap(self, key: bytes, column: bytes, expected: bytes, value: bytes) -> bool:
         """Compare and set. Returns whether the cell now holds `value`."""
@@ -136,54 +135,22 @@ class HBaseTable:
     def _holds(self, key: bytes, column: bytes, value: bytes) -> bool:
         return self.row(key).get(column, Cell(b"", 0)).value == value
 
-    def _get(self, keys: list[bytes]) -> Any:
-        return self._call(lambda client: client.getRows(self._name, keys, {}), if_missing=[])
-
-    def _mutate(self, rows: list[tuple[bytes, Mapping[bytes, bytes]]]) -> None:
-        def send(client: Any) -> None:
-            from Hbase_thrift import BatchMutation, Mutation
-
-            changes = [
-                BatchMutation(key, [Mutation(column=column, value=value) for column, value in cells.items()])
-                for key, cells in rows
-            ]
-            client.mutateRows(self._name, changes, {})
-
-        self._call(send)
-
-    def _create(self, client: Any, family: str) -> None:
-        from Hbase_thrift import AlreadyExists, ColumnDescriptor
-        from Hbase_thrift import IOError as RemoteError
-
-        # Thrift's defaults are three versions, no bloom filter and no cache.
-        columns = ColumnDescriptor(
-            name=f"{family}:".encode(), maxVersions=1, bloomFilterType="ROW", blockCacheEnabled=True
-        )
-        try:
-            client.createTable(self._name, [columns])
-        except AlreadyExists:
-            pass
-        except RemoteError as error:
-            if "TableExistsException" not in _message(error):
-                raise
-
-    def _call(self, action: Callable[[Any], T], if_missing: T | None = None) -> T:
-        """Run `action`, which must be safe to repeat: a dropped connection gets it a second try."""
-        import happybase  # noqa: F401 (it makes the module Hbase_thrift)
-        from Hbase_thrift import IllegalArgument
-        from Hbase_thrift import IOError as RemoteError
+    def _call(self, request: str, action: Callable[[Any], T], if_missing: T | None = None) -> T:
+        """Run `action` on happybase's Table. It is repeated if the connection drops, so that must be safe."""
+        from floodmark.ledger.hbase_thrift import REFUSALS, trace_of
 
         with self._mutex:
             retried = False
             while True:
-                client = self._client()
+                logs.outside("Thrift", self.address.url, request)
+                table = self._connect().table(self.address.table)
                 try:
-                    result = action(client)
-                except (RemoteError, IllegalArgument) as error:
+                    result = action(table)
+                except REFUSALS as error:
                     self.close()
-                    if if_missing is not None and "TableNotFoundException" in _message(error):
+                    if if_missing is not None and "TableNotFoundException" in trace_of(error):
                         return if_missing
-                    raise self._refusal(_message(error)) from error
+                    raise self._refusal(trace_of(error)) from error
                 # A server of another kind can make the decoder raise anything.
                 except Exception as error:
                     self.close()
@@ -197,7 +164,7 @@ class HBaseTable:
                     self._used = time.monotonic()
                     return result
 
-    def _client(self) -> Any:
+    def _connect(self) -> Any:
         import happybase
         from thriftpy2.transport import TTransportException
 
@@ -217,7 +184,7 @@ class HBaseTable:
                     "Start it (`hbase thrift start`), or correct the hbase:// URL."
                 ) from error
             self._pid = os.getpid()
-        return self._connection.client
+        return self._connection
 
     def _broken(self, error: Exception) -> FloodmarkError:
         at = self.address
@@ -244,13 +211,36 @@ class HBaseTable:
         return self._error(f"HBase refused a request to {self.address.url}: {cause[:300]}. {remedy}")
 
 
-def _message(error: Any) -> str:
-    message = error.message or ""
-    return message.decode(errors="replace") if isinstance(message, bytes) else str(message)
+def _create(family: str, table: Any) -> None:
+    from floodmark.ledger.hbase_thrift import REFUSALS, trace_of
+
+    # Thrift's defaults are three versions, no bloom filter and no cache.
+    options = {"max_versions": 1, "bloom_filter_type": "ROW", "block_cache_enabled": True}
+    try:
+        table.connection.create_table(table.name, {family: options})
+    except REFUSALS as error:
+        if "TableExistsException" not in trace_of(error):
+            raise
 
 
-def _cells(result: Any) -> Cells:
-    return {column: Cell(cell.value, cell.timestamp) for column, cell in result.columns.items()}
+def _get(keys: list[bytes], table: Any) -> list[Cells]:
+    return [_cells(row) for _, row in table.rows(keys, include_timestamp=True)]
+
+
+def _put(rows: list[tuple[bytes, Mapping[bytes, bytes]]], table: Any) -> None:
+    with table.batch(transaction=True) as batch:
+        for key, cells in rows:
+            batch.put(key, cells)
+
+
+def _delete(keys: list[bytes], family: str, table: Any) -> None:
+    with table.batch(transaction=True) as batch:
+        for key in keys:
+            batch.delete(key, [family.encode()])
+
+
+def _cells(row: Mapping[bytes, tuple[bytes, int]]) -> Cells:
+    return {column: Cell(*cell) for column, cell in row.items()}
 
 
 def _row_bytes(row: tuple[bytes, Mapping[bytes, bytes]]) -> int:

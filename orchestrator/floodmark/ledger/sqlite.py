@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from floodmark import logs
 from floodmark.errors import Busy, LedgerError
 from floodmark.findings import Finding
 from floodmark.ledger.base import SCRIPT_ROW
@@ -65,7 +66,7 @@ class SqliteLedger:
         name = hashlib.sha256(self._pipeline.encode()).hexdigest()[:16]
         with self._translated():
             file.parent.mkdir(parents=True, exist_ok=True)
-            # Never deleted: two runs could then lock two different files of this name.
+            # The lock file is never deleted, or two runs could lock two different files of this name.
             descriptor = os.open(f"{file}.{name}.lock", os.O_RDWR | os.O_CREAT, 0o666)
         _held_locks.add(descriptor)
         try:
@@ -73,7 +74,7 @@ class SqliteLedger:
                 try:
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    raise Busy(f"Another run holds the pipeline {self._pipeline}. Try again later.") from None
+                    raise Busy("Another run holds this pipeline. Try again later.") from None
             yield
         finally:
             if descriptor in _held_locks:
@@ -85,7 +86,7 @@ class SqliteLedger:
             return msgspec.json.decode(self._own("head"), type=Head | None)
 
     def advance(self, expected: Head | None, new: Head) -> bool:
-        with self._writing() as db:
+        with self._writing("the head") as db:
             found = self.head()
             if found != expected:
                 return found == new
@@ -100,7 +101,7 @@ class SqliteLedger:
         if not rows:
             return
         name = self._pipeline
-        with self._writing() as db:
+        with self._writing(f"{len(rows):,} rows") as db:
             db.executemany(
                 "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)",
                 ((name, output_id, row.path.encode(), row.batch, _encode(row)) for row in rows),
@@ -131,7 +132,7 @@ class SqliteLedger:
             return msgspec.json.decode(self._own("last_run"), type=LastRun | None)
 
     def note_run(self, run: LastRun) -> None:
-        with self._writing() as db:
+        with self._writing("the last run") as db:
             db.execute(
                 "INSERT INTO pipelines (name, last_run) VALUES (?, ?) "
                 "ON CONFLICT (name) DO UPDATE SET last_run = excluded.last_run",
@@ -167,7 +168,10 @@ class SqliteLedger:
 
     def _select(self, query: str, *values: object) -> list[Any]:
         db = self._existing()
-        return [value for (value,) in db.execute(query, (self._pipeline, *values))] if db else []
+        if db is None:
+            return []
+        logs.outside("SQLite", self.url, query.partition(" WHERE")[0])
+        return [value for (value,) in db.execute(query, (self._pipeline, *values))]
 
     def _select_in(self, query: str, output_id: str, keys: Iterable[str | bytes]) -> Iterator[Any]:
         ordered = sorted(set(keys))
@@ -176,8 +180,8 @@ class SqliteLedger:
             yield from self._select(f"{query} IN ({','.join('?' * len(some))})", output_id, *some)
 
     def _connect(self) -> sqlite3.Connection:
-        # The rollback journal stays, though WAL commits faster: with it a reader needs no right to
-        # write and makes no files, and the folder may be on NFS.
+        # WAL mode would commit faster. But with the default journal a reader makes no files and needs no
+        # right to write, and the folder may be on NFS.
         if self._db is None:
             self._db = sqlite3.connect(
                 self._file, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
@@ -208,7 +212,8 @@ class SqliteLedger:
         return bool(objects)
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
+    def _writing(self, what: str) -> Iterator[sqlite3.Connection]:
+        logs.outside("SQLite", self.url, "write", what)
         with self._translated():
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with self._connect() as db:

@@ -27,7 +27,10 @@ def split(place: str) -> tuple[str, str]:
 
 
 def days_of(start: date | None, end: date | None, count: int | None) -> list[date] | None:
-    """Oldest first, both ends included. `count` beats `start`, and the end is today in UTC. None is all."""
+    """The days of a window, oldest first and with both ends, or None if no window is set.
+
+    `count` overrides `start`. With no `end`, the window ends today in UTC.
+    """
     if start is None and count is None:
         if end is not None:
             raise ValueError("an end date needs a start date or a date range too.")

@@ -12,9 +12,10 @@ from typing import IO, TYPE_CHECKING, Any
 
 from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable
 from floodmark.findings import Finding
+from floodmark.logs import without_secrets
 from floodmark.storage.base import FileInfo
 from floodmark.storage.content import BLOCK
-from floodmark.storage.hdfs_replies import BlocksReply, BooleanReply, PageReply, Status, StatusReply
+from floodmark.storage.hdfs_replies import BlocksReply, PageReply, Status
 from floodmark.storage.limits import check_depth
 from floodmark.storage.local_errors import attempt
 from floodmark.storage.webhdfs import Refused, WebHdfs
@@ -36,7 +37,7 @@ class HdfsStorage:
         kerberos: bool = False,
         timeout: float = 30,
     ) -> None:
-        # Not urlsplit: "?" and "#" are ordinary characters in a Hadoop path.
+        # urlsplit would cut the path at "?" or "#", which are ordinary characters in a Hadoop path.
         parts = re.fullmatch(r"(?is)hdfs://([^/]*)/+([^:]*)", url)
         if not parts:
             raise SettingsError(
@@ -87,11 +88,10 @@ class HdfsStorage:
 
     def is_open(self, path: str) -> bool:
         try:
-            reply = self._server.ask(
-                "GET", "GET_BLOCK_LOCATIONS", self._absolute(path), BlocksReply, length=1
-            )
+            reply = self._server.ask("GET_BLOCK_LOCATIONS", self._absolute(path), BlocksReply, length=1)
         except Refused as error:
-            # Reading the file reports the first two. A gateway may not know the operation.
+            # A file that is missing or private is reported when it is read. A gateway may not know this
+            # operation at all.
             if error.missing or error.denied or error.exception in _UNKNOWN_OPERATION:
                 return False
             raise
@@ -130,7 +130,7 @@ class HdfsStorage:
         try:
             self._server.upload(self._absolute(path), watched())
         except Exception:
-            # The HTTP library reports the caller's OSError as a network failure.
+            # requests would report an OSError from `blocks` as a network failure, so that error wins.
             if not failures:
                 raise
         if failures:
@@ -141,17 +141,17 @@ class HdfsStorage:
             self.write(path, iter(lambda: source.read(BLOCK), b""))
 
     def claim(self, folder: str, into: str) -> None:
-        # A plain rename onto a folder moves into it, unless the name is taken there. Unlike the strict
-        # rename, that needs no option which a gateway might drop.
-        self._make_folder(self._absolute(into))
-        if not self._rename(folder, into):
+        # HDFS moves a folder into an existing target folder, and fails if its name is taken there. The
+        # option for a strict rename is avoided, because a gateway might drop it.
+        self._server.make_folder(self._absolute(into))
+        if not self._server.rename(self._absolute(folder), self._absolute(into)):
             target = self.uri(posixpath.join(into, posixpath.basename(folder)))
             raise StorageError(f"{target} already exists, or {self.uri(folder)} is gone.")
 
     def move(self, path: str, to: str) -> bool:
         for last_try in (False, True):
             try:
-                if self._rename(path, to, renameoptions="OVERWRITE"):
+                if self._server.rename(self._absolute(path), self._absolute(to), renameoptions="OVERWRITE"):
                     return True
             except Refused as error:
                 if error.exception != "FileNotFoundException":
@@ -159,7 +159,7 @@ class HdfsStorage:
             if not self._status(self._absolute(path)):
                 return False
             if not last_try:
-                self._make_folder(posixpath.dirname(self._absolute(to)))
+                self._server.make_folder(posixpath.dirname(self._absolute(to)))
         raise StorageError(
             f"HDFS would not rename a file over {self.uri(to)}. "
             "If `webhdfs` names a gateway, name the NameNode."
@@ -167,7 +167,7 @@ class HdfsStorage:
 
     def delete(self, path: str) -> None:
         try:
-            self._server.ask("DELETE", "DELETE", self._absolute(path), BooleanReply, recursive="true")
+            self._server.delete(self._absolute(path))
         except Refused as error:
             if not error.missing:
                 raise
@@ -189,7 +189,7 @@ class HdfsStorage:
 
     def _try_name_node(self) -> str:
         self._status("/")
-        return f"the NameNode answers at {self._server.urls[0]}"
+        return f"the NameNode answers at {without_secrets(self._server.urls[0])}"
 
     def _try_listing(self) -> str:
         self._require_root()
@@ -202,7 +202,8 @@ class HdfsStorage:
             with suppress(Unreadable), self.open(file.path_suffix) as stream:
                 stream.read(1)
                 return "served a byte through the NameNode's redirect"
-        # Opening a folder is redirected too, and it is the DataNode that then refuses.
+        # With no file to read, open the folder: the NameNode redirects that too, and a refusal from the
+        # DataNode shows that it can be reached.
         with suppress(Missing), self.open(""):
             pass
         return "answers at the address to which the NameNode redirects"
@@ -218,7 +219,7 @@ class HdfsStorage:
                 stream.read(1)
         finally:
             with suppress(StorageError):
-                self._server.request("DELETE", "DELETE", probe)
+                self._server.delete(probe)
         return "a byte was written and read back through a DataNode"
 
     def _absolute(self, path: str) -> str:
@@ -226,16 +227,17 @@ class HdfsStorage:
 
     def _status(self, absolute: str) -> Status | None:
         try:
-            return self._server.ask("GET", "GETFILESTATUS", absolute, StatusReply).file_status
+            return self._server.status(absolute)
         except Refused as error:
             if error.missing:
                 return None
             raise
 
     def _page(self, absolute: str, after: str | None = None) -> PageReply:
-        # Not the documented "startAfter": a capital makes the NameNode decode the query twice, so a page
-        # that ends on a name with "%41" in it is followed by one that skips or repeats files.
-        page = self._server.ask("GET", "LISTSTATUS_BATCH", absolute, PageReply, startafter=after)
+        # The documentation spells the parameter "startAfter". But a capital in a parameter's name makes the
+        # NameNode decode the query twice, and the page after a name such as "a%41" then skips
+        # or repeats files.
+        page = self._server.ask("LISTSTATUS_BATCH", absolute, PageReply, startafter=after)
         if any(entry.path_suffix == after for entry in page.entries):
             raise StorageError(
                 f"WebHDFS repeats itself in listing {absolute!r}. "
@@ -256,7 +258,7 @@ class HdfsStorage:
             if error.missing:
                 return None
             raise
-        # A file lists as itself, with no name.
+        # Asked to list a file, HDFS gives one entry with an empty name.
         return None if entries and not entries[0].path_suffix else entries
 
     def _require_root(self) -> None:
@@ -269,15 +271,6 @@ class HdfsStorage:
         if status.type != "DIRECTORY":
             raise StorageError(f"{self.url} is a file, not a folder. Name a folder.")
 
-    def _make_folder(self, absolute: str) -> None:
-        self._server.ask("PUT", "MKDIRS", absolute, BooleanReply)
-
-    def _rename(self, path: str, to: str, **options: str) -> bool:
-        source, target = self._absolute(path), self._absolute(to)
-        response = self._server.request("PUT", "RENAME", source, stream=False, destination=target, **options)
-        # The strict rename answers with an empty body.
-        return b"false" not in response.content
-
 
 class _Download(io.RawIOBase):
     """A file's bytes. A transfer that breaks off is an error, never a short file."""
@@ -286,7 +279,7 @@ class _Download(io.RawIOBase):
         self._response = response
         self._uri = uri
         self._server = server
-        # Only urllib3 2 does so by default.
+        # Before version 2, urllib3 accepts a body that is shorter than its Content-Length.
         response.raw.enforce_content_length = True
 
     def readable(self) -> bool:

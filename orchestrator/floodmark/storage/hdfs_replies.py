@@ -21,10 +21,6 @@ class Status(Struct, rename="camel", gc=False):
         return FileInfo(path, self.length, self.modification_time, self.file_id, stamp)
 
 
-class StatusReply(Struct, rename="pascal"):
-    file_status: Status
-
-
 class _Statuses(Struct, rename="pascal"):
     file_status: list[Status]
 
@@ -56,7 +52,3 @@ class _Blocks(Struct, rename="camel"):
 
 class BlocksReply(Struct, rename="pascal"):
     located_blocks: _Blocks
-
-
-class BooleanReply(Struct):
-    boolean: bool

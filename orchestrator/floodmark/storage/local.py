@@ -102,7 +102,8 @@ class LocalStorage:
         target = os.path.join(parent, os.path.basename(source))
         taken = StorageError(f"{from_os(target)} already exists.")
         with attempt("commit", target):
-            # rename(2) refuses a folder with contents, as a rival's is, but would replace an empty one.
+            # rename(2) fails if the target has contents, as another run's batch does, but would replace an
+            # empty folder.
             if os.path.lexists(target):
                 raise taken
             for inner, _, files in os.walk(source):
@@ -191,7 +192,7 @@ class LocalStorage:
 
 
 class _Reader(io.RawIOBase):
-    """Translates errors as they occur, so that those of the caller's own code stay what they are."""
+    """Translates the errors of each read, so that an OSError in other code is not blamed on the file."""
 
     def __init__(self, descriptor: int, file: str, offset: int) -> None:
         self._descriptor = descriptor
@@ -230,7 +231,7 @@ def _move_in(file: Path, target: str, usual: os.stat_result) -> bool:
     try:
         os.replace(file, target)
     except OSError as error:
-        # Two mounts of one device.
+        # A rename cannot cross between two mounts, even of the same device.
         if error.errno == errno.EXDEV:
             return False
         raise
@@ -249,7 +250,7 @@ def _make_folder(folder: str) -> None:
 
 def _sync_renamed(source: str, target: str) -> None:
     _sync(os.path.dirname(target))
-    # Another run may already have cleared away the folder that it left.
+    # Another run may already have deleted the folder that the source was in.
     with suppress(FileNotFoundError):
         _sync(os.path.dirname(source))
 

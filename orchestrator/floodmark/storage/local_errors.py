@@ -40,7 +40,7 @@ def attempt(action: str, file: str) -> Iterator[None]:
 
 
 def read_error(file: str, error: OSError) -> FloodmarkError:
-    """Only causes known to lie in the file blame it: a blamed file is set aside until it changes."""
+    """Unreadable sets a file aside until it changes, so it is only for causes known to lie in the file."""
     match error.errno:
         case errno.ENOENT | errno.ENOTDIR | errno.ELOOP if os.path.islink(file):
             return Unreadable("it is a symbolic link that leads nowhere; repair or remove it")

@@ -22,7 +22,7 @@ def _is_hidden(path: str) -> bool:
 
 
 class Listing:
-    """One walk. Symbolic links come last, so that each file is listed under its plainest name alone."""
+    """One walk. Links are followed last, so a file is listed once, and by its own name where possible."""
 
     def __init__(self, root: str, skip: Callable[[str], bool] | None = None) -> None:
         self._root = root
@@ -47,7 +47,7 @@ class Listing:
         try:
             status = os.stat(link)
         except OSError:
-            # Opening it tells the user what is wrong.
+            # A broken link is listed, so that the attempt to read it tells the user what is wrong.
             try:
                 return os.lstat(link)
             except _GONE:
@@ -55,7 +55,7 @@ class Listing:
         return None if self._is_listed(os.path.realpath(link)) else status
 
     def _is_listed(self, real: str) -> bool:
-        """A hidden name does not count: runs ignore it, so a link is the only way to that file."""
+        """Whether the walk reaches this path already. Runs ignore a hidden name, so that does not count."""
         while real not in self._taken:
             real, name = os.path.split(real)
             if not name or _is_hidden(name):
@@ -97,7 +97,7 @@ class Listing:
         # Given a descriptor, each stat looks up one name and not the whole path.
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            # In order, since the digest of a listing is of its sorted files.
+            # A run sorts the whole listing for its digest, which is quicker if each folder is in order.
             for name in sorted(os.listdir(descriptor)):
                 path = prefix + (name if name.isascii() else from_os(name))
                 if taken and base + name in taken:

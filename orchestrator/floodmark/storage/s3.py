@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from floodmark import logs
 from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable, missing_extra
 from floodmark.findings import Finding
 from floodmark.storage.base import FileInfo
@@ -39,7 +40,7 @@ class S3Storage:
     def __init__(
         self, url: str, *, access_key: str | None = None, secret_key: str | None = None, timeout: float = 30
     ) -> None:
-        # Not urlsplit: "?" and "#" are ordinary characters in a key.
+        # urlsplit would cut the path at "?" or "#", which are ordinary characters in a key.
         parts = re.fullmatch(r"(?is)s3://([\w.-]+)(?:/(.*))?", url)
         if not parts:
             raise SettingsError(f"{url!r} is not an S3 folder. Write s3://bucket/folder.")
@@ -77,7 +78,7 @@ class S3Storage:
 
     def stat(self, path: str) -> FileInfo | None:
         # Unlike HEAD, a listing needs no right to read the file, and gives the very values that `walk` does.
-        with self._asking() as client:
+        with self._connected() as client:
             page = client.list_objects_v2(Bucket=self._bucket, Prefix=self._key(path), MaxKeys=1)
         return next((file for file in self._files(page) if file.path == path), None)
 
@@ -88,7 +89,7 @@ class S3Storage:
     def open(self, path: str, offset: int = 0) -> AbstractContextManager[IO[bytes]]:
         span = {"Range": f"bytes={offset}-"} if offset else {}
         try:
-            with self._asking() as client:
+            with self._connected() as client:
                 body = client.get_object(Bucket=self._bucket, Key=self._key(path), **span)["Body"]
         except _Refused as error:
             if error.code == "InvalidRange":
@@ -98,11 +99,11 @@ class S3Storage:
             if error.code in _UNREADABLE:
                 raise Unreadable(_UNREADABLE[error.code]) from error
             raise
-        return io.BufferedReader(_Download(body, self._asking))
+        return io.BufferedReader(_Download(body, self._connected))
 
     def check(self, *, writing: bool) -> Iterator[Finding]:
         try:
-            with self._asking() as client:
+            with self._connected() as client:
                 client.list_objects_v2(Bucket=self._bucket, Prefix=self._root, MaxKeys=1)
         except FloodmarkError as error:
             yield Finding(self.url, False, str(error))
@@ -110,7 +111,7 @@ class S3Storage:
             yield Finding(self.url, True, "it can be listed")
 
     def _scan(self, folder: str, skip: Callable[[str], bool] | None) -> tuple[list[FileInfo], list[str]]:
-        """Files, and the folders that are left to scan."""
+        """The files found under a folder, and the folders in it that are still to be scanned."""
         check_depth(self.url, folder)
         prefix = f"{folder}/" if folder else ""
         files, below = self._list(prefix, Delimiter="/")
@@ -123,7 +124,7 @@ class S3Storage:
 
     def _list(self, prefix: str, **how: str) -> tuple[list[FileInfo], list[str]]:
         files, folders = [], []
-        with self._asking() as client:
+        with self._connected() as client:
             pages = client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self._bucket, Prefix=self._key(prefix), **how):
                 files += self._files(page)
@@ -145,7 +146,7 @@ class S3Storage:
         return _EMPTY_NAME.sub("\0", key.removeprefix(self._root))
 
     @contextmanager
-    def _asking(self) -> Iterator[Any]:
+    def _connected(self) -> Iterator[Any]:
         try:
             import boto3
             from botocore.config import Config
@@ -158,6 +159,7 @@ class S3Storage:
                     waits = {"connect_timeout": self._timeout, "read_timeout": self._timeout}
                     config = Config(retries={"mode": "standard"}, **waits)
                     self._client = boto3.Session(**self._keys).client("s3", config=config)
+                    self._client.meta.events.register("before-send.s3", _log_request)
             yield self._client
         except ClientError as error:
             raise _Refused(self.url, error.response["Error"]["Code"], error) from error
@@ -165,23 +167,28 @@ class S3Storage:
             raise _Refused(self.url, type(error).__name__, error) from error
 
 
+def _log_request(request: Any, **_: object) -> None:
+    address, _mark, query = request.url.partition("?")
+    logs.outside("S3", request.method, address, *filter(None, query.split("&")))
+
+
 def _folders(path: str, prefix: str) -> list[str]:
-    """Those between a listed folder and a file in it."""
+    """The folders between `prefix` and the file."""
     return [path[: slash.start()] for slash in re.finditer("/", path) if slash.start() >= len(prefix)]
 
 
 class _Download(io.RawIOBase):
     """botocore turns a transfer that breaks off into an error, so no file is ever read short."""
 
-    def __init__(self, body: Any, asking: Callable[[], AbstractContextManager[object]]) -> None:
+    def __init__(self, body: Any, connected: Callable[[], AbstractContextManager[object]]) -> None:
         self._body = body
-        self._asking = asking
+        self._connected = connected
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any, /) -> int:
-        with self._asking():
+        with self._connected():
             block = self._body.read(len(buffer))
         buffer[: len(block)] = block
         return len(block)

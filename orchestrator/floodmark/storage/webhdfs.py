@@ -4,15 +4,20 @@ import getpass
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
-from floodmark.errors import SettingsError, StorageError, missing_extra
+from floodmark.errors import SettingsError, StorageError
+from floodmark.logs import without_secrets
+from floodmark.storage.hdfs_replies import Status
 
 if TYPE_CHECKING:
     from requests import Response
+
+    from floodmark.storage.hdfs_client import HdfsClient
 
 T = TypeVar("T")
 
@@ -68,54 +73,43 @@ class WebHdfs:
     def __reduce__(self) -> tuple[type["WebHdfs"], tuple[object, ...]]:
         return WebHdfs, (self.urls, self._user, self._kerberos, self._timeout)
 
-    def ask(self, method: str, operation: str, path: str, answer: type[T], **params: object) -> T:
-        response = self.request(method, operation, path, stream=False, **params)
-        try:
-            return msgspec.json.decode(response.content or b"null", type=answer)
-        except msgspec.DecodeError as error:
-            raise self._not_webhdfs() from error
+    def status(self, path: str) -> Status:
+        with self._name_node("GETFILESTATUS", path) as client:
+            return msgspec.convert(client.public.status(path), Status)
+
+    def make_folder(self, path: str) -> None:
+        with self._name_node("MKDIRS", path) as client:
+            client.public.makedirs(path)
+
+    def delete(self, path: str) -> None:
+        with self._name_node("DELETE", path) as client:
+            client.public.delete(path, recursive=True)
+
+    def rename(self, path: str, to: str, **options: str) -> bool:
+        with self._name_node("RENAME", path) as client:
+            response = client.ask_name_node("PUT", "RENAME", path, destination=to, **options)
+        # A rename with options answers with an empty body, and one without with a boolean.
+        return b"false" not in response.content
+
+    def ask(self, operation: str, path: str, answer: type[T], **params: object) -> T:
+        with self._name_node(operation, path) as client:
+            response = client.ask_name_node("GET", operation, path, **params)
+            return msgspec.json.decode(response.content, type=answer)
 
     def download(self, path: str, offset: int) -> "Response":
-        response = self.request("GET", "OPEN", path, stream=True, offset=offset)
+        with self._name_node("OPEN", path) as client:
+            response = client.ask_name_node("GET", "OPEN", path, offset=offset)
         # A gateway such as HttpFS serves the bytes itself.
         return self._follow(response, "GET", "OPEN", path, stream=True) if response.is_redirect else response
 
     def upload(self, path: str, blocks: Iterator[bytes]) -> None:
         # Without sync_block, a closed file may be in the DataNodes' memory only.
-        response = self.request("PUT", "CREATE", path, overwrite="true", createflag="create,sync_block")
+        flags = "create,sync_block"
+        with self._name_node("CREATE", path) as client:
+            response = client.ask_name_node("PUT", "CREATE", path, overwrite="true", createflag=flags)
         if not response.is_redirect:
             raise self._not_webhdfs()
         self._follow(response, "PUT", "CREATE", path, data=blocks)
-
-    def request(
-        self, method: str, operation: str, path: str, *, stream: bool = False, **params: object
-    ) -> "Response":
-        """The active NameNode's answer. Raises Refused or StorageError."""
-        import requests
-        from hdfs import HdfsError
-        from hdfs.client import _Request
-
-        client = self._client()
-        # The client's public methods cannot page, rename strictly or ask whether a file is open.
-        send = _Request(method, allow_redirects=False, stream=stream).to_method(operation)
-        try:
-            response: Response = send(client, path, **params)
-            if response.is_redirect:
-                # Reading the empty body frees the connection for the next request.
-                _ = response.content
-        except HdfsError as error:
-            raise self._refusal(operation, path, error) from error
-        except requests.RequestException as error:
-            raise StorageError(
-                f"Cannot reach WebHDFS at {' or '.join(self.urls)}: {self.cause(error)}. "
-                "Check that the NameNode is up and that `webhdfs` has its HTTP address."
-            ) from error
-        except (KeyError, TypeError) as error:
-            # How the client meets an error in JSON that is not Hadoop's.
-            raise self._not_webhdfs() from error
-        # Other threads then start with the NameNode that answers.
-        self.urls = tuple(sorted(self.urls, key=lambda url: not response.url.startswith(url + "/")))
-        return response
 
     def cause(self, error: BaseException) -> str:
         """The few useful words at the bottom of a chain of network errors."""
@@ -127,27 +121,46 @@ class WebHdfs:
             return f"no answer within `server_timeout` ({self._timeout:g} s)"
         return " ".join(str(getattr(error, "strerror", None) or error).split())[:200].rstrip(".")
 
+    @contextmanager
+    def _name_node(self, operation: str, path: str) -> Iterator["HdfsClient"]:
+        with self._translated(
+            operation,
+            path,
+            f"WebHDFS at {self._shown()}",
+            "Check that the NameNode is up and that `webhdfs` has its HTTP address.",
+        ) as client:
+            yield client
+        # The NameNode that answered goes first, so that other threads start with it.
+        answered = client.session.last_url
+        self.urls = tuple(sorted(self.urls, key=lambda url: not answered.startswith(url + "/")))
+
     def _follow(self, redirect: "Response", method: str, operation: str, path: str, **how: Any) -> "Response":
+        location = redirect.headers["location"]
+        with self._translated(
+            operation,
+            path,
+            f"the DataNode at {urlsplit(location).netloc}, to which the NameNode redirects",
+            "Check that it is up, and that this machine can reach it by that name "
+            "(dfs.datanode.hostname) and port.",
+        ) as client:
+            return client.ask_data_node(method, location, **how)
+
+    @contextmanager
+    def _translated(self, operation: str, path: str, server: str, remedy: str) -> Iterator["HdfsClient"]:
+        """Turn each way in which the block's request can fail into Refused or StorageError."""
         import requests
         from hdfs import HdfsError
-        from hdfs.client import _to_error
 
-        location = redirect.headers["location"]
+        client = self._client()
         try:
-            response: Response = self._client()._request(method, location, **how)
-            if not response.ok:
-                raise _to_error(response)
+            yield client
         except HdfsError as error:
             raise self._refusal(operation, path, error) from error
-        except requests.RequestException as error:
-            raise StorageError(
-                f"Cannot reach the DataNode at {urlsplit(location).netloc}, to which the NameNode redirects: "
-                f"{self.cause(error)}. Check that it is up, and that this machine can reach it by that name "
-                "(dfs.datanode.hostname) and port."
-            ) from error
-        except (KeyError, TypeError) as error:
+        # The client raises KeyError or TypeError for JSON that is not Hadoop's.
+        except (requests.JSONDecodeError, msgspec.DecodeError, KeyError, TypeError) as error:
             raise self._not_webhdfs() from error
-        return response
+        except requests.RequestException as error:
+            raise StorageError(f"Cannot reach {server}: {self.cause(error)}. {remedy}") from error
 
     def _refusal(self, operation: str, path: str, error: Any) -> StorageError:
         if error.exception:
@@ -156,43 +169,32 @@ class WebHdfs:
             remedy = (
                 "Renew the ticket with kinit" if self._kerberos else "Set `kerberos = true` and run kinit"
             )
-            return StorageError(f"WebHDFS at {self.urls[0]} wants authentication. {remedy}.")
+            return StorageError(f"WebHDFS at {without_secrets(self.urls[0])} wants authentication. {remedy}.")
         return self._not_webhdfs()
 
     def _not_webhdfs(self) -> StorageError:
         return StorageError(
-            f"{' or '.join(self.urls)} does not answer as WebHDFS does. "
+            f"{self._shown()} does not answer as WebHDFS does. "
             "Set `webhdfs` to the NameNode's HTTP address, usually port 9870."
         )
 
-    def _client(self) -> Any:
-        """One for each thread, since sessions are not thread-safe, and new after a fork."""
+    def _shown(self) -> str:
+        return " or ".join(map(without_secrets, self.urls))
+
+    def _client(self) -> "HdfsClient":
+        """Each thread has its own client, and a forked process makes a new one."""
+        from floodmark.storage.hdfs_client import HdfsClient
+
         if getattr(self._local, "pid", None) != os.getpid():
-            self._local.client = self._new_client()
+            user = None if self._kerberos else self._user or _default_user()
+            self._local.client = HdfsClient(self.urls, user, self._timeout)
             self._local.pid = os.getpid()
-        return self._local.client
-
-    def _new_client(self) -> Any:
-        url = ";".join(self.urls)
-        # Hosts that are switched off share the time-out.
-        timeout = (self._timeout / len(self.urls), self._timeout)
-        if self._kerberos:
-            try:
-                from hdfs.ext.kerberos import KerberosClient
-            except ImportError as error:
-                raise missing_extra("kerberos", "`kerberos = true`") from error
-            client = KerberosClient(url, timeout=timeout)
-        else:
-            from hdfs import InsecureClient
-
-            client = InsecureClient(url, user=self._user or _default_user(), timeout=timeout)
-        # Paths are absolute already, and the client's `resolve` takes a final #LATEST for a macro.
-        client.resolve = str
+        client: HdfsClient = self._local.client
         return client
 
 
 def _default_user() -> str:
-    """Whom the `hadoop` command acts as, so that jobs and floodmark own the same files."""
+    """The user that the `hadoop` command would act as, so that jobs and floodmark own the same files."""
     try:
         return os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
     except (KeyError, OSError) as error:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -24,8 +23,8 @@ _BATCH = b"d:batch"
 # One below the limit of HBase, since a scan goes on from a key and one byte more.
 _MAX_KEY = 32_766
 _PAGE = 2000
-# A framed gateway takes 2 MB in one request, and a key may have 32 kB.
-_DELETE_BYTES = 1 << 20
+# No UTF-8 text has this byte, so it sorts after every key.
+_LAST = b"\xff"
 
 
 class HBase:
@@ -126,32 +125,13 @@ def _encoded(
 
 class _Sweepable(HBaseTable):
     def has(self, prefix: bytes) -> bool:
-        return bool(self._call(partial(self._page, prefix, prefix, 1, None)))
+        return bool(self.scan(prefix, prefix + _LAST, [_FAMILY.encode()], limit=1))
 
     def sweep(self, prefix: bytes, keep: bytes | None) -> None:
         """Delete the exported rows under a prefix, except those that batch `keep` wrote."""
-        start, columns = prefix, [_BATCH] if keep else None
-        while page := self._call(partial(self._page, prefix, start, _PAGE, columns)):
-            keys = [found.row for found in page if not keep or found.columns[_BATCH].value != keep]
-            step = _DELETE_BYTES // max(map(len, keys), default=1)
-            for at in range(0, len(keys), step):
-                self._call(partial(self._delete, keys[at : at + step]))
-            start = page[-1].row + b"\0"
+        start, columns = prefix, [_BATCH if keep else _FAMILY.encode()]
+        while page := self.scan(start, prefix + _LAST, columns, _PAGE):
+            self.delete((key for key in page if not keep or page[key][_BATCH].value != keep), _FAMILY)
+            start = max(page) + b"\0"
         # A delete hides what is put in the same millisecond.
         time.sleep(0.002)
-
-    def _page(self, prefix: bytes, start: bytes, rows: int, columns: list[bytes] | None, client: Any) -> Any:
-        from Hbase_thrift import TScan
-
-        # No UTF-8 text has this byte.
-        scan = TScan(startRow=start, stopRow=prefix + b"\xff", columns=columns or [b"d"], caching=rows)
-        scanner = client.scannerOpenWithScan(self._name, scan, {})
-        found = client.scannerGetList(scanner, rows)
-        client.scannerClose(scanner)
-        return found
-
-    def _delete(self, keys: list[bytes], client: Any) -> None:
-        from Hbase_thrift import BatchMutation, Mutation
-
-        family = [Mutation(isDelete=True, column=_FAMILY.encode())]
-        client.mutateRows(self._name, [BatchMutation(key, family) for key in keys], {})

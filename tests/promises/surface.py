@@ -39,7 +39,7 @@ def _commands():
         for param in command.params:
             owner = "a pipeline" if param in shared else name
             if isinstance(param, click.Option):
-                value = "" if param.is_flag else " VALUE"
+                value = "" if param.is_flag or param.count else " VALUE"
                 yield from (f"flag of {owner}: {flag}{value}" for flag in param.opts + param.secondary_opts)
             else:
                 yield f"arguments of {name}: {'any number' if param.nargs < 0 else param.nargs}"

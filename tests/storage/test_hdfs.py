@@ -1,9 +1,6 @@
 import gzip
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from hdfs import InsecureClient
@@ -13,6 +10,7 @@ from floodmark.storage.content import content_blocks
 from floodmark.storage.hdfs import HdfsStorage
 from tests.support.cluster import DATANODE_PORT, WEBHDFS, WEBHDFS_PORT
 from tests.support.proxy import Fault, Proxy, closed_port
+from tests.support.web import web_server
 
 cluster = pytest.mark.cluster
 
@@ -34,22 +32,6 @@ def name_node():
 
 def reroute(name_node, data_node_port):
     name_node.replace = (b":%d/" % DATANODE_PORT, b":%d/" % data_node_port)
-
-
-@contextmanager
-def web_server(status, body):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What reaches the terminal or cron's mail. Rich is imported only to draw on a terminal."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from datetime import UTC, datetime
 import click
 import msgspec
 
+from floodmark import logs
 from floodmark.core.reading import Progress, silent
 from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
@@ -60,7 +62,8 @@ def for_each(pipelines: Sequence[Pipeline], act: Callable[[Pipeline], int], as_j
     codes = [0]
     for pipeline in pipelines:
         try:
-            codes.append(act(pipeline))
+            with logs.stage(f"pipeline {pipeline.name}"):
+                codes.append(act(pipeline))
         except FloodmarkError as error:
             codes.append(error.exit_code)
             complain(f"{pipeline.name}: {error}" if len(pipelines) > 1 else str(error))
@@ -69,9 +72,29 @@ def for_each(pipelines: Sequence[Pipeline], act: Callable[[Pipeline], int], as_j
     sys.exit(max(codes, key=_GRAVITY.index))
 
 
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return shown(super().format(record))
+
+
+@contextmanager
+def showing_log() -> Iterator[None]:
+    """Write floodmark's log to stderr. The libraries' logs stay off, since they would show secrets."""
+    handler, level = logging.StreamHandler(), logs.logger.level
+    handler.setFormatter(_OneLine("%(asctime)s.%(msecs)03d %(message)s", "%H:%M:%S"))
+    logs.logger.addHandler(handler)
+    logs.logger.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        logs.logger.setLevel(level)
+        logs.logger.removeHandler(handler)
+
+
 @contextmanager
 def progress_bar(name: str) -> Iterator[Progress]:
-    if not sys.stderr.isatty():
+    # The bar would draw over the lines of -vv.
+    if not sys.stderr.isatty() or logs.logger.isEnabledFor(logging.INFO):
         yield silent
         return
     from rich import progress as bars

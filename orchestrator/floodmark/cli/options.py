@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin
 import click
 
 from floodmark.cli.choice import TABLE_FLAGS, Choice
+from floodmark.cli.console import showing_log
 from floodmark.errors import SettingsError
 from floodmark.settings.file import DEFAULT_FILE
 from floodmark.settings.model import Settings
@@ -20,7 +21,20 @@ json_option = click.option(
 dry_run_option = click.option(
     "-n", "--dry-run", is_flag=True, help="Show what it would do, and change nothing."
 )
-verbose_option = click.option("-v", "--verbose", is_flag=True, help="List every file; speak even if idle.")
+
+
+def _verbosity(ctx: click.Context, _: click.Parameter, count: int) -> bool:
+    if count > 1:
+        ctx.with_resource(showing_log())
+    return count > 0
+
+
+def _verbose(text: str, *, expose: bool) -> Callable[[Any], Any]:
+    return click.option("-v", "--verbose", count=True, callback=_verbosity, expose_value=expose, help=text)
+
+
+_LOG_HELP = "Twice (-vv): log each stage, outside command and request."
+verbose_option = _verbose(f"List every file; speak even if idle. {_LOG_HELP}", expose=True)
 
 
 class PipelineCommand(click.Command):
@@ -28,6 +42,8 @@ class PipelineCommand(click.Command):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if not any(param.name == "verbose" for param in self.params):
+            _verbose(_LOG_HELP, expose=False)(self)
         self.params += _finding_options()
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from floodmark import logs
 from floodmark.errors import EngineError, TimedOut
 
 Stream = IO[bytes] | int
@@ -24,11 +25,13 @@ _TAIL_LINES = 40
 _TAIL_WIDTH = 1000
 _LONGEST_LINE = 1 << 16
 
-# Leads the group and waits on a pipe that closes when floodmark dies, even of SIGKILL.
+# This shell leads the process group. It waits on a pipe that closes when floodmark dies, even of SIGKILL,
+# and then kills the group.
 _GUARD = "trap '' TERM HUP; read _; kill -TERM 0; sleep \"$1\"; kill -KILL 0"
 
-# Not every /bin/sh has pipefail, but every Hadoop node has bash. Status 141 before a last command that
-# succeeded is `sort | head`, where the reader had enough: no failure.
+# A user's command runs in bash where there is one, since not every /bin/sh has pipefail. In `sort | head`,
+# sort ends with status 141 (SIGPIPE) once head has read enough. That is no failure, so the status of the
+# last command is used instead.
 _VERDICT = 'set -- "$?" "${PIPESTATUS[@]}"; [ "$1" = 141 ] && exit "${@: -1}"; exit "$1"'
 _SHELL = 'command -v bash >/dev/null && exec bash --posix -o pipefail -c "$1\n\n$2" sh; exec /bin/sh -c "$1"'
 
@@ -36,6 +39,11 @@ _SHELL = 'command -v bash >/dev/null && exec bash --posix -o pipefail -c "$1\n\n
 def shell(command: str) -> list[str]:
     """Arguments that run a user's command so that a failure in any part of its pipeline fails it."""
     return ["/bin/sh", "-c", _SHELL, "sh", command, _VERDICT]
+
+
+def _as_typed(arguments: Sequence[str]) -> Sequence[str]:
+    """The arguments for the log, without the wrapping that `shell` puts around a user's command."""
+    return arguments[4:5] if _SHELL in arguments[2:3] else arguments
 
 
 class Stopped(EngineError):
@@ -90,6 +98,7 @@ class Group:
         with self._lock:
             self.check()
             process = _spawn(arguments, cwd, environment, stdin=stdin, stdout=stdout, group=self._guard.pid)
+            logs.outside(f"process {process.pid}", *_as_typed(arguments))
             self._children = {child for child in self._children if child.returncode is None} | {process}
         return Child(self, process, on_line)
 
@@ -132,6 +141,7 @@ class Child:
     def __init__(self, group: Group, process: subprocess.Popen[bytes], on_line: OnLine | None) -> None:
         self.process = process
         self._group = group
+        self._began = time.monotonic()
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._error: Exception | None = None
         self._reader = threading.Thread(target=self._read_stderr, args=(on_line,), daemon=True)
@@ -145,6 +155,8 @@ class Child:
     def wait(self) -> int:
         """The exit status, negative for a signal. Raises TimedOut, Stopped, or what `on_line` raised."""
         status = self.process.wait()
+        seconds = time.monotonic() - self._began
+        logs.outside(f"process {self.process.pid}", f"ended with status {status} after {seconds:.3f} s")
         while self._reader.is_alive() and not self._group.stopped:
             self._reader.join(0.1)
         if self._error:
@@ -165,7 +177,8 @@ class Child:
                         on_line(line)
                     except Exception as error:
                         self._error = error
-                        # Not on this thread: a child that cleans up needs its stderr read.
+                        # Another thread stops the group, since this one must go on reading stderr while
+                        # the child cleans up.
                         threading.Thread(target=self._group.stop, daemon=True).start()
 
 

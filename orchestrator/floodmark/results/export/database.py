@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from floodmark import logs
 from floodmark.errors import FloodmarkError, SettingsError, missing_extra
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.database_url import NOT_A_URL, DatabaseUrl
@@ -62,8 +63,11 @@ class Database:
     @contextmanager
     def _transaction(self) -> Iterator["Connection"]:
         engine = self._engine()
+        from sqlalchemy import event
         from sqlalchemy.exc import SQLAlchemyError
 
+        event.listen(engine, "before_cursor_execute", self._log_statement, named=True)
+        logs.outside("SQL", self.shown, "connect")
         if self._url.file:
             os.makedirs(os.path.dirname(self._url.file) or ".", exist_ok=True)
         remedy = "Check the URL and the password, and that the server is up."
@@ -77,6 +81,9 @@ class Database:
             raise FloodmarkError(f"{cause[:500].rstrip('.')}. {remedy}") from None
         finally:
             engine.dispose()
+
+    def _log_statement(self, statement: str, **_: object) -> None:
+        logs.outside("SQL", self.shown, *statement.split())
 
     def _engine(self) -> "Engine":
         postgresql = self._url.text.partition(":")[0].lower() in _POSTGRESQL

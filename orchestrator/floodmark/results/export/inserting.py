@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from floodmark import logs
 from floodmark.results.export.tables import Row, Table
 
 
@@ -27,6 +28,7 @@ def insert(connection: sa.Connection, table: Table, into: sa.Table, rows: Iterab
 def _copy(connection: sa.Connection, table: Table, rows: Iterable[Row]) -> None:
     quote = connection.dialect.identifier_preparer.quote
     statement = f"COPY {quote(table.name)} ({', '.join(map(quote, table.columns))}) FROM STDIN"
+    logs.outside("SQL", statement)
     driver: Any = connection.connection.driver_connection
     with driver.cursor() as cursor, cursor.copy(statement) as copy:
         for row in rows:

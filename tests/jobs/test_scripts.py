@@ -97,6 +97,31 @@ def test_a_command_works_as_people_write_it_even_under_cron(project, monkeypatch
     assert project.output(project.job(mapper=mapper), "abc\n") == "ABC\n"
 
 
+@pytest.mark.parametrize("mapper", ["sort", "cat|LC_ALL=C sort", 'while read l; do echo "$l"; done | sort'])
+def test_a_stray_file_with_a_commands_name_does_not_change_the_job(project, mapper):
+    before = project.job(mapper=mapper).fingerprint
+    project.save(dict.fromkeys(["sort", "cat", "read", "echo", "done"], "#!/bin/sh\necho stray\n"))
+
+    assert project.output(project.job(mapper=mapper), "b\na\n") == "a\nb\n"
+    assert project.job(mapper=mapper).fingerprint == before
+
+
+@pytest.mark.parametrize("spec", [{"mapper": "./sort"}, {"mapper": "sort", "files": ["sort"]}])
+def test_a_script_with_a_commands_name_runs_if_it_is_asked_for(project, spec):
+    project.save({"sort": "#!/bin/sh\necho mine\n"})
+
+    assert project.output(project.job(**spec), "a\n") == "mine\n"
+
+
+def test_a_script_is_shipped_even_if_its_folder_is_on_the_path(project, monkeypatch):
+    project.save({"up": "#!/bin/sh\ntr a-z A-Z\n"})
+    (project.base / "up").chmod(0o755)
+    under_cron = project.job(mapper="up").fingerprint
+    monkeypatch.setenv("PATH", f"{project.base}:/usr/bin:/bin")
+
+    assert project.job(mapper="up").fingerprint == under_cron
+
+
 @pytest.mark.parametrize("mapper", ["s/m.py", "m.py", "python3 m.py"])
 def test_a_module_is_found_only_if_it_is_in_files(project, mapper):
     project.save({"s/m.py": "import helper", "s/helper.py": UPPER})

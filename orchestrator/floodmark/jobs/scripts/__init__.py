@@ -57,7 +57,7 @@ class ScriptJob:
         )
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        """Only the scripts know what their input looks like, and even an empty line may count."""
+        """Accept every file, since only the scripts know their input. Even an empty line may count."""
         return Verdict(blank=whole and not head)
 
     def remedy(self, reason: str) -> str:

@@ -8,18 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from floodmark.errors import SettingsError
+from floodmark.jobs.scripts.words import Word, words_of
 
-_TOKEN = re.compile(
-    r"""(?P<word>(?:[^\s|&;<>()'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+)|[<>]&|[|&;<>()\n]|(?P<unmatched>['"\\])""",
-    re.DOTALL,
-)
-_STARTS_A_COMMAND = {"|", "&", ";", "(", "\n", "{", "!", "if", "then", "else", "while", "do", "exec", "env"}
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_FLAG_WITH_VALUE = re.compile(r"--?[\w-]+=|")
 _EXPANDED = re.compile(r"[$`*?]")
-_INTERPRETER = re.compile(
-    r"python[\d.]*|\$\{?FLOODMARK_PYTHON\}?|(ba|da|z)?sh|[gm]?awk|sed|perl|ruby|node|Rscript"
-)
+_IN_THE_SHELL = {"case", "cd", "done", "elif", "esac", "exit", "export", "fi", "for", "read", "set", "until"}
 
 _PYTHON = '"$FLOODMARK_PYTHON"'
 _RUNNERS = {
@@ -46,7 +38,7 @@ _SYSTEM = (
 
 
 class Shipment:
-    """The files that go with a job, by their name in the task's folder. Like Hadoop's, it is flat."""
+    """The files that go with a job, by their name in the task's folder, which is flat, as Hadoop's is."""
 
     def __init__(self, base: Path, files: Sequence[str]) -> None:
         self.files: dict[str, Path] = {}
@@ -65,62 +57,50 @@ class Shipment:
                     f"job: two of `files` are called {path.name!r}, and tasks get them in one folder. "
                     "Rename one, or name their folders instead."
                 )
+        self._listed = set(self.files.values())
 
     def adopt(self, role: str, command: str) -> str:
         """Ship what the command names, and return the command as a task must run it."""
-        program: str | None = None
-        previous = ""
-        awaits_script = False
-
-        def rewrite(token: re.Match[str]) -> str:
-            nonlocal program, previous, awaits_script
-            text, before, previous = token.group(), previous, token.group()
-            if token["unmatched"]:
-                raise SettingsError(f"job: the {role} has an unmatched {text}: {command}")
-            if not token["word"] or (program is None and text in _STARTS_A_COMMAND):
-                program = None if text in _STARTS_A_COMMAND else program
-                return text
-            if before in (">", ">&", "<&") or (program is None and _ASSIGNMENT.match(text)):
-                return text
-            if program is None and before != "<":
-                program = _unquoted(text)
-                awaits_script = bool(_INTERPRETER.fullmatch(os.path.basename(program)))
-                return self._program(role, program) or text
-            is_script = awaits_script and before not in ("-c", "-e", "-m")
-            awaits_script = awaits_script and text.startswith("-")
-            return self._argument(role, text, is_script)
-
         if not command.strip() or "\0" in command:
             raise SettingsError(f'job: the {role} must be a command, such as "{role}.py".')
-        # A path with spaces, typed without quotes.
+        # The whole command may be one path with spaces in it, typed without quotes.
         if " " in command and os.path.isfile(self._locate(command)):
             command = shlex.quote(command)
-        return _TOKEN.sub(rewrite, command)
+        try:
+            words = list(words_of(command))
+        except ValueError:
+            raise SettingsError(f"job: the {role} has an unmatched ', \" or \\: {command}") from None
+        rewritten, copied = "", 0
+        for word in words:
+            new = self._program(role, word.value) if word.place == "program" else self._argument(role, word)
+            if new:
+                rewritten, copied = rewritten + command[copied : word.start] + new, word.end
+        return rewritten + command[copied:]
 
     def _program(self, role: str, word: str) -> str | None:
+        """What a task must run in the word's place, or None if the word stays."""
         path = self._locate(word)
+        if os.path.isfile(path) and path not in self._listed and _is_another_command(word, path):
+            return None
         if not os.path.isfile(path):
             relative = "/" in word and not os.path.isabs(word)
             if (relative or _has_script_suffix(word)) and not _EXPANDED.search(word):
                 return self._already_shipped(role, word, as_program=True)
             return None
         if os.path.exists(path.parent.parent / "pyvenv.cfg"):
-            # A virtual environment works only where it is.
+            # A program of a virtual environment stops working if it is copied out of it.
             return shlex.quote(str(path))
         name = self._ship(word, path)
         return name and _run_script(name, path)
 
-    def _argument(self, role: str, text: str, is_script: bool) -> str:
-        flag = _FLAG_WITH_VALUE.match(text)
-        assert flag
-        word = _unquoted(text[flag.end() :])
-        path = self._locate(word)
+    def _argument(self, role: str, word: Word) -> str | None:
+        path = self._locate(word.value)
         if os.path.isfile(path):
-            name = self._ship(word, path)
-            return flag.group() + shlex.quote(name) if name and name != word else text
-        if is_script and not flag.group() and _has_script_suffix(word) and not _EXPANDED.search(word):
-            self._already_shipped(role, word, as_program=False)
-        return text
+            name = self._ship(word.value, path)
+            return shlex.quote(name) if name and name != word.value else None
+        if word.place == "script" and _has_script_suffix(word.value) and not _EXPANDED.search(word.value):
+            self._already_shipped(role, word.value, as_program=False)
+        return None
 
     def _already_shipped(self, role: str, word: str, *, as_program: bool) -> str | None:
         """A command may also use the name that one of `files` has in the task's folder."""
@@ -136,7 +116,7 @@ class Shipment:
         )
 
     def _ship(self, word: str, path: Path) -> str | None:
-        """The file's name in the task's folder, or None if it is one that each machine has for itself."""
+        """The file's name in the task's folder, or None if each machine is expected to have its own."""
         for name, shipped in self.files.items():
             if path.is_relative_to(shipped):
                 return (name / path.relative_to(shipped)).as_posix()
@@ -154,8 +134,12 @@ class Shipment:
         return Path(os.path.abspath(self._base / os.path.expanduser(word)))
 
 
-def _unquoted(text: str) -> str:
-    return "".join(shlex.split(text))
+def _is_another_command(word: str, file: Path) -> bool:
+    """Whether the shell knows a command of this bare name, other than the file itself."""
+    if "/" in word:
+        return False
+    found = (shutil.which(word, path=folder) for folder in os.get_exec_path() if os.path.isabs(folder))
+    return word in _IN_THE_SHELL or any(other and not file.samefile(other) for other in found)
 
 
 def _has_script_suffix(word: str) -> bool:

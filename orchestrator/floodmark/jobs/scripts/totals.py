@@ -33,7 +33,7 @@ class ScriptTotals:
         return Part(LocalStorage(folder), _PARTITION)
 
     def split(self, parts: Sequence[Part], folder: Path) -> Iterator[Reject]:
-        """`parts` come from `partial`."""
+        """Each part was merged by `partial` already, so a single one needs only to be copied."""
         if len(parts) == 1:
             with scratch_errors(folder):
                 shuffle.write(_read_parts(parts), folder / _PARTITION)

@@ -6,11 +6,9 @@ import os
 import random
 import signal
 import socket
-import subprocess
 import time
 import urllib.request
 import uuid
-from contextlib import contextmanager
 
 import happybase
 import pytest
@@ -18,7 +16,7 @@ import pytest
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.local import LocalStorage
 from tests.support.cluster import BIN, LEDGER, THRIFT, THRIFT_PORT, WEBHDFS
-from tests.support.command import FLOODMARK, floodmark
+from tests.support.command import Running, floodmark
 
 pytestmark = pytest.mark.cluster
 
@@ -69,14 +67,8 @@ class Site:
     def ask(self, *arguments, **how):
         return json.loads(self.command(*arguments, "--json", **how).stdout)
 
-    @contextmanager
     def started(self, *arguments):
-        command = [*FLOODMARK, "run", *arguments]
-        with subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                yield process
-            finally:
-                process.terminate()
+        return Running("run", *arguments, cwd=self.folder)
 
     def results(self):
         found = {}
@@ -99,7 +91,7 @@ class Site:
         for _ in range(600):
             if self.states() == states:
                 return
-            assert process.poll() is None, process.stderr.read()
+            assert process.poll() is None, process.stderr_text()
             time.sleep(0.2)
         pytest.fail(f"YARN has {self.states()}, not {states}")
 

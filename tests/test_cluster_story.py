@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.command import assert_no_traceback
+
 STORY = Path(__file__).parent.parent / "examples" / "cluster" / "story.sh"
 
 
@@ -16,6 +18,7 @@ def tell():
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     done = subprocess.run([STORY], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert_no_traceback(done.stdout + done.stderr)
     watermarks = [int(found) for found in re.findall(r"cf:processedTime = (\d+)", done.stdout)]
     assert len(watermarks) == 6
     assert watermarks == sorted(set(watermarks))
@@ -31,6 +34,7 @@ def february(pair, *counts):
 
 
 @pytest.mark.cluster
+@pytest.mark.slow
 def test_the_story_takes_each_file_once_and_can_be_repeated():
     steps = tell()
 

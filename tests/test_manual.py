@@ -20,6 +20,7 @@ def text_of(*pages):
     return "\n".join((ROOT / page).read_text() for page in pages)
 
 
+@pytest.mark.slow
 def test_the_readme_leads_from_an_installed_command_to_a_cron_line(tmp_path):
     (tmp_path / "floodmark-env").symlink_to(Path(sys.executable).parent.parent)
     (story,) = [block for block in blocks("README.md") if "floodmark init" in block]
@@ -33,6 +34,7 @@ def test_the_readme_leads_from_an_installed_command_to_a_cron_line(tmp_path):
     assert counts_in(tmp_path / "calls/output/results").total() == 3
 
 
+@pytest.mark.slow
 def test_the_examples_of_the_commands_and_of_monitoring_run_in_order(tmp_path):
     shell("".join([*blocks("docs/commands.md"), "floodmark run\n", *blocks("docs/cron.md")]), tmp_path)
     assert counts_in(tmp_path / "output/results") == {("ann", "dan", "2014-02-01"): 1}

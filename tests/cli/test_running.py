@@ -163,6 +163,7 @@ def test_status_shows_the_backlog_without_changing_anything(landing):
     assert landing.run().processed == ["2.log"]
 
 
+@pytest.mark.slow
 def test_the_example_crontab_works_in_crons_bare_environment(landing):
     landing.command("init", "--input", "in", "--output", "out")
     landing.put("für.log", log("é"))
@@ -186,6 +187,7 @@ def test_the_example_crontab_works_in_crons_bare_environment(landing):
     assert landing.counts() == one_off(log("é"))
 
 
+@pytest.mark.slow
 def test_the_demo_shows_three_runs(tmp_path):
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     demo = [ROOT / "examples/interactions/demo.sh", tmp_path / "demo"]

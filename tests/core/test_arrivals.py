@@ -235,6 +235,7 @@ def test_a_moved_output_folder_carries_on(landing):
     assert Pipeline("interactions", landing.input, moved).run().files == []
 
 
+@pytest.mark.slow
 def test_shuffled_pieces_give_the_bytes_of_a_single_run(tmp_path):
     chance = random.Random(3)
     days = [

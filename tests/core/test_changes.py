@@ -69,6 +69,7 @@ def test_a_rotated_log_counts_once(anywhere, way, last_words):
     settles_at(anywhere, log("a", "b", "c"), last_words)
 
 
+@pytest.mark.slow
 def test_days_of_logrotate_with_compression_and_retention_lose_and_double_nothing(anywhere):
     days = [log(f"morning{day}", f"evening{day}") for day in range(5)]
     anywhere.put("app.log", "")

@@ -70,6 +70,7 @@ def test_a_second_run_adds_to_the_totals(landing):
     }
 
 
+@pytest.mark.slow
 def test_the_results_do_not_depend_on_the_batches(landing):
     for name, content in mixed_files().items():
         landing.put(name, content)
@@ -195,6 +196,7 @@ def test_wrong_options_are_refused_with_the_remedy(landing, options, message):
     assert not (landing.output / "results").exists()
 
 
+@pytest.mark.slow
 def test_the_examples_of_the_manual_print_what_it_shows(tmp_path):
     for folder in ("examples", "streaming"):
         (tmp_path / folder).symlink_to(ROOT / folder)

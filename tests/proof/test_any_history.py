@@ -11,6 +11,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -19,6 +20,8 @@ from floodmark import FloodmarkError
 from floodmark.core.plan.decisions import Request, Selection
 from tests.support.landing import Landing, log, one_off
 from tests.support.tripwire import Tripwire, crash
+
+pytestmark = pytest.mark.slow
 
 NAMES = st.sampled_from(["a", "b", "c", "d/e", "d/f"])
 STEPS = st.integers(0, 24)

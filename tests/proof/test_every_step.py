@@ -10,6 +10,8 @@ from floodmark.core.plan.decisions import Request, Selection
 from tests.support.landing import Landing, log, one_off
 from tests.support.tripwire import Tripwire, crash
 
+pytestmark = pytest.mark.slow
+
 FEBRUARY = log("feb", day="2014-02-01")
 JOBS = pytest.mark.parametrize("job", ["interactions", {"mapper": "cat"}], ids=["totals", "parts"])
 

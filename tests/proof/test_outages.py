@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.cluster import BIN, WEBHDFS_PORT
-from tests.support.command import FLOODMARK
+from tests.support.command import Running
 from tests.support.landing import log, one_off
 from tests.support.proxy import Fault, Proxy
 
@@ -44,11 +44,10 @@ class Gated:
     def in_mid_job(self):
         (self.folder / "started").unlink()
         (self.folder / "gate").touch()
-        command = [*FLOODMARK, "run", "--quiet", *self.flags]
-        with subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True) as process:
+        with Running("run", "--quiet", *self.flags, cwd=self.folder) as process:
             try:
                 while not (self.folder / "started").exists():
-                    assert process.poll() is None, process.stderr.read()
+                    assert process.poll() is None, process.stderr_text()
                     time.sleep(0.05)
                 yield process
             finally:
@@ -63,12 +62,14 @@ class Gated:
         assert self.site.command("verify", *self.flags).returncode == 0
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("daemon", ["thrift", "namenode"])
 def test_a_server_that_stops_in_mid_run_fails_it_and_the_next_run_carries_on(hdfs_landing, daemon):
     gated = Gated(hdfs_landing)
     with gated.in_mid_job() as process, stopped(daemon):
         gated.go_on()
-        error = process.communicate(timeout=120)[1]
+        process.wait(timeout=120)
+        error = process.stderr_text()
     assert (process.returncode, error.count("\n")) == (1, 1), error
     assert gated.run() == 0
     gated.check("a", "b")
@@ -81,13 +82,13 @@ def test_a_run_that_outlives_its_lease_loses_to_the_one_that_took_over(hdfs_land
         gated.go_on()
         hdfs_landing.put("c", "c\n")
         assert gated.run() == 75
-        for _ in range(30):
-            time.sleep(5)
+        for _ in range(75):
+            time.sleep(2)
             if gated.run() != 75:
                 break
         gated.check("a", "b", "c")
         sleeper.send_signal(signal.SIGCONT)
-        assert sleeper.wait(timeout=120) == 0, sleeper.stderr.read()
+        assert sleeper.wait(timeout=120) == 0, sleeper.stderr_text()
     gated.check("a", "b", "c")
 
 

@@ -14,6 +14,8 @@ from tests.support.command import FLOODMARK
 from tests.support.landing import BOUND_BY_MODES, counts_in, log, one_off
 from tests.support.manual import shell
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_LOCK = """
 import contextlib
 from floodmark.cli import main

@@ -73,6 +73,7 @@ WEIGHTS = read_weights(SHIPPED)
 log_odds = scorer(WEIGHTS)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([comment for _, comment in PLAIN]) | st.text(max_size=5)).map(" ".join))
 def test_scoring_sees_the_features_that_training_does(comment):

@@ -129,6 +129,7 @@ def test_a_missing_extra_is_named_with_its_install_command():
     assert "pip install '.[train]'" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_benchmark_does_not_train_on_the_file_that_it_tests(tmp_path):
     (tmp_path / "a.tsv").write_text("pos\tzorp\nneg\tblarg\n")
     (tmp_path / "b.tsv").write_text("neg\tzorp zorp\npos\tblarg blarg\n")

@@ -62,6 +62,7 @@ def test_common_crawl(examples, cloud, bucket, monkeypatch):
     assert found == ["-\t1\t0\nexample\t1\t1\norg\t2\t5\n"] * 4
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(examples, tmp_path):
     job, api = blocks("docs/smr.md", "python")
     assert job in (examples / "word_count.py").read_text()

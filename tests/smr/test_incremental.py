@@ -45,6 +45,7 @@ def test_a_file_that_grows_or_moves_counts_once(landing):
     assert landing.lines() == ["1", "2", "3"]
 
 
+@pytest.mark.slow
 def test_a_failure_shows_the_traceback_and_commits_nothing_until_it_is_isolated(landing):
     job = job_in(landing, FUSSY)
     for name in ["a", "poison", "z"]:

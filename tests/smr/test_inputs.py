@@ -33,6 +33,7 @@ def test_no_file_is_listed_twice(folder, root):
     assert folder.run() == DAYS
 
 
+@pytest.mark.slow
 def test_date_macros_choose_whole_days_and_months(folder, root):
     folder.job(inputs=root + "/{year}/{month:02d}/{day}")
     assert folder.run("--start-date", "2013-12-31", "--end-date", "2014-01-01") == DAYS[:2]

@@ -6,12 +6,14 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 
 from click.testing import CliRunner
 
 FLOODMARK = [sys.executable, "-m", "floodmark"]
-_OWN_FRAME = re.compile(r'^[ |]*File "[^"]*/(orchestrator|site-packages)/(floodmark|smr)/', re.MULTILINE)
+OWN_FRAME = re.compile(r'^[ |]*File "[^"]*/(orchestrator|site-packages)/(floodmark|smr)/', re.MULTILINE)
+"""A line of a traceback that passes through floodmark or smr."""
 
 
 def floodmark(*arguments, status=0, cwd=None, process=False, through=(), **how):
@@ -33,11 +35,33 @@ def floodmark(*arguments, status=0, cwd=None, process=False, through=(), **how):
     return done
 
 
+class Running(subprocess.Popen):
+    """The command in the background: `with Running("run") as process:`. It is stopped when the block ends."""
+
+    def __init__(self, *arguments, **how):
+        # Not a pipe, because the children of a killed command would keep that open.
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        how = {"stdin": subprocess.DEVNULL, "stderr": self._errors} | how
+        super().__init__([*FLOODMARK, *map(str, arguments)], **how)
+
+    def stderr_text(self):
+        """What it has written to stderr so far."""
+        descriptor = self._errors.fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+
+    def __exit__(self, *exception):
+        self.terminate()
+        self.send_signal(signal.SIGCONT)
+        super().__exit__(*exception)
+        with self._errors:
+            assert_no_traceback(self.stderr_text())
+
+
 def assert_no_traceback(stderr):
     """The one exception is the traceback of a user's script, which an error message may quote."""
     before_message = stderr.partition("floodmark: ")[0]
     assert "Traceback" not in before_message, stderr
-    assert not _OWN_FRAME.search(stderr), stderr
+    assert not OWN_FRAME.search(stderr), stderr
 
 
 def _in_this_process(arguments, cwd):

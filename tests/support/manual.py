@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.command import assert_no_traceback
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -26,4 +28,5 @@ def shell(script, folder, **variables):
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+    assert_no_traceback(done.stdout + done.stderr)
     return done.stdout

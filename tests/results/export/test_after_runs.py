@@ -139,6 +139,7 @@ def test_an_idle_run_mends_a_file_at_once_and_a_server_within_the_hour(
     assert postgres.counts() == one_off(log("ann"))
 
 
+@pytest.mark.slow
 def test_an_idle_run_loads_no_driver_and_a_run_without_export_no_exporter(landing, postgres):
     def imported(*flags):
         done = landing.command("run", *landing.flags, *flags, through=["env", "PYTHONPROFILEIMPORTTIME=1"])

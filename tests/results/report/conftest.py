@@ -16,6 +16,8 @@ def browser():
 def visit(browser):
     """Open a page once its charts are drawn. It may ask for nothing but itself, and log no error."""
     context = browser.new_context(offline=True, timezone_id="America/Los_Angeles")
+    # On a busy machine, a page with plotly in it can take longer to load than the 30 seconds of the default.
+    context.set_default_timeout(180_000)
     complaints = []
 
     def open_page(file: Path, width=1200):

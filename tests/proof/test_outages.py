@@ -1,4 +1,4 @@
-"""The real servers fail in mid-run. A client killed while YARN runs its job is in test_cluster_runs.py."""
+"""The real servers fail in mid-run. A client killed during its job is in cli/test_on_the_cluster.py."""
 
 import signal
 import subprocess

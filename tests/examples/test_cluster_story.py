@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.command import assert_no_traceback
 
-STORY = Path(__file__).parent.parent / "examples" / "cluster" / "story.sh"
+STORY = Path(__file__).parents[2] / "examples" / "cluster" / "story.sh"
 
 
 def tell():

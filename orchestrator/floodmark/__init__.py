@@ -5,6 +5,8 @@ from floodmark import Pipeline
 result = Pipeline("interactions", "landing", "out").run()
 """
 
+from typing import TYPE_CHECKING
+
 from floodmark.core.operations.prune import Pruned
 from floodmark.core.operations.status import Status
 from floodmark.core.operations.verify import Verification
@@ -15,7 +17,9 @@ from floodmark.errors import Busy, FloodmarkError, JobFailed, SettingsError, Tim
 from floodmark.findings import Finding
 from floodmark.pipeline import Pipeline, load
 from floodmark.results.export.outcomes import Exported, ExportFailed
-from floodmark.results.report.best_buys import BestBuys, Buy
+
+if TYPE_CHECKING:
+    from floodmark.jobs.reviews.best_buys import BestBuys, Buy
 
 __all__ = [
     "Action",
@@ -38,3 +42,12 @@ __all__ = [
     "Verification",
     "load",
 ]
+
+
+def __getattr__(name: str) -> type:
+    """Import the reviews job's types on first use, so that other jobs' runs do not load that job."""
+    if name not in ("BestBuys", "Buy"):
+        raise AttributeError(f"module 'floodmark' has no attribute {name!r}")
+    from floodmark.jobs.reviews import best_buys
+
+    return best_buys.Buy if name == "Buy" else best_buys.BestBuys

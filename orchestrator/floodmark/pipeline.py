@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS
@@ -20,19 +20,19 @@ from floodmark.core.reading import Progress, silent
 from floodmark.core.run import note_run, run
 from floodmark.errors import FloodmarkError, LedgerError, SettingsError, missing_extra
 from floodmark.findings import Finding
+from floodmark.jobs.registry import jobs_where
 from floodmark.ledger.base import SCRIPT_ROW
 from floodmark.paths import input_path
 from floodmark.results.export.outcomes import Exported, ExportFailed
-from floodmark.results.report.best_buys import BestBuys, best_buys
 from floodmark.settings.destinations import Destination, anchored_target
 from floodmark.settings.file import DEFAULT_FILE, read_file
 from floodmark.settings.model import read_settings
 from floodmark.settings.values import epoch_ms
 from floodmark.storage.content import stored_blocks
 from floodmark.wiring import connect, inside
-from floodmark_streaming.reviews import SUMMARY
 
 if TYPE_CHECKING:
+    from floodmark import BestBuys
     from floodmark.results.export.exporter import Exporter
 
 Place = str | os.PathLike[str]
@@ -209,18 +209,17 @@ class Pipeline:
         with self._held():
             return exporter.export(progress, replace=replace)
 
-    def report(self, *, top: int = 10, max_price: str | float | None = None) -> BestBuys:
-        """The best buys in the results of the reviews job."""
-        if self.job != "reviews":
+    def report(self, *, top: int = 10, max_price: str | float | None = None) -> "BestBuys":
+        """The best rows of the results, for a job that ranks them."""
+        ranking = self._context.job.results.ranking()
+        if ranking is None:
             raise SettingsError(
-                f"Only the reviews job has best buys to print, and this pipeline's is {self.job}. "
-                "For a page of charts, run `floodmark report --to report.html`."
+                f"Only {jobs_where(lambda results: results.ranking())} has a ranking to print, and this "
+                f"pipeline's is {self.job}. For a page of charts, run `floodmark report --to report.html`."
             )
-        if self._context.output.stat(f"{RESULTS}/{SUMMARY}") is None:
-            raise FloodmarkError(
-                f"{self.output} has no {RESULTS}/{SUMMARY}. `floodmark run` writes it with the first review."
-            )
-        return best_buys(self.name, self.read_result(SUMMARY), top, max_price)
+        if self._context.output.stat(f"{RESULTS}/{ranking.file}") is None:
+            raise FloodmarkError(f"{self.output} has no {RESULTS}/{ranking.file}. `floodmark run` writes it.")
+        return cast("BestBuys", ranking.rank(self.name, self.read_result(ranking.file), top, max_price))
 
     def write_report(
         self, to: Place, *, top: int | None = None, max_price: str | float | None = None
@@ -228,10 +227,11 @@ class Pipeline:
         """Write one self-contained page about the pipeline and its results."""
         try:
             from floodmark.results.report.page import write_page
+
+            with self._held(lock=False):
+                write_page(self._context, os.fspath(to), top, max_price)
         except ModuleNotFoundError:
             raise missing_extra("report", "A report page") from None
-        with self._held(lock=False):
-            write_page(self._context, os.fspath(to), top, max_price)
 
     def read_result(self, name: str) -> Iterator[bytes]:
         """The bytes of a file in `results/`, in blocks."""

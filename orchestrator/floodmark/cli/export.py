@@ -18,8 +18,8 @@ from floodmark.settings.destinations import anchored_target
 @click.option(
     "--to", multiple=True, metavar="TARGET", help="A database URL, hbase://…, or a .csv, .parquet or .xlsx."
 )
-@click.option("--wide", is_flag=True, help="Interactions with a column for each day of the month.")
-@click.option("--table", default="", metavar="NAME", help="Only this one: reviews or review_summary.")
+@click.option("--wide", is_flag=True, help="The wide form, such as a column for each day of the month.")
+@click.option("--table", default="", metavar="NAME", help="Only this one of the job's tables.")
 @click.option("--prefix", default="", metavar="TEXT", help="Start the tables' names with this.")
 @click.option("--replace", is_flag=True, help="Empty the tables first, whoever wrote their rows.")
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each table.")

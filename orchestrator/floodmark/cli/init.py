@@ -10,7 +10,7 @@ from floodmark.cli.console import (
     say,
 )
 from floodmark.errors import FloodmarkError, SettingsError
-from floodmark.jobs.registry import BUILT_IN
+from floodmark.jobs.registry import BUILT_IN, DEFAULT
 from floodmark.settings.file import DEFAULT_FILE
 from floodmark.settings.model import scheme_of
 
@@ -18,7 +18,7 @@ from floodmark.settings.model import scheme_of
 @click.command()
 @click.argument("name", required=False)
 @click.option("-c", "--config", type=click.Path(path_type=Path), default=DEFAULT_FILE, show_default=True)
-@click.option("--job", type=click.Choice(list(BUILT_IN), False), default="interactions", show_default=True)
+@click.option("--job", type=click.Choice(list(BUILT_IN), False), default=DEFAULT, show_default=True)
 @click.option("--input", "source", default="input", show_default=True, help="The folder where files land.")
 @click.option("--output", default="output", show_default=True, help="The folder for the results.")
 def init(name: str | None, config: Path, job: str, source: str, output: str) -> None:

@@ -3,10 +3,10 @@
 import click
 
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import for_each, plural, print_json, say, shown
+from floodmark.cli.console import for_each, print_json, say, shown
 from floodmark.cli.options import json_option, pipeline_command
+from floodmark.jobs.registry import results_of
 from floodmark.pipeline import Pipeline
-from floodmark.results.report.best_buys import BUYS, BestBuys
 
 
 @pipeline_command
@@ -42,11 +42,12 @@ def report(
         return 0
 
     def show(pipeline: Pipeline) -> int:
-        found = pipeline.report(top=BUYS if top is None else top, max_price=max_price)
+        found = pipeline.report(max_price=max_price, **({} if top is None else {"top": top}))
         if as_json:
             print_json(found)
-        else:
-            _print_best_buys(found, max_price)
+        elif ranking := results_of(pipeline.job).ranking():
+            for line, is_warning in ranking.lines(found, max_price):
+                say(line, colour="yellow" if is_warning else None)
         return 0
 
     if to is not None:
@@ -54,20 +55,5 @@ def report(
         return
     pipelines = choice.pipelines(names)
     if not names and not choice.named:
-        pipelines = [each for each in pipelines if each.job == "reviews"] or pipelines
+        pipelines = [each for each in pipelines if results_of(each.job).ranking()] or pipelines
     for_each(pipelines, show, as_json)
-
-
-def _print_best_buys(found: BestBuys, max_price: str | None) -> None:
-    within = "" if max_price is None else f" at up to {max_price}"
-    best = f"the best {len(found.buys):,}" if found.buys else "none"
-    say(f"{found.pipeline}: {best}{within} of {plural(found.products, 'product')}")
-    width = min(20, max([len("price"), *(len(buy.price) for buy in found.buys)]))
-    if found.buys:
-        say(f"  score  positive  negative  neutral  {'price':>{width}}  product")
-    for buy in found.buys:
-        counts = f"{buy.positive:>8,}  {buy.negative:>8,}  {buy.neutral:>7,}"
-        say(f"  {buy.score:.3f}  {counts}  {buy.price:>{width}}  {buy.product}")
-    if found.not_compared:
-        left_out = plural(found.not_compared, "product")
-        say(f"  Left out: {left_out} with no readable price, or one in another currency.", colour="yellow")

@@ -9,6 +9,7 @@ from floodmark.cli.console import for_each
 from floodmark.cli.options import dry_run_option, json_option, pipeline_command, verbose_option
 from floodmark.cli.summary import is_idle, print_result, with_progress
 from floodmark.errors import SettingsError
+from floodmark.jobs.registry import results_of
 from floodmark.pipeline import Pipeline
 
 
@@ -36,7 +37,7 @@ def run(
         result, failure = with_progress(Pipeline.run, pipeline, **how)
         wanted = verbose or result.dry_run or sys.stdout.isatty() or not is_idle(result)
         for name in result.published if dump else ():
-            if not (pipeline.job == "load" and name.startswith("rejected/")):
+            if not name.startswith(f"{results_of(pipeline.job).rejects_folder}/"):
                 sys.stdout.buffer.writelines(pipeline.read_result(name))
                 sys.stdout.buffer.flush()
         return print_result(

@@ -1,12 +1,12 @@
 """From the setting `job` to a job. Only the one that is used gets imported."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
 
 from floodmark.errors import SettingsError
-from floodmark.jobs.base import Job
+from floodmark.jobs.base import Job, Results
 from floodmark.validation import unknown
 
 BUILT_IN = {
@@ -14,6 +14,7 @@ BUILT_IN = {
     "load": "floodmark.jobs.load:LoadJob",
     "reviews": "floodmark.jobs.reviews:ReviewsJob",
 }
+DEFAULT = "interactions"
 _BY_KEY = {
     "mapper": "floodmark.jobs.scripts:ScriptJob",
     "pig": "floodmark.jobs.pig:PigScriptJob",
@@ -43,3 +44,13 @@ def make_job(spec: str | Mapping[str, object], options: Mapping[str, object], ba
     if isinstance(spec, str):
         return cast(Job, resolve_name(BUILT_IN[kind])(options, base))
     return cast(Job, resolve_name(_BY_KEY[kind])(spec, options, base))
+
+
+def results_of(kind: str) -> Results:
+    return cast(Job, resolve_name((BUILT_IN | _BY_KEY)[kind.removesuffix("+merge")])).results
+
+
+def jobs_where(offers: Callable[[Results], object]) -> str:
+    """Name, for a message, the built-in jobs that offer something."""
+    *names, last = [name for name in BUILT_IN if offers(results_of(name))]
+    return f"the jobs {', '.join(names)} and {last}" if names else f"the {last} job"

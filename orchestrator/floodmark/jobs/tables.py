@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
+
+_CHUNK_ROWS = 20_000
+_CHUNK_TEXT = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,19 @@ class Table:
     """The table is exported with `--wide`, in place of the others."""
     fewer_rows: str = ""
     """The flags that export the same results in fewer rows."""
+
+    def chunks(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
+        """As many rows at a time as fit in memory, however long their texts are."""
+        is_text, size = [kind is str for kind in self.columns.values()], 0
+        chunk: list[Row] = []
+        for row in rows:
+            chunk.append(row)
+            size += sum(map(len, compress(row, is_text)))
+            if len(chunk) == _CHUNK_ROWS or size > _CHUNK_TEXT:
+                yield chunk
+                chunk, size = [], 0
+        if chunk:
+            yield chunk
 
 
 class Snapshot(Protocol):

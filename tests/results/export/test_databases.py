@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from floodmark import FloodmarkError, SettingsError
-from floodmark.results.export.inserting import insert
-from floodmark.results.export.snapshot import Snapshot
+from floodmark.results.export.inserts import insert
+from floodmark.results.snapshot import Snapshot
 from tests.support.databases import NAMES, REVIEW_FILE, REVIEWS, SUMMARY, quoted_log
 from tests.support.landing import Landing, log, one_off
 

@@ -8,7 +8,8 @@ from openpyxl.utils.escape import unescape
 from pyarrow import parquet
 
 from floodmark import FloodmarkError, SettingsError
-from floodmark.results.export import tables, workbook
+from floodmark.jobs import tables
+from floodmark.results.export import workbook
 from tests.support.databases import NAMES, REVIEW_FILE, REVIEWS, SUMMARY, quoted_log
 from tests.support.landing import log
 

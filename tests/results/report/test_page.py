@@ -9,7 +9,11 @@ import pytest
 
 from floodmark import FloodmarkError, SettingsError
 from floodmark.core import history
-from floodmark.results.report import batches, comments, interactions, page, reviews, snapshot
+from floodmark.jobs.interactions import figures as interactions
+from floodmark.jobs.reviews import comments
+from floodmark.jobs.reviews import figures as reviews
+from floodmark.results import snapshot
+from floodmark.results.report import batches, page
 from tests.support.landing import log, one_off
 from tests.support.manual import blocks, shell
 from tests.support.pages import Page, report, reviewed
@@ -247,7 +251,7 @@ def test_the_page_is_replaced_whole_or_not_at_all(landing):
         ("folder.html", {}, "not a plain file"),
         ("report.html", {"top": 0}, "from 1 to 200"),
         ("report.html", {"top": 201}, "from 1 to 200"),
-        ("report.html", {"max_price": "cheap"}, "takes one price"),
+        ("report.html", {"max_price": "cheap", "job": "reviews"}, "takes one price"),
         ("report.html", {"max_price": 5}, "for the reviews job"),
     ],
 )
@@ -258,7 +262,7 @@ def test_wrong_arguments_write_nothing(landing, monkeypatch, to, flags, message)
     (landing.folder / "link.html").symlink_to("in/report.html")
     (landing.input / "to-outside").symlink_to("../folder.html")
     with pytest.raises(SettingsError, match=message):
-        landing.pipeline().write_report(to, **flags)
+        landing.pipeline(flags.pop("job", "interactions")).write_report(to, **flags)
     assert landing.snapshot() == {}
 
 

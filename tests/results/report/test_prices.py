@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from floodmark.results.report.prices import Price, parse_price
+from floodmark.jobs.reviews.prices import Price, parse_price
 
 
 @pytest.mark.parametrize(

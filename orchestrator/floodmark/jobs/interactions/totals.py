@@ -12,7 +12,7 @@ from floodmark_streaming import rejects
 
 REDUCER = "interactions_reducer.py"
 REDUCE = script_command(REDUCER, ["--mergeable"])
-_MONTH = len("2014-01")
+MONTH = len("2014-01")
 
 
 class MonthTotals:
@@ -46,7 +46,7 @@ def _runs(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Cut sorted lines into the bad lines' records and the rows of each month."""
     start = 0
     while start < len(block):
-        prefix = rejects.PREFIX if block.startswith(rejects.PREFIX, start) else block[start : start + _MONTH]
+        prefix = rejects.PREFIX if block.startswith(rejects.PREFIX, start) else block[start : start + MONTH]
         last = max(block.rfind(b"\n" + prefix, start) + 1, start)
         end = block.index(b"\n", last) + 1
         yield prefix, block[start:end]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from floodmark.results.export.snapshot import Snapshot
-from floodmark.results.export.tables import Table
+from floodmark.jobs.tables import Table
+from floodmark.results.snapshot import Snapshot
 
 
 class Loaded(NamedTuple):
@@ -27,3 +27,8 @@ class Target(Protocol):
 
     def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
         """Make the tables equal to the snapshot. `replace` allows the loss of rows that others wrote."""
+
+
+def excerpt(text: str) -> str:
+    """Enough of a long text to search the input for."""
+    return repr(text[:40] + "…" * (len(text) > 40))

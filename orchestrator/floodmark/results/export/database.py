@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from floodmark import logs
 from floodmark.errors import FloodmarkError, SettingsError, missing_extra
+from floodmark.jobs.tables import Table
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.database_url import NOT_A_URL, DatabaseUrl
-from floodmark.results.export.snapshot import Snapshot
-from floodmark.results.export.tables import Table
+from floodmark.results.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
@@ -36,7 +36,7 @@ class Database:
         return [(found.st_size, found.st_mtime_ns) for found in map(os.stat, files)]
 
     def check(self) -> None:
-        # To connect would make a SQLite file.
+        # Connecting would create a SQLite file that is not there yet, so only its driver is checked.
         if self.stamp() == []:
             self._engine()
             return
@@ -51,7 +51,7 @@ class Database:
             return load(connection, snapshot, tables, replace)
 
     def _lock(self, connection: "Connection") -> None:
-        """One export at a time, even the first, when there is no row yet to lock."""
+        """Keep other exports out. A row lock cannot do that for the first, which has no note yet."""
         if connection.dialect.name == "sqlite":
             # Left to itself, sqlite3 begins only at the first INSERT, after the tables are made and read.
             connection.exec_driver_sql("BEGIN IMMEDIATE")

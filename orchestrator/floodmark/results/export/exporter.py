@@ -1,13 +1,10 @@
 """Export a pipeline's newest batch to some destinations. The caller holds the pipeline's lock."""
 
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from floodmark.core.context import Context
-from floodmark.core.history import History
 from floodmark.core.reading import Progress
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
@@ -16,21 +13,21 @@ from floodmark.results.export.database_url import has_variables
 from floodmark.results.export.files import File
 from floodmark.results.export.outcomes import Exported
 from floodmark.results.export.receipts import is_recent, read_receipts, receipt, write_receipts
-from floodmark.results.export.snapshot import Snapshot
 from floodmark.results.export.tables import tables_for
 from floodmark.results.export.targets import is_database, target_of
+from floodmark.results.snapshot import Snapshot, open_snapshot
 from floodmark.settings.destinations import Destination
 from floodmark.settings.model import Settings
 
 
 class Exporter:
     def __init__(self, context: Context, settings: Settings, destinations: Sequence[Destination]) -> None:
-        """Refuses what is plainly wrong. Variables wait, since `status` must work without the password."""
+        """Refuse wrong destinations, but expand no variable yet: `status` must work without a password."""
         self._context, self._settings, self._destinations = context, settings, destinations
         self.files: list[str] = []
         """The files that are written whole, so that nothing else can share one."""
         for destination in destinations:
-            tables_for(context.job_kind, destination)
+            tables_for(context, destination)
             if is_database(destination.to) and has_variables(destination.to):
                 continue
             if isinstance(target := self._target(destination), File):
@@ -39,11 +36,11 @@ class Exporter:
                 self.files.append(target.shown)
 
     def export(self, progress: Progress, *, replace: bool = False) -> list[Exported]:
-        """One that fails does not stop the others."""
+        """A destination that fails does not stop the others."""
         done: list[Exported] = []
         failures: list[FloodmarkError] = []
-        with self._snapshot() as snapshot:
-            if snapshot is None:
+        with open_snapshot(self._context) as snapshot:
+            if not snapshot.batch:
                 raise FloodmarkError(f"{self._context.output.url} has no results yet. Run `floodmark run`.")
             for destination in self._destinations:
                 with _noting(failures):
@@ -54,14 +51,14 @@ class Exporter:
     def catch_up(self, progress: Progress) -> None:
         """Export to the destinations that have no receipt for this batch."""
         failures: list[FloodmarkError] = []
-        with self._snapshot() as snapshot:
-            if snapshot is None:
+        with open_snapshot(self._context) as snapshot:
+            if not snapshot.batch:
                 return
             before, after = read_receipts(self._context.output), {}
             for index, destination in enumerate(self._destinations):
                 with _noting(failures):
-                    proof, lasting = self._receipt(snapshot, index)
-                    if proof in before and (lasting or is_recent(before[proof])):
+                    proof, sees_changes = self._receipt(snapshot, index)
+                    if proof in before and (sees_changes or is_recent(before[proof])):
                         after[proof] = before[proof]
                         continue
                     self._load(snapshot, destination, progress, replace=False)
@@ -84,11 +81,11 @@ class Exporter:
         return target_of(destination.to, self._context, self._settings)
 
     def _receipt(self, snapshot: Snapshot, index: int) -> tuple[str, bool]:
-        """And whether it would show a change that someone else made in the target."""
+        """The receipt, and whether it would change if someone else changed the target."""
         destination = self._destinations[index]
         with self._reaching(destination) as target:
             stamp = target.stamp()
-        names = [table.name for table in tables_for(self._context.job_kind, destination)]
+        names = [table.name for table in tables_for(self._context, destination)]
         return receipt(index, target.shown, names, stamp, snapshot.head), stamp is not None
 
     def _load(
@@ -96,8 +93,8 @@ class Exporter:
     ) -> list[Exported]:
         with self._reaching(destination) as target:
             progress(0, f"exporting to {target.shown}")
-            loaded = target.load(snapshot, tables_for(self._context.job_kind, destination), replace=replace)
-        name, batch = self._context.name, snapshot.head.batch
+            loaded = target.load(snapshot, tables_for(self._context, destination), replace=replace)
+        name, batch = self._context.name, snapshot.batch
         return [Exported(name, target.shown, table, batch, *counts) for table, counts in loaded.items()]
 
     @contextmanager
@@ -113,14 +110,6 @@ class Exporter:
             raise FloodmarkError(
                 f"Cannot export to {target.shown}: {error.strerror or error}{where}."
             ) from None
-
-    @contextmanager
-    def _snapshot(self) -> Iterator[Snapshot | None]:
-        context = self._context
-        history = History(context.output, context.ledger, repair=False)
-        history.check_job(context.job_kind)
-        with tempfile.TemporaryDirectory(prefix="floodmark-export-") as scratch:
-            yield Snapshot(context, history, Path(scratch)) if history.newest else None
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from floodmark.errors import SettingsError, missing_extra
+from floodmark.jobs.tables import Table
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.formats import Format
-from floodmark.results.export.snapshot import Snapshot
-from floodmark.results.export.tables import Table
+from floodmark.results.snapshot import Snapshot
 from floodmark.storage.base import Storage
 
 
@@ -40,7 +40,7 @@ class File:
         for left in folder.names(""):
             if left.startswith(hidden):
                 folder.delete(left)
-        # Beside the file, since /tmp may be small.
+        # The draft is written beside the file, since /tmp may be small.
         work = Path(tempfile.mkdtemp(prefix=hidden, dir=local and local.parent))
         try:
             rows = self._form.write(work / "draft", snapshot, tables)

@@ -6,12 +6,12 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from floodmark.results.export.snapshot import Snapshot
-from floodmark.results.export.tables import Table
+from floodmark.jobs.tables import Table
 from floodmark.results.export.workbook import write_xlsx
+from floodmark.results.snapshot import Snapshot
 
-# A signed number, such as a phone number, runs nothing. Text that looks escaped is escaped again, so that
-# a reader can undo it.
+# Text that a spreadsheet would run as a formula gets a leading apostrophe. A signed number, such as a phone
+# number, is harmless. Text that already looks escaped gets one more, so that a reader can undo it.
 _FORMULA = re.compile(r"(?![+-][0-9.]+$)'*\s*[=+\-@]")
 
 

@@ -1,35 +1,36 @@
-"""An HBase table. With no transactions, a partition is marked, written over, and swept of what is left."""
+"""An HBase table.
+
+HBase has no transactions. So an export first marks a partition as unfinished in the table's note, then
+writes its rows, and then deletes the rows that earlier batches wrote.
+"""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import msgspec
 
 from floodmark.errors import FloodmarkError
+from floodmark.jobs.tables import Table
 from floodmark.ledger.hbase_address import Address
 from floodmark.ledger.hbase_table import Cell, HBaseTable
-from floodmark.results.export.base import Loaded
-from floodmark.results.export.holdings import NOTES, Held, Holding, Tally, current, own, read_holding
-from floodmark.results.export.snapshot import Snapshot
-from floodmark.results.export.tables import Table, excerpt
+from floodmark.results.export.base import Loaded, excerpt
+from floodmark.results.export.notes import NOTES, Note, Tally, Written, current, read_note, require_own
+from floodmark.results.snapshot import Snapshot
 
 _FAMILY = "d"
 _NOTE = b"d:note"
 _BATCH = b"d:batch"
-# One below the limit of HBase, since a scan goes on from a key and one byte more.
+# This is one below HBase's limit, because a scan resumes from the last key with one byte added.
 _MAX_KEY = 32_766
 _PAGE = 2000
-# No UTF-8 text has this byte, so it sorts after every key.
-_LAST = b"\xff"
 
 
 class HBase:
     def __init__(self, url: str, timeout: float) -> None:
-        # The parser repeats a URL that it refuses, and a user and password are one reason to.
+        # Hide any password first, because the parser refuses such a URL and quotes it in its message.
         scheme, _, rest = url.partition("://")
         shown = f"{scheme}://***@{rest.rpartition('@')[2]}" if "@" in rest else url
         self._hbase = _Sweepable(Address.parse(shown), timeout, FloodmarkError)
@@ -52,23 +53,23 @@ class HBase:
                 for table, note in zip(tables, notes, strict=True)
             }
 
-    def _note(self, snapshot: Snapshot, table: Table, replace: bool) -> tuple[bytes, dict[str, Held]]:
-        """As it is stored, and the partitions that it vouches for."""
+    def _note(self, snapshot: Snapshot, table: Table, replace: bool) -> tuple[bytes, dict[str, Written]]:
+        """The table's note as it is stored, and the partitions in it that still have rows."""
         if replace:
-            self._hbase.sweep(_prefix(table), keep=None)
+            self._hbase.sweep(*_keys(table), keep=None)
         stored = self._hbase.row(_note_key(table)).get(_NOTE, Cell(b"", 0)).value
-        if not self._hbase.has(_prefix(table)):
+        if not self._hbase.has(*_keys(table)):
             return stored, {}
-        partitions = own(read_holding(stored), snapshot, table.name).partitions
+        partitions = require_own(read_note(stored), snapshot, table.name).partitions
         return stored, {
-            name: held for name, held in partitions.items() if self._hbase.has(_prefix(table, name))
+            name: written for name, written in partitions.items() if self._hbase.has(*_keys(table, name))
         }
 
-    def _load(self, snapshot: Snapshot, table: Table, stored: bytes, before: dict[str, Held]) -> Loaded:
+    def _load(self, snapshot: Snapshot, table: Table, stored: bytes, before: dict[str, Written]) -> Loaded:
         partitions, wanted = current(before, snapshot), snapshot.partitions
         stale = sorted({*before, *wanted} - partitions.keys())
-        marked = Holding(
-            snapshot.output, snapshot.head, partitions | dict.fromkeys(stale, Held(None, Tally()))
+        marked = Note(
+            snapshot.output, snapshot.head, partitions | dict.fromkeys(stale, Written(None, Tally()))
         )
         if not self._hbase.swap(_note_key(table), _NOTE, stored, msgspec.json.encode(marked)):
             raise FloodmarkError(f"Another export is writing table {table.name}. Run again.")
@@ -79,11 +80,12 @@ class HBase:
                 for chunk in table.chunks(_numbered(snapshot, table, partition)):
                     self._hbase.put(_encoded(table, chunk, batch))
                     rows += len(chunk)
-                partitions[partition], written = Held(wanted[partition], Tally(rows)), written + rows
+                partitions[partition], written = Written(wanted[partition], Tally(rows)), written + rows
             if partition in before:
-                self._hbase.sweep(_prefix(table, partition), keep=batch)
-        after = Holding(snapshot.output, snapshot.head, partitions)
-        # Unconditionally: if this export stalled and was overtaken, the next must know whose rows came last.
+                self._hbase.sweep(*_keys(table, partition), keep=batch)
+        after = Note(snapshot.output, snapshot.head, partitions)
+        # The note is written even if another export overtook this one, because the next export must know
+        # whose rows were written last.
         self._hbase.put([(_note_key(table), {_NOTE: msgspec.json.encode(after)})])
         return Loaded(after.rows, written)
 
@@ -92,15 +94,21 @@ def _note_key(table: Table) -> bytes:
     return f"{NOTES}\t{table.name}".encode()
 
 
-def _prefix(table: Table, partition: str = "") -> bytes:
-    return f"{table.name}\t{partition if table.month else ''}".encode()
+def _keys(table: Table, partition: str | None = None) -> tuple[bytes, bytes]:
+    """The first row key of a table or partition, and a key just past its last.
+
+    A tab ends each part of a key, and a line feed is the byte after the tab.
+    """
+    if partition is None or isinstance(table.partitions, str):
+        return f"{table.name}\t".encode(), f"{table.name}\n".encode()
+    first, last = table.partitions.bounds(partition)
+    return f"{table.name}\t{first}".encode(), f"{table.name}\t{last}\n".encode()
 
 
 def _numbered(snapshot: Snapshot, table: Table, partition: str) -> Iterator[tuple[Any, ...]]:
     """Each row with its key at the end. No text holds a tab."""
-    names = list(table.columns)
-    key_of = itemgetter(*map(names.index, table.key))
-    for values, rows in groupby(snapshot.rows(table, partition), key_of):
+    places = [list(table.columns).index(name) for name in table.key]
+    for values, rows in groupby(snapshot.rows(table, partition), lambda row: [row[at] for at in places]):
         key = "\t".join([table.name, *map(str, values)]).encode()
         if len(key) > _MAX_KEY:
             raise FloodmarkError(
@@ -124,13 +132,13 @@ def _encoded(
 
 
 class _Sweepable(HBaseTable):
-    def has(self, prefix: bytes) -> bool:
-        return bool(self.scan(prefix, prefix + _LAST, [_FAMILY.encode()], limit=1))
+    def has(self, start: bytes, stop: bytes) -> bool:
+        return bool(self.scan(start, stop, [_FAMILY.encode()], limit=1))
 
-    def sweep(self, prefix: bytes, keep: bytes | None) -> None:
-        """Delete the exported rows under a prefix, except those that batch `keep` wrote."""
-        start, columns = prefix, [_BATCH if keep else _FAMILY.encode()]
-        while page := self.scan(start, prefix + _LAST, columns, _PAGE):
+    def sweep(self, start: bytes, stop: bytes, keep: bytes | None) -> None:
+        """Delete the exported rows in a range of keys, except those that batch `keep` wrote."""
+        columns = [_BATCH if keep else _FAMILY.encode()]
+        while page := self.scan(start, stop, columns, _PAGE):
             self.delete((key for key in page if not keep or page[key][_BATCH].value != keep), _FAMILY)
             start = max(page) + b"\0"
         # A delete hides what is put in the same millisecond.

@@ -1,6 +1,6 @@
 """Which exports succeeded lately, so that an idle run need not reach their targets.
 
-A receipt only ever saves a look. One that is lost, torn or old costs an export that finds nothing to write.
+Receipts are only a cache. If one is lost, damaged or old, the export runs and finds nothing to write.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ def receipt(*facts: object) -> str:
 
 
 def read_receipts(output: Storage) -> dict[str, float]:
-    """Each with the time at which it was given."""
+    """Each receipt, with the time of its export."""
     try:
         return msgspec.json.decode(b"".join(stored_blocks(output, FILE)), type=dict[str, float])
     except (Unreadable, msgspec.DecodeError, UnicodeDecodeError):

@@ -9,11 +9,20 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.mysql import LONGTEXT
 
 from floodmark.errors import SettingsError
+from floodmark.jobs.tables import PartitionColumn, Table
 from floodmark.results.export.base import Loaded
-from floodmark.results.export.holdings import NOTES, Held, Holding, Tally, current, intact, own, read_holding
-from floodmark.results.export.inserting import insert
-from floodmark.results.export.snapshot import Snapshot
-from floodmark.results.export.tables import ONLY_PARTITION, Table, days_of
+from floodmark.results.export.inserts import insert
+from floodmark.results.export.notes import (
+    NOTES,
+    Note,
+    Tally,
+    Written,
+    current,
+    intact,
+    read_note,
+    require_own,
+)
+from floodmark.results.snapshot import Snapshot
 
 _TEXT = sa.UnicodeText().with_variant(LONGTEXT(charset="utf8mb4"), "mysql", "mariadb")
 _TYPES: dict[type, Any] = {str: _TEXT, int: sa.BigInteger, float: sa.Double, date: sa.Date}
@@ -26,7 +35,7 @@ def load(
     connection: sa.Connection, snapshot: Snapshot, tables: Sequence[Table], replace: bool
 ) -> dict[str, Loaded]:
     loaders = [_Loader(connection, snapshot, table) for table in tables]
-    # All tables first, because MySQL and Oracle commit when one is made.
+    # Every table is made before any row is written, because MySQL and Oracle commit on CREATE TABLE.
     _NOTES.create(connection, checkfirst=True)
     for loader in loaders:
         loader.ensure_table()
@@ -36,10 +45,12 @@ def load(
 class _Loader:
     def __init__(self, connection: sa.Connection, snapshot: Snapshot, table: Table) -> None:
         self._connection, self._snapshot, self._table = connection, snapshot, table
-        # No index holds users' text: a name past the database's limit for keys would stop every export.
+        # Only the partition's column is indexed. An index on users' text would stop every export once a
+        # name passed the database's limit for keys.
+        by = table.partitions
         columns = [
-            sa.Column(name, sa.String(7) if kind is str else _TYPES[kind], index=True)
-            if name == table.month
+            sa.Column(name, sa.String(by.width) if kind is str else _TYPES[kind], index=True)
+            if isinstance(by, PartitionColumn) and name == by.name
             else sa.Column(name, _TYPES[kind])
             for name, kind in table.columns.items()
         ]
@@ -64,53 +75,50 @@ class _Loader:
         if replace:
             self._connection.execute(self._sql.delete())
         found = self._tallies()
-        partitions = current(intact(own(before, snapshot, name), found, name), snapshot) if found else {}
+        partitions = (
+            current(intact(require_own(before, snapshot, name), found, name), snapshot) if found else {}
+        )
         for partition in found.keys() - partitions.keys():
             self._connection.execute(self._sql.delete().where(self._within(partition)))
         written = 0
         for partition, checksum in snapshot.partitions.items():
             if partition not in partitions:
                 insert(self._connection, self._table, self._sql, snapshot.rows(self._table, partition))
-                partitions[partition] = Held(
+                partitions[partition] = Written(
                     checksum, self._tallies(self._within(partition)).get(partition, Tally())
                 )
                 written += partitions[partition].tally.rows
-        after = Holding(snapshot.output, snapshot.head, partitions)
+        after = Note(snapshot.output, snapshot.head, partitions)
         if after != before:
             note = msgspec.json.encode(after).decode()
             self._connection.execute(_NOTES.update().where(_NOTES.c.name == name).values(note=note))
         return Loaded(after.rows, written)
 
-    def _locked_note(self) -> Holding | None:
-        """A rival waits for this row's lock, or fails on its primary key."""
+    def _locked_note(self) -> Note | None:
+        """Lock the table's note, so that another export waits for it or fails on its primary key."""
         name = self._table.name
         query = sa.select(_NOTES.c.note).where(_NOTES.c.name == name)
         query = query.with_for_update().with_hint(_NOTES, "WITH (UPDLOCK)", "mssql")
         if found := self._connection.execute(query).first():
-            return read_holding(found.note)
+            return read_note(found.note)
         self._connection.execute(_NOTES.insert().values(name=name))
         return None
 
     def _tallies(self, *where: sa.ColumnElement[bool]) -> dict[str, Tally]:
         """What each partition really has, whatever the note says."""
-        table, columns = self._table, self._sql.c
-        # As the driver gives it, since a row that is not floodmark's may hold no date.
-        by = [sa.type_coerce(columns[table.month], sa.types.NullType())] if table.month else []
-        sums = [sa.func.sum(columns[name]) for name in table.counts]
-        query = sa.select(sa.func.count(), *sums, *by).select_from(self._sql).where(*where).group_by(*by)
+        by, columns = self._table.partitions, self._sql.c
+        # SQLAlchemy must not convert the value, since in someone else's row it may be of another type.
+        keys = [] if isinstance(by, str) else [sa.type_coerce(columns[by.name], sa.types.NullType())]
+        sums = [sa.func.sum(columns[name]) for name in self._table.counts]
+        query = sa.select(sa.func.count(), *sums, *keys).select_from(self._sql).where(*where).group_by(*keys)
         found: dict[str, Tally] = {}
         for rows, *rest in self._connection.execute(query):
-            partition = str(rest.pop())[: len("2014-01")] if by else ONLY_PARTITION
+            partition = by if isinstance(by, str) else by.partition_of(rest.pop())
             if rows:
                 so_far = found.get(partition, Tally())
                 found[partition] = Tally(so_far.rows + rows, so_far.counts + int(sum(filter(None, rest))))
         return found
 
     def _within(self, partition: str) -> sa.ColumnElement[bool]:
-        month = self._table.month
-        if not month:
-            return sa.true()
-        if self._table.columns[month] is str:
-            return self._sql.c[month] == partition
-        first, *_, last = days_of(partition)
-        return self._sql.c[month].between(first, last)
+        by = self._table.partitions
+        return sa.true() if isinstance(by, str) else self._sql.c[by.name].between(*by.bounds(partition))

@@ -39,7 +39,7 @@ def target_of(to: str, context: Context, settings: Settings) -> Target:
         return HBase(to, settings.server_timeout)
     form = FORMATS.get(posixpath.splitext(to)[1].lower())
     if form is None or scheme_of(to) not in ("", "file", "hdfs"):
-        # It is not repeated, since a mistyped URL may hold a password.
+        # The message does not quote the target, since a mistyped URL may hold a password.
         raise SettingsError(f"The target of an export is {_KINDS}.")
     folder, name = posixpath.split(to if scheme_of(to) == "hdfs" else os.path.realpath(local_path(to)))
     file = File(open_storage(folder + "//" * folder.endswith(":") + "/", settings), from_os(name), form)

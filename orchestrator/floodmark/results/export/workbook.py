@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from floodmark.errors import FloodmarkError, SettingsError
-from floodmark.results.export.snapshot import Snapshot
-from floodmark.results.export.tables import Table, excerpt
+from floodmark.jobs.tables import Table
+from floodmark.results.export.base import excerpt
+from floodmark.results.snapshot import Snapshot
 
 MAX_ROWS = 1_048_576 - 1
 MAX_CELL = 32_767
@@ -31,15 +32,16 @@ def write_xlsx(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[
 
 
 def _count_what_fits(snapshot: Snapshot, table: Table) -> int:
-    """The library drops or cuts what does not fit, and to read is far quicker than to write."""
+    """Check the rows before writing any, because XlsxWriter silently drops or cuts what does not fit."""
     if len(table.name) > _MAX_TITLE:
         raise SettingsError(f"A sheet's name has up to {_MAX_TITLE} characters. Shorten the prefix.")
-    count, texts = 0, table.text_positions
+    count, texts = 0, [at for at, kind in enumerate(table.columns.values()) if kind is str]
     for count, row in enumerate(snapshot.rows(table), 1):
         if count > MAX_ROWS:
+            fewer = f", or fewer rows: {table.fewer_rows}" if table.fewer_rows else ""
             raise FloodmarkError(
                 f"A sheet holds up to {MAX_ROWS:,} rows under its header, and {table.name} has more. "
-                "Export to .csv, .parquet or a database, or fewer rows: --wide, or --table review_summary."
+                f"Export to .csv, .parquet or a database{fewer}."
             )
         for at in texts:
             # Excel counts in UTF-16, where an emoji is two.

@@ -11,7 +11,7 @@ from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import REJECTED, RESULTS, batch_folder
 from floodmark.errors import Damaged, Unreadable
-from floodmark.jobs import load
+from floodmark.jobs.base import Results
 from floodmark.records import Group, GroupRecord, Manifest, State
 from floodmark.storage.base import Storage
 from floodmark.storage.content import whole_lines
@@ -19,7 +19,6 @@ from floodmark.storage.content import whole_lines
 MOST_BARS = 120
 MOST_ROWS = 50
 LATEST = 10
-_BAD_LINES = "bad lines"
 _STEPS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 7 * 86_400}
 _A_MONDAY_MS = 4 * 86_400_000
 
@@ -72,7 +71,7 @@ class Batches(Struct, frozen=True, kw_only=True):
 
 
 def summarise(context: Context, history: History) -> Batches:
-    reader = _Reader(context.output)
+    reader = _Reader(context.output, context.job.results)
     tallies = list(reader.tallies(history))
     total = Tally(tallies[-1].time_ms if tallies else 0, 1, 0)
     for tally in tallies:
@@ -94,6 +93,7 @@ def summarise(context: Context, history: History) -> Batches:
 @dataclass
 class _Reader:
     output: Storage
+    results: Results
     bad_lines: Counter[str] = field(default_factory=Counter)
     newest: dict[str, str] = field(default_factory=dict)
     counters: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -128,14 +128,13 @@ class _Reader:
             self.newest[reason] = where
 
     def _rejects(self, manifest: Manifest, record: GroupRecord) -> Iterator[tuple[str, int, str]]:
-        if manifest.job in ("interactions", "reviews"):
-            for reason, lines in record.counters.get(_BAD_LINES, {}).items():
-                del self.counters[_BAD_LINES, reason]
+        if group := self.results.rejects_counter:
+            for reason, lines in record.counters.get(group, {}).items():
+                del self.counters[group, reason]
                 yield reason, lines, f"{batch_folder(manifest.batch)}/{REJECTED}"
-        elif manifest.job == "load":
-            # Its reasons name the user's columns, so they are no counters.
+        elif folder := self.results.rejects_folder:
             for name, stored in record.parts.items():
-                if name.startswith(f"{load.REJECTED}/"):
+                if name.startswith(f"{folder}/"):
                     for reason, lines in self._reasons_in(stored.path, manifest.batch).items():
                         yield reason, lines, f"{RESULTS}/{name}"
 

@@ -32,7 +32,7 @@ def checked(context: Context, to: str) -> Path:
 
 
 def replace(file: Path, text: Iterable[str]) -> None:
-    """A web server may be reading the old page."""
+    """Replace the page atomically, because a web server may be reading the old one."""
     try:
         with replacing(file) as stream:
             stream.writelines(map(str.encode, text))

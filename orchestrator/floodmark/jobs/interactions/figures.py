@@ -1,6 +1,5 @@
 """Totals by day and the busiest pairs, from the month files. DuckDB adds them up, and spills to disk."""
 
-import calendar
 from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
@@ -9,7 +8,8 @@ import duckdb
 from msgspec import Struct
 
 from floodmark.errors import FloodmarkError
-from floodmark.results.report.text import visible
+from floodmark.jobs.interactions.tables import days_of
+from floodmark.jobs.text import visible
 from floodmark_streaming.lines import MAX_LINE
 
 PAIRS = 20
@@ -42,7 +42,7 @@ class Interactions(Struct, frozen=True, kw_only=True):
 
 
 def summarise(folder: Path, top: int) -> Interactions | None:
-    """`folder` has the result files, and takes what spills. None if they are empty."""
+    """None if the result files in `folder` are empty. DuckDB spills into the same folder."""
     files = sorted(str(file) for file in folder.glob("interactions-*.csv") if file.stat().st_size)
     if not files:
         return None
@@ -105,8 +105,7 @@ def _query(sql: duckdb.DuckDBPyConnection, files: list[str], top: int) -> Intera
 
 
 def _days_of(file: str) -> list[date]:
-    year, month = map(int, Path(file).stem.split("-")[1:])
-    return [date(year, month, day + 1) for day in range(calendar.monthrange(year, month)[1])]
+    return days_of(Path(file).stem.removeprefix("interactions-"))
 
 
 def _dated(file: str, counts: Sequence[int]) -> Iterator[tuple[date, int]]:

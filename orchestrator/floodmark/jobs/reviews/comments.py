@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from floodmark.results.report.text import visible
+from floodmark.jobs.text import visible
 from floodmark.storage.content import BLOCK
 
 MOST_IN_ALL = 15_000
@@ -36,7 +36,7 @@ def sample(file: Path, wanted: Mapping[int, int], most: int) -> dict[int, list[s
 
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
-    """Of one line."""
+    """The next line, in pieces of at most a block."""
     while piece := stream.readline(BLOCK):
         yield piece
         if piece.endswith(b"\n"):

@@ -59,7 +59,7 @@ def parse_price(text: str) -> Price | None:
     if factor > 1 and not fraction and whole.count(".") == 1:
         whole, fraction = whole.split(".")
     digits = re.sub(r"\D", "", whole)
-    # In `$20 CAD` the sign is the vaguer.
+    # Many currencies use $, so in `$20 CAD` the code wins over the sign.
     currency = min(currencies, key=lambda code: code == "USD", default=None)
     return Price(Decimal(f"0{digits}.{fraction or 0}") * factor, currency)
 

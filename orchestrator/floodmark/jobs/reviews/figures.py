@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from floodmark.core.checksums import file_blocks
-from floodmark.results.report import comments
-from floodmark.results.report.best_buys import Buy, best_buys, price_limit, summary_rows
-from floodmark.results.report.prices import Price
-from floodmark.results.report.text import visible
+from floodmark.jobs.reviews import comments
+from floodmark.jobs.reviews.best_buys import Buy, best_buys, price_limit, summary_rows
+from floodmark.jobs.reviews.prices import Price
+from floodmark.jobs.text import visible
 from floodmark_streaming.reviews import SUMMARY
 from floodmark_streaming.reviews.reducer import COMMENTS
 
+BUYS = 10
 MOST_PRODUCTS = 2000
 MOST_CURRENCIES = 4
 
@@ -51,6 +51,7 @@ class Reviews(Struct, frozen=True, kw_only=True):
     other_currencies: int
     """Those of `products` whose currency has no chart."""
     quota: int
+    longest_comment: int = comments.LONGEST
 
 
 class _Entry(Struct, frozen=True):
@@ -62,10 +63,11 @@ class _Entry(Struct, frozen=True):
 
 def summarise(folder: Path, top: int, max_price: str | float | None) -> Reviews | None:
     """`folder` has the result files. None if they are empty."""
+    limit = None if max_price is None else price_limit(max_price)
     summary = folder / SUMMARY
     if not summary.exists() or not summary.stat().st_size:
         return None
-    best = best_buys("", file_blocks(summary), top, max_price)
+    best = best_buys("", _lines(summary), top, max_price)
     ranks = {buy: rank for rank, buy in enumerate(best.buys)}
     counts = dict.fromkeys(COMMENTS, 0)
     entries = heapq.nsmallest(
@@ -85,7 +87,6 @@ def summarise(folder: Path, top: int, max_price: str | float | None) -> Reviews 
 
     currencies = Counter(product.currency for product in products if product.amount is not None)
     charted = dict(currencies.most_common(MOST_CURRENCIES))
-    limit = None if max_price is None else price_limit(max_price)
     return Reviews(
         products=products,
         buys=len(best.buys),
@@ -100,10 +101,19 @@ def summarise(folder: Path, top: int, max_price: str | float | None) -> Reviews 
     )
 
 
+def _lines(file: Path) -> Iterator[bytes]:
+    with file.open("rb") as stream:
+        yield from stream
+
+
 def _entries(summary: Path, counts: dict[str, int]) -> Iterator[_Entry]:
-    """Also adds up `counts`. All four files are in one order, and `product:price` alone can be ambiguous."""
+    """Each row of the summary, which is also added to `counts`.
+
+    Its comments are found by their row's number, since the four files are in one order and the key
+    `product:price` can be ambiguous.
+    """
     passed: Counter[str] = Counter()
-    for buy, price in summary_rows(file_blocks(summary)):
+    for buy, price in summary_rows(_lines(summary)):
         rows = {}
         for sentiment, count in _counts(buy).items():
             if count:

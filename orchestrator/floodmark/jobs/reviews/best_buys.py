@@ -8,10 +8,8 @@ from decimal import Decimal
 from msgspec import Struct
 
 from floodmark.errors import Damaged, SettingsError
-from floodmark.results.report.prices import Price, parse_price
+from floodmark.jobs.reviews.prices import Price, parse_price
 from floodmark_streaming.reviews import SUMMARY
-
-BUYS = 10
 
 
 class Buy(Struct, frozen=True):
@@ -55,6 +53,24 @@ def best_buys(pipeline: str, summary: Iterable[bytes], top: int, max_price: str 
 
     buys = heapq.nsmallest(top, affordable(), key=_rank)
     return BestBuys(pipeline, buys, products, float(limit.amount) if limit else None, not_compared)
+
+
+def printed(found: BestBuys, max_price: str | None) -> Iterator[tuple[str, bool]]:
+    within = "" if max_price is None else f" at up to {max_price}"
+    best = f"the best {len(found.buys):,}" if found.buys else "none"
+    yield f"{found.pipeline}: {best}{within} of {_products(found.products)}", False
+    width = min(20, max([len("price"), *(len(buy.price) for buy in found.buys)]))
+    if found.buys:
+        yield f"  score  positive  negative  neutral  {'price':>{width}}  product", False
+    for buy in found.buys:
+        counts = f"{buy.positive:>8,}  {buy.negative:>8,}  {buy.neutral:>7,}"
+        yield f"  {buy.score:.3f}  {counts}  {buy.price:>{width}}  {buy.product}", False
+    if left_out := found.not_compared:
+        yield f"  Left out: {_products(left_out)} with no readable price, or one in another currency.", True
+
+
+def _products(count: int) -> str:
+    return f"{count:,} product{'s' * (count != 1)}"
 
 
 def _rank(buy: Buy) -> tuple[float, int, bool, float]:

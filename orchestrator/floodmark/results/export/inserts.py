@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from floodmark import logs
-from floodmark.results.export.tables import Row, Table
+from floodmark.jobs.tables import Row, Table
 
 
 def insert(connection: sa.Connection, table: Table, into: sa.Table, rows: Iterable[Row]) -> None:

@@ -1,0 +1,48 @@
+"""The `reviews` job's tables: a row for each comment, and one for each product and price.
+
+They are read from the total, because in the result files `product:price` does not say which colon ends
+the product.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from floodmark.jobs.reviews.totals import PARTITION
+from floodmark.jobs.tables import Row, Table
+from floodmark_streaming.reviews import records
+from floodmark_streaming.reviews.reducer import COMMENTS, score
+
+
+def _reviews(_: str, lines: Iterable[bytes]) -> Iterator[Row]:
+    for line in lines:
+        # The shuffle ends each record with a tab, and a comment holds none.
+        product, price, sentiment, comment = records.read(line.rstrip(b"\t\n"))
+        yield product.decode(), price.decode(), sentiment, comment.decode()
+
+
+def _summary(partition: str, lines: Iterable[bytes]) -> Iterator[Row]:
+    for (product, price), reviews in groupby(_reviews(partition, lines), itemgetter(0, 1)):
+        counts = Counter(map(itemgetter(2), reviews))
+        positive, negative, neutral = (counts[sentiment] for sentiment in COMMENTS)
+        yield product, price, counts.total(), positive, negative, neutral, round(score(positive, negative), 4)
+
+
+REVIEWS = Table(
+    "reviews",
+    {"product": str, "price": str, "sentiment": str, "comment": str},
+    _reviews,
+    key=("product", "price", "sentiment"),
+    partitions=PARTITION,
+    repeats=True,
+    fewer_rows="--table review_summary",
+)
+SUMMARY = Table(
+    "review_summary",
+    {"product": str, "price": str, "total": int, **dict.fromkeys(COMMENTS, int), "score": float},
+    _summary,
+    key=("product", "price"),
+    partitions=PARTITION,
+    counts=("total",),
+)

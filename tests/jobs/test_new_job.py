@@ -1,0 +1,142 @@
+"""A job that is written in one place, with one line in the registry, gets export and report."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import openpyxl
+import pytest
+from pyarrow import parquet
+
+import floodmark
+from floodmark import SettingsError
+from floodmark.engines.base import StreamingJob
+from floodmark.jobs.base import Results, Verdict, fingerprint_of
+from floodmark.jobs.registry import BUILT_IN
+from floodmark.jobs.tables import PartitionColumn, Table
+from tests.support.databases import Sqlite
+from tests.support.pages import report
+
+SECTION = '{% from "parts.html" import tile %}{{ tile("Commonest", figures[1], figures[0]) }}'
+
+
+def count_lines(level, lines):
+    for message, count in sorted(Counter(lines).items()):
+        yield level, message.decode().strip(), count
+
+
+LEVELS = Table(
+    "levels",
+    {"level": str, "message": str, "lines": int},
+    count_lines,
+    key=("level", "message"),
+    partitions=PartitionColumn("level"),
+    counts=("lines",),
+)
+
+
+class LevelResults(Results):
+    def tables(self):
+        return [LEVELS]
+
+    def figures(self, snapshot, top, max_price):
+        return max(snapshot.rows(LEVELS), key=lambda row: row[2], default=None)
+
+
+class LevelTotals:
+    def split(self, parts, folder):
+        for part in parts:
+            with part.storage.open(part.path) as stream:
+                for line in stream.read().splitlines(keepends=True):
+                    level, message = line.split(b" ", 1)
+                    with (folder / level.decode()).open("ab") as partition:
+                        partition.write(message)
+        return iter(())
+
+    def merge(self, partials, total, deadline):
+        total.write_bytes(b"".join(partial.read_bytes() for partial in partials))
+
+    def render(self, partition, total, folder):
+        (folder / f"{partition}.txt").write_bytes(total.read_bytes())
+
+
+class LevelsJob:
+    """Lines of a log, such as `warn disk full`, kept in a partition for each level."""
+
+    fingerprint = fingerprint_of("levels")
+    encoding = "utf-8"
+    totals = LevelTotals()
+    results = LevelResults()
+
+    def __init__(self, options, base):
+        pass
+
+    def examine(self, head, whole):
+        return Verdict(blank=whole and not head)
+
+    def remedy(self, reason):
+        return ""
+
+    def run(self, engine, work):
+        return engine.streaming(StreamingJob("cat", "cat"), work)
+
+    def check(self, engine):
+        return engine.check(pig=False)
+
+
+@pytest.fixture
+def levels(landing, monkeypatch):
+    monkeypatch.setitem(BUILT_IN, "levels", f"{__name__}:LevelsJob")
+    assets = landing.folder / "assets"
+    assets.mkdir()
+    (assets / "section.html").write_text(SECTION)
+    monkeypatch.setattr(LevelResults, "assets", assets)
+    landing.put("1.log", "warn disk <full>\nwarn disk <full>\nwarning low\n")
+    pipeline = landing.pipeline("levels")
+    pipeline.run()
+    return pipeline
+
+
+def test_its_table_goes_to_every_kind_of_file(landing, levels):
+    levels.export("levels.csv", "levels.parquet", "levels.xlsx")
+    rows = [("warn", "disk <full>", 2), ("warning", "low", 1)]
+    text = 'level,message,lines\n"warn","disk <full>",2\n"warning","low",1\n'
+    assert (landing.folder / "levels.csv").read_text() == text
+    assert parquet.read_table(landing.folder / "levels.parquet").to_pylist() == [
+        dict(zip(LEVELS.columns, row, strict=True)) for row in rows
+    ]
+    assert list(openpyxl.load_workbook(landing.folder / "levels.xlsx")["levels"].values)[1:] == rows
+
+
+def test_a_database_gets_only_the_partitions_that_changed(landing, levels):
+    database = Sqlite(landing.folder / "levels.db")
+
+    def exported():
+        (done,) = levels.export(database.url)
+        return done.written, [tuple(row) for row in database.sql("SELECT * FROM levels ORDER BY 1, 2")]
+
+    assert exported() == (2, [("warn", "disk <full>", 2), ("warning", "low", 1)])
+    landing.put("2.log", "warn disk <full>\n")
+    levels.run()
+    assert exported() == (1, [("warn", "disk <full>", 3), ("warning", "low", 1)])
+    levels.forget("1.log")
+    assert exported() == (1, [("warn", "disk <full>", 1)])
+
+
+def test_the_report_has_its_section(landing, levels):
+    assert "Commonest disk <full> warn Pipeline" in report(landing, levels).text
+    levels.forget(everything=True)
+    assert "The results are empty" in report(landing, levels).text
+
+
+def test_a_refusal_lists_it_among_the_jobs_that_can_be_exported(landing, levels):
+    with pytest.raises(SettingsError, match="Only the jobs interactions, reviews and levels can be"):
+        landing.pipeline({"mapper": "cat"}, export="lines.csv")
+
+
+def test_export_and_report_name_no_job():
+    """import-linter checks the imports. This checks the templates and the strings."""
+    files = [file for file in Path(floodmark.__file__).with_name("results").rglob("*.*") if file.is_file()]
+    sources = {file.name: file.read_text() for file in files if file.suffix != ".pyc"}
+    assert "page.html" in sources
+    assert [name for name, text in sources.items() if re.search('(?i)interactions|review|"load"', text)] == []

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test lint run up down logs test-cluster bench
+.PHONY: demo test lint run up down logs test-cluster test-docker bench
 
 demo: $(VENV)/.installed
 	@rm -rf build/demo && mkdir -p build
@@ -23,6 +23,10 @@ run: $(VENV)/.installed up
 
 test-cluster: $(VENV)/.installed-dev up
 	$(VENV)/bin/pytest -m cluster --durations=15
+
+# It needs a Docker engine, so .ci/run leaves it out.
+test-docker: $(VENV)/.installed-dev
+	$(VENV)/bin/pytest tests/docker/on_an_engine.py --durations=5
 
 # All cases but the huge log, or some: `make bench CASES="few_pairs mrjob"`. Those that need the cluster start it.
 bench: $(VENV)/.installed-bench

@@ -5,7 +5,7 @@
 readonly SYSTEM_HOME=/var/lib/floodmark-cluster
 readonly IMAGE=floodmark-cluster CONTAINER=floodmark-cluster
 
-# Cron's PATH lacks the folders that hold docker and useradd.
+# Cron's PATH lacks the folders that hold useradd and, as a rule, docker.
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
 
 # XDG_DATA_HOME is ignored: cron does not set it, and would look in another place.
@@ -22,6 +22,9 @@ fi
 readonly UTF8_LOCALE=C.UTF-8
 
 jvm_options=(-XX:TieredStopAtLevel=1 -Djava.net.preferIPv4Stack=true -Dfile.encoding=UTF-8)
+# JVMs in different containers have equal process ids. If they share /tmp, they compete for one file in
+# /tmp/hsperfdata_*, and the loser warns on standard output.
+jvm_options+=(-XX:-UsePerfData)
 for package in java.lang java.lang.reflect java.util java.util.concurrent java.io java.net java.nio sun.nio.ch; do
   jvm_options+=("--add-opens=java.base/$package=ALL-UNNAMED")
 done

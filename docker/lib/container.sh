@@ -106,18 +106,31 @@ remove_when_gone() {
   )
 }
 
+# Docker drains standard input whether or not the command reads it. That would swallow the rest of a
+# `while read` loop's list, or of some pasted lines, so only a command that may read it gets it.
+reads_input() {
+  case "$* " in
+    "hadoop fs "*" - "* | "hadoop fs "*"/dev/stdin "*) ;;
+    "hadoop jar "*hadoop-streaming* | "pig "*".pig ") return 1 ;;
+    "hadoop jar "*) ;;
+    "pig "*) [[ ! "$* " =~ \ -(f|file|e|execute|version|help)\  ]] ;;
+    *) return 1 ;;
+  esac
+}
+
 # Usage: exec_in_container COMMAND ARGUMENT...
 exec_in_container() {
   local sees='' rootless='' name=floodmark-$1-$$-$RANDOM$RANDOM options
   recall_engine
   docker image inspect "$IMAGE" >/dev/null || die "cannot find the image $IMAGE. Run: $docker_dir/cluster fetch"
   mkdir -p "$shared"
-  options=(--rm --interactive --init --no-healthcheck --name "$name" --label floodmark-client)
+  options=(--rm --init --no-healthcheck --name "$name" --label floodmark-client)
   options+=(--env HOME --env HADOOP_USER_NAME --env HADOOP_CLASSPATH --env "FLOODMARK_CLUSTER_SCRATCH=$SCRATCH")
   options+=(--env "TMPDIR=$SCRATCH" --env "HADOOP_CLIENT_OPTS=-Djava.io.tmpdir=$SCRATCH ${HADOOP_CLIENT_OPTS:-}")
   if [[ $(docker container inspect --format '{{.State.Running}}' "$CONTAINER" 2>/dev/null) == true ]]; then
     options+=(--network "container:$CONTAINER")
   fi
+  ! reads_input "$@" || options+=(--interactive)
   act_as_user
   share_folders
   remove_when_gone "$name"

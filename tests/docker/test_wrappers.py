@@ -108,6 +108,18 @@ def test_a_folder_is_seen_with_and_without_its_links_and_never_hides_the_contain
     assert not found.keys() & {"/usr", "/", "/no/such"}
 
 
+def test_only_a_command_that_may_read_standard_input_gets_it(machine):
+    machine.run("cluster", "fetch")
+    readers = ["hadoop fs -put - a", "hadoop jar mine.jar", "pig", "pig -x local"]
+    others = ["hadoop fs -put a b", "hadoop jar hadoop-streaming.jar", "pig a.pig", "pig -f a", "yarn logs"]
+
+    given = [
+        line for line in readers + others if "--interactive" in machine.run(*f"bin/{line}".split()).stdout
+    ]
+
+    assert given == readers
+
+
 def test_cron_finds_the_engine_that_started_the_cluster(machine):
     machine.run("cluster", "fetch", DOCKER_HOST="unix:///a=b.sock")
 

@@ -17,7 +17,7 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> object:
-    """Every worker imports this package, and needs none of these."""
+    """Import the commands on first use, since each worker loads a job file that may import this package."""
     if name not in __all__:
         raise AttributeError(f"module 'smr' has no attribute {name!r}")
     from importlib import import_module

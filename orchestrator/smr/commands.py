@@ -12,27 +12,27 @@ from pathlib import Path
 
 from floodmark.engines.processes import Group
 from floodmark.errors import FloodmarkError, SettingsError, StorageError, Unreadable, missing_extra
+from floodmark.jobs.smr.children import Declared, Job, LocalMapper, Reducer
+from floodmark.jobs.smr.pool import attempts, map_reduce, shown
+from floodmark.jobs.smr.tasks import BLOCK, MapFailed, Mapper, Task
 from smr import output
 from smr.config import Config, get_config
 from smr.console import Console
 from smr.inputs import Inputs, names_in
-from smr.running.children import Declared, Job, LocalMapper, Reducer
-from smr.running.pool import attempts, map_reduce, shown
-from smr.running.tasks import BLOCK, MapFailed, Mapper, Task
 from smr.signals import Interrupted, interruptible
 
-Crew = AbstractContextManager[tuple[list[Mapper], Callable[[], object]]]
-"""Mappers, and how to hang up on them."""
+Mappers = AbstractContextManager[tuple[list[Mapper], Callable[[], object]]]
+"""Gives the mappers, and a function that disconnects them."""
 
 
 def run(config: Config | None = None) -> None:
     """`smr`: map and reduce on this machine. With no config, each of these reads the command line."""
-    _run(config or get_config(), _local_crew)
+    _run(config or get_config(), _local_mappers)
 
 
 def run_ec2(config: Config | None = None) -> None:
     """`smr-ec2`: map on new EC2 instances or on `config.hosts`, and reduce on this machine."""
-    _run(config or get_config(), _remote_crew)
+    _run(config or get_config(), _remote_mappers)
 
 
 def run_map(config: Config | None = None) -> None:
@@ -74,7 +74,7 @@ def run_reduce(config: Config | None = None) -> None:
         reducer.finish()
 
 
-def _run(config: Config, hire: Callable[[Config, Job, Declared, list[Task]], Crew]) -> None:
+def _run(config: Config, start_mappers: Callable[[Config, Job, Declared, list[Task]], Mappers]) -> None:
     console = Console()
     with _started(config, console) as job:
         declared = job.declared("MAP_FUNC", "REDUCE_FUNC")
@@ -82,7 +82,7 @@ def _run(config: Config, hire: Callable[[Config, Job, Declared, list[Task]], Cre
         name = os.fspath(config.output_filename or output.default_name(job.file))
         with (
             output.opened(name) as result,
-            hire(config, job, declared, tasks) as (mappers, hang_up),
+            start_mappers(config, job, declared, tasks) as (mappers, hang_up),
             console.progress(config, tasks) as on_done,
         ):
             map_reduce(job, tasks, mappers, result, retries=config.retries, on_done=on_done, hang_up=hang_up)
@@ -90,17 +90,17 @@ def _run(config: Config, hire: Callable[[Config, Job, Declared, list[Task]], Cre
         console.log(f"smr: the results are in {name}")
 
 
-def _local_crew(config: Config, job: Job, declared: Declared, tasks: list[Task]) -> Crew:
+def _local_mappers(config: Config, job: Job, declared: Declared, tasks: list[Task]) -> Mappers:
     count = min(config.count("workers", declared.workers), len(tasks))
     return nullcontext(([LocalMapper(job) for _ in range(count)], lambda: None))
 
 
-def _remote_crew(config: Config, job: Job, declared: Declared, tasks: list[Task]) -> Crew:
+def _remote_mappers(config: Config, job: Job, declared: Declared, tasks: list[Task]) -> Mappers:
     try:
-        from smr.remote.crew import remote_crew
+        from smr.remote.mappers import remote_mappers
     except ModuleNotFoundError:
         raise missing_extra("ec2", "smr-ec2") from None
-    return remote_crew(config, job, declared, tasks)
+    return remote_mappers(config, job, declared, tasks)
 
 
 def _tasks(job: Job, inputs: Inputs, declared: Declared) -> list[Task]:
@@ -125,7 +125,7 @@ def _started(config: Config, console: Console) -> Iterator[Job]:
         console.log("smr: interrupted")
         sys.exit(128 + interruption.number)
     except BrokenPipeError:
-        # As after `| head`. Python would complain once more when it flushes stdout at exit.
+        # The reader has gone, as after `| head`. Python would complain again on flushing stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except (FloodmarkError, OSError) as error:
@@ -139,5 +139,5 @@ def _job_file(config: Config) -> Path:
     if min(config.workers, config.aws_ec2_workers) < 1:
         raise SettingsError("Set config.workers and config.aws_ec2_workers to 1 or more.")
     file = os.path.abspath(os.path.expanduser(config.config))
-    # The original imports the job by its module name, so the ending is optional.
+    # The original smr imports the job by its module name, so the ending is optional.
     return Path(file if os.path.isfile(file) or not os.path.isfile(f"{file}.py") else f"{file}.py")

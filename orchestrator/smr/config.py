@@ -56,7 +56,7 @@ def get_config(args: Sequence[str] | None = None) -> Config:
 
 
 def parser() -> argparse.ArgumentParser:
-    # argparse and not click: old command lines shorten flags, and give several values to one.
+    # Unlike click, argparse takes the original smr's shortened flags, and several values after one flag.
     flags = argparse.ArgumentParser(
         description="Run a map-reduce job that is one Python file.", argument_default=argparse.SUPPRESS
     )

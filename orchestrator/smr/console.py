@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from floodmark.jobs.smr.tasks import Task
 from smr.config import Config
-from smr.running.tasks import Task
 
 _LIKE_A_MARK = re.compile(r"(?:^|(?<=[\r\n]))(?=[+!],)")
 _CLEAR = "\r\x1b[K"
@@ -20,7 +20,7 @@ class Console:
         self._status = ""
 
     def log(self, text: str) -> None:
-        """A line that starts as a mark does gets a space in front."""
+        """Indent a line that starts with `+,` or `!,`, so that nobody takes it for one of smr-map's marks."""
         self.mark(_LIKE_A_MARK.sub(" ", text))
 
     def mark(self, line: str) -> None:
@@ -29,7 +29,7 @@ class Console:
 
     @contextmanager
     def progress(self, config: Config, tasks: Sequence[Task]) -> Iterator[Callable[[Task], object]]:
-        """Gives what to call for each file that is done."""
+        """Show progress while the block runs. It gives a function to call with each finished file."""
         done: list[Task] = []
         if not (config.output_job_progress and sys.stderr.isatty()):
             yield done.append

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from floodmark.errors import Missing, SettingsError
+from floodmark.jobs.smr.tasks import Task, task_for
 from floodmark.storage import dated
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.local import LocalStorage
-from floodmark.storage.local_names import from_os, to_os
+from floodmark.storage.local_names import from_os
 from smr.config import Config, day
-from smr.running.tasks import Task
 
 if TYPE_CHECKING:
     from floodmark.storage.s3 import S3Storage
@@ -101,10 +101,6 @@ class Inputs:
         return HdfsStorage(url, servers, user=config.hdfs_user, kerberos=config.kerberos)
 
 
-def task_for(storage: InputStorage, path: str, size: int, *, exact: bool = False) -> Task:
-    return Task(to_os(storage.uri(path)), size, storage, path, exact)
-
-
 def several(values: str | Iterable[str]) -> list[str]:
     """Addresses, as a list or with commas or spaces between them."""
     return re.findall(r"[^\s,;]+", values if isinstance(values, str) else " ".join(values))
@@ -127,7 +123,7 @@ def names_in(lines: Iterable[bytes]) -> Iterator[tuple[str, str]]:
 
 def _local_path(place: str) -> str:
     if place[:5].lower() == "file:":
-        # The original reads file://data/x as /data/x.
+        # The original smr reads file://data/x as /data/x.
         path = "/" + re.sub("^//localhost/", "", place[5:]).lstrip("/")
         return path if os.path.lexists(dated.split(path)[0]) else unquote(path, errors="surrogateescape")
     if not place or re.match(r"[A-Za-z][A-Za-z0-9+]*://", place):

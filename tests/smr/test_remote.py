@@ -185,7 +185,7 @@ def test_instances_read_s3_and_get_the_requirements_with_no_secret_on_a_command_
     assert lines[:3] == ["installed", f"s3://{bucket.name}/2014/a", "from S3"]
     assert (machines[0].folder / "ready").exists()
     assert "install.sh" in shells.read_text()
-    assert "smr.remote.serving" in lines[-1]
+    assert "smr.remote.server" in lines[-1]
     assert (
         "hush"
         not in f"{lines} {shells.read_text()} {user_data(cloud.ec2, cloud.instances()[0]['InstanceId'])}"

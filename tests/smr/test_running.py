@@ -179,8 +179,8 @@ def test_memory_does_not_grow_with_a_mappers_output(folder):
 def test_a_local_job_imports_nothing_of_aws(folder):
     folder.put("a")
     assert folder.run(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}) == ["a"]
-    assert "smr.running.worker" in folder.stderr
-    assert "smr.running.pool" in folder.stderr
+    assert "smr_worker" in folder.stderr
+    assert "floodmark.jobs.smr.pool" in folder.stderr
     assert [name for name in ("boto", "paramiko", "requests") if name in folder.stderr] == []
 
 

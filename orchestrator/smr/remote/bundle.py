@@ -60,5 +60,5 @@ class Bundle:
 
     def map_command(self, folder: str) -> str:
         path = f"{shlex.quote(folder)}/package${{PYTHONPATH:+:$PYTHONPATH}}"
-        serve = shlex.join(["-P", "-m", "smr.remote.serving", f"job/{self._job}", "scratch"])
+        serve = shlex.join(["-P", "-m", "smr.remote.server", f"job/{self._job}", "scratch"])
         return f"cd {shlex.quote(folder)} && export PYTHONPATH={path} && exec env/bin/python {serve}"

@@ -17,9 +17,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from floodmark.errors import EngineError
+from floodmark.jobs.smr.tasks import Log
 from smr.config import Config
 from smr.remote.ssh import Host
-from smr.running.tasks import Log
 from smr.signals import undisturbed
 
 ALIVE_FILE = "/run/smr-alive"
@@ -41,7 +41,7 @@ def launched(session: Any, config: Config, count: int, job: str, log: Log) -> It
     run, ids = secrets.token_hex(16), []
     (key, _), (host_key, host_secret) = _new_key(), _new_key()
     tags = {"Name": "smr-worker", "job": job, "smr-run": run}
-    with _asking():
+    with _aws_errors():
         retries = ClientConfig(retries={"mode": "standard", "max_attempts": 5})
         ec2 = session.client("ec2", region_name=config.aws_ec2_region, config=retries)
         request = _request(ec2, config) | {
@@ -55,7 +55,7 @@ def launched(session: Any, config: Config, count: int, job: str, log: Log) -> It
             ],
         }
     try:
-        with _asking():
+        with _aws_errors():
             with undisturbed():
                 ids += [each["InstanceId"] for each in ec2.run_instances(**request)["Instances"]]
             log(f"smr: started {' '.join(ids)}")
@@ -84,7 +84,7 @@ def _user_data(key: paramiko.PKey, host_key: paramiko.PKey, host_secret: str) ->
     settings = {
         "ssh_authorized_keys": [_public(key)],
         "ssh_keys": {"ed25519_private": host_secret, "ed25519_public": _public(host_key)},
-        # In a file, because systemd expands $ and % in a command line.
+        # The watchdog goes in a file, because systemd expands $ and % in a command line.
         "bootcmd": [
             f"printf '%s\\n' {shlex.quote(watchdog)} > {script}",
             f"systemd-run --no-block --unit=smr-watchdog sh {script}",
@@ -117,7 +117,7 @@ def _newest_image(ec2: Any, instance_type: str) -> str:
 
 
 def _of_run(ec2: Any, run: str) -> list[dict[str, Any]]:
-    """By tag, since asking for an id that is only just made is an error."""
+    """Find the run's instances by tag, since EC2 may not yet know the id of one that it has just made."""
     pages = ec2.get_paginator("describe_instances").paginate(
         Filters=[{"Name": "tag:smr-run", "Values": [run]}]
     )
@@ -140,7 +140,10 @@ def _running(ec2: Any, run: str, ids: list[str], log: Log) -> list[dict[str, Any
 
 
 def _terminate(ec2: Any, run: str, ids: list[str], log: Log) -> None:
-    """With no ids, a launch may still have worked and lost its reply. A failure must not cost the results."""
+    """Terminate the run's instances. A failure is logged and not raised, so that the results are kept.
+
+    With no ids they are looked up, since the launch may have worked and only its reply been lost.
+    """
     for attempt in range(4):
         time.sleep(attempt)
         try:
@@ -170,7 +173,7 @@ def _public(key: paramiko.PKey) -> str:
 
 
 @contextmanager
-def _asking() -> Iterator[None]:
+def _aws_errors() -> Iterator[None]:
     try:
         yield
     except _AWS_ERRORS as error:

@@ -11,10 +11,10 @@ from typing import IO, Any
 
 import paramiko
 
+from floodmark.jobs.smr.tasks import BLOCK, Log, Lost, MapFailed, Task
 from floodmark.storage.s3 import S3Storage
 from smr.remote import ssh, wire
 from smr.remote.bundle import Bundle
-from smr.running.tasks import BLOCK, Log, Lost, MapFailed, Task
 
 SIGN_OF_LIFE_SECONDS = 30.0
 _SETUP_SECONDS = 1800
@@ -47,7 +47,7 @@ class Machine:
         self._ready = threading.Event()
         self._over = threading.Event()
         self._control: paramiko.Transport | None = None
-        threading.Thread(target=self._keep, daemon=True).start()
+        threading.Thread(target=self._set_up, daemon=True).start()
 
     def folder(self) -> str:
         """Where the job is installed, once it is."""
@@ -71,7 +71,7 @@ class Machine:
         self._over.set()
         lost = self._failure
         self.give_up("The run is over.")
-        # One that shuts itself down is about to be terminated, which should not wait.
+        # Only EC2 instances have an alive file. They are about to be terminated, so they need no cleaning.
         if self._folder and not lost and not self.setup.alive_file:
             removing = threading.Thread(target=self._remove_folder, daemon=True)
             removing.start()
@@ -84,15 +84,15 @@ class Machine:
             control = self._control if self._control.is_active() else self.host.connect()
             ssh.run(control, f"rm -rf {shlex.quote(self._folder)}")
 
-    def _keep(self) -> None:
+    def _set_up(self) -> None:
         step = "Connecting"
         try:
             self._control = control = self._first_connection()
             if self.setup.alive_file:
-                threading.Thread(target=self._show_life, args=(control,), daemon=True).start()
+                threading.Thread(target=self._keep_alive, args=(control,), daemon=True).start()
             for number, command in enumerate(self.setup.commands, 1):
                 step = f"Initialization command {number}"
-                # On stdin, as it may hold a secret.
+                # The command goes on stdin and not in the arguments, as it may hold a secret.
                 ssh.run(control, 'eval "$(cat)"', command.encode(), _SETUP_SECONDS)
             step = "Installing the job"
             self._folder = ssh.run(control, 'mktemp -d "${TMPDIR:-/var/tmp}/smr-XXXXXXXX"')
@@ -119,8 +119,8 @@ class Machine:
                 if time.monotonic() > end or self._over.wait(2):
                     raise Lost(f"{error} Does --aws-ec2-security-group let SSH in from here?") from error
 
-    def _show_life(self, transport: paramiko.Transport) -> None:
-        """A machine that is given up gets no more, and so shuts down even while the run goes on."""
+    def _keep_alive(self, transport: paramiko.Transport) -> None:
+        """Touch the alive file until the machine is given up. It then shuts down, even if the run goes on."""
         while not self._failure:
             with suppress(Lost, *ssh.BROKEN):
                 transport = transport if transport.is_active() else self.host.connect()
@@ -143,19 +143,19 @@ class _Stream(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any, /) -> int:
-        with _talking():
+        with _connection_errors():
             block = self._channel.recv(len(buffer))
         buffer[: len(block)] = block
         return len(block)
 
     def write(self, data: Any, /) -> int:
-        with _talking():
+        with _connection_errors():
             self._channel.sendall(bytes(data))
         return len(data)
 
 
 @contextmanager
-def _talking() -> Iterator[None]:
+def _connection_errors() -> Iterator[None]:
     try:
         yield
     except ssh.BROKEN as error:

@@ -13,7 +13,7 @@ from typing import cast
 import paramiko
 
 from floodmark.errors import SettingsError
-from smr.running.tasks import Lost
+from floodmark.jobs.smr.tasks import Lost
 
 SILENCE_SECONDS = 60.0
 BROKEN = (paramiko.SSHException, OSError, EOFError)
@@ -27,10 +27,10 @@ class Host:
     port: int
     user: str | None
     host_key: paramiko.PKey | None = None
-    """Else the key is looked up in `known_hosts`."""
+    """If None, the key is looked up in `known_hosts`."""
     known_hosts: str | None = None
     key: paramiko.PKey | None = None
-    """Else the agent's keys and those in ~/.ssh are tried."""
+    """If None, the agent's keys and those in ~/.ssh are tried."""
     _clients: list[paramiko.SSHClient] = field(default_factory=list)
     _connecting: threading.Lock = field(default_factory=threading.Lock)
     _closed: bool = False
@@ -40,7 +40,7 @@ class Host:
         return self.name if self.port == 22 else f"[{self.name}]:{self.port}"
 
     def connect(self) -> paramiko.Transport:
-        """One at a time, since sshd drops connections when ten are waiting to log in."""
+        """Connections are made one at a time, since sshd drops them when ten are waiting to log in."""
         with self._connecting:
             client = paramiko.SSHClient()
             try:
@@ -105,7 +105,7 @@ def own_host(address: str, user: str | None, key_file: str | None, known_hosts: 
 
 
 def start(transport: paramiko.Transport, command: str) -> paramiko.Channel:
-    """Under sh, whatever the user's login shell."""
+    """Start the command under sh, whatever the user's login shell."""
     channel = transport.open_session(timeout=SILENCE_SECONDS)
     channel.settimeout(SILENCE_SECONDS)
     channel.exec_command(f"exec sh -c {shlex.quote(command)}")
@@ -128,7 +128,7 @@ def run(transport: paramiko.Transport, command: str, stdin: bytes = b"", patienc
 
 
 def relay_stderr(channel: paramiko.Channel, log: Callable[[str], object]) -> threading.Thread:
-    """Unread, it would use up the channel's window and stall stdout."""
+    """Pass each line of stderr to `log`. Left unread, it would fill the channel's window and stall stdout."""
 
     def relay() -> None:
         rest = b""

@@ -1,4 +1,4 @@
-"""smr-map as a remote machine runs it: `python -m smr.remote.serving job.py`.
+"""smr-map as a remote machine runs it: `python -m smr.remote.server job.py`.
 
 It frames each file's output, since SSH keeps no order between stdout and the marks on stderr. It makes one
 attempt at a file, and ends when the client hangs up or stops reading.
@@ -15,12 +15,12 @@ from typing import IO, Any
 
 from floodmark.engines.processes import Group
 from floodmark.errors import FloodmarkError
+from floodmark.jobs.smr.children import Job, LocalMapper
+from floodmark.jobs.smr.pool import spool
+from floodmark.jobs.smr.tasks import Task, blocks_of, saved
 from floodmark.storage.s3 import S3Storage
 from smr.console import Console
 from smr.remote import wire
-from smr.running.children import Job, LocalMapper
-from smr.running.pool import spool
-from smr.running.tasks import Task, blocks_of, saved
 
 
 def main() -> None:
@@ -48,7 +48,7 @@ def main() -> None:
 def _attempt(
     mapper: LocalMapper, order: dict[str, Any], copy: str | None, output: IO[bytes], answers: IO[bytes]
 ) -> str:
-    """Gives the error, if any. The beats tell each side that the other is still there."""
+    """Map one file, and return the error, if any. Heartbeats tell each side that the other is still there."""
     outcome: Future[str] = Future()
 
     def work() -> None:
@@ -74,7 +74,7 @@ def _attempt(
 
 @lru_cache(maxsize=16)
 def _bucket(url: str, key: str | None) -> S3Storage:
-    """Made anew for another key, as the client's temporary credentials are renewed."""
+    """`key` is only for the cache: when temporary credentials are renewed, the storage is made anew."""
     return S3Storage(url)
 
 

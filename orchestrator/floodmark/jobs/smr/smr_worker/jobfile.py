@@ -24,7 +24,7 @@ class BadJob(Exception):
 
 
 def load(path: str) -> ModuleType:
-    """As a module of its own name, beside which its neighbours can be imported."""
+    """Load the job as a module named after its file, which can import the modules beside it."""
     try:
         with open(path, "rb") as file:
             source = file.read()

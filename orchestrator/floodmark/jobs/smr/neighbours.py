@@ -10,7 +10,7 @@ from floodmark.errors import SettingsError
 
 
 def files_of(job: Path, named: Iterable[Path] = ()) -> dict[str, Path]:
-    """By their path from the job's folder. Reads imports and runs nothing, so it finds those in functions."""
+    """The files by their path from the job's folder. It parses the job, so imports in functions count."""
     folder = job.parent
     found: dict[str, Path] = {}
     pending = [job]

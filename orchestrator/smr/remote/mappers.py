@@ -11,21 +11,21 @@ import boto3
 from botocore.exceptions import BotoCoreError
 
 from floodmark.errors import SettingsError
+from floodmark.jobs.smr.children import Declared, Job
+from floodmark.jobs.smr.neighbours import files_of
+from floodmark.jobs.smr.tasks import Mapper, Task
 from floodmark.storage.s3 import S3Storage
 from smr.config import Config
 from smr.inputs import several
-from smr.neighbours import files_of
 from smr.remote import instances, ssh
 from smr.remote.bundle import Bundle
 from smr.remote.machines import Machine, RemoteMapper, Setup
-from smr.running.children import Declared, Job
-from smr.running.tasks import Mapper, Task
 
 _WHERE_S3_IS = ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
 
 
 @contextmanager
-def remote_crew(
+def remote_mappers(
     config: Config, job: Job, declared: Declared, tasks: Sequence[Task]
 ) -> Iterator[tuple[list[Mapper], Callable[[], object]]]:
     _set_log_level(config.paramiko_log_level)
@@ -67,7 +67,7 @@ def _session(config: Config) -> Any:
 
 
 def _aws_environment(session: Any, config: Config) -> Callable[[], dict[str, str]]:
-    """Asked for each file, since temporary credentials expire. They travel inside the SSH connection."""
+    """A function to call for each file, since temporary credentials expire. They are sent over SSH."""
     where = {name: os.environ[name] for name in _WHERE_S3_IS if name in os.environ}
     credentials = None if config.aws_iam_profile else session.get_credentials()
 
@@ -82,7 +82,7 @@ def _aws_environment(session: Any, config: Config) -> Callable[[], dict[str, str
 
 
 def _set_log_level(level: str) -> None:
-    """paramiko logs a traceback for each refusal by a machine that boots, so only info and debug show."""
+    """Show paramiko's log only at info or debug: it prints a traceback whenever a booting machine refuses."""
     logger = logging.getLogger("paramiko")
     logger.setLevel(level.upper())
     if not logger.handlers:

@@ -1,4 +1,7 @@
-"""A job that is an smr job file. It runs on this machine, whatever the engine."""
+"""A job that is an smr job file. It runs on this machine, whatever the engine.
+
+The `smr` commands run their job files with this package too.
+"""
 
 import os
 import tempfile
@@ -15,12 +18,12 @@ from floodmark.findings import Finding
 from floodmark.jobs.base import Results, Verdict, fingerprint_of
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import ScriptTotals
+from floodmark.jobs.smr.neighbours import files_of
 from floodmark.storage.local import LocalStorage
 from floodmark.validation import validated
-from smr.neighbours import files_of
 
 if TYPE_CHECKING:
-    from smr.running.children import Job
+    from floodmark.jobs.smr.children import Job
 
 _FUNCTIONS = ("MAP_FUNC", "REDUCE_FUNC")
 
@@ -35,7 +38,7 @@ class _Spec(msgspec.Struct, frozen=True):
 
 class SmrJob:
     encoding = "utf-8"
-    """The one encoding that the core does not check, so binary files pass."""
+    """The core checks every encoding but this one, so a job may read binary files."""
 
     results = Results()
 
@@ -63,12 +66,12 @@ class SmrJob:
         return ""
 
     def run(self, engine: Engine, work: Work) -> Outcome:
-        from smr.inputs import task_for
-        from smr.running.children import LocalMapper
-        from smr.running.pool import map_reduce
+        from floodmark.jobs.smr.children import LocalMapper
+        from floodmark.jobs.smr.pool import map_reduce
+        from floodmark.jobs.smr.tasks import task_for
 
         tasks = [task_for(work.input, source.path, source.size, exact=True) for source in work.files]
-        shares = (done / len(tasks) for done in range(1, len(tasks) + 1))
+        fractions = (done / len(tasks) for done in range(1, len(tasks) + 1))
         with self._started(work.scratch, work.deadline) as job, (work.scratch / "part").open("wb") as output:
             declared = job.declared(*_FUNCTIONS)
             count = min(self._spec.workers or declared.workers or os.cpu_count() or 1, len(tasks))
@@ -78,7 +81,7 @@ class SmrJob:
                 [LocalMapper(job) for _ in range(count)],
                 output,
                 retries=self._spec.retries,
-                on_done=lambda _: work.progress(next(shares), "mapping"),
+                on_done=lambda _: work.progress(next(fractions), "mapping"),
             )
         part = Part(LocalStorage(work.scratch), "part")
         return Outcome([self.totals.partial([part], work.scratch, work.deadline) if self.totals else part])
@@ -94,7 +97,7 @@ class SmrJob:
     @contextmanager
     def _started(self, scratch: Path, deadline: float | None) -> Iterator["Job"]:
         from floodmark.engines.local.shuffle import workspace
-        from smr.running.children import Job
+        from floodmark.jobs.smr.children import Job
 
         with workspace(scratch, deadline) as (group, folder):
             yield Job(self._file, group, folder, lambda line: None, cwd=self._base)

@@ -38,6 +38,10 @@ class Task(NamedTuple):
         return to_os(self.path.rpartition("/")[2])
 
 
+def task_for(storage: InputStorage, path: str, size: int, *, exact: bool = False) -> Task:
+    return Task(to_os(storage.uri(path)), size, storage, path, exact)
+
+
 class MapFailed(FloodmarkError):
     """One attempt at one file failed."""
 
@@ -54,7 +58,7 @@ class Mapper(Protocol):
         """Write whole lines. After an error, what was written is worthless, but the mapper can go on."""
 
     def close(self) -> None:
-        """Let its process end in its own time."""
+        """Tell its process that there are no more files."""
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Start the processes that run a job's code, and talk to them. `worker.py` is the other end."""
+"""Start the processes that run a job's code, and talk to them. `smr_worker` is the other end."""
 
 import marshal
 import os
@@ -16,13 +16,14 @@ from typing import IO, Any, NamedTuple
 
 from floodmark.engines.processes import Group, Stream
 from floodmark.errors import FloodmarkError, JobFailed
-from smr.running.tasks import BLOCK, Log, MapFailed, Task, blocks_of, saved
+from floodmark.jobs.smr.tasks import BLOCK, Log, MapFailed, Task, blocks_of, saved
 
+# The worker is imported as a package of its own, since importing floodmark would slow each one's start.
 _START = (
-    f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); "
-    "from smr.running.worker import main; main()"
+    f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); "
+    "from smr_worker import main; del sys.path[0]; main()"
 )
-_FAREWELL_SECONDS = 5
+_EXIT_SECONDS = 5
 
 
 class Declared(NamedTuple):
@@ -63,7 +64,7 @@ class _Worker:
                 self.child = job.group.start(
                     [sys.executable, "-P", "-X", "utf8", "-c", _START, role, str(job.file), *more],
                     cwd=job.cwd,
-                    # The job's own temporary files then go with the run's.
+                    # The job's own temporary files are then deleted with the run's.
                     environment=os.environ | {"TMPDIR": str(job.scratch)},
                     stdin=theirs.fileno(),
                     stdout=stdout,
@@ -93,7 +94,7 @@ class _Worker:
         waiting.start()
         waiting.join(1)
         try:
-            process.wait(_FAREWELL_SECONDS)
+            process.wait(_EXIT_SECONDS)
         except TimeoutExpired:
             process.kill()
             process.wait()
@@ -119,7 +120,7 @@ class LocalMapper:
         self._worker: _Worker | None = None
 
     def prepare(self) -> None:
-        """Its process starts with its first file."""
+        """There is nothing to wait for: the process starts when the first file comes."""
 
     def map(self, task: Task, output: IO[bytes]) -> None:
         if not task.exact and (file := task.storage.local_path(task.path)):
@@ -190,6 +191,6 @@ class Reducer:
             raise JobFailed(f"The reducer failed:\n{error}")
 
     def abandon(self) -> None:
-        """Killed first, since it would take the end of its input for the end of the job."""
+        """Kill the reducer before closing its input, or it would write results as if the job were done."""
         self._worker.child.process.kill()
         self._worker.control.close()

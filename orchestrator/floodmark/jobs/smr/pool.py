@@ -1,4 +1,4 @@
-"""Share files among mappers, retry those that fail, and pass on each one's output once."""
+"""Hand files to mappers, retry those that fail, and pass on each one's output once."""
 
 import heapq
 import tempfile
@@ -9,8 +9,8 @@ from contextlib import closing
 from typing import IO
 
 from floodmark.errors import EngineError, JobFailed, StorageError, Unreadable
-from smr.running.children import Job, Reducer
-from smr.running.tasks import BLOCK, Lost, MapFailed, Mapper, Task
+from floodmark.jobs.smr.children import Job, Reducer
+from floodmark.jobs.smr.tasks import BLOCK, Lost, MapFailed, Mapper, Task
 
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5
@@ -60,31 +60,31 @@ def map_reduce(
 
     After a failure, `hang_up` must interrupt the mappers that are not in the job's process group.
     """
-    board = _Board(job, tasks, retries, len(mappers))
-    threads = [threading.Thread(target=board.work, args=(mapper,), daemon=True) for mapper in mappers]
+    schedule = _Schedule(job, tasks, retries, len(mappers))
+    threads = [threading.Thread(target=schedule.work, args=(mapper,), daemon=True) for mapper in mappers]
     reducer = Reducer(job, output)
     try:
         for thread in threads:
             thread.start()
         for task in tasks:
-            with board.next_output() as lines:
+            with schedule.next_output() as lines:
                 reducer.feed(lines)
             on_done(task)
         reducer.finish()
     except BaseException as error:
-        board.fail(error)
+        schedule.fail(error)
         reducer.abandon()
         job.group.stop()
         hang_up()
         raise
     finally:
         end = time.monotonic() + 10
-        for thread in board.started.copy():
+        for thread in schedule.started.copy():
             thread.join(max(0, end - time.monotonic()))
-        board.discard()
+        schedule.discard()
 
 
-class _Board:
+class _Schedule:
     """Which files wait for a mapper, and which outputs wait for the reducer."""
 
     def __init__(self, job: Job, tasks: Sequence[Task], retries: int, mappers: int) -> None:
@@ -141,7 +141,7 @@ class _Board:
                 output.close()
 
     def _take(self) -> int | None:
-        """An idle mapper stays to the end, since another may yet be lost."""
+        """The next file to map. An idle mapper waits to the end, in case a file must be mapped again."""
         with self._lock:
             while not self._error and self._next < len(self._tasks):
                 if self._waiting and self._waiting[0] < self._next + self._window:

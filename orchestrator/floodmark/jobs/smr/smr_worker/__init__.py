@@ -1,6 +1,7 @@
 """The processes that run a job's code. `children.py` is the other end.
 
 Stdin is a socket that carries orders and answers, so nothing that the job prints can pass for either.
+This package is imported by itself, and must not import floodmark.
 """
 
 import marshal
@@ -9,7 +10,7 @@ import sys
 from io import BufferedReader, BufferedWriter, FileIO, TextIOWrapper
 from types import ModuleType
 
-from smr import jobfile
+from . import jobfile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def _load_quietly(path: str) -> ModuleType:
 class _Stdout(TextIOWrapper):
     @property
     def buffer(self) -> "BinaryIO":
-        """From here on text keeps its order with bytes. That slows print, so other jobs are spared it."""
+        """Once a job asks for the bytes, text is written through to keep both in order. It slows print."""
         if not self.write_through:
             self.reconfigure(write_through=True)
         return super().buffer  # type: ignore[return-value]

@@ -1,1 +1,0 @@
-"""Run a job: its processes, the files that they get, and the retries."""

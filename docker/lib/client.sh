@@ -13,7 +13,7 @@ if [[ -z ${FLOODMARK_CLUSTER_HOME:-} && ! -f $home/mode && -f $SYSTEM_HOME/mode 
 fi
 
 hadoop_jars="$home/jars/hadoop/*"
-hadoop_classpath=$home/conf/hadoop:$hadoop_jars
+hadoop_classpath=$hadoop_jars:$home/conf/hadoop
 
 # Usage: prepare COMMAND ARGUMENT...  In Docker mode it does not return.
 prepare() {

@@ -28,6 +28,8 @@ jvm_options+=(-XX:-UsePerfData)
 for package in java.lang java.lang.reflect java.util java.util.concurrent java.io java.net java.nio sun.nio.ch; do
   jvm_options+=("--add-opens=java.base/$package=ALL-UNNAMED")
 done
+# .ci/share-classes makes this archive. A JVM uses it only if its class path begins with Hadoop's jars.
+[[ ! -f $home/jars/hadoop/classes.jsa ]] || jvm_options+=("-XX:SharedArchiveFile=$home/jars/hadoop/classes.jsa")
 
 die() {
   echo "${0##*/}: $*" >&2

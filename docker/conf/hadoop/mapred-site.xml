@@ -12,9 +12,11 @@
   <property><name>mapreduce.reduce.memory.mb</name><value>768</value></property>
   <property><name>mapreduce.task.io.sort.mb</name><value>32</value></property>
   <property><name>yarn.app.mapreduce.am.command-opts</name><value>-Xmx768m</value></property>
-  <property><name>yarn.app.mapreduce.am.admin-command-opts</name><value>@JVM@</value></property>
-  <property><name>mapreduce.admin.map.child.java.opts</name><value>@JVM@</value></property>
-  <property><name>mapreduce.admin.reduce.child.java.opts</name><value>@JVM@</value></property>
+
+  <!-- Hadoop's jars come first, or the JVM could not use an archive of their classes. -->
+  <property><name>yarn.app.mapreduce.am.admin-command-opts</name><value>@JVM@ -cp @HOME@/jars/hadoop/*:$CLASSPATH</value></property>
+  <property><name>mapreduce.admin.map.child.java.opts</name><value>@JVM@ -cp @HOME@/jars/hadoop/*:$CLASSPATH</value></property>
+  <property><name>mapreduce.admin.reduce.child.java.opts</name><value>@JVM@ -cp @HOME@/jars/hadoop/*:$CLASSPATH</value></property>
 
   <!-- Small jobs spend most of their time waiting for the next poll. -->
   <property><name>mapreduce.client.completion.pollinterval</name><value>300</value></property>

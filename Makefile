@@ -3,14 +3,17 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test lint run up down logs test-cluster test-docker bench
+.PHONY: demo quick test lint run up down logs test-cluster test-docker bench
 
 demo: $(VENV)/.installed
 	@rm -rf build/demo && mkdir -p build
 	@examples/interactions/demo.sh build/demo
 
+quick: $(VENV)/.installed-dev
+	$(VENV)/bin/pytest -n auto --dist loadgroup -m 'not cluster and not slow'
+
 test: $(VENV)/.installed-dev
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest -n auto --dist loadgroup --durations=15
 
 lint: $(VENV)/.installed-dev
 	$(VENV)/bin/ruff check .
@@ -21,8 +24,11 @@ lint: $(VENV)/.installed-dev
 run: $(VENV)/.installed up
 	@examples/cluster/story.sh
 
+# YARN has room for three jobs at once, so more than four workers would only wait.
 test-cluster: $(VENV)/.installed-dev up
-	$(VENV)/bin/pytest -m cluster --durations=15
+	.ci/share-classes
+	$(VENV)/bin/pytest -n 4 --dist loadgroup -m 'cluster and not alone' --durations=15
+	$(VENV)/bin/pytest -m alone
 
 # It needs a Docker engine, so .ci/run leaves it out.
 test-docker: $(VENV)/.installed-dev

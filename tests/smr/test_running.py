@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.smr_jobs import BIN, HANGS, PEAK_KB, PRINTS_200_MB, has_ended, until
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_reducer_gets_the_files_in_order_in_one_process(folder):
     names = [f"{number:03d}" for number in range(120)]

@@ -19,6 +19,7 @@ from tests.support.manual import blocks, shell
 from tests.support.pages import Page, report, reviewed
 
 
+@pytest.mark.slow
 def test_the_pipelines_figures_follow_redo_and_forget(anywhere):
     first, late = log("a", "b", "c") + "a;hub;never\n", log("d")
     anywhere.put("first.log", first)
@@ -173,6 +174,7 @@ def test_comments_are_taken_evenly_wherever_the_blocks_end(tmp_path, monkeypatch
     assert comments.sample(tmp_path / "rows", {0: 100, 2: 100}, 4) == {0: taken, 2: taken}
 
 
+@pytest.mark.slow
 def test_thousands_of_products_and_comments_fit_a_small_page(landing):
     rows = [(f"Phone {number}", "$5", "bad") for number in range(3000) for _ in range(5 + 5 * (number % 2))]
     rows += [("Famous", "$9", f"good {number} " + "x" * 700) for number in range(2000)]
@@ -282,6 +284,7 @@ def test_only_a_page_needs_the_extra(landing):
         assert (done.returncode, message in done.stderr) == (code, True), done.stderr
 
 
+@pytest.mark.slow
 def test_the_example_in_the_manual_runs(tmp_path):
     shell("".join(blocks("docs/report.md")), tmp_path)
     assert Page(tmp_path / "report.html").data("interactions")["contacts"] == 2

@@ -10,22 +10,44 @@ The mapper adds up as much as fits in a fixed amount of memory, so the job needs
 Counters, and what to do about bad lines, go to standard error. --help lists the options.
 """
 
+from __future__ import annotations
+
 import os
 import signal
 import sys
+from typing import BinaryIO, Iterable
 
 from floodmark_streaming import frames
-from floodmark_streaming.interactions import mapper
-from floodmark_streaming.interactions.options import parse_flags
+from floodmark_streaming.counters import Counters
+from floodmark_streaming.interactions.options import Options, parse_flags
 from floodmark_streaming.interactions.reasons import REMEDIES
+from floodmark_streaming.interactions.tally import Tally
+from floodmark_streaming.interactions.totals import pair
+
+
+def run(stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options) -> Counters:
+    def write(totals: Iterable[tuple[str, str, str]]) -> None:
+        out.write("".join([f"{month};{names}\t{days}\n" for month, names, days in totals]).encode())
+
+    counters = Counters(out)
+    tally = Tally(options, counters, write)
+    for frame, blocks in frames.pieces(stream):
+        # For regular lines, the tally's fast path does what this loop does, a whole block at a time.
+        for sender, recipient, day in tally.rows(frame, blocks):
+            if options.undirected and recipient < sender:
+                sender, recipient = recipient, sender
+            tally.add(pair(sender, recipient), day)
+    tally.flush()
+    return counters
 
 
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly under `| head`.
     options = parse_flags(sys.argv[1:])
-    pieces = frames.read(sys.stdin.buffer, os.environ, options.encoding)
     try:
-        counters = mapper.run(pieces, sys.stdout.buffer, options)
+        counters = run(
+            frames.read(sys.stdin.buffer, os.environ, options.encoding), sys.stdout.buffer, options
+        )
     except UnicodeError as error:
         sys.exit(
             f"The input is not {options.encoding} ({error}). Set `encoding` to the encoding of the file."

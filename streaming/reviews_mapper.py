@@ -7,17 +7,35 @@ Output   R;product:price<US>price<US>sentiment<US>comment      US is the byte 0x
     ./reviews_mapper.py < reviews.tsv | LC_ALL=C sort | ./reviews_reducer.py --into results
 
 The whole record is the key, so the shuffle sorts the comments and no script has to hold them.
+The second price tells which colon ends the product's name.
 Counters, and what to do about bad lines, go to standard error. --help lists the options.
 """
+
+from __future__ import annotations
 
 import os
 import signal
 import sys
+from typing import BinaryIO, Iterable
 
 from floodmark_streaming import frames
-from floodmark_streaming.reviews import mapper
-from floodmark_streaming.reviews.options import classifier_of, parse_flags
+from floodmark_streaming.counters import Counters
+from floodmark_streaming.reviews.options import Options, classifier_of, parse_flags
 from floodmark_streaming.reviews.reasons import REMEDIES
+from floodmark_streaming.reviews.schema import Reviews
+from floodmark_streaming.sentiment import NEUTRAL
+from floodmark_streaming.table.reader import Reader
+
+
+def run(stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options) -> Counters:
+    classify = classifier_of(options)
+    counters = Counters(out)
+    reader = Reader(Reviews(options), counters)
+    for frame, blocks in frames.pieces(stream):
+        for product, price, comment in reader.rows(frame, blocks):
+            sentiment = classify(comment) if comment else NEUTRAL
+            out.write(f"R;{product}:{price}\x1f{price}\x1f{sentiment}\x1f{comment}\n".encode())
+    return counters
 
 
 def main() -> None:
@@ -29,9 +47,10 @@ def main() -> None:
             "Hadoop has split a file, and a piece has no header and may start inside a quoted field. "
             "Add -D mapreduce.input.fileinputformat.split.minsize=9223372036854775807."
         )
-    pieces = frames.read(sys.stdin.buffer, os.environ, options.encoding)
     try:
-        counters = mapper.run(pieces, sys.stdout.buffer, options, classifier_of(options))
+        counters = run(
+            frames.read(sys.stdin.buffer, os.environ, options.encoding), sys.stdout.buffer, options
+        )
     except UnicodeError as error:
         sys.exit(f"Cannot read the input as {options.encoding} ({error}). Set `encoding` to what it is.")
     except ValueError as error:

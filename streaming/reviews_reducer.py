@@ -13,12 +13,60 @@ The sorted records are the running total, so earlier reviews merge with new ones
     LC_ALL=C sort -m old new | ./reviews_reducer.py --into results
 """
 
+from __future__ import annotations
+
 import argparse
 import os
+import shutil
 import signal
 import sys
+from contextlib import ExitStack
+from itertools import groupby
+from operator import itemgetter
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, Callable
 
-from floodmark_streaming.reviews import reducer
+from floodmark_streaming.reviews import records
+from floodmark_streaming.reviews.results import COMMENTS, SUMMARY, score
+
+BETWEEN_COMMENTS = b" || "
+ROW_IN_MEMORY = 16 << 20
+
+
+def reduce(stream: BinaryIO, start_row: Callable[[str], BinaryIO], spill: str | None = None) -> None:
+    """`start_row` takes a result file's name, and gives the stream to which its next row goes."""
+    for (product, price), of_product in groupby(records.runs(stream), itemgetter(0, 1)):
+        counts = dict.fromkeys(COMMENTS, 0)
+        for sentiment, runs in groupby(of_product, itemgetter(2)):
+            # A row gives its count before its comments, so they wait: in the folder `spill`, if many.
+            with SpooledTemporaryFile(ROW_IN_MEMORY, dir=spill) as waiting:
+                for *_, comments in runs:
+                    waiting.write(BETWEEN_COMMENTS + BETWEEN_COMMENTS.join(comments))
+                    counts[sentiment] += len(comments)
+                waiting.seek(len(BETWEEN_COMMENTS))
+                out = start_row(COMMENTS[sentiment])
+                out.write(b"%b:%b\tComments(%d)\t" % (product, price, counts[sentiment]))
+                shutil.copyfileobj(waiting, out)
+                out.write(b"\n")
+        positive, negative, neutral = counts.values()
+        numbers = (positive + negative + neutral, positive, negative, neutral, score(positive, negative))
+        start_row(SUMMARY).write(b"%b;%b;%d;%d;%d;%d;%.4f\n" % (quoted(product), quoted(price), *numbers))
+
+
+def quoted(field: bytes) -> bytes:
+    return b'"%b"' % field.replace(b'"', b'""') if b";" in field or b'"' in field else field
+
+
+def write_files(stream: BinaryIO, folder: str) -> None:
+    with ExitStack() as stack:
+        names = (*COMMENTS.values(), SUMMARY)
+        files = {name: stack.enter_context(open(os.path.join(folder, name), "wb")) for name in names}
+        reduce(stream, files.__getitem__, folder)
+
+
+def start_row_on_stdout(name: str) -> BinaryIO:
+    sys.stdout.buffer.write(name.encode() + b"\t")
+    return sys.stdout.buffer
 
 
 def main() -> None:
@@ -28,10 +76,10 @@ def main() -> None:
     folder = parser.parse_args().into
     try:
         if folder is None:
-            reducer.write_tagged(sys.stdin.buffer, sys.stdout.buffer)
+            reduce(sys.stdin.buffer, start_row_on_stdout)
         else:
             os.makedirs(folder, exist_ok=True)
-            reducer.write_files(sys.stdin.buffer, folder)
+            write_files(sys.stdin.buffer, folder)
     except (OSError, ValueError) as error:
         sys.exit(str(error))
 

@@ -6,13 +6,19 @@ from typing import BinaryIO, Mapping, TextIO
 
 from floodmark_streaming import rejects
 
+_MOST_HEADINGS = 100
+
 
 class Counters:
     def __init__(self, records: BinaryIO | None = None) -> None:
-        """Bad lines of labelled files are also written to `records`."""
+        """A bad line is also written to `records`, if its frame says which file it is from."""
         self.counted = 0
         self.bad: dict[str, int] = {}
         self.examples: dict[str, str] = {}
+        self.passed_over: dict[str, int] = {}
+        """The number of titles and of headers."""
+        self.headings: list[tuple[str, str]] = []
+        """The kind and the text of the first of them."""
         self._records = records
         self._unrecorded = False
 
@@ -25,6 +31,11 @@ class Counters:
             self._unrecorded = True
         else:
             self._records.write(rejects.record(file, reason, line))
+
+    def pass_over(self, kind: str, line: bytes) -> None:
+        self.passed_over[kind] = self.passed_over.get(kind, 0) + 1
+        if len(self.headings) < _MOST_HEADINGS:
+            self.headings.append((kind, rejects.escape(line).decode()))
 
     def report(self, stderr: TextIO, remedies: Mapping[str, str]) -> None:
         stderr.write(f"reporter:counter:lines,counted,{self.counted}\n")

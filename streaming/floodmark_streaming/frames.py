@@ -8,6 +8,7 @@ the start of the input. Framed input is UTF-8 with LF line ends.
 from __future__ import annotations
 
 import json
+from itertools import chain
 from typing import BinaryIO, Iterable, Iterator, Mapping, NamedTuple
 
 from floodmark_streaming import lines
@@ -15,11 +16,11 @@ from floodmark_streaming import lines
 
 class Frame(NamedTuple):
     file: int | None
-    """The file's label, or None when a person runs the script."""
+    """The file's index in the batch, or None when a person runs the script."""
     first: bool
     """The piece begins where its file does, so it may hold a title or header."""
     layout: str
-    """What the job's survey said of the file; empty when the mapper must find out."""
+    """The layout that was found at the top of the file; empty when the mapper must find out."""
 
 
 UNFRAMED = Frame(None, True, "")
@@ -36,12 +37,29 @@ def read(stream: BinaryIO, environ: Mapping[str, str], encoding: str) -> Iterato
     yield from _split(blocks, boundary.encode()) if boundary else blocks
 
 
+def pieces(items: Iterable[Frame | bytes]) -> Iterator[tuple[Frame, Iterator[bytes]]]:
+    """Pair each frame with its blocks, so that no quote and no header reaches into another file."""
+    stream, waiting = iter(items), [UNFRAMED]
+
+    def blocks() -> Iterator[bytes]:
+        for item in stream:
+            if isinstance(item, Frame):
+                waiting.append(item)
+                return
+            yield item
+
+    while waiting:
+        frame, text = waiting.pop(), blocks()
+        if (first := next(text, None)) is not None:
+            yield frame, chain([first], text)
+
+
 def _split(blocks: Iterable[bytes], boundary: bytes) -> Iterator[Frame | bytes]:
     for block in blocks:
-        text, *pieces = block.split(boundary)
+        text, *framed = block.split(boundary)
         if text:
             yield text
-        for piece in pieces:
+        for piece in framed:
             frame, _, text = piece.partition(b"\n")
             yield _parse(frame.decode())
             if text:

@@ -3,16 +3,77 @@
 from __future__ import annotations
 
 import codecs
+import re
 from typing import BinaryIO, Iterable, Iterator
 
 BLOCK = 64 * 1024
 MAX_LINE = 1024 * 1024
 """The longest line in bytes, without its line end."""
 _ALL_BUT_TAB_AND_NEWLINE = bytes(set(range(256)) - set(b"\t\n"))
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class Lines(Iterator[str]):
+    """Lines without their ends, in which a reader may look ahead and go back."""
+
+    def __init__(self, lines: list[str], blocks: Iterable[bytes] = ()) -> None:
+        """`blocks` hold the whole lines that come after `lines`."""
+        self._lines = lines
+        self._blocks = iter(blocks)
+        self.position = 0
+        """The index of the next line. It starts again from 0 with each block."""
+
+    def __next__(self) -> str:
+        while self.position >= len(self._lines):
+            self._lines, self.position = decode(next(self._blocks)).split("\n")[:-1], 0
+        self.position += 1
+        return self._lines[self.position - 1]
+
+    def put_back(self, taken: list[str]) -> None:
+        if len(taken) <= self.position:
+            self.position -= len(taken)
+        else:
+            self._lines, self.position = taken + self._lines[self.position :], 0
+
+    def peek(self, size: int) -> list[str]:
+        """The next lines that fit in so many bytes."""
+        taken = []
+        for line in self:
+            taken.append(line)
+            size -= len(encode(line)) + 1
+            if size < 0:
+                break
+        self.put_back(taken)
+        return taken[:-1] if size < 0 else taken
+
+
+def decode(data: bytes) -> str:
+    """Bytes that are not UTF-8 are kept, so that only their own line is bad."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def is_garbled(text: str) -> bool:
+    """The text holds bytes that were not UTF-8."""
+    return not text.isascii() and _UNDECODED.search(text) is not None
+
+
+def is_too_long(text: str) -> bool:
+    return len(text) > MAX_LINE // 4 and len(encode(text)) > MAX_LINE
 
 
 def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: stream.read(BLOCK), b"")
+
+
+def read_records(stream: BinaryIO) -> Iterator[bytes]:
+    """A reducer's input, in blocks of whole lines. MAX_LINE does not apply: a record may be longer."""
+    for block in read_blocks(stream):
+        block += stream.readline()
+        yield block if block.endswith(b"\n") else block + b"\n"
 
 
 def to_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:

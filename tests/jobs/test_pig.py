@@ -12,11 +12,12 @@ from floodmark.engines.hadoop import HadoopEngine
 from floodmark.engines.local import LocalEngine
 from floodmark.errors import SettingsError
 from floodmark.jobs.load import LoadJob
-from floodmark.jobs.load.rows import Kind, RowReader
+from floodmark.jobs.load.rows import PigRows
 from floodmark.jobs.load.schema import read_schema
 from floodmark.jobs.pig import PigScriptJob
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import normalise
+from floodmark_streaming.table.schema import BAD, ROW
 from tests.support.cluster import BIN, THRIFT_PORT
 
 PIG = str(BIN / "pig")
@@ -70,12 +71,12 @@ def run(tmp_path):
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_a_file_saved_in_a_usual_way_has_the_clean_rows(text, tmp_path):
     verdict = examine(LoadJob({}, tmp_path), text.encode())
-    reader = RowReader(read_schema("id:long, name:chararray"), verdict.layout, ";", keyed=False)
+    reader = PigRows(read_schema("id:long, name:chararray"), verdict.layout, ";", keyed=False)
 
     reading = list(reader.read(normalise([text.encode()])))
 
-    assert "".join(stretch.text for stretch in reading if stretch.kind is Kind.ROWS) == CLEAN
-    assert Kind.REJECT not in {stretch.kind for stretch in reading}
+    assert "".join(stretch.text for stretch in reading if stretch.kind == ROW) == CLEAN
+    assert BAD not in {stretch.kind for stretch in reading}
 
 
 @pytest.mark.parametrize(
@@ -96,10 +97,10 @@ def test_a_file_of_another_shape_names_the_option(options, stored, option, tmp_p
 @pytest.mark.parametrize("first", ["NaN;Cy", "n/a;Cy", "about 3;Cy", "void;Cy", "key;label"])
 def test_a_first_line_that_may_be_a_row_is_rejected_and_not_dropped_as_a_header(first, tmp_path):
     stored = f"{first}\n1;Ann\n".encode()
-    reader = RowReader(read_schema("id:long, name:chararray"), ";", ";", keyed=False)
+    reader = PigRows(read_schema("id:long, name:chararray"), ";", ";", keyed=False)
 
     assert not examine(LoadJob({}, tmp_path), stored).fault
-    assert [stretch.kind for stretch in reader.read([stored])] == [Kind.REJECT, Kind.ROWS]
+    assert [stretch.kind for stretch in reader.read([stored])] == [BAD, ROW]
 
 
 def test_a_file_with_no_fitting_row_is_explained_by_its_own_delimiter(tmp_path):
@@ -119,9 +120,9 @@ def test_a_file_with_no_rows_is_blank(stored, tmp_path):
     st.lists(st.sampled_from([*'1-.;" \t\xa0\ufeff\0abé\udcff', "true", "9" * 9]), max_size=7).map("".join),
 )
 def test_the_quick_way_through_a_line_agrees_with_the_careful_one(schema, line):
-    reader = RowReader(read_schema(schema), ";", ";", keyed=True)
+    reader = PigRows(read_schema(schema), ";", ";", keyed=True)
     stored = f"{line}\n".encode(errors="surrogateescape")
-    assert list(reader.read([stored])) == [reader.judge(line, at_top=True)]
+    assert list(reader.read([stored])) == list(reader.read([stored], fast=False))
 
 
 @pytest.mark.parametrize(

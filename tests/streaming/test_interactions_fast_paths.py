@@ -10,13 +10,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import interactions_mapper as mapper
+import interactions_reducer as reducer
+from floodmark_streaming.counters import Counters
 from floodmark_streaming.frames import Frame
-from floodmark_streaming.interactions import fast, mapper, packed, reducer, rows, times, totals
-from floodmark_streaming.interactions import layout as layouts
+from floodmark_streaming.interactions import fast, packed, tally, times, totals
 from floodmark_streaming.interactions.fast import FastPath
 from floodmark_streaming.interactions.options import Options
-from floodmark_streaming.interactions.reasons import BadLine
-from floodmark_streaming.interactions.rows import Layout
+from floodmark_streaming.interactions.schema import Contacts
+from floodmark_streaming.lines import encode
+from floodmark_streaming.table.reader import Reader
+from floodmark_streaming.table.schema import Layout
 
 NAMES = ["ann", "bob", "7", "Zoë", "Z", "10:00"]
 ODD = [
@@ -67,7 +71,7 @@ def logs(draw):
     delimiter = draw(st.sampled_from(";,\t| "))
     columns = draw(st.sampled_from([(0, 1, 2)] * 4 + [(0, 1, 3), (1, 2, 0), (2, 1, 3)]))
     width = max(columns) + draw(st.sampled_from([1, 1, 1, 2]))
-    layout = Layout(delimiter, *columns, width=width if columns[2] == 0 else 0)
+    layout = Layout(delimiter, columns, width=width if columns[2] == 0 else 0)
     spelling = draw(st.sampled_from(SPELLINGS))
     if draw(st.booleans()):
         spelling = [draw(st.sampled_from(spelling))]
@@ -77,9 +81,9 @@ def logs(draw):
     lines = []
     for _ in range(draw(st.integers(8, 20))):
         cells = random.choices(NAMES, k=width)
-        cells[layout.time] = random.choice(random.choice([spelling[:2]] * 9 + [spelling]))
+        cells[columns[2]] = random.choice(random.choice([spelling[:2]] * 9 + [spelling]))
         if random.random() < noise:
-            cells[layout.time] = random.choice(random.choice(SPELLINGS))
+            cells[columns[2]] = random.choice(random.choice(SPELLINGS))
         cells = [random.choice(ODD) if random.random() < noise else form.format(cell) for cell in cells]
         lines.append(delimiter.join(cells[: -1 if random.random() < noise else None]))
     options = Options(
@@ -88,6 +92,13 @@ def logs(draw):
         undirected=draw(st.booleans()),
     )
     return lines, layout, options
+
+
+def read_plainly(blocks, layout, options):
+    """The rows and the reasons of the bad lines, by the table reader alone."""
+    rejects = io.BytesIO()
+    rows = list(Reader(Contacts(options), Counters(rejects)).rows(Frame(1, False, layout.dumps()), blocks))
+    return rows, counts_and_rejects(rejects.getvalue())[1]
 
 
 def counts_and_rejects(output):
@@ -106,19 +117,14 @@ def counts_and_rejects(output):
 @given(logs(), st.sampled_from([totals.MAX_BYTES, 100]))
 def test_a_block_counts_as_its_lines_do_one_by_one(log, memory):
     lines, layout, options = log
-    counts, reasons = Counter(), []
-    for line in lines * 2:
-        try:
-            row = rows.read(line, layout, times.calendar(options.time_format, options.timezone))
-        except BadLine as bad:
-            reasons.append(bad.reason)
-            continue
-        if row:
-            counts[f"{totals.pair(*row[:2], options.undirected)};{row[2]}"] += 1
+    out, block = io.BytesIO(), encode("\n".join(lines) + "\n")
+    rows, reasons = read_plainly([block, block], layout, options)
+    counts = Counter(
+        f"{totals.pair(*(sorted(names) if options.undirected else names))};{day}" for *names, day in rows
+    )
 
-    out, block = io.BytesIO(), rows.encode("\n".join(lines) + "\n")
     with patch.object(fast, "_FEWEST_FOR_ONE_DATE", 8), patch.object(totals, "MAX_BYTES", memory):
-        counters = mapper.run([Frame(1, False, layouts.dumps(layout)), block, block], out, options)
+        counters = mapper.run([Frame(1, False, layout.dumps()), block, block], out, options)
 
     assert counts_and_rejects(out.getvalue()) == (counts, reasons)
     assert counters.counted == sum(counts.values())
@@ -128,7 +134,7 @@ def test_only_the_odd_line_of_a_block_is_left_to_the_plain_path():
     for line, layout in [
         ("a;b;2014-01-17 10:00:00\n", Layout()),
         ('"a","b","2014-01-17T10:00:00+01:00"\n', Layout(",")),
-        ("a b 1 1389952800\n", Layout(" ", 0, 1, 3)),
+        ("a b 1 1389952800\n", Layout(" ", (0, 1, 3))),
     ]:
         path = FastPath(times.calendar(None, "UTC"))
         assert path.count(line + "odd\n" + line * 8, 10, layout) == [1]
@@ -149,7 +155,7 @@ def test_a_block_of_one_date_is_counted_whole_or_not_at_all(name, form, counting
 
     expected = Counter({"a;b;2014-01-17": 599})
     if not left:
-        expected[";".join(rows.read(odd[:-1], Layout(), calendar))] += 1
+        expected[";".join(read_plainly([encode(odd)], Layout(), Options())[0][0])] += 1
     assert left in ([], [299])
     of_the_date = path.by_date["2014-01-17"] + Counter(path.uncounted["2014-01-17"])
     assert of_the_date["a;b"] >= 300
@@ -190,9 +196,9 @@ TIDY = [
     st.sampled_from(["UTC", "Asia/Kolkata"]),
     st.booleans(),
 )
-def test_a_tidy_head_is_surveyed_as_any_other(cells, delimiter, timezone, whole):
+def test_a_tidy_head_is_examined_as_any_other(cells, delimiter, timezone, whole):
     head, options = "".join(delimiter.join(row) + "\n" for row in cells).encode(), Options(timezone=timezone)
-    assert mapper.survey(head, whole, options) == mapper.survey_plainly(head, whole, options)
+    assert tally.examine(head, whole, options) == tally.examine_plainly(head, whole, options)
 
 
 def test_a_full_mapper_writes_early_and_loses_nothing(monkeypatch):
@@ -210,10 +216,10 @@ def test_a_full_mapper_writes_early_and_loses_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize("dates", [1, 40])
-def test_many_pairs_are_gathered_in_heaps_and_lose_nothing(monkeypatch, dates):
+def test_many_pairs_are_gathered_in_buckets_and_lose_nothing(monkeypatch, dates):
     for name, value in {"MAX_KEYS": 200, "_CHUNK": 50, "_CACHED_ROWS": 20}.items():
         monkeypatch.setattr(totals, name, value)
-    monkeypatch.setattr(mapper, "_KEYS_IN_HASTE", 100)
+    monkeypatch.setattr(tally, "_KEYS_WHILE_LISTING", 100)
     chance, out = Random(1), io.BytesIO()
     days = [date(2014, 1, 1) + timedelta(number) for number in range(dates)]
     keys = [f"a;b{chance.randrange(900)};{chance.choice(days)}" for _ in range(6000)]
@@ -260,7 +266,7 @@ RECORDS = st.lists(
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(RECORDS.filter(lambda records: not any(r.startswith(b"2016-03") and b":" not in r for r in records)))
 def test_the_reducer_gives_the_plain_sums_however_its_input_is_cut(records):
-    expected = reducer.add_up_plainly(b"".join(records))
+    expected = reducer.add_up(b"".join(records))
     assert packed.add_up(b"".join(records)) in (None, expected)
     assert b"".join(reducer.reduce(records, mergeable=True)) == expected
 

@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
+import interactions_mapper as mapper
 from floodmark_streaming import frames, lines
-from floodmark_streaming.interactions import mapper
-from floodmark_streaming.interactions.mapper import survey
 from floodmark_streaming.interactions.options import Options, check, flags, parse_flags
 from floodmark_streaming.interactions.reasons import REMEDIES
+from floodmark_streaming.interactions.tally import examine
 
 EXPECTED = {"2014-01-17;ann;bob": 1, "2014-01-18;bob;ann": 1}
 ROWS = "ann;bob;2014-01-17\nbob;ann;2014-01-18\n"
@@ -78,7 +78,7 @@ def count(text, **options):
 )
 def test_a_log_reads_the_same_however_it_was_saved(text):
     assert count(text) == (EXPECTED, {})
-    found = survey(b"".join(lines.normalise([text.encode()])), True, Options())
+    found = examine(b"".join(lines.normalise([text.encode()])), True, Options())
     assert (found.good, found.bad, found.splittable) == (2, {}, True)
 
 
@@ -150,7 +150,7 @@ def test_a_bad_line_is_counted_by_reason_even_as_the_first_line(line, reason):
     ],
 )
 def test_what_cannot_be_read_for_sure_names_the_option(data, option):
-    found = survey(data, True, Options())
+    found = examine(data, True, Options())
     assert found.good == 0
     assert found.example
     assert found.bad
@@ -159,11 +159,11 @@ def test_what_cannot_be_read_for_sure_names_the_option(data, option):
 
 @pytest.mark.parametrize("data", [b"", b"\n;;\n", b"# nothing\n", b"A;B;time\n", b"Calls\nsrc dst time\n"])
 def test_a_file_without_rows_is_blank(data):
-    assert survey(data, True, Options())[1:4] == (0, {}, "")
+    assert examine(data, True, Options())[1:4] == (0, {}, "")
 
 
 def test_a_head_without_rows_leaves_the_layout_to_one_mapper():
-    found = survey(b"# licence\n" * 100, False, Options())
+    found = examine(b"# licence\n" * 100, False, Options())
     assert (found.layout, found.splittable) == ("", False)
 
 

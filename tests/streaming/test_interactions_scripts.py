@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from floodmark_streaming.interactions.mapper import survey
 from floodmark_streaming.interactions.options import Options
+from floodmark_streaming.interactions.tally import examine
 from tests.support.oldest_python import oldest_python
 
 STREAMING = Path(__file__).parents[2] / "streaming"
@@ -39,7 +39,7 @@ def test_pieces_are_read_by_their_own_layout_and_bad_lines_keep_their_file():
     one, two = b"Calls\nto;from;time\nb;a;2014-01-17\n", b"a b 1389952800\n"
 
     def frame(file, first, head):
-        return json.dumps({"file": file, "first": first, "layout": survey(head, True, Options()).layout})
+        return json.dumps({"file": file, "first": first, "layout": examine(head, True, Options()).layout})
 
     data = one + f"XYZ{frame(2, True, two)}\n".encode() + two
     data += f"XYZ{frame(1, False, one)}\nb;a;2014-01-18\nb;a;\tnever\n".encode()

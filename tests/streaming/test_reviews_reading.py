@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from floodmark_streaming import frames
 from floodmark_streaming.counters import Counters
 from floodmark_streaming.lines import MAX_LINE
-from floodmark_streaming.reviews import reading
 from floodmark_streaming.reviews.options import Options, columns_from
+from floodmark_streaming.reviews.schema import Reviews
+from floodmark_streaming.table.reader import Reader, examine
 
 A, B = ("Moto G", "Rs. 7,499.00", "Good, cheap"), ('Tab 7"', "", "Bad")
 PLAIN = 'Moto G\tRs. 7,499.00\tShop\tGood, cheap\nTab 7"\t\tShop\tBad\n'
@@ -21,7 +22,7 @@ def read(text, columns=None, **options):
     data = text.encode() if isinstance(text, str) else text
     frame, *blocks = frames.read(io.BytesIO(data), {}, "utf-8")
     chosen, counters = Options(columns=columns and columns_from(columns), **options), Counters()
-    found = list(reading.reviews(reading.lines_in(blocks), frame, chosen, counters))
+    found = list(Reader(Reviews(chosen), counters).rows(frame, blocks))
     assert counters.counted == len(found)
     return found, counters.bad
 
@@ -189,8 +190,8 @@ def test_utf16_is_named_as_the_cause():
 
 
 def test_a_head_that_ends_inside_the_first_record_condemns_nothing():
-    survey = reading.survey(b'product,price,comment\nP,1,"a\n' + b"more, text\n" * 50, False, Options())
-    assert (survey.bad, survey.splittable) == ({}, False)
+    sample = examine(b'product,price,comment\nP,1,"a\n' + b"more, text\n" * 50, False, Reviews(Options()))
+    assert (sample.bad, sample.splittable) == ({}, False)
 
 
 def tidy(text):

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from floodmark.jobs.bundled import bundled
-from floodmark_streaming.reviews.reducer import score
+from floodmark_streaming.reviews.results import score
 from tests.support.oldest_python import oldest_python
 
 WORDS = ["--classifier=words", "--positive-words=good,top notch", "--negative-words=bad"]

@@ -7,6 +7,7 @@ from typing import cast
 
 from floodmark.errors import SettingsError
 from floodmark.jobs.base import Job, Results
+from floodmark.jobs.bundled import bundled
 from floodmark.validation import unknown
 
 BUILT_IN = {
@@ -54,3 +55,8 @@ def jobs_where(offers: Callable[[Results], object]) -> str:
     """Name, for a message, the built-in jobs that offer something."""
     *names, last = [name for name in BUILT_IN if offers(results_of(name))]
     return f"the jobs {', '.join(names)} and {last}" if names else f"the {last} job"
+
+
+def scripts_of(kind: str) -> list[Path]:
+    """A built-in job whose mapper and reducer are in `streaming/` names them in its attribute `scripts`."""
+    return [bundled("streaming") / name for name in getattr(resolve_name(BUILT_IN[kind]), "scripts", ())]

@@ -1,6 +1,5 @@
-"""The interactions job: who contacted whom how often, for each day.
+"""What `interactions_mapper.py` and `interactions_reducer.py` stand on.
 
-`layout` finds how a file is laid out, `rows` and `times` read one line, and `fast` reads a block of
-regular lines at once. `mapper` adds them up in `totals`, and `reducer` makes the month's rows,
-with `packed` as its fast path.
+`schema` tells the table reader what a contact looks like, with the help of `headers`, `columns` and `times`.
+`tally` and `totals` hold the mapper's counts. `fast` and `packed` are the fast paths of mapper and reducer.
 """

@@ -1,7 +1,7 @@
 """Count a block of regular lines without running Python code for each line.
 
 Every line becomes a key `A;B;YYYY-MM-DD` by operations on the whole block, a Counter counts the keys,
-and only keys that are new to it are checked. A line whose key fails is left to `rows.read`.
+and only keys that are new to it are checked. A line whose key fails is left to the table reader.
 Most blocks of a log hold a single date. That is cut off too, which makes all later steps cheaper.
 """
 
@@ -14,11 +14,11 @@ from itertools import islice, repeat
 from operator import floordiv
 from typing import Callable, Dict, TypeVar
 
-from floodmark_streaming import fields
 from floodmark_streaming.interactions import times
-from floodmark_streaming.interactions.reasons import BadLine
-from floodmark_streaming.interactions.rows import CONTROLS, Layout
+from floodmark_streaming.interactions.schema import CONTROLS
 from floodmark_streaming.lines import MAX_LINE
+from floodmark_streaming.table import fields
+from floodmark_streaming.table.schema import BadRow, Layout
 
 _Key = TypeVar("_Key")
 
@@ -36,10 +36,10 @@ _ISO_ROW = re.compile(
 )
 _SECONDS = re.compile(r":[0-5]\d(?<=[T ]\d\d:\d\d:\d\d)(?:\.\d{1,9})?(?=[\n Z+-])", re.ASCII)
 _NUMBERS = re.compile("(?:[1-9][0-9]{8,12}\n)*")
-# Up to 2032, where epochs begin to look like 1970010100.
+# From 2032 on, an epoch in seconds can also be read as a date and hour, such as 1970010100.
 _EPOCHS = {1: range(10**8, 197 * 10**7), 1000: range(10**12, 10**13)}
 _QUARTER_HOUR = 900
-_FEWEST_FOR_ONE_DATE = 200  # Each date needs a pattern of its own.
+_FEWEST_FOR_ONE_DATE = 200  # Lines. For fewer, it does not pay to compile a pattern for their date.
 
 
 def tidy_layout(text: str) -> Layout | None:
@@ -74,7 +74,7 @@ class FastPath:
         self.by_date: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """The same for blocks of one date, where the keys are `A;B`."""
         self.counting = True
-        """If not, the pairs of such blocks go to `uncounted`."""
+        """If false, the pairs of such blocks are only listed, in `uncounted`."""
         self.uncounted: defaultdict[str, list[str]] = defaultdict(list)
         self._pairs_held = 0
         self._calendar = calendar
@@ -132,7 +132,7 @@ class FastPath:
 
     def _ending(self, line: str, layout: Layout) -> tuple[str, str] | None:
         """The date of a line like `A;B;2014-01-17 10:00:00`, and a pattern for clocks like its own."""
-        if layout[1:4] != (0, 1, 2) or layout.width or self._calendar.time_format is not None:
+        if layout.columns != (0, 1, 2) or layout.width or self._calendar.time_format is not None:
             return None
         shape = _ISO_ROW.fullmatch(line)
         if not shape or (shape[5] and not self._calendar.is_utc):
@@ -176,9 +176,10 @@ class FastPath:
     def _from_columns(self, text: str, size: int, width: int, layout: Layout) -> list[str]:
         """One key for each line, or none at all."""
         spaces = layout.delimiter == fields.SPACES
-        if width <= max(layout[1:4]) or 0 < layout.width < width or (spaces and layout.time != width - 1):
+        sender, recipient, time = layout.columns
+        if width <= max(layout.columns) or 0 < layout.width < width or (spaces and time != width - 1):
             return []
-        if 0 not in layout[1:4] and re.search("\n[#%\ufeff]", "\n" + text):
+        if 0 not in layout.columns and re.search("\n[#%\ufeff]", "\n" + text):
             return []
         if spaces and (";;" in text or "\n;" in "\n" + text):
             return []
@@ -190,10 +191,10 @@ class FastPath:
             even = [line if line.count(";") == width - 1 else empty for line in text.split("\n")[:-1]]
             cells = (";\n;".join(even) + ";\n;").split(";")
         del cells[-1]
-        if ":" in "".join(cells[layout.time + 1 :: step]):
-            return []  # That may be the clock to a date.
-        days = self._days(cells[layout.time :: step])
-        return list(map(";".join, zip(cells[layout.sender :: step], cells[layout.recipient :: step], days)))
+        if ":" in "".join(cells[time + 1 :: step]):
+            return []  # The column after the date may be its clock, which can change the day.
+        days = self._days(cells[time::step])
+        return list(map(";".join, zip(cells[sender::step], cells[recipient::step], days)))
 
     def _days(self, column: list[str]) -> list[str]:
         text = "\n".join(column) + "\n"
@@ -211,7 +212,7 @@ class FastPath:
     def _read_time(self, text: str) -> str:
         try:
             return self._calendar.day(text.strip(fields.PADDING))
-        except BadLine:
+        except BadRow:
             return ""
 
     def _read_period(self, period: int) -> str:
@@ -234,7 +235,7 @@ def _with_semicolons(text: str, delimiter: str) -> str:
     if delimiter == fields.SPACES:
         return text.replace("\t", ";").replace(" ", ";")
     text = text.replace(delimiter, ";")
-    # The search for two characters is slow, so the first line speaks for all.
+    # Searching all the text for two characters is slow. A padded line that is missed here fails its check.
     return text.replace("; ", ";") if "; " in text[:200] else text
 
 
@@ -248,7 +249,7 @@ def _is_utf8(text: str) -> bool:
 
 def _are_pairs(keys: list[str]) -> bool:
     text = "\n".join([*keys, ""])
-    # A name of plain characters only has to be there. That is far quicker to see than by the pattern.
+    # If all characters are plain, it is enough that no name is empty. That test is quicker than the pattern.
     if text.encode().translate(None, _PLAIN) == b";\n" * len(keys):
         return "\n\n" not in "\n" + text.replace(";", "\n")
     return _PAIRS.fullmatch(text) is not None

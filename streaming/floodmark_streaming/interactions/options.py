@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple, Optional, Sequence, Tuple
 
-from floodmark_streaming import dialect
 from floodmark_streaming.interactions import times
+from floodmark_streaming.table.options import check_dialect
 
 _COLUMNS = "`columns` takes three different positions counted from 1 (sender, recipient, time), such as 1,2,4"
 
@@ -19,16 +19,12 @@ class Options(NamedTuple):
     encoding: str = "utf-8"
 
 
-def delimiter_of(options: Options) -> str | None:
-    return dialect.delimiter_named(options.delimiter)
-
-
 def check(options: Options) -> None:
     """Raise ValueError, with the remedy, for options that cannot work."""
     columns = options.columns
     if columns is not None and (len(columns) != 3 or len(set(columns)) != 3 or min(columns) < 1):
         raise ValueError(f"{_COLUMNS}; found {','.join(map(str, columns))}.")
-    dialect.check(options.delimiter, options.encoding)
+    check_dialect(options.delimiter, options.encoding)
     times.calendar(options.time_format, options.timezone)
 
 

@@ -25,7 +25,7 @@ def days_in(prefix: bytes) -> int:
 
 
 def add_up(block: bytes) -> bytes | None:
-    """The same as `reducer.add_up_plainly`, or None unless the block is sound records of one month."""
+    """The same as the reducer's `add_up`, or None unless the block is sound records of one month."""
     prefix, size = block[:8], block.count(b"\n")
     if tabs_and_newlines(block) != b"\t\n" * size:
         return None
@@ -35,7 +35,7 @@ def add_up(block: bytes) -> bytes | None:
     keys = list(compress(keys, ends))
     if not all(map(bytes.startswith, keys, repeat(prefix))):
         return None
-    # In place of the next key goes what joins a value to the next, or parts them.
+    # Replace each key but the first: by a comma if it repeats the key before it, and otherwise by a newline.
     cells[2::2] = map((b",", b"\n").__getitem__, ends)
     values = b"".join(cells[1:])
     try:
@@ -76,12 +76,12 @@ class _Month(Dict[bytes, int]):
     def add_up(self, values: list[bytes]) -> list[bytes]:
         days, zeros, number_of = self.days, self._zeros, self.__getitem__
         ones = int.from_bytes(b"\1\0" * days, "little")
-        # With six added, a day above 9 is above 15.
+        # Adding 6 to a count above 9 sets a bit above the lowest four, so one mask finds any such day.
         sixes, above_15 = 6 * ones, 0xFFF0 * ones
         too_heavy, all_days, form = 1 << _WEIGHT + 15, 0xFFFF * ones, b";".join([b"%d"] * days)
         rows = []
         for value in values:
-            # Looking for a number is several times quicker than for bytes. These are `:` and `,`.
+            # 58 and 44 are `:` and `,`. Searching bytes for a number is several times quicker than for bytes.
             if 58 not in value and 44 not in value and value.count(b";") == days - 1:
                 rows.append(value)
                 continue

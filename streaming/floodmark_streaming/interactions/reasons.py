@@ -1,11 +1,8 @@
 """Why a line is not counted. The set is fixed, because each reason becomes a Hadoop counter."""
 
 from floodmark_streaming.lines import MAX_LINE
+from floodmark_streaming.table.schema import COLUMNS, NOT_A_ROW, NOT_UTF8, TOO_LONG
 
-TOO_LONG = "line too long"
-NOT_UTF8 = "not UTF-8"
-NOT_A_ROW = "not a row"
-COLUMNS = "unclear columns"
 BAD_NAME = "bad name"
 BAD_TIME = "bad time"
 AMBIGUOUS_TIME = "ambiguous time"
@@ -33,8 +30,3 @@ REMEDIES = {
         "The time can be read in more than one way. Set `time_format`, such as %d/%m/%Y, %m/%d/%Y or epoch."
     ),
 }
-
-
-class BadLine(Exception):
-    def __init__(self, reason: str) -> None:
-        self.reason = reason

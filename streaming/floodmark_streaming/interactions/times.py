@@ -7,7 +7,8 @@ from datetime import date, datetime, timezone
 from functools import lru_cache
 
 from floodmark_streaming.interactions import zones
-from floodmark_streaming.interactions.reasons import AMBIGUOUS_TIME, BAD_TIME, BadLine
+from floodmark_streaming.interactions.reasons import AMBIGUOUS_TIME, BAD_TIME
+from floodmark_streaming.table.schema import BadRow
 
 _LONGEST = 80
 _FLAGS = re.ASCII | re.IGNORECASE
@@ -68,20 +69,20 @@ class Calendar:
         self._date = lru_cache(maxsize=4096)(self._read_date)
 
     def day(self, text: str) -> str:
-        """Return `YYYY-MM-DD`, or raise BadLine."""
+        """Return `YYYY-MM-DD`, or raise BadRow."""
         if len(text) > _LONGEST:
-            raise BadLine(BAD_TIME)
+            raise BadRow(BAD_TIME)
         try:
             return self._read(text).isoformat()
         except (ValueError, OverflowError, OSError):
-            raise BadLine(BAD_TIME) from None
+            raise BadRow(BAD_TIME) from None
 
     def _read(self, text: str) -> date:
         number = None if self._date_format else _NUMBER.fullmatch(text)
         if number:
             return self._read_number(number[1], number[2] or "")
         if self._unit:
-            raise BadLine(BAD_TIME)
+            raise BadRow(BAD_TIME)
         if not text.isascii():
             text = " ".join(text.split())  # Spreadsheets put a narrow space before AM and PM.
         if not self.reads_clocks:
@@ -93,7 +94,7 @@ class Calendar:
         day = self._date(parts["date"] + (parts["year"] or ""))
         hour = int(parts["hour"] or parts["basic_hour"])
         if hour > (12 if parts["half"] else 23):
-            raise BadLine(BAD_TIME)
+            raise BadRow(BAD_TIME)
         if not parts["sign"] and not parts["utc"]:
             return day
         if parts["half"]:
@@ -112,9 +113,9 @@ class Calendar:
         if len(digits) == 14:
             return self._read(f"{digits[:8]}T{digits[8:]}")
         if len(digits) not in _UNITS_BY_DIGITS or digits[0] in "-0":
-            raise BadLine(BAD_TIME)
+            raise BadRow(BAD_TIME)
         if _DIGITS_OF_A_DATE.fullmatch(digits):
-            raise BadLine(AMBIGUOUS_TIME)
+            raise BadRow(AMBIGUOUS_TIME)
         return self.date_at(int(digits) // _UNITS_BY_DIGITS[len(digits)])
 
     def _read_date(self, text: str) -> date:
@@ -128,7 +129,7 @@ class Calendar:
             if found:
                 month = _MONTHS.get(found["m"].lower()) or int(found["m"])
                 return date(int(found["y"]), month, int(found["d"]))
-        raise BadLine(AMBIGUOUS_TIME if re.fullmatch(_AMBIGUOUS_DATE, text, _FLAGS) else BAD_TIME)
+        raise BadRow(AMBIGUOUS_TIME if re.fullmatch(_AMBIGUOUS_DATE, text, _FLAGS) else BAD_TIME)
 
 
 @lru_cache(maxsize=8)

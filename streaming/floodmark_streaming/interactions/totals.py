@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from itertools import repeat
-from operator import add, and_
+from operator import add, and_, itemgetter
 from sys import getsizeof
-from typing import BinaryIO, Iterable, Iterator, NamedTuple
+from typing import Callable, Iterable, Iterator, NamedTuple, Tuple
 
 MAX_KEYS = 200_000
 MAX_BYTES = 64 * 1024 * 1024
 _CHUNK = 20_000
 _CACHED_ROWS = 30_000
-_HEAPS = 64
+_BUCKETS = 64
+
+Write = Callable[[Iterable[Tuple[str, str, str]]], None]
+"""Takes totals, each of which is a month, a pair `A;B`, and `day:count,day:count`."""
 
 
-def pair(sender: str, recipient: str, undirected: bool) -> str:
-    if undirected and recipient < sender:
-        sender, recipient = recipient, sender
+def pair(sender: str, recipient: str) -> str:
+    """`A;B`, with a name in quotes if CSV needs that."""
     return f"{_quoted(sender)};{_quoted(recipient)}"
 
 
@@ -42,10 +44,10 @@ class _Chunk(NamedTuple):
 
 
 class Totals:
-    """Collects counts, and writes them as `YYYY-MM;A;B<TAB>day:count,day:count`."""
+    """Collects counts, and gives them to `write` when memory is full or on `flush`."""
 
-    def __init__(self, out: BinaryIO) -> None:
-        self._out = out
+    def __init__(self, write: Write) -> None:
+        self._write = write
         self._chunks: defaultdict[str, list[_Chunk]] = defaultdict(list)
         """By month, with rows `A;B`. Those under "" have rows `A;B;YYYY-MM`."""
         self._size = 0
@@ -71,11 +73,11 @@ class Totals:
     def flush(self) -> None:
         for month, chunks in self._chunks.items():
             for rows in _gathered(chunks):
+                days = map(itemgetter(slice(1, None)), rows.values())  # Each entry starts with a comma.
                 if month:
-                    lines = [f"{month};{row}\t{days[1:]}\n" for row, days in rows.items()]
+                    self._write(zip(repeat(month), rows, days))
                 else:
-                    lines = [f"{row[-7:]};{row[:-8]}\t{days[1:]}\n" for row, days in rows.items()]
-                self._out.write("".join(lines).encode())
+                    self._write(zip([row[-7:] for row in rows], [row[:-8] for row in rows], days))
         self._chunks.clear()
         self._size = 0
 
@@ -92,16 +94,16 @@ def _gathered(chunks: list[_Chunk]) -> Iterator[dict[str, str]]:
     """Empty the list into dicts from each row to all its entries.
 
     One dict of many rows would take much memory, and outgrow the processor's cache. So what does not
-    fit into a small one is dealt into heaps by its hash, and each heap gets a small dict of its own.
+    fit into a small one is sorted into buckets by its hash, and each bucket gets a small dict of its own.
     """
     chunks.reverse()
     yield _gather(chunks, _CACHED_ROWS)
-    heaps: list[list[_Chunk]] = [[] for _ in range(_HEAPS)]
+    buckets: list[list[_Chunk]] = [[] for _ in range(_BUCKETS)]
     while chunks:
-        _deal(chunks.pop(), heaps)
-    for heap in heaps:
-        while heap:
-            yield _gather(heap, 4 * _CACHED_ROWS)
+        _distribute(chunks.pop(), buckets)
+    for bucket in buckets:
+        while bucket:
+            yield _gather(bucket, 4 * _CACHED_ROWS)
 
 
 def _gather(chunks: list[_Chunk], enough: int) -> dict[str, str]:
@@ -113,13 +115,13 @@ def _gather(chunks: list[_Chunk], enough: int) -> dict[str, str]:
     return days
 
 
-def _deal(chunk: _Chunk, heaps: list[list[_Chunk]]) -> None:
-    hands: list[list[str]] = [[] for _ in heaps]
+def _distribute(chunk: _Chunk, buckets: list[list[_Chunk]]) -> None:
+    parts: list[list[str]] = [[] for _ in buckets]
     rows = chunk.rows.split("\n")
-    _append_each(map(hands.__getitem__, map(and_, map(hash, rows), repeat(_HEAPS - 1))), rows)
-    for heap, hand in zip(heaps, hands):
-        if hand:
-            heap.append(_Chunk("\n".join(hand), chunk.entry))
+    _append_each(map(parts.__getitem__, map(and_, map(hash, rows), repeat(_BUCKETS - 1))), rows)
+    for bucket, part in zip(buckets, parts):
+        if part:
+            bucket.append(_Chunk("\n".join(part), chunk.entry))
 
 
 def _append_each(lists: Iterable[list[str]], items: Iterable[str]) -> None:

@@ -1,7 +1,5 @@
-"""The reviews job: each product's comments by sentiment, and their counts.
+"""What `reviews_mapper.py` and `reviews_reducer.py` stand on.
 
-`layout` finds how a file is laid out, with the help of `headers`. `quoting` cuts lines into records and
-fields, and `rows` takes a review from those. `mapper` classifies it, and `reducer` writes the four results.
+`schema` tells the table reader what a review looks like, with the help of `headers`. `records` is what
+travels from mapper to reducer, and `results` names what the reducer writes.
 """
-
-SUMMARY = "reviewSummary.csv"

@@ -27,16 +27,13 @@ class Columns(NamedTuple):
     """Positions from 0."""
 
     product: int
-    price: int | None
+    price: int
+    """NO_PRICE if there is none."""
     comment: int
 
 
+NO_PRICE = -1
 PLAIN = Columns(0, 1, 3)
-
-
-def by_position(option: Sequence[str] | None) -> Columns | None:
-    """The columns, if the option gives them all as numbers."""
-    return columns_in((), option) if option else None
 
 
 def columns_in(names: Sequence[str], option: Sequence[str] | None) -> Columns | None:
@@ -57,7 +54,7 @@ def columns_in(names: Sequence[str], option: Sequence[str] | None) -> Columns | 
     product, price, comment = found
     if product is None or comment is None or not complete:
         return None
-    return Columns(product, price, comment)
+    return Columns(product, NO_PRICE if price is None else price, comment)
 
 
 def roles_in(names: Sequence[str]) -> dict[int, int]:

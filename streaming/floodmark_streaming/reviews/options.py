@@ -7,7 +7,7 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple, Sequence
 
-from floodmark_streaming import dialect
+from floodmark_streaming.table.options import check_dialect
 
 if TYPE_CHECKING:
     from floodmark_streaming.sentiment import Classifier
@@ -74,7 +74,7 @@ def check(options: Options) -> None:
         raise ValueError(f'`positive_words` and `negative_words` need classifier = "{WORDS}".')
     if options.classifier == WORDS and (options.model is not None or options.margin):
         raise ValueError(f'`model` and `margin` do not go with classifier = "{WORDS}". Remove them.')
-    dialect.check(options.delimiter, options.encoding)
+    check_dialect(options.delimiter, options.encoding)
 
 
 def classifier_of(options: Options) -> Classifier:

@@ -1,13 +1,9 @@
 """Why a record is not counted. The set is fixed, because each reason becomes a Hadoop counter."""
 
 from floodmark_streaming.lines import MAX_LINE
+from floodmark_streaming.table.schema import COLUMNS, NOT_A_ROW, NOT_UTF8, TOO_LONG, UNCLOSED_QUOTE
 
-TOO_LONG = "line too long"
-NOT_UTF8 = "not UTF-8"
-NOT_A_ROW = "not a row"
-COLUMNS = "unclear columns"
 TOO_WIDE = "too many fields"
-UNCLOSED = "unclosed quote"
 BAD_PRODUCT = "bad product"
 
 MAX_NAME = 2000
@@ -24,7 +20,7 @@ REMEDIES = {
         "Set `columns` to the header names or the positions of product, price and comment, such as 1,3,5."
     ),
     TOO_WIDE: "Put quotes round each field that holds the delimiter, or set `columns`.",
-    UNCLOSED: (
+    UNCLOSED_QUOTE: (
         f'Close the quote within {MAX_LINE:,} bytes, and write a quote inside a quoted field twice: "".'
     ),
     BAD_PRODUCT: (
@@ -32,8 +28,3 @@ REMEDIES = {
         "If the name is in another field, set `columns`."
     ),
 }
-
-
-class BadRecord(Exception):
-    def __init__(self, reason: str) -> None:
-        self.reason = reason

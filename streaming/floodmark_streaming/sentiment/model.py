@@ -6,11 +6,13 @@ of thousandths, so that a sum is the same in any order and on any Python.
 
 from __future__ import annotations
 
+import io
 import math
 import os
+import pkgutil
 import re
 import sys
-from typing import Callable, Iterable, Mapping
+from typing import Callable, Iterable, Mapping, TextIO
 
 from floodmark_streaming.sentiment.features import terms
 
@@ -45,7 +47,7 @@ def weights_text(weights: Mapping[str, int]) -> str:
 
 def read_weights(path: str) -> dict[str, int]:
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with _open(path) as file:
             if file.readline(200).strip() != FIRST_LINE:
                 raise ValueError(f"its first line is not `{FIRST_LINE}`")
             return _parsed(file)
@@ -54,6 +56,13 @@ def read_weights(path: str) -> dict[str, int]:
     except ValueError as error:
         cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else error
         raise ValueError(f"{path} is not a model: {cause}. {_REMEDY}") from None
+
+
+def _open(path: str) -> TextIO:
+    if path != SHIPPED:
+        return open(path, encoding="utf-8-sig")
+    # In a script that `floodmark scripts` wrote, the shipped weights lie inside a zip archive.
+    return io.StringIO((pkgutil.get_data(__package__, os.path.basename(path)) or b"").decode())
 
 
 def _parsed(lines: Iterable[str]) -> dict[str, int]:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.findings import Finding
+from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Verdict, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
 from floodmark.jobs.interactions.results import InteractionsResults
 from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
-from floodmark.jobs.surveyed import verdict_of
 from floodmark_streaming.interactions.options import Options, flags
 from floodmark_streaming.interactions.reasons import REMEDIES
-from floodmark_streaming.survey import Survey
+from floodmark_streaming.table.reader import Sample
 
 _MAPPER = "interactions_mapper.py"
 
@@ -22,6 +22,7 @@ _MAPPER = "interactions_mapper.py"
 class InteractionsJob:
     totals = MonthTotals()
     results = InteractionsResults()
+    scripts = (_MAPPER, REDUCER)
 
     def __init__(self, options: Mapping[str, object], base: Path) -> None:
         self._options = read_options(options)
@@ -31,13 +32,13 @@ class InteractionsJob:
         self._mapper = script_command(_MAPPER, arguments)
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        return verdict_of(_survey()(head, whole, self._options), whole, REMEDIES)
+        return verdict_of(_examine()(head, whole, self._options), whole, REMEDIES)
 
     def remedy(self, reason: str) -> str:
         return REMEDIES[reason]
 
     def run(self, engine: Engine, work: Work) -> Outcome:
-        ship = script_files(_MAPPER, REDUCER)
+        ship = script_files(*self.scripts)
         return engine.streaming(
             StreamingJob(self._mapper, REDUCE, ship, encoding=self.encoding, framed=True), work
         )
@@ -47,8 +48,8 @@ class InteractionsJob:
 
 
 @cache
-def _survey() -> Callable[[bytes, bool, Options], Survey]:
+def _examine() -> Callable[[bytes, bool, Options], Sample]:
     """Imported on first use, because the mapper compiles many patterns that an idle run does not need."""
-    from floodmark_streaming.interactions.mapper import survey
+    from floodmark_streaming.interactions.tally import examine
 
-    return survey
+    return examine

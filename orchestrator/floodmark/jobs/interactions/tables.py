@@ -6,7 +6,7 @@ from datetime import date
 
 from floodmark.jobs.interactions.totals import MONTH
 from floodmark.jobs.tables import PartitionColumn, Row, Table
-from floodmark_streaming import fields
+from floodmark_streaming.table import fields
 
 _DAYS = tuple(f"day_{day}" for day in range(1, 32))
 

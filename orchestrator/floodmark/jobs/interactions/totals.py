@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from floodmark.engines.base import Part
+from floodmark.jobs.bad_lines import rejects_in
 from floodmark.jobs.base import Reject
 from floodmark.jobs.bundled import script_command, script_files
-from floodmark.jobs.surveyed import rejects_in
 from floodmark.storage.content import whole_lines
 from floodmark_streaming import rejects
 

@@ -16,9 +16,12 @@ from floodmark.findings import Finding
 from floodmark.jobs.base import Results, Verdict, fingerprint_of
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.options import read_options
-from floodmark.jobs.load.rows import NOT_UTF8, Kind, RowReader, Stretch
+from floodmark.jobs.load.rows import NOT_UTF8, PigRows, Stretch
 from floodmark.jobs.load.schema import read_schema
 from floodmark.storage.local import LocalStorage
+from floodmark_streaming.lines import decode
+from floodmark_streaming.table.layout import find_layout
+from floodmark_streaming.table.schema import BAD, HEADER, ROW, TITLE
 
 REJECTED = "rejected"
 """The subfolder of the part that holds the lines that did not fit."""
@@ -47,29 +50,23 @@ class LoadJob:
             )
         self.encoding = self._options.encoding
         self.fingerprint = fingerprint_of(["load", self._options])
-        self._readers = {
-            delimiter: RowReader(self._columns, delimiter, self._joiner, keyed=bool(self._table))
-            for delimiter in self._options.delimiter or _DELIMITERS
-        }
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        """The layout is the file's delimiter: the one that gives the most rows, or else the most common."""
-        readings = {delimiter: list(reader.read([head])) for delimiter, reader in self._readers.items()}
+        """The verdict's layout is the file's delimiter."""
         # One column fits with any delimiter that the file lacks, so there is nothing to find out.
-        candidates = list(readings) if len(self._columns) > 1 else [self._joiner]
-        delimiter = max(
-            candidates, key=lambda each: (_count(readings[each], Kind.ROWS), head.count(each.encode()))
+        usual = _DELIMITERS if len(self._columns) > 1 else self._joiner
+        commonest_first = sorted(
+            self._options.delimiter or usual, key=lambda each: -head.count(each.encode())
         )
-        reading = readings[delimiter]
-        rows = _count(reading, Kind.ROWS)
-        if not rows and any(map(_is_only_a_header, readings.values())):
-            return Verdict(blank=whole, layout=delimiter)
-        # What looks like a title or header, but has no row beneath it, may be data of another shape.
-        bad = [line for line in reading if line.kind is Kind.REJECT or (line.reason and not rows)]
+        layout = find_layout(decode(head).split("\n")[:-1], self._rows("".join(commonest_first)))
+        delimiter = layout.delimiter if layout else self._joiner
+        reading = list(self._rows(delimiter).read([head]))
+        rows = sum(stretch.text.count("\n") for stretch in reading if stretch.kind == ROW)
+        bad = [stretch for stretch in reading if stretch.kind == BAD]
         if len(bad) > rows:
             line, reason = bad[-1].text.rstrip("\n")[:80], bad[-1].reason
             return Verdict(fault=f"most lines do not fit, such as {line!r}: {reason}. {self.remedy(reason)}")
-        return Verdict(blank=whole and not rows, layout=delimiter, knows_headers=True)
+        return Verdict(blank=whole and not rows, layout=delimiter, knows_headers=bool(rows))
 
     def remedy(self, reason: str) -> str:
         if reason == NOT_UTF8:
@@ -103,11 +100,14 @@ class LoadJob:
     def check(self, engine: Engine) -> Iterable[Finding]:
         return engine.check(pig=True)
 
+    def _rows(self, delimiters: str) -> PigRows:
+        return PigRows(self._columns, delimiters, self._joiner, keyed=bool(self._table))
+
     def _read(self, work: Work) -> Iterator[tuple[Source, Stretch]]:
         reading = StreamingJob(mapper="", encoding=self.encoding)
         for index, source in enumerate(work.files):
             blocks = feed.task_blocks(reading, work, [feed.Piece(index, 0, source.length)])
-            for stretch in self._readers[source.layout or self._joiner].read(blocks):
+            for stretch in self._rows(source.layout or self._joiner).read(blocks):
                 work.check_deadline()
                 yield source, stretch
 
@@ -119,12 +119,12 @@ class LoadJob:
             (work.scratch / REJECTED).open("w", encoding="utf-8", errors="backslashreplace") as rejects,
         ):
             for source, stretch in self._read(work):
-                if stretch.kind is Kind.ROWS:
+                if stretch.kind == ROW:
                     counts["loaded"] += stretch.text.count("\n")
                     rows.write(stretch.text)
-                elif stretch.kind in (Kind.TITLE, Kind.HEADER):
+                elif stretch.kind in (TITLE, HEADER):
                     counts["passed over as headings"] += 1
-                elif stretch.kind is Kind.REJECT:
+                elif stretch.kind == BAD:
                     counts["rejected"] += 1
                     cells = (source.path, stretch.reason, stretch.text[:-1])
                     print(*(cell.translate(_ONE_LINE) for cell in cells), sep="\t", file=rejects)
@@ -143,13 +143,3 @@ class LoadJob:
             columns = " ".join(f"{_FAMILY}:{column.name}" for column in self._columns[1:])
             parameters |= {"table": self._table, "columns": columns}
         return PigJob(folder / name, parameters, encoding=encoding)
-
-
-def _count(reading: Iterable[Stretch], kind: Kind) -> int:
-    return sum(stretch.text.count("\n") for stretch in reading if stretch.kind is kind)
-
-
-def _is_only_a_header(reading: Iterable[Stretch]) -> bool:
-    """The schema's own names, with at most titles above them."""
-    rest = [line for line in reading if line.kind not in (Kind.BLANK, Kind.TITLE)]
-    return bool(rest) and all(line.kind is Kind.HEADER and not line.reason for line in rest)

@@ -3,121 +3,139 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from floodmark.jobs.load.schema import Column
-from floodmark_streaming import fields, lines
+from floodmark_streaming import lines
+from floodmark_streaming.table import schema as table
+from floodmark_streaming.table.fields import UNCLOSED
+from floodmark_streaming.table.reader import Omitted, Reader
+from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record
 
-_MOST_TITLES = 10
-_NOT_UTF8 = re.compile("[\0\udc80-\udcff]")
-"""A zero byte is how UTF-16 shows."""
 NOT_UTF8 = "it is not UTF-8"
-
-
-class Kind(Enum):
-    ROWS = auto()
-    BLANK = auto()
-    TITLE = auto()
-    HEADER = auto()
-    REJECT = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class Stretch:
     """One line, or many rows. The text has its line ends."""
 
-    kind: Kind
+    kind: str
+    """One of the table reader's kinds of line."""
     text: str
     reason: str = ""
     verbatim: bool = False
     """The rows stand so in the file."""
-    heading: Sequence[str] = ()
-    """A header's fields, in lower case, if they include all of the schema's names."""
 
 
-class RowReader:
-    """Reads lines split at `delimiter`, and gives rows joined with `joiner`."""
+class PigRows(table.Schema[str]):
+    """A row is the schema's values, joined with `joiner`. With `keyed`, the first must not be empty."""
 
-    def __init__(self, columns: Sequence[Column], delimiter: str, joiner: str, *, keyed: bool) -> None:
+    def __init__(self, columns: Sequence[Column], delimiters: str, joiner: str, *, keyed: bool) -> None:
+        self.delimiters = delimiters
+        self.fewest_fields = len(columns)
         self._columns = columns
-        self._delimiter = delimiter
         self._joiner = joiner
         self._keyed = keyed
         self._names = [column.name.lower() for column in columns]
-        row = re.escape(joiner).join(column.usual(joiner) for column in columns)
-        header = re.escape(joiner.join(self._names))
-        self._usual_rows = re.compile(rf"(?:(?!(?i:{header})\n){row}\n)++" if delimiter == joiner else "(?!)")
+        self._in_order = Layout(joiner, tuple(range(len(columns))), len(columns))
 
-    def read(self, blocks: Iterable[bytes]) -> Iterator[Stretch]:
+    def read(self, blocks: Iterable[bytes], *, fast: bool = True) -> Iterator[Stretch]:
         """`blocks` are one file's lines, as UTF-8 with "\\n" line ends."""
-        titles_left = _MOST_TITLES
-        heading: Sequence[str] = self._names
+        reader, usual_rows = Reader(self), self._usual_rows()
         for block in lines.whole_lines(blocks):
-            text, position = block.decode(errors="surrogateescape"), 0
+            text, position = lines.decode(block), 0
+            if reader.layout is None:
+                reader.find(text[: text.find("\n", lines.BLOCK) + 1 or None].split("\n")[:-1])
             while position < len(text):
-                limit = position + lines.BLOCK
-                if heading == self._names and (usual := self._usual_rows.match(text, position, limit)):
-                    end = usual.end()
-                    stretch = Stretch(Kind.ROWS, usual[0], verbatim=True)
+                plain = (
+                    fast and not reader.to_skip and reader.layout and reader.layout[:3] == self._in_order[:3]
+                )
+                if plain and (usual := usual_rows.match(text, position, position + lines.BLOCK)):
+                    yield Stretch(ROW, usual[0], verbatim=True)
+                    position = usual.end()
                 else:
-                    end = text.index("\n", position) + 1
-                    stretch = self.judge(text[position : end - 1], at_top=titles_left > 0, heading=heading)
-                    heading = stretch.heading or heading
-                position = end
-                if stretch.kind is not Kind.BLANK:
-                    titles_left = titles_left - 1 if stretch.kind is Kind.TITLE else 0
-                yield stretch
+                    line = text[position : text.index("\n", position)]
+                    yield _stretch(line, reader.read(line, lines.Lines([])))
+                    position += len(line) + 1
 
-    def judge(self, line: str, *, at_top: bool, heading: Sequence[str] = ()) -> Stretch:
-        """`heading` is that of the last header, which says where the schema's columns are."""
-        heading = heading or self._names
-        if len(line.encode(errors="surrogateescape")) > lines.MAX_LINE:
-            return Stretch(Kind.REJECT, f"{line[:1000]}\n", f"it is longer than {lines.MAX_LINE:,} bytes")
-        if _NOT_UTF8.search(line):
-            return Stretch(Kind.REJECT, f"{line}\n", NOT_UTF8)
-        values = fields.split(line, self._delimiter)
-        if not any(values):
-            return Stretch(Kind.BLANK, "")
-        # Spreadsheets pad every row to the width of the widest.
-        while len(values) > len(heading) and not values[-1]:
-            values.pop()
-        lowered = [value.lower() for value in values]
-        if all(lowered.count(name) == self._names.count(name) for name in self._names):
-            return Stretch(Kind.HEADER, f"{line}\n", heading=lowered)
-        reason = _misshapen(values, len(heading))
-        picked = (
-            values if heading == self._names or reason else [values[heading.index(n)] for n in self._names]
-        )
-        cleaned = [column.cleaned(value) for column, value in zip(self._columns, picked, strict=False)]
-        if reason := reason or self._misfit(cleaned):
-            return Stretch(self._kind_at_top(values) if at_top else Kind.REJECT, f"{line}\n", reason)
-        row = self._joiner.join(cleaned)
-        return Stretch(Kind.ROWS, f"{row}\n", verbatim=row == line)
-
-    def _misfit(self, values: Sequence[str]) -> str:
-        for column, value in zip(self._columns, values, strict=True):
+    def row(self, line: str, fields: list[str], layout: Layout) -> str:
+        # A zero byte is how UTF-16 shows.
+        if layout.problem or "\0" in line or lines.is_garbled(line):
+            raise BadRow(NOT_UTF8)
+        if self.is_header(fields):
+            raise BadRow(table.COLUMNS)
+        if UNCLOSED in "".join(fields):
+            raise BadRow("a quote is not closed")
+        width = _width(fields, layout.width)
+        if width != layout.width:
+            raise BadRow(f"it has {width} field{'s' * (width > 1)}, not {layout.width}")
+        values = []
+        for column, position in zip(self._columns, layout.columns, strict=True):
+            values.append(value := column.cleaned(fields[position]))
             if not column.holds(value):
-                return f"{column.name} is not of type {column.type}"
+                raise BadRow(f"{column.name} is not of type {column.type}")
             if self._joiner in value:
-                return f"{column.name} holds {self._joiner!r}, which PigStorage cannot quote"
-        return f"{self._columns[0].name}, the row key, is empty" if self._keyed and not values[0] else ""
+                raise BadRow(f"{column.name} holds {self._joiner!r}, which PigStorage cannot quote")
+        if self._keyed and not values[0]:
+            raise BadRow(f"{self._columns[0].name}, the row key, is empty")
+        return self._joiner.join(values)
 
-    def _kind_at_top(self, values: Sequence[str]) -> Kind:
+    def is_header(self, names: list[str]) -> bool:
+        lowered = [name.lower() for name in names]
+        return all(lowered.count(name) == self._names.count(name) for name in self._names)
+
+    def rows_among(self, records: list[Record], delimiter: str) -> list[Record]:
+        return [record for record in records if self._fits(record)]
+
+    def kind_at_top(self, record: Record, head: Head) -> str:
         """A title is one field of words. A header has words wherever the schema wants something else.
 
         So has a row such as `n/a;Ann`, so a header must also use one of the schema's names.
         """
+        values = record.fields
+        if self.is_header(values):
+            return HEADER
+        if head.header or self._fits(record) or "\0" in record.line or lines.is_garbled(record.line):
+            return ROW
         if not any(values[1:]):
-            return Kind.TITLE if re.search(r"[^\W\d]{2}", values[0]) else Kind.REJECT
+            return TITLE if re.search(r"[^\W\d]{2}", values[0]) else ROW
         typed = [value for column, value in zip(self._columns, values, strict=False) if not column.is_text]
         worded = typed and all(re.fullmatch(r"\D+|[^\W\d]+ .*", value) for value in typed)
         words = {word for value in values for word in (value.lower(), *re.split(r"[\W_]+", value.lower()))}
-        return Kind.HEADER if worded and not words.isdisjoint(self._names) else Kind.REJECT
+        return HEADER if head.rows and worded and not words.isdisjoint(self._names) else ROW
+
+    def layout(self, head: Head) -> Layout:
+        names = [name.lower() for name in head.header.fields] if head.header else []
+        width = _width(names, len(self._names))
+        if not self.is_header(names) or names[:width] == self._names:
+            return head.layout(self._in_order.columns, self._in_order.width)
+        return head.layout([names.index(name) for name in self._names], width)
+
+    def _fits(self, record: Record) -> bool:
+        try:
+            self.row(record.line, record.fields, self._in_order)
+        except BadRow:
+            return False
+        return True
+
+    def _usual_rows(self) -> re.Pattern[str]:
+        """The fast path: a run of lines that need neither checking nor cleaning, and are no header."""
+        joiner = re.escape(self._joiner)
+        row = joiner.join(column.usual(self._joiner) for column in self._columns)
+        header = joiner.join([f"(?:{'|'.join(self._names)})"] * len(self._names))
+        return re.compile(rf"(?:(?!(?i:{header})\n){row}\n)++")
 
 
-def _misshapen(values: Sequence[str], width: int) -> str:
-    if any(value.endswith(fields.UNCLOSED) for value in values):
-        return "a quote is not closed"
-    if len(values) != width:
-        return f"it has {len(values)} field{'s' * (len(values) > 1)}, not {width}"
-    return ""
+def _width(fields: Sequence[str], least: int) -> int:
+    """Spreadsheets pad every row to the width of the widest, so empty fields at the end do not count."""
+    width = len(fields)
+    while width > least and not fields[width - 1]:
+        width -= 1
+    return width
+
+
+def _stretch(line: str, outcome: str | Omitted) -> Stretch:
+    if isinstance(outcome, str):
+        return Stretch(ROW, f"{outcome}\n", verbatim=outcome == line)
+    if outcome.reason == table.TOO_LONG:
+        return Stretch(outcome.kind, f"{line[:1000]}\n", f"it is longer than {lines.MAX_LINE:,} bytes")
+    return Stretch(outcome.kind, f"{line}\n", outcome.reason)

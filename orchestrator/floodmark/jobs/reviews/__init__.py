@@ -8,17 +8,19 @@ from pathlib import Path
 from floodmark.engines.base import Engine, Outcome, Source, StreamingJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
+from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Verdict, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.reviews.options import read_options
 from floodmark.jobs.reviews.results import ReviewsResults
-from floodmark.jobs.reviews.totals import PASS_ON, SortedReviews
-from floodmark.jobs.surveyed import verdict_of
+from floodmark.jobs.reviews.totals import PASS_ON, REDUCER, SortedReviews
 from floodmark.storage.content import content_blocks, is_compressed
 from floodmark_streaming.reviews import options as job_options
-from floodmark_streaming.reviews import reading
 from floodmark_streaming.reviews.options import WORD_LISTS
 from floodmark_streaming.reviews.reasons import REMEDIES
+from floodmark_streaming.reviews.schema import Reviews
+from floodmark_streaming.table.reader import examine
+from floodmark_streaming.table.schema import Layout
 
 _MAPPER = "reviews_mapper.py"
 _MODEL = "model"
@@ -28,6 +30,7 @@ _WORTH_A_SPLIT = 1 << 20
 class ReviewsJob:
     totals = SortedReviews()
     results = ReviewsResults()
+    scripts = (_MAPPER, REDUCER)
 
     def __init__(self, options: Mapping[str, object], base: Path) -> None:
         self._options = read_options(options, base)
@@ -44,7 +47,7 @@ class ReviewsJob:
             raise SettingsError(f"options: `model`: cannot read {model}: {error.strerror}.") from None
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        return verdict_of(reading.survey(head, whole, self._options), whole, REMEDIES)
+        return verdict_of(examine(head, whole, Reviews(self._options)), whole, REMEDIES)
 
     def remedy(self, reason: str) -> str:
         return REMEDIES[reason]
@@ -85,7 +88,8 @@ def _split_if_safe(source: Source, work: Work) -> Source:
     """
     if source.splittable or source.length < _WORTH_A_SPLIT or is_compressed(source.path):
         return source
-    if not reading.only_quotes_forbid_a_split(source.layout):
+    # The rows of a file with a header follow any later header, of which a piece would not know.
+    if not source.layout or Layout.loads(source.layout).skip:
         return source
     for block in content_blocks(work.input, source.path, source.size):
         work.check_deadline()

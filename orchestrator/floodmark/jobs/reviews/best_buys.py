@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from floodmark.errors import Damaged, SettingsError
 from floodmark.jobs.reviews.prices import Price, parse_price
-from floodmark_streaming.reviews import SUMMARY
+from floodmark_streaming.reviews.results import SUMMARY
 
 
 class Buy(Struct, frozen=True):

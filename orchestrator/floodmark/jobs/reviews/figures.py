@@ -11,8 +11,7 @@ from floodmark.jobs.reviews import comments
 from floodmark.jobs.reviews.best_buys import Buy, best_buys, price_limit, summary_rows
 from floodmark.jobs.reviews.prices import Price
 from floodmark.jobs.text import visible
-from floodmark_streaming.reviews import SUMMARY
-from floodmark_streaming.reviews.reducer import COMMENTS
+from floodmark_streaming.reviews.results import COMMENTS, SUMMARY
 
 BUYS = 10
 MOST_PRODUCTS = 2000

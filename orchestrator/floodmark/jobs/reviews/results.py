@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from floodmark.jobs.base import Ranking, Results
-from floodmark_streaming.reviews import SUMMARY
+from floodmark_streaming.reviews.results import SUMMARY
 
 if TYPE_CHECKING:
     from floodmark.jobs.tables import Snapshot, Table

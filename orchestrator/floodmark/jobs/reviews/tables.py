@@ -12,7 +12,7 @@ from operator import itemgetter
 from floodmark.jobs.reviews.totals import PARTITION
 from floodmark.jobs.tables import Row, Table
 from floodmark_streaming.reviews import records
-from floodmark_streaming.reviews.reducer import COMMENTS, score
+from floodmark_streaming.reviews.results import COMMENTS, score
 
 
 def _reviews(_: str, lines: Iterable[bytes]) -> Iterator[Row]:

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from floodmark.engines.base import Part
+from floodmark.jobs.bad_lines import rejects_in
 from floodmark.jobs.base import Reject
-from floodmark.jobs.surveyed import rejects_in
+from floodmark.jobs.bundled import script_function
 from floodmark.storage.content import whole_lines
 from floodmark_streaming import rejects
-from floodmark_streaming.reviews import records, reducer
+from floodmark_streaming.reviews import records
 
 PARTITION = "reviews"
+REDUCER = "reviews_reducer.py"
 # Every comment is kept, so there is nothing to reduce until the result files are rendered.
 PASS_ON = "cat"
 
@@ -35,4 +37,4 @@ class SortedReviews:
 
     def render(self, partition: str, total: Path, folder: Path) -> None:
         with total.open("rb") as stream:
-            reducer.write_files(stream, str(folder))
+            script_function(REDUCER, "write_files")(stream, str(folder))

@@ -5,15 +5,15 @@ from __future__ import annotations
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
-def delimiter_named(option: str | None) -> str | None:
-    """The delimiter itself, where the option may give its name."""
-    return None if option is None else _NAMED.get(option.lower(), option)
+def delimiters(option: str | None, usual: str) -> str:
+    """The one delimiter that the option gives or names, or else the usual ones."""
+    return usual if option is None else _NAMED.get(option.lower(), option)
 
 
-def check(delimiter: str | None, encoding: str) -> None:
+def check_dialect(delimiter: str | None, encoding: str) -> None:
     """Raise ValueError, with the remedy, for values that cannot work."""
-    mark = delimiter_named(delimiter)
-    if mark is not None and (len(mark) != 1 or mark in '"\r\n\0' or mark.isalnum()):
+    mark = delimiters(delimiter, ",")
+    if len(mark) != 1 or mark in '"\r\n\0' or mark.isalnum():
         raise ValueError(
             "`delimiter` takes one character that is no letter, digit, quote or line end, "
             f"or the word tab or space; found {delimiter!r}."

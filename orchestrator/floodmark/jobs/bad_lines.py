@@ -1,0 +1,25 @@
+"""The bad lines of the built-in Streaming jobs: those in a file's head, and the records of all the rest."""
+
+from collections.abc import Iterator, Mapping
+
+from floodmark.jobs.base import Reject, Verdict
+from floodmark_streaming.rejects import PREFIX
+from floodmark_streaming.table.reader import Sample
+
+
+def verdict_of(sample: Sample, whole: bool, remedies: Mapping[str, str]) -> Verdict:
+    """A file whose head is only partly bad goes through the job, which counts the bad lines of all of it."""
+    bad = sum(sample.bad.values())
+    if bad > sample.good and (whole or not sample.good):
+        reason = max(sample.bad, key=sample.bad.__getitem__)
+        lines = f"{bad:,} of its {'' if whole else 'first '}{bad + sample.good:,} lines"
+        return Verdict(
+            fault=f"{lines} are bad ({reason}), such as '{sample.example[:80]}'. {remedies[reason]}"
+        )
+    return Verdict("", whole and not sample.good, sample.layout, sample.splittable, knows_headers=True)
+
+
+def rejects_in(records: bytes) -> Iterator[Reject]:
+    for record in records.split(b"\n")[:-1]:
+        file, reason, line = record.removeprefix(PREFIX).split(b"\t", 2)
+        yield Reject(int(file), reason.decode(), line)

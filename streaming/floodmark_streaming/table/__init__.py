@@ -1,0 +1,18 @@
+"""The one reader of delimited text, for interactions, reviews, load and train.
+
+A job gives it a `Schema`, which says what columns the job wants and what a good row looks like.
+The reader then follows these rules:
+
+1. The delimiter is the one that the job was given. Otherwise it is that of the first header with the job's
+   usual names, or else the one that gives the most rows. For a job that knows its columns by their values,
+   rows come before a header. Excel's `sep=;` line names a candidate.
+2. Quotes are CSV's, and a quote that is not closed costs one line. Where the job's fields may hold line
+   breaks, a file with tabs may also have no quoting at all, and its first lines decide.
+3. Up to 30 titles and a header may stand above the rows. They end at the first line that the job takes for
+   a row, good or bad. Blank lines are passed over anywhere.
+4. A header further down is passed over if it names the same columns. If it names others, the rows below
+   follow it, unless the file may have been split between tasks: then it is a bad line.
+5. Every other record is a row, or a bad line with a reason.
+
+`fields` applies rule 2, `layout` rules 1 and 3, and `reader` rules 4 and 5.
+"""

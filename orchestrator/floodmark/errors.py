@@ -35,6 +35,10 @@ class LedgerError(FloodmarkError):
     """The ledger cannot be reached or written."""
 
 
+class LedgerDamaged(LedgerError):
+    """The ledger holds what floodmark did not write."""
+
+
 class EngineError(FloodmarkError):
     """The job could not be run, through no fault of its scripts or its input."""
 

@@ -16,10 +16,10 @@ from floodmark.core.operations.verify import Verification, verify
 from floodmark.core.operations.why import Explanation, why
 from floodmark.core.outcomes import RunResult
 from floodmark.core.plan.decisions import Request, Selection
-from floodmark.core.reading import Progress, silent
 from floodmark.core.run import note_run, run
 from floodmark.errors import FloodmarkError, LedgerError, SettingsError, missing_extra
 from floodmark.findings import Finding
+from floodmark.input.reader import Progress, silent
 from floodmark.jobs.registry import jobs_where
 from floodmark.ledger.base import SCRIPT_ROW
 from floodmark.paths import input_path
@@ -28,7 +28,7 @@ from floodmark.settings.destinations import Destination, anchored_target
 from floodmark.settings.file import DEFAULT_FILE, read_file
 from floodmark.settings.model import read_settings
 from floodmark.settings.values import epoch_ms
-from floodmark.storage.content import stored_blocks
+from floodmark.storage.blocks import stored_blocks
 from floodmark.wiring import connect, inside
 
 if TYPE_CHECKING:
@@ -150,6 +150,12 @@ class Pipeline:
         chosen = self._select(paths, batches, everything)
         return self._ask(Request(forget=chosen, drop_missing=drop_missing), dry_run, progress)
 
+    def dismiss(self, *paths: Place, dry_run: bool = False) -> RunResult:
+        """Take held, lost, quarantined or duplicate files off the list in `status`. No result changes."""
+        if not paths:
+            raise SettingsError("Name some files or folders. `floodmark status` lists those to dismiss.")
+        return self._ask(Request(dismiss=self._select(paths, (), False)), dry_run, silent)
+
     def adopt(self, before: datetime | str | int | None = None, *, dry_run: bool = False) -> RunResult:
         """Record older files as processed elsewhere: by default, those that a watermark script has passed."""
         try:
@@ -176,8 +182,8 @@ class Pipeline:
         if not inner or context.input.stat(inner):
             return True
         with self._held(lock=False):
-            rows = History(context.output, context.ledger, repair=False).rows()
-        return inner in rows or any(other.startswith(f"{inner}/") for other in rows)
+            files = History(context.output, context.ledger, repair=False).inputs().files
+        return inner in files or any(other.startswith(f"{inner}/") for other in files)
 
     def verify(self, *, deep: bool = False, repair: bool = False) -> Verification:
         # A run in mid-commit would look like damage.

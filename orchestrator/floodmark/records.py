@@ -1,4 +1,8 @@
-"""What floodmark stores: in manifests and in the ledger, as JSON. See docs/architecture.md."""
+"""What floodmark stores: in manifests, checkpoints and the ledger, as JSON. See docs/architecture.md.
+
+A reader passes over fields that it does not know, and a missing field takes its default. So a later version
+can add optional fields without a new format.
+"""
 
 from enum import StrEnum
 
@@ -8,61 +12,117 @@ from floodmark.storage.base import FileInfo
 
 FORMAT = 1
 
+Counters = dict[str, dict[str, int]]
+"""By the counter's group, then its name."""
 
-class Content(Struct, frozen=True, array_like=True, gc=False):
-    """Identifies a file's decompressed bytes."""
 
+class Point(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Identifies the first `offset` bytes of a content. `input/digests.py` defines the digests."""
+
+    offset: int
     digest: str
-    length: int
-    start: str
-    """A digest of the first bytes, to find quickly which contents a file might extend."""
-    lines: int
-
-
-class Group(Struct, frozen=True, order=True, array_like=True, gc=False):
-    """Files of one batch that went through the job together, and so are withdrawn together."""
-
-    batch: int
-    index: int
-
-
-class Share(Struct, frozen=True, array_like=True, gc=False):
-    """Content that is in the results."""
-
-    content: Content
-    group: Group | None
-    """None if the job had nothing to do: the file had no rows."""
+    """Empty if only the two ends of the content were read."""
+    tail: str = ""
+    """The digest of the last one or two blocks alone, where there are more."""
+    flat: bool = False
+    """The digest is one SHA-256 over all the bytes, as format 1 made it."""
 
 
 class State(StrEnum):
     COUNTED = "counted"
     ADOPTED = "adopted"
     HELD = "held"
+    DISMISSED = "dismissed"
     QUARANTINED = "quarantined"
     FORGOTTEN = "forgotten"
     MOVED = "moved"
+    REPLACED = "replaced"
+    """The content has left the results, and a file that holds it again is new."""
 
 
-class Row(Struct, frozen=True, omit_defaults=True, gc=False):
-    """What one batch decided about one path. The path's newest row is the one in force."""
+class Cause(StrEnum):
+    """Why a content is held."""
 
+    OVERWRITTEN = "overwritten"
+    ADOPTED = "adopted"
+    UNSOUND = "unsound"
+    BLOCKED = "blocked"
+    DUPLICATE = "duplicate"
+
+
+class Hold(Struct, frozen=True, omit_defaults=True):
+    cause: Cause
+    batch: int
+    detail: str = ""
+
+
+class Duplicate(Struct, frozen=True):
+    """The counted content with which another one shares its first `overlap` bytes."""
+
+    original: str
     path: str
+    overlap: int
+
+
+class Content(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Decompressed bytes that only grow at the end, under whatever names. Its newest record is in force."""
+
+    id: str
     batch: int
     state: State
+    end: Point | None = None
+    """How far it has been dealt with. None if it was never read."""
+    points: tuple[Point, ...] = ()
+    """Ever further apart, from the start on. A shorter file is compared at these."""
+    keys: tuple[str, ...] = ()
+    """The digests under which the ledger finds it."""
+    paths: tuple[str, ...] = ()
+    """The listed files that hold it. The first is its continuation."""
+    names: tuple[str, ...] = ()
+    """Other paths that it has had, the latest last."""
+    file_id: int = 0
+    mtime_ms: int = 0
+    counted_in: int = 0
+    """The batch of its newest range, or 0 if it has none."""
+    hold: Hold | None = None
+    """Set while the content, or else what lies beyond `end`, waits for an operator."""
+    replaces: tuple[str, ...] = ()
+    """The contents that it overwrote, and that `redo` would withdraw."""
+    duplicate: Duplicate | None = None
+    twin: str = ""
+    """A counted file that had the same short content when this one arrived."""
+    in_quotes: bool = False
+    """Its last range may end inside a quoted field."""
+    reported: int = 0
+    """Its length when an unfinished last line was reported, so that this is done once."""
+    apart: bool = False
+    """It has grown under a job that takes no ranges, so it gets a group of its own."""
+    expired: bool = False
+    """A rotation put another file in its place."""
+
+    @property
+    def path(self) -> str:
+        """Where it is, or was last seen."""
+        return self.paths[0] if self.paths else self.names[-1]
+
+
+class FileRecord(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one batch found at one path. The path's newest record is in force."""
+
+    batch: int
     seen: FileInfo
-    """The file as last listed."""
-    share: Share | None = None
+    content: str = ""
+    end: Point | None = None
+    """Where the file ends, which need not be where its content does."""
+    state: State | None = None
+    """Only for a file that has no content on record, such as an empty or a quarantined one."""
     reason: str = ""
     gone: bool = False
     """The file has left the listing."""
-    apart: bool = False
-    """The file has grown, so it gets a group of its own."""
-    twin: str = ""
-    """A counted file that had the same content when this one arrived."""
 
     @property
-    def group(self) -> Group | None:
-        return self.share.group if self.share else None
+    def path(self) -> str:
+        return self.seen.path
 
 
 class Checksum(Struct, frozen=True, array_like=True):
@@ -77,43 +137,102 @@ class Stored(Struct, frozen=True, array_like=True):
     checksum: Checksum
 
 
-class GroupRecord(Struct, frozen=True, omit_defaults=True):
-    """What one run of the job made."""
+class Group(Struct, frozen=True, order=True, array_like=True, gc=False):
+    """Names the ranges that went through the job together."""
 
-    files: int
+    batch: int
+    index: int
+
+
+class Range(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """The bytes of a content that one batch counted."""
+
+    slot: int
+    """Its place among the inputs of its group's job."""
+    content: str
+    start: int
+    end: Point
+    lines: int
     size: int
+    """In stored bytes, as far as a compressed file lets that be known."""
+    late: bool = False
+    """Its file was older than the watermark when it came."""
+
+
+class GroupRecord(Struct, frozen=True, omit_defaults=True):
+    """What one run of the job made. A later batch that withdraws some of its ranges writes it anew."""
+
+    group: Group
+    fingerprint: str
+    ranges: list[Range]
     partials: dict[str, Stored] = {}
     """By partition, for a job with totals."""
     parts: dict[str, Stored] = {}
     """By name in `results/`, for any other job."""
-    counters: dict[str, dict[str, int]] = {}
+    by_range: Stored | None = None
+    """The partials of the single ranges, packed into one file, for a job that keeps them."""
+    counters: Counters = {}
     applications: list[str] = []
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.ranges)
+
+    @property
+    def stored(self) -> list[Stored]:
+        return [*self.partials.values(), *self.parts.values(), *filter(None, [self.by_range])]
 
 
 class Partition(Struct, frozen=True):
     """One separately merged piece of the totals, such as a month."""
 
-    since: int
-    """No earlier batch has a partial result for it."""
     total: Stored | None
     """None while no counted file adds to it."""
     results: dict[str, Checksum]
 
 
-class Summary(Struct, frozen=True, rename={"groups": "lots", "partitions": "shelves"}):
+class Checkpoint(Struct, frozen=True):
+    """The whole state as of one batch, in two files, since most readers need only the first."""
+
+    batch: int
+    inputs: Stored
+    groups: Stored
+
+
+class Summary(Struct, frozen=True, omit_defaults=True):
     """The whole pipeline after a batch, so that a run needs only the newest manifest."""
 
     watermark_ms: int = 0
     digest: str = ""
     """Of the files that are present and decided."""
-    rows: int = 0
     held: int = 0
     groups: int = 0
     """Those not withdrawn."""
+    ranges: int = 0
     partitions: dict[str, Partition] = {}
+    checkpoint: Checkpoint | None = None
+    unfinished: list[str] = []
+    """The paths whose last line waits for its end."""
+    emptied: int = 0
+    """While the input lists no file, the first batch that found it so."""
+    first_part: int = 0
+    """Part files are numbered from here, to keep clear of the strays of a lost history."""
+    upgraded: bool = False
+    """The output began in format 1."""
 
 
-class Manifest(Struct, frozen=True, kw_only=True, rename={"summary": "standing", "groups": "lots"}):
+class Head(Struct, frozen=True, omit_defaults=True):
+    """The newest batch that is wholly applied."""
+
+    output_id: str
+    batch: int
+    token: str
+    watermark_ms: int
+    index: str = ""
+    """In a ledger, the name of the index that is complete as of this batch."""
+
+
+class Manifest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     output_id: str
     batch: int
@@ -122,31 +241,29 @@ class Manifest(Struct, frozen=True, kw_only=True, rename={"summary": "standing",
     job: str
     fingerprint: str
     on_change: str
+    on_duplicate: str
     summary: Summary
-    groups: list[GroupRecord]
-    withdraws: list[Group]
-    retracts: dict[str, int]
-    """The part files that leave `results/`, each with the batch that made it."""
-    publishes: list[str]
-    """The files that enter `results/`."""
-    caches: list[str]
-    """The files that enter `totals/`."""
-    evicts: list[str]
-    """The files that leave `totals/`."""
-    rows: list[Row]
+    files: list[FileRecord] = []
+    contents: list[Content] = []
+    groups: list[GroupRecord] = []
+    """Its own groups, and earlier ones that lose some of their ranges."""
+    withdraws: list[Group] = []
+    stopped: int = 0
+    """How many files it newly held or quarantined."""
+    retracts: dict[str, int] = {}
+    """The part files that leave `results/`, each with the batch that keeps it until `prune`."""
+    staged: str
+    """The batch's subfolder from which files are moved into place."""
+    publishes: list[str] = []
+    """The names that enter `results/`."""
+    caches: list[str] = []
+    """The other paths that enter the output folder: totals and checkpoints."""
+    evicts: list[str] = []
+    """The paths of those that are no longer needed."""
 
     @property
-    def head(self) -> "Head":
+    def head(self) -> Head:
         return Head(self.output_id, self.batch, self.token, self.summary.watermark_ms)
-
-
-class Head(Struct, frozen=True):
-    """The newest batch that is wholly applied."""
-
-    output_id: str
-    batch: int
-    token: str
-    watermark_ms: int
 
 
 class LastRun(Struct, frozen=True):

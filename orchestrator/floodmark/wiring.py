@@ -10,10 +10,10 @@ from urllib.parse import unquote
 
 from floodmark.core.context import Context
 from floodmark.core.layout import FOLDERS
-from floodmark.core.plan.scope import Scope
 from floodmark.engines.base import Engine
 from floodmark.engines.deferred import DeferredEngine
 from floodmark.errors import SettingsError
+from floodmark.input.scope import Scope
 from floodmark.jobs.registry import kind_of, make_job
 from floodmark.ledger.base import Ledger
 from floodmark.settings.model import Settings, scheme_of
@@ -40,6 +40,7 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
         scope=Scope(settings.include, settings.exclude, _dated(template, settings)),
         settle=settings.settle,
         on_change=settings.on_change,
+        on_duplicate=settings.on_duplicate,
         on_error=settings.on_error,
         max_files=settings.max_files,
         max_bytes=settings.max_bytes,

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from floodmark.errors import SettingsError
-from floodmark.storage.replacing import replacing
+from floodmark.storage.replacement import replacing
 
 
 def default_name(job: Path) -> str:

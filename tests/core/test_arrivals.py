@@ -204,7 +204,7 @@ def test_an_idle_run_opens_no_input_and_scans_no_ledger(landing, monkeypatch):
     landing.put("1.log", log("a"))
     landing.run()
     monkeypatch.setattr(SqliteLedger, "scan", lambda *_: pytest.fail("scanned"))
-    monkeypatch.setattr("floodmark.core.reading.content_blocks", lambda *_: pytest.fail("read"))
+    monkeypatch.setattr("floodmark.input.reader.content_blocks", lambda *_: pytest.fail("read"))
     assert landing.run().files == []
 
 

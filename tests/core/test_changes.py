@@ -10,6 +10,7 @@ from tests.support.landing import log, one_off
 
 FUSSY = {"mapper": 'awk \'/poison/ { print "cannot digest" > "/dev/stderr"; exit 1 } { print }\''}
 COPY = {"mapper": "cat"}
+WHOLE = {"mapper": "cat", "split": False}
 
 
 def settles_at(site, *texts, **settings):
@@ -19,17 +20,19 @@ def settles_at(site, *texts, **settings):
     assert site.pipeline(**settings).verify().ok
 
 
-def test_a_file_that_grew_is_redone_and_then_kept_apart(anywhere):
-    anywhere.put("live.log", log("a"))
-    anywhere.put("done.log", log("z"))
-    anywhere.run()
-    anywhere.append("live.log", log("b"))
-    assert anywhere.run().processed == ["done.log", "live.log"]
+def test_a_job_that_takes_no_ranges_redoes_a_grown_file_and_then_keeps_it_apart(anywhere):
+    anywhere.put("live.log", "a\n")
+    anywhere.put("done.log", "z\n")
+    anywhere.run(job=WHOLE)
+    anywhere.append("live.log", "b\n")
+    assert anywhere.run(job=WHOLE).processed == ["done.log", "live.log"]
 
     anywhere.remove("done.log")
-    anywhere.append("live.log", log("c"))
-    assert anywhere.run().processed == ["live.log"]
-    settles_at(anywhere, log("a", "b", "c", "z"))
+    anywhere.append("live.log", "c\n")
+    assert anywhere.run(job=WHOLE).processed == ["live.log"]
+    assert anywhere.lines() == ["a", "b", "c", "z"]
+    assert anywhere.run(job=WHOLE).batches == []
+    assert anywhere.pipeline(job=WHOLE).verify().ok
 
 
 def test_a_copy_that_was_cut_inside_a_line_is_put_right(anywhere):
@@ -145,9 +148,10 @@ def test_on_change_decides_about_an_overwrite(anywhere, way, on_change, counted,
         (lambda site: site.pipeline().forget("day.log"), ""),
         (lambda site: site.run(on_change="replace"), "b"),
         (lambda site: (site.put("day.log", log("a")), site.run()), "a"),
-        (lambda site: (site.move("day.log", "next.log"), site.run()), "ab"),
+        (lambda site: site.pipeline().dismiss("day.log"), "a"),
+        (lambda site: (site.put("day.log.1", log("a")), site.run()), "ab"),
     ],
-    ids=["redo", "keep old", "forget", "setting", "put back", "renamed"],
+    ids=["redo", "keep old", "forget", "setting", "put back", "dismiss", "old version rotated"],
 )
 def test_each_choice_ends_a_hold(anywhere, resolve, counted):
     anywhere.put("day.log", log("a"))
@@ -207,29 +211,30 @@ def test_a_twin_is_counted_with_a_warning_that_names_the_other(anywhere):
     settles_at(anywhere, log("a", "a"))
 
 
-def test_content_that_returns_later_under_another_name_is_a_twin(anywhere):
-    anywhere.put("first.log", log("a"))
+def test_short_content_that_is_delivered_again_later_under_another_name_is_a_twin(anywhere):
+    anywhere.put("first.log", log("a"), age=60)
     anywhere.run()
-    anywhere.move("first.log", ".away")
+    anywhere.remove("first.log")
     anywhere.run()
-    anywhere.move(".away", "second.log")
+    anywhere.put("second.log", log("a"))
     assert anywhere.run().warnings == ["second.log has the same content as first.log; both count"]
 
 
-def test_growth_is_held_if_a_file_of_its_batch_is_gone(anywhere):
-    anywhere.put("live.log", log("a"))
-    anywhere.put("gone.log", log("z"))
-    anywhere.run()
+def test_growth_that_must_be_redone_is_held_if_a_file_of_its_batch_is_gone(anywhere):
+    anywhere.put("live.log", "a\n")
+    anywhere.put("gone.log", "z\n")
+    anywhere.run(job=WHOLE)
     anywhere.remove("gone.log")
-    anywhere.append("live.log", log("b"))
-    (held,) = [file for file in anywhere.run().files if file.action is Action.HOLD]
+    anywhere.append("live.log", "b\n")
+    (held,) = [file for file in anywhere.run(job=WHOLE).files if file.action is Action.HOLD]
     assert "gone.log is gone" in held.reason
     assert "floodmark redo live.log --drop-missing" in held.reason
-    settles_at(anywhere, log("a", "z"))
+    assert (anywhere.lines(), anywhere.run(job=WHOLE).batches) == (["a", "z"], [])
 
-    anywhere.put("gone.log", log("z"))
-    anywhere.pipeline().redo("live.log")
-    settles_at(anywhere, log("a", "b", "z"))
+    anywhere.put("gone.log", "z\n")
+    anywhere.pipeline(job=WHOLE).redo("live.log")
+    assert (anywhere.lines(), anywhere.run(job=WHOLE).batches) == (["a", "b", "z"], [])
+    assert anywhere.pipeline(job=WHOLE).verify().ok
 
 
 def test_a_correction_that_would_be_quarantined_is_held(anywhere):

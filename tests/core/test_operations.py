@@ -151,14 +151,17 @@ def test_prune_frees_withdrawn_output_and_nothing_that_a_repair_needs(anywhere):
 
 
 def test_prune_keeps_the_live_part_of_a_batch(landing):
-    pipeline = in_batches(landing, {"live": log("a"), "mate": log("z")})
+    job = {"mapper": "cat", "split": False}
+    pipeline = in_batches(landing, {"live": "a\n", "mate": "z\n"}, job=job)
     for name in "bc":
-        landing.append("live", log(name))
+        landing.append("live", f"{name}\n")
         pipeline.run()
     assert pipeline.prune().size > 0
     landing.remove("mate")
     pipeline.forget("live")
-    assert landing.counts() == one_off(log("z"))
+    landing.lose("results")
+    assert pipeline.verify(repair=True).ok
+    assert landing.lines() == ["z"]
 
 
 def test_why_explains_every_kind_of_path(anywhere):

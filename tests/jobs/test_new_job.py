@@ -11,7 +11,8 @@ from pyarrow import parquet
 import floodmark
 from floodmark import SettingsError
 from floodmark.engines.base import StreamingJob
-from floodmark.jobs.base import Results, Verdict, fingerprint_of
+from floodmark.input.verdict import Verdict
+from floodmark.jobs.base import Growth, Results, fingerprint_of
 from floodmark.jobs.registry import BUILT_IN
 from floodmark.jobs.tables import PartitionColumn, Table
 from tests.support.databases import Sqlite
@@ -65,6 +66,7 @@ class LevelsJob:
 
     fingerprint = fingerprint_of("levels")
     encoding = "utf-8"
+    growth = Growth(ranges=True)
     totals = LevelTotals()
     results = LevelResults()
 

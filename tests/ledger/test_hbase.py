@@ -11,7 +11,7 @@ from floodmark.ledger.hbase import HBaseLedger
 from floodmark.ledger.hbase_address import Address
 from floodmark.records import LastRun
 from tests.support.cluster import LEDGER, THRIFT, THRIFT_PORT, WEBHDFS_PORT
-from tests.support.ledger_samples import head, row
+from tests.support.ledger_samples import entry, head
 from tests.support.proxy import Fault, Proxy, closed_port
 
 cluster = pytest.mark.cluster
@@ -99,7 +99,7 @@ def test_the_table_is_made_by_racing_first_writes_and_not_by_reads(hbase, hbase_
     ledgers = [HBaseLedger(f"hbase://{THRIFT}/{hbase_table}", name) for name in "abcd"]
     first = ledgers[0]
     assert first.head() is first.script_watermark() is None
-    assert first.scan("out") == first.lookup("out", ["a"]) == []
+    assert first.scan("out") == first.get("out", ["a"]) == []
     assert next(first.check()).ok
     assert hbase_table.encode() not in hbase.tables()
     start = threading.Barrier(4)
@@ -151,7 +151,7 @@ def test_a_missing_namespace_names_the_remedy():
 
 @cluster
 @pytest.mark.parametrize(
-    ("cell", "message"), [({b"cf:format": b"2"}, "Upgrade floodmark"), ({b"cf:head": b"{"}, "loses nothing")]
+    ("cell", "message"), [({b"cf:format": b"3"}, "Upgrade floodmark"), ({b"cf:head": b"{"}, "loses nothing")]
 )
 def test_a_row_that_cannot_be_understood_is_refused(hbase, direct, name, cell, message):
     hbase.table(TABLE).put(name, cell)
@@ -172,10 +172,10 @@ def test_a_dropped_idle_connection_goes_unnoticed(proxy, proxied, direct):
     ledger = proxied()
     with ledger.lock():
         proxy.drop_connections()
-        ledger.put("out", [row("a")])
+        ledger.put("out", [entry("a")])
         proxy.drop_connections()
         assert ledger.advance(None, head(1))
-    assert (direct.head(), direct.scan("out"), is_free(direct)) == (head(1), [row("a")], True)
+    assert (direct.head(), direct.scan("out"), is_free(direct)) == (head(1), [entry("a")], True)
 
 
 @cluster
@@ -201,9 +201,9 @@ def test_a_swap_that_never_arrives_is_an_error(proxy, proxied, direct):
 
 @cluster
 def test_an_interrupted_scan_starts_over(proxy, proxied, direct):
-    direct.put("out", [row("a"), row("b")])
+    direct.put("out", [entry("a"), entry("b")])
     proxy.fail(Fault.LOSE_REPLY, b"scannerGetList")
-    assert proxied().scan("out") == [row("a"), row("b")]
+    assert proxied().scan("out") == [entry("a"), entry("b")]
     assert proxy.faults_left == 0
 
 
@@ -220,7 +220,7 @@ def test_a_silent_gateway_times_out_and_the_next_call_starts_afresh(proxy, proxi
 
 @cluster
 def test_ten_thousand_paths_take_a_few_round_trips(proxy, proxied):
-    assert proxied().lookup("out", [f"2024/01/31/part-{n:05}.csv" for n in range(10_000)]) == []
+    assert proxied().get("out", [f"2024/01/31/part-{n:05}.csv" for n in range(10_000)]) == []
     assert 1 <= proxy.sent.count(b"getRows") <= 3
 
 

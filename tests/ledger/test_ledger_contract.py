@@ -13,7 +13,7 @@ from floodmark.ledger.hbase import HBaseLedger
 from floodmark.ledger.sqlite import SqliteLedger
 from floodmark.records import LastRun
 from tests.support.cluster import LEDGER
-from tests.support.ledger_samples import head, row
+from tests.support.ledger_samples import entry, head
 
 HOLDER = """
 import os, sys
@@ -56,14 +56,9 @@ def ledger(connect):
     return connect()
 
 
-def ordered(rows):
-    return sorted(rows, key=lambda row: (row.path, row.batch))
-
-
 def test_a_new_ledger_is_empty_and_sound(ledger):
     assert ledger.head() is ledger.last_run() is ledger.script_watermark("no-such-row") is None
-    assert ledger.scan("out") == ledger.lookup("out", ["a"]) == ledger.lookup("out", []) == []
-    assert ledger.paths_with("out", ["d"]) == set()
+    assert ledger.scan("out") == ledger.get("out", ["a"]) == ledger.get("out", []) == []
     assert [finding.ok for finding in ledger.check()] == [True]
 
 
@@ -93,57 +88,50 @@ def test_one_of_six_racing_advances_wins(connect):
             assert ledgers[0].head() == current
 
 
-def test_a_path_keeps_one_row_for_each_batch(ledger):
-    rows = [row("a", 1), row("a", 2), row("a", 10), row("ab", 1)]
-    ledger.put("out", rows)
-    ledger.put("out", rows[:2])
+def test_the_entry_of_the_highest_batch_holds_however_late_another_is_written(ledger):
+    for batch in (1, 10, 2, 10):
+        ledger.put("out", [entry("a", batch), entry("ab")])
     ledger.put("out", [])
-    assert ordered(ledger.scan("out")) == rows
-    assert ordered(ledger.lookup("out", ["a", "a", "unknown"])) == rows[:3]
+    assert sorted(ledger.scan("out")) == [entry("a", 10), entry("ab")]
+    assert ledger.get("out", ["a", "a", "unknown"]) == [entry("a", 10)]
 
 
-def test_any_path_can_be_stored(ledger):
-    paths = [
-        "a\0e9",
-        "a\0ff",
-        "a",
-        "new\nline",
-        "'; --",
-        "🌊",
-        "\U0010ffff",
-        "é" * 20_000,
-        "é" * 20_000 + "x",
-    ]
-    ledger.put("out", [row(path, digest=str(n)) for n, path in enumerate(paths)])
-    assert sorted(found.path for found in ledger.scan("out")) == sorted(paths)
-    for n, path in enumerate(paths):
-        assert [found.path for found in ledger.lookup("out", [path])] == [path]
-        assert ledger.paths_with("out", [str(n)]) == {path}
+def test_any_key_can_be_stored(ledger):
+    keys = ["a\0e9", "a\0ff", "a", "new\nline", "'; --", "🌊", "\U0010ffff", "é" * 20_000, "é" * 20_000 + "x"]
+    ledger.put("out", [entry(key) for key in keys])
+    assert sorted(found.key for found in ledger.scan("out")) == sorted(keys)
+    for key in keys:
+        assert ledger.get("out", [key]) == [entry(key)]
 
 
-def test_outputs_and_pipelines_are_kept_apart(ledger, connect):
-    ledger.put("out", [row("a", digest="d")])
-    ledger.put("out2", [row("b")])
+def test_indexes_and_pipelines_are_kept_apart(ledger, connect):
+    ledger.put("out", [entry("a")])
+    ledger.put("out2", [entry("b")])
     ledger.advance(None, head(1))
     other = connect("2")
     assert other.head() is None
-    assert other.scan("out") == other.lookup("out", ["a"]) == ledger.lookup("out2", ["a"]) == []
-    assert other.paths_with("out", ["d"]) == ledger.paths_with("out2", ["d"]) == set()
-    assert [found.path for found in ledger.scan("out")] == ["a"]
+    assert other.scan("out") == other.get("out", ["a"]) == ledger.get("out2", ["a"]) == []
+    assert ledger.scan("out") == [entry("a")]
 
 
-def test_a_digest_leads_to_the_path_last_put(ledger):
-    ledger.put("out", [row("z", digest="d"), row("b", digest="d"), row("c", digest="e"), row("held")])
-    assert ledger.paths_with("out", ["d", "e", "unknown"]) == {"b", "c"}
-    ledger.put("out", [row("a", 2, digest="d")])
-    assert ledger.paths_with("out", ["d"]) == {"a"}
+def test_a_key_collects_its_members(ledger):
+    links = [entry("d", 0, "1.0"), entry("d", 0, "1.1"), entry("d", 0, "2.0"), entry("e", 0, "1.0")]
+    ledger.put("out", links[:2])
+    ledger.put("out", links[1:])
+    assert sorted(ledger.get("out", ["d", "unknown"])) == links[:3]
 
 
-def test_thousands_of_rows_all_come_back(ledger):
-    rows = [row(f"day/{n:05}.csv", digest=f"{n:032}") for n in range(12_000)]
-    ledger.put("out", rows)
-    assert ordered(ledger.scan("out")) == ordered(ledger.lookup("out", [r.path for r in rows])) == rows
-    assert len(ledger.paths_with("out", [r.share.content.digest for r in rows])) == len(rows)
+def test_a_dropped_index_is_gone_and_the_others_stay(ledger):
+    ledger.put("old", [entry("a")])
+    ledger.put("older", [entry("b")])
+    ledger.drop(head(1, index="old"))
+    assert (ledger.scan("old"), ledger.scan("older")) == ([], [entry("b")])
+
+
+def test_thousands_of_entries_all_come_back(ledger):
+    entries = [entry(f"day/{n:05}.csv") for n in range(12_000)]
+    ledger.put("out", entries)
+    assert sorted(ledger.scan("out")) == sorted(ledger.get("out", [each.key for each in entries])) == entries
 
 
 def test_the_last_run_is_kept_beside_the_head_and_across_close(ledger):

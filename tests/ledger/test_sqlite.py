@@ -7,7 +7,7 @@ import pytest
 
 from floodmark.errors import LedgerError
 from floodmark.ledger.sqlite import SqliteLedger
-from tests.support.ledger_samples import head, row
+from tests.support.ledger_samples import entry, head
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def execute(file, statement):
 
 def fill(file):
     with closing(SqliteLedger(file, "p")) as ledger:
-        ledger.put("out", [row(f"file {n}") for n in range(500)])
+        ledger.put("out", [entry(f"file {n}") for n in range(500)])
         ledger.advance(None, head(1))
 
 
@@ -44,8 +44,8 @@ def test_an_empty_file_is_an_empty_ledger(file):
     [
         lambda file: file.write_bytes(b"not a database" * 100),
         lambda file: file.write_bytes(file.read_bytes()[:20_000]),
-        lambda file: execute(file, "UPDATE files SET record = x'7b'"),
-        lambda file: execute(file, "DROP TABLE files"),
+        lambda file: execute(file, "UPDATE entries SET key = CAST(x'ff' || key AS BLOB)"),
+        lambda file: execute(file, "DROP TABLE entries"),
     ],
     ids=["overwritten", "cut short", "bad record", "table dropped"],
 )
@@ -61,10 +61,10 @@ def test_a_damaged_file_can_be_deleted(file, damage):
 
 def test_a_newer_format_is_refused(file):
     fill(file)
-    execute(file, "PRAGMA user_version = 2")
+    execute(file, "PRAGMA user_version = 3")
     with closing(SqliteLedger(file, "p")) as ledger:
         for action in (ledger.head, lambda: ledger.advance(head(1), head(2))):
-            with pytest.raises(LedgerError, match=r"format 2.*Upgrade floodmark"):
+            with pytest.raises(LedgerError, match=r"format 3.*Upgrade floodmark"):
                 action()
         assert not next(ledger.check()).ok
 

@@ -61,16 +61,18 @@ def first_run(scene):
 
 
 def later_run(scene):
-    """An arrival, growth, a rename and a deletion, on top of totals that are cached."""
+    """An arrival, growth, half a line that is redone, a rename and a deletion, on top of cached totals."""
     first_run(scene)
     scene.pipeline().run()
-    scene.site.put("live", log("b"))
+    scene.site.put("live", log("b", "c")[:-4])
+    scene.site.put("grows", log("e"))
     scene.pipeline().run()
-    scene.site.append("live", log("c"))
+    scene.site.append("live", log("c")[-4:])
+    scene.site.append("grows", log("f"))
     scene.site.move("a", "archive/a")
     scene.site.remove("feb")
     scene.site.put("late", log("d"), age=86_400)
-    scene.expected += log(*"bcd")
+    scene.expected += log(*"bcdef")
 
 
 def redo(scene):

@@ -6,7 +6,7 @@ import pytest
 from hdfs import InsecureClient
 
 from floodmark.errors import SettingsError, StorageError, Unreadable
-from floodmark.storage.content import content_blocks
+from floodmark.input.compression import content_blocks
 from floodmark.storage.hdfs import HdfsStorage
 from tests.support.cluster import DATANODE_PORT, WEBHDFS, WEBHDFS_PORT
 from tests.support.proxy import Fault, Proxy, closed_port

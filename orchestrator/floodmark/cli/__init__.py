@@ -8,6 +8,7 @@ import click
 
 from floodmark.cli import (
     adopt,
+    dismiss,
     doctor,
     export,
     forget,
@@ -59,6 +60,7 @@ def main() -> None:
 
 for _command in (
     adopt.adopt,
+    dismiss.dismiss,
     doctor.doctor,
     export.export,
     forget.forget,

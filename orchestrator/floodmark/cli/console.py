@@ -10,9 +10,9 @@ import click
 import msgspec
 
 from floodmark import logs
-from floodmark.core.reading import Progress, silent
 from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
+from floodmark.input.reader import Progress, silent
 from floodmark.pipeline import Pipeline
 
 # The exit codes, from the mildest to the gravest.

@@ -8,7 +8,7 @@ import click
 from floodmark.cli.console import say
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.jobs.registry import BUILT_IN, scripts_of
-from floodmark.storage.replacing import replacing
+from floodmark.storage.replacement import replacing
 
 _FIRST_LINES = (
     b"#!/usr/bin/env python3\n# A zipapp from `floodmark scripts`. To read it: unzip -p FILE __main__.py\n"

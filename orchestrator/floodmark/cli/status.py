@@ -65,7 +65,11 @@ def _print_status(now: Status, failures: list[str]) -> None:
         f"  watermark    {f'{moment(now.watermark_ms)} ({now.watermark_ms})' if now.watermark_ms else 'none'}"
     )
     say(f"  backlog      {f'unknown: {now.input_error}' if now.input_error else backlog}")
-    for title, troubles in (("held", now.held), ("quarantined", now.quarantined)):
+    for title, troubles in (
+        ("held", now.held),
+        ("quarantined", now.quarantined),
+        ("duplicates", now.duplicates),
+    ):
         say(f"  {title:<12} {plural(len(troubles), 'file')}")
         for trouble in troubles:
             say(f"    {trouble.path}: {trouble.reason}", colour="yellow")

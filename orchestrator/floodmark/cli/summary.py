@@ -16,6 +16,7 @@ _WORDS = {
     Action.GONE: ("noted as gone", "would note as gone"),
     Action.FORGET: ("forgot", "would forget"),
     Action.ADOPT: ("adopted", "would adopt"),
+    Action.DISMISS: ("dismissed", "would dismiss"),
     Action.HOLD: ("held", "would hold"),
     Action.QUARANTINE: ("quarantined", "would quarantine"),
     Action.WAIT: ("waiting for", "would wait for"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from floodmark.errors import Unreadable
 from floodmark.records import Checksum, Stored
 from floodmark.storage.base import Storage
-from floodmark.storage.content import BLOCK, stored_blocks
+from floodmark.storage.blocks import BLOCK, stored_blocks
 
 
 def checksum_of(blocks: Iterable[bytes]) -> Checksum:
@@ -40,3 +40,12 @@ def fetch(output: Storage, stored: Stored, spare: Path) -> Path | None:
     except Unreadable:
         return None
     return spare if checksum_of(file_blocks(spare)) == stored.checksum else None
+
+
+def read_intact(output: Storage, stored: Stored) -> bytes | None:
+    """All of a file that fits in memory. None if it is missing or damaged."""
+    try:
+        data = b"".join(stored_blocks(output, stored.path))
+    except Unreadable:
+        return None
+    return data if checksum_of([data]) == stored.checksum else None

@@ -5,11 +5,10 @@ that any run may repeat, however late, and the ledger's head moves last. So a ba
 before the next is planned, and a crash leaves at most the newest one to finish.
 """
 
-from floodmark.core.layout import BATCHES, RESULTS, TOTALS, WITHDRAWN, batch_folder
+from floodmark.core.layout import BATCHES, RESULTS, WITHDRAWN, batch_folder
 from floodmark.core.manifests import find_manifest
 from floodmark.errors import StorageError
-from floodmark.ledger.base import Ledger
-from floodmark.records import Head, Manifest
+from floodmark.records import Manifest
 from floodmark.storage.base import Storage
 
 
@@ -26,18 +25,18 @@ def commit(output: Storage, folder: str, manifest: Manifest) -> bool:
     return True
 
 
-def apply(output: Storage, ledger: Ledger, manifest: Manifest, expected: Head | None) -> None:
-    """Make a committed batch visible."""
-    folder = batch_folder(manifest.batch)
+def staged_folder(manifest: Manifest) -> str:
+    """Where a batch keeps the files that `publish` moves into place. In format 1, that is its top."""
+    return f"{batch_folder(manifest.batch)}/{manifest.staged}".rstrip("/")
+
+
+def publish(output: Storage, manifest: Manifest) -> None:
+    """Make a committed batch's files visible. `Index.advance` then does the same in the ledger."""
+    staged = staged_folder(manifest)
     for name, batch in manifest.retracts.items():
         output.move(f"{RESULTS}/{name}", f"{batch_folder(batch)}/{WITHDRAWN}/{name}")
     # Moved, never copied: a stalled run that wakes late finds nothing to put over newer results.
-    for name in manifest.publishes:
-        output.move(f"{folder}/{RESULTS}/{name}", f"{RESULTS}/{name}")
-    for name in manifest.caches:
-        output.move(f"{folder}/{TOTALS}/{name}", f"{TOTALS}/{name}")
-    for name in manifest.evicts:
-        output.delete(f"{TOTALS}/{name}")
-    ledger.put(manifest.output_id, manifest.rows)
-    # If the head has moved, another run has done all this too.
-    ledger.advance(expected, manifest.head)
+    for path in [*(f"{RESULTS}/{name}" for name in manifest.publishes), *manifest.caches]:
+        output.move(f"{staged}/{path}", path)
+    for path in manifest.evicts:
+        output.delete(path)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from floodmark.core.plan.decisions import OnChange
-from floodmark.core.plan.scope import Scope
+from floodmark.core.plan.decisions import OnChange, OnDuplicate, Policy
 from floodmark.engines.base import Engine
+from floodmark.input.inspection import Examiner
+from floodmark.input.reader import InputReader, Progress, silent
+from floodmark.input.scope import Scope
 from floodmark.jobs.base import Job
 from floodmark.ledger.base import Ledger
 from floodmark.storage.base import InputStorage, Storage
@@ -26,7 +28,21 @@ class Context:
     scope: Scope
     settle: float
     on_change: OnChange
+    on_duplicate: OnDuplicate
     on_error: OnError
     max_files: int
     max_bytes: int
     timeout: float | None
+
+    def policy(self, *, upgraded: bool) -> Policy:
+        growth = self.job.growth
+        # In an encoding such as UTF-16, a range could not be decoded without the bytes before it.
+        has_line_breaks = "\n\n".encode(self.job.encoding).endswith(b"\n\n")
+        ranges = growth.ranges and has_line_breaks and not (growth.assumed and upgraded)
+        return Policy(on_change=self.on_change, on_duplicate=self.on_duplicate, ranges=ranges)
+
+    def reader(self, progress: Progress = silent) -> InputReader:
+        examiner = Examiner(self.job.examine, self.job.encoding, self.job.growth.quoted)
+        return InputReader(
+            self.input, self.scope, examiner, settle=self.settle, timeout=self.timeout, progress=progress
+        )

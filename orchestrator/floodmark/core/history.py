@@ -1,15 +1,30 @@
-"""What has been committed: asked of the ledger where it can be trusted, and otherwise of the manifests."""
+"""What has been committed.
 
-from collections.abc import Collection, Iterable, Iterator
+The ledger answers for single files and contents. The whole state comes from the newest checkpoint and the
+manifests after it, and so does any answer that the ledger cannot be trusted to give.
+"""
 
-from floodmark.core.commit import apply
-from floodmark.core.layout import batch_folder
-from floodmark.core.manifests import RESTORE, newest_batch, read_manifest
-from floodmark.core.plan.scope import digest_of
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import TypeVar
+
+from floodmark import logs
+from floodmark.core import format1
+from floodmark.core.checksums import read_intact
+from floodmark.core.commit import publish
+from floodmark.core.index import Index, Outdated, keys_of
+from floodmark.core.manifests import RESTORE, newest_batch, read_stored
+from floodmark.core.state import Groups, Inputs
 from floodmark.errors import Damaged, SettingsError
+from floodmark.input.scope import digest_of
 from floodmark.ledger.base import Ledger
-from floodmark.records import Group, GroupRecord, Manifest, Row, Summary
-from floodmark.storage.base import FileInfo, Storage
+from floodmark.records import Checkpoint, Content, FileRecord, GroupRecord, Manifest, Stored, Summary
+from floodmark.storage.base import Storage
+
+T = TypeVar("T")
+Part = TypeVar("Part", Inputs, Groups)
+
+_MOST_TO_CATCH_UP = 100
 
 
 class History:
@@ -17,18 +32,20 @@ class History:
 
     def __init__(self, output: Storage, ledger: Ledger, *, repair: bool) -> None:
         self._output = output
-        self._ledger = ledger
         self._repair = repair
-        self._rows: dict[str, Row] | None = None
+        self._inputs: Inputs | None = None
+        self._groups: Groups | None = None
+        self._links: dict[str, list[str]] | None = None
+        self._by_content: dict[str, list[GroupRecord]] | None = None
+        self._answered: dict[str, FileRecord | None] = {}
+        self._doubted = False
+        self.checkpoint_lost = False
         # The ledger is read first, so that another run's commit cannot put it ahead of `batches/`.
-        self._head = ledger.head()
-        number = newest_batch(output)
-        self.newest = read_manifest(output, number) if number else None
-        head = self._head
-        if self.newest and head and head.output_id == self.newest.output_id and head.batch > number:
-            missing = f"{output.url}/{batch_folder(number + 1)}"
-            raise Damaged(f"The ledger is at batch {head.batch}, but {missing} is missing. {RESTORE}")
-        if repair and not self.applied:
+        self.index = Index(ledger)
+        self.newest: Manifest | None = None
+        if number := newest_batch(output):
+            self.newest = self.manifest(number)
+        if repair and not self.applied and not self.lost_batches:
             self.catch_up()
 
     @property
@@ -41,7 +58,18 @@ class History:
 
     @property
     def applied(self) -> bool:
-        return self.newest is None or self._head == self.newest.head
+        return self.newest is None or self.index.is_at(self.newest.head)
+
+    @property
+    def lost_batches(self) -> int:
+        """How far the ledger is ahead of `batches/`, as after a restore from a backup."""
+        head = self.index.head
+        ours = self.newest and head and head.output_id == self.newest.output_id
+        return max(0, head.batch - self.batch) if head and ours else 0
+
+    @property
+    def is_format_1(self) -> bool:
+        return self.summary.upgraded and self.summary.checkpoint is None
 
     def check_job(self, kind: str) -> None:
         """Refuse results that another kind of job made."""
@@ -52,82 +80,148 @@ class History:
             )
 
     def manifest(self, batch: int) -> Manifest:
-        return self.newest if self.newest and batch == self.batch else read_manifest(self._output, batch)
+        if self.newest and batch == self.batch:
+            return self.newest
+        found = read_stored(self._output, batch)
+        return format1.as_manifest(found) if isinstance(found, format1.Manifest) else found
 
     def manifests(self, first: int = 1) -> Iterator[Manifest]:
         return map(self.manifest, range(first, self.batch + 1))
-
-    def records(self, groups: Iterable[Group]) -> Iterator[tuple[Group, GroupRecord]]:
-        manifest = None
-        for group in sorted(groups):
-            if manifest is None or manifest.batch != group.batch:
-                manifest = self.manifest(group.batch)
-            yield group, manifest.groups[group.index]
 
     def catch_up(self, *, rebuild: bool = False) -> None:
         """Finish what a dead run committed, and rebuild a ledger that is lost or another folder's."""
         if self.newest is None:
             return
-        head = self._head
-        trusted = head and not rebuild and head.batch <= self.batch and head == self.manifest(head.batch).head
-        for manifest in self.manifests(head.batch + 1 if head and trusted else 1):
-            if manifest is not self.newest:
-                self._ledger.put(manifest.output_id, manifest.rows)
-        self.extend(self.newest)
+        publish(self._output, self.newest)
+        head = self.index.head
+        near = head and not rebuild and 0 <= self.batch - head.batch <= _MOST_TO_CATCH_UP
+        if head and near and self.index.answers_for(self.manifest(head.batch).head):
+            self.index.advance(self.manifests(head.batch + 1), self.newest.head)
+        else:
+            self._rebuild()
 
     def extend(self, manifest: Manifest) -> None:
         """Apply a batch that has just been committed."""
-        apply(self._output, self._ledger, manifest, self._head)
-        self.newest, self._head = manifest, manifest.head
-        if self._rows is not None:
-            self._rows.update((row.path, row) for row in manifest.rows)
+        follows = self.newest and self.index.answers_for(self.newest.head) and not self._doubted
+        self.newest, self._by_content, self.checkpoint_lost = manifest, None, False
+        self._answered.clear()
+        for state in (self._inputs, self._groups):
+            if state is not None:
+                state.add(manifest)
+        if self._links is not None:
+            self._link(self._links, manifest.contents)
+        publish(self._output, manifest)
+        if follows:
+            self.index.advance([manifest], manifest.head)
+        else:
+            self._rebuild()
 
-    def rows(self) -> dict[str, Row]:
-        """The row in force for every path."""
-        if self._rows is None:
-            self._rows = self._scan() if self.newest else {}
-        return self._rows
+    def inputs(self) -> Inputs:
+        if self._inputs is None:
+            self._inputs = inputs = self._load(Inputs, lambda checkpoint: checkpoint.inputs)
+            self._doubted |= any(inputs.files.get(path) != said for path, said in self._answered.items())
+        return self._inputs
 
-    def present(self) -> dict[str, FileInfo]:
-        return {path: row.seen for path, row in self.rows().items() if not row.gone}
+    def groups(self) -> Groups:
+        if self._groups is None:
+            self._groups = self._load(Groups, lambda checkpoint: checkpoint.groups)
+        return self._groups
 
-    def live_groups(self) -> set[Group]:
-        return {row.group for row in self.rows().values() if row.group}
+    def replay(self) -> tuple[Inputs, Groups]:
+        """The state from the manifests alone."""
+        stored = (read_stored(self._output, batch) for batch in range(1, self.batch + 1))
+        old: list[format1.Manifest] = []
+        state = None
+        for manifest in stored:
+            if self.newest and manifest.output_id != self.newest.output_id:
+                raise Damaged(f"Batch {manifest.batch} was made for another output folder. {RESTORE}")
+            if isinstance(manifest, format1.Manifest):
+                old.append(manifest)
+                continue
+            state = state or format1.as_state(old)
+            for part in state:
+                part.add(manifest)
+        return state or format1.as_state(old)
 
-    def lookup(self, paths: Collection[str]) -> dict[str, Row]:
-        """The rows in force for some paths. Unlike `rows`, it takes the ledger's word."""
-        if not paths or self.newest is None:
+    def mend_ledger(self) -> None:
+        """Rebuild an index that has given a wrong answer, unless another run has moved it on."""
+        if self._doubted and self._repair and self.applied:
+            self._rebuild()
+
+    def files_at(self, paths: Collection[str]) -> dict[str, FileRecord]:
+        if self._inputs is None and (found := self._ask(self.index.files, paths)) is not None:
+            self._answered.update((path, found.get(path)) for path in paths)
+            return found
+        files = self.inputs().files
+        return {path: files[path] for path in paths if path in files}
+
+    def contents(self, ids: Collection[str]) -> dict[str, Content]:
+        if self._inputs is None and (found := self._ask(self.index.contents, ids)) is not None:
+            return found
+        contents = self.inputs().contents
+        return {each: contents[each] for each in ids}
+
+    def all_contents(self) -> Collection[Content]:
+        return self.inputs().contents.values()
+
+    def linked(self, keys: Collection[str]) -> dict[str, list[str]]:
+        """The ids of the contents that are indexed under each key."""
+        found = self._ask(self.index.linked, keys) if self._links is None else None
+        if found is not None and self._inputs is None:
+            return found
+        contents = self.inputs().contents
+        if found is not None:
+            # A run that is ahead of this one may have linked contents that are not in its state.
+            return {key: [each for each in ids if each in contents] for key, ids in found.items()}
+        if self._links is None:
+            self._links = self._link(defaultdict(list), contents.values())
+        return {key: self._links[key] for key in keys if key in self._links}
+
+    def groups_of(self, content: Content) -> list[GroupRecord]:
+        if not content.counted_in:
+            return []
+        if self._by_content is None:
+            self._by_content = self.groups().by_content()
+        return self._by_content.get(content.id, [])
+
+    def all_groups(self) -> Collection[GroupRecord]:
+        return self.groups().live.values()
+
+    def _ask(
+        self, question: Callable[[Collection[str]], dict[str, T]], keys: Collection[str]
+    ) -> dict[str, T] | None:
+        """The ledger's answer, or None if it cannot be trusted."""
+        if not keys or self.newest is None:
             return {}
-        if self._rows is not None or not self.applied:
-            rows = self.rows()
-            return {path: rows[path] for path in paths if path in rows}
-        return in_force(self._known(self._ledger.lookup(self.newest.output_id, paths)))
+        if self._doubted or not self.index.answers_for(self.newest.head):
+            return None
+        try:
+            return question(keys)
+        except Outdated:
+            self._doubted = True
+            return None
 
-    def with_content(self, digests: Collection[str]) -> Collection[Row]:
-        """Rows that may have a share with one of these digests."""
-        if not digests or self.newest is None:
-            return ()
-        if not self.applied:
-            return self.rows().values()
-        return self.lookup(self._ledger.paths_with(self.newest.output_id, digests)).values()
-
-    def _scan(self) -> dict[str, Row]:
+    def _rebuild(self) -> None:
         assert self.newest
-        if self.applied:
-            found = self._known(self._ledger.scan(self.newest.output_id))
-            rows = in_force(found)
-            present = [row.seen for row in rows.values() if not row.gone]
-            if len(found) == self.summary.rows and digest_of(present) == self.summary.digest:
-                return rows
-        if self._repair:
-            self.catch_up(rebuild=True)
-        return in_force(row for manifest in self.manifests() for row in manifest.rows)
+        with logs.stage("rebuilding the ledger"):
+            self.index.rebuild(self.inputs(), self.newest.head)
+        self._doubted = False
 
-    def _known(self, rows: list[Row]) -> list[Row]:
-        """Leave out what other runs have committed since."""
-        batch = self.batch
-        return [row for row in rows if row.batch <= batch]
+    def _load(self, kind: type[Part], choose: Callable[[Checkpoint], Stored]) -> Part:
+        checkpoint = self.summary.checkpoint
+        if checkpoint and (text := read_intact(self._output, choose(checkpoint))):
+            state = kind.decoded(text)
+            for manifest in self.manifests(checkpoint.batch + 1):
+                state.add(manifest)
+            return state
+        self.checkpoint_lost = checkpoint is not None
+        inputs, self._groups = self.replay()
+        self._inputs = self._inputs if kind is Inputs else self._inputs or inputs
+        return next(part for part in (inputs, self._groups) if isinstance(part, kind))
 
-
-def in_force(rows: Iterable[Row]) -> dict[str, Row]:
-    return {row.path: row for row in sorted(rows, key=lambda row: row.batch)}
+    @staticmethod
+    def _link(links: dict[str, list[str]], contents: Iterable[Content]) -> dict[str, list[str]]:
+        for content in contents:
+            for key in keys_of(content):
+                links[key].append(content.id)
+        return links

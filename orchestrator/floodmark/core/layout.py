@@ -4,7 +4,8 @@ RESULTS = "results"
 BATCHES = "batches"
 TOTALS = "totals"
 ATTEMPTS = "_tmp"
-FOLDERS = (RESULTS, BATCHES, TOTALS, ATTEMPTS)
+CHECKPOINTS = "checkpoints"
+FOLDERS = (RESULTS, BATCHES, TOTALS, CHECKPOINTS, ATTEMPTS)
 
 MANIFEST = "manifest.json"
 REJECTED = "rejected.tsv"

@@ -2,20 +2,23 @@
 
 import msgspec
 
+from floodmark.core import format1
 from floodmark.core.layout import BATCHES, MANIFEST, RESULTS, batch_folder, numbered
 from floodmark.errors import Damaged, Missing, SettingsError, StorageError, Unreadable
 from floodmark.records import FORMAT, Manifest
 from floodmark.storage.base import Storage
-from floodmark.storage.content import stored_blocks
+from floodmark.storage.blocks import stored_blocks
 
 RESTORE = "Restore it from a backup, or start afresh with a new output folder."
 
 
 class _Versioned(msgspec.Struct):
     format: int
+    staged: str = ""
 
 
-def find_manifest(output: Storage, batch: int) -> Manifest | None:
+def find_stored(output: Storage, batch: int) -> Manifest | format1.Manifest | None:
+    """A manifest in the format in which it was written."""
     path = f"{batch_folder(batch)}/{MANIFEST}"
     try:
         text = b"".join(stored_blocks(output, path))
@@ -24,7 +27,9 @@ def find_manifest(output: Storage, batch: int) -> Manifest | None:
             raise SettingsError(
                 f"{output.url} has format {version}; this version reads up to {FORMAT}. Upgrade floodmark."
             )
-        manifest = msgspec.json.decode(text, type=Manifest)
+        manifest: Manifest | format1.Manifest = msgspec.json.decode(
+            text, type=Manifest if msgspec.json.decode(text, type=_Versioned).staged else format1.Manifest
+        )
     except Missing:
         return None
     except Unreadable as error:
@@ -36,8 +41,13 @@ def find_manifest(output: Storage, batch: int) -> Manifest | None:
     return manifest
 
 
-def read_manifest(output: Storage, batch: int) -> Manifest:
-    manifest = find_manifest(output, batch)
+def find_manifest(output: Storage, batch: int) -> Manifest | None:
+    found = find_stored(output, batch)
+    return format1.as_manifest(found) if isinstance(found, format1.Manifest) else found
+
+
+def read_stored(output: Storage, batch: int) -> Manifest | format1.Manifest:
+    manifest = find_stored(output, batch)
     if manifest is None:
         raise Damaged(f"{output.url}/{batch_folder(batch)}/{MANIFEST} is missing. {RESTORE}")
     return manifest

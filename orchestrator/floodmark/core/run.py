@@ -1,28 +1,26 @@
 """A run: finish what the last one left, then plan and commit batches until nothing is left."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
+from floodmark import logs
 from floodmark.core.batch.attempt import attempt_at, attempts, discard_beaten
-from floodmark.core.batch.building import Batch, Builder, FaultsFound, InputChanged, present_after
+from floodmark.core.batch.builder import Batch, Builder, FaultsFound
 from floodmark.core.batch.groups import capped
+from floodmark.core.changes import Changes, find_changes
 from floodmark.core.commit import commit
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.layout import RESULTS, work_folder
+from floodmark.core.layout import RESULTS, WITHDRAWN, batch_folder, work_folder
 from floodmark.core.manifests import newest_batch
 from floodmark.core.outcomes import FileOutcome, RunResult
-from floodmark.core.plan.decisions import RETIRED, Action, Decision, Plan, Request, count
-from floodmark.core.plan.inspection import Cuts
-from floodmark.core.plan.twins import new_digests, twins
-from floodmark.core.reading import InputReader, Progress, silent
-from floodmark.core.surveying import survey
-from floodmark.errors import FloodmarkError, LedgerError, TimedOut
-from floodmark.records import LastRun, Manifest, Row, State
+from floodmark.core.plan.decisions import Action, Plan, Request
+from floodmark.core.strays import Strays, find_strays
+from floodmark.errors import FloodmarkError, LedgerError, SettingsError, TimedOut
+from floodmark.input.reader import InputChanged, InputReader, Progress, Wait, silent
+from floodmark.records import FileRecord, LastRun, Manifest
 from floodmark.storage.base import FileInfo
 
 _PATIENCE = 5
@@ -37,11 +35,15 @@ def run(
 ) -> RunResult:
     """Safe without the pipeline's lock, which callers take to save wasted work."""
     result = RunResult(pipeline=context.name, dry_run=dry_run)
-    runner = _Runner(context, request, InputReader(context, progress), progress, result)
+    runner = _Runner(context, request, context.reader(progress), progress, result)
     if dry_run:
         runner.rehearse()
     else:
         runner.run()
+    if request.dismiss and not result.paths(Action.DISMISS):
+        raise SettingsError(
+            "None of these files is held, lost, quarantined or a duplicate. See `floodmark status`."
+        )
     return result
 
 
@@ -63,11 +65,11 @@ class _Runner:
     result: RunResult
 
     def rehearse(self) -> None:
+        """All new files are planned together, since no batch is committed for a later one to build on."""
         history = History(self.context.output, self.context.ledger, repair=False)
-        plan = survey(self.context, history, self.reader, self.request).plan
-        for batch in self._batches(plan, history):
-            self._note_files(batch, [decision.row for decision in batch.decisions], None)
-        self._note_end(plan, history)
+        plan = find_changes(self.context, history, self.reader, self.request, lambda new: new).plan
+        self._note_files(plan, plan.files.values(), None)
+        self._note_end(plan.waiting, history)
 
     def run(self) -> None:
         context = self.context
@@ -77,7 +79,8 @@ class _Runner:
         upsets = 0
         while True:
             try:
-                history = History(context.output, context.ledger, repair=True)
+                with logs.stage("reading the history"):
+                    history = History(context.output, context.ledger, repair=True)
                 discard_beaten(context.output, left, history.batch)
                 self._commit_all(history)
             except (_LostRace, FaultsFound):
@@ -85,92 +88,125 @@ class _Runner:
             except InputChanged:
                 if (upsets := upsets + 1) < _PATIENCE:
                     continue
-                raise FloodmarkError(
-                    "The input files kept being replaced while the job read them. "
-                    "Set `settle`, or have the writer use a name that starts with '.' until it is done."
-                ) from None
+                raise
             if self.result.batches:
                 discard_beaten(context.output, left, history.batch)
             return
 
     def _commit_all(self, history: History) -> None:
-        found = survey(self.context, history, self.reader, self.request)
-        present = found.present
+        found = find_changes(
+            self.context, history, self.reader, self.request, lambda new: next(self._capped(new), [])
+        )
+        present, waiting = found.present, dict(found.plan.waiting)
         republish = self._lost_results(history) | (self.request.republish or set())
-        forced = bool(found.settings_changed or republish or self.request.republish is not None)
-        for batch in self._batches(found.plan, history, republish):
-            if batch.decisions or forced:
-                manifest = self._commit(batch, history, present)
-                present, forced = present_after(present, manifest.rows), False
-        self._note_end(found.plan, history)
+        forced = (
+            found.new_settings
+            or bool(republish or history.lost_batches)
+            or self.request.republish is not None
+        )
+        strays = find_strays(self.context.output, history) if forced or found.plan.changes else Strays()
+        for plan in self._plans(found, history):
+            waiting |= plan.waiting
+            if plan.changes or forced:
+                present = _present_after(present, plan.files.values())
+                batch = Batch(
+                    plan=plan,
+                    present=present,
+                    unfinished=_unfinished(history, waiting) if found.listed else history.summary.unfinished,
+                    emptied=_emptied(history, found),
+                    republish=republish,
+                    strays=strays,
+                )
+                self._commit(batch, history)
+                forced, republish, strays = False, set(), Strays()
+        self._note_end(waiting, history)
 
-    def _batches(self, plan: Plan, history: History, republish: Collection[str] = ()) -> Iterator[Batch]:
-        """The changes go with the first of the new files. Each batch is read only when its turn comes."""
-        context, until = self.context, self.request.adopt_until_ms
-        changes = list(plan.changes)
-        if until is not None:
-            old = [file for file in plan.fresh if file.mtime_ms <= until]
-            rows = [Row(file.path, history.batch + 1, State.ADOPTED, file) for file in old]
-            changes += [Decision(Action.ADOPT, row) for row in rows]
-        # Oldest first, so that those still to come stay above the watermark.
-        fresh = sorted(plan.fresh, key=lambda file: (file.mtime_ms, file.path)) if self.request.plain else []
-        chunks = capped(fresh, lambda file: file.size, context.max_files, context.max_bytes)
-        yield Batch(self._with_new(changes, next(chunks, []), history), plan.withdraws, republish)
-        for chunk in chunks:
-            yield Batch(self._with_new([], chunk, history))
+    def _plans(self, found: Changes, history: History) -> Iterator[Plan]:
+        """The changes go with the oldest new files, so that those still to come stay above the watermark."""
+        yield found.plan
+        later = found.situation.later if self.request.plain else ()
+        done = found.plan.files.keys() | found.plan.waiting.keys()
+        for files in self._capped(info for info in later if info.path not in done):
+            with logs.stage("planning"):
+                plan = found.plan_for(files, history, self.reader)
+            yield plan
 
-    def _with_new(self, changes: list[Decision], files: list[FileInfo], history: History) -> list[Decision]:
-        new = [count(file, history.batch + 1) for file in self.reader.read(files, Cuts()).values()]
-        decisions = sorted(changes + new, key=lambda decision: decision.row.path)
-        found = twins(decisions, history.with_content(set(new_digests(decisions).values())))
-        return [
-            replace(each, row=replace(each.row, twin=found[each.row.path]))
-            if each.row.path in found
-            else each
-            for each in decisions
-        ]
+    def _capped(self, files: Iterable[FileInfo]) -> Iterator[list[FileInfo]]:
+        return capped(files, lambda file: file.size, self.context.max_files, self.context.max_bytes)
 
     def _lost_results(self, history: History) -> set[str]:
         names = {name for partition in history.summary.partitions.values() for name in partition.results}
         return names.difference(self.context.output.names(RESULTS)) if names else names
 
-    def _commit(self, batch: Batch, history: History, present: dict[str, FileInfo]) -> Manifest:
-        output = self.context.output
+    def _commit(self, batch: Batch, history: History) -> None:
+        output, lost = self.context.output, history.lost_batches
         with attempt_at(output, history.batch + 1) as attempt:
             try:
-                builder = Builder(self.context, history, self.reader, self.progress)
-                manifest = builder.build(attempt, batch, present)
+                manifest = Builder(self.context, history, self.reader, self.progress).build(attempt, batch)
             except (FloodmarkError, OSError) as error:
                 # The winner of a race deletes the loser's files from under it.
                 if not isinstance(error, TimedOut) and newest_batch(output) >= attempt.batch:
                     raise _LostRace from error
                 raise
-            if not commit(output, attempt.folder, manifest):
-                raise _LostRace
-            history.extend(manifest)
-        self._note_files(batch, manifest.rows, manifest.batch)
+            with logs.stage(f"committing batch {attempt.batch}"):
+                if not commit(output, attempt.folder, manifest):
+                    raise _LostRace
+                history.extend(manifest)
+        self._note_files(batch.plan, manifest.files, manifest.batch)
         self._note_job(manifest)
-        return manifest
+        if lost or batch.strays:
+            self._note_strays(batch.strays, manifest.batch)
 
-    def _note_files(self, batch: Batch, rows: list[Row], number: int | None) -> None:
-        self.reader.release([row.path for row in rows])
-        for decision, row in zip(batch.decisions, rows, strict=True):
-            if row.state is not State.MOVED and RETIRED not in row.path:
-                self.result.files.append(FileOutcome(row.path, decision.action, row.reason, number))
-            if row.twin and decision.action is Action.COUNT:
-                self.result.warnings.append(f"{row.path} has the same content as {row.twin}; both count")
+    def _note_files(self, plan: Plan, records: Iterable[FileRecord], number: int | None) -> None:
+        reasons = {record.path: record.reason for record in records}
+        self.reader.release(reasons)
+        for path, action in sorted(plan.actions.items()):
+            self.result.files.append(FileOutcome(path, action, reasons.get(path, ""), number))
+        self.result.warnings += plan.warnings
 
     def _note_job(self, manifest: Manifest) -> None:
         result = self.result
         result.batches.append(manifest.batch)
         result.published = sorted({*result.published, *manifest.publishes})
         for record in manifest.groups:
-            result.applications += record.applications
-            for group, counters in record.counters.items():
-                totals = result.counters.setdefault(group, {})
-                totals.update({name: totals.get(name, 0) + value for name, value in counters.items()})
+            if record.group.batch == manifest.batch:
+                result.applications += record.applications
+                for group, counters in record.counters.items():
+                    totals = result.counters.setdefault(group, {})
+                    totals.update({name: totals.get(name, 0) + value for name, value in counters.items()})
 
-    def _note_end(self, plan: Plan, history: History) -> None:
-        self.result.files += [FileOutcome(path, Action.WAIT, why, None) for path, why in plan.waiting.items()]
+    def _note_strays(self, strays: Strays, batch: int) -> None:
+        self.result.warnings.append(
+            f"The batches after {batch - 1} are missing, as after a restore from a backup. "
+            "Their files are counted again if they are still in the input, and otherwise leave the results"
+        )
+        aside = f"{self.context.output.url}/{batch_folder(batch)}/{WITHDRAWN}"
+        self.result.warnings += [
+            f"{RESULTS}/{name} belongs to no batch; it is now in {aside}" for name in strays.parts
+        ]
+
+    def _note_end(self, waiting: Mapping[str, Wait], history: History) -> None:
+        self.result.files += [FileOutcome(path, Action.WAIT, why, None) for path, why in waiting.items()]
         self.result.held = history.summary.held
         self.result.watermark_ms = history.summary.watermark_ms
+
+
+def _present_after(present: Mapping[str, FileInfo], records: Iterable[FileRecord]) -> dict[str, FileInfo]:
+    after = dict(present)
+    for record in records:
+        if record.gone:
+            after.pop(record.path, None)
+        else:
+            after[record.path] = record.seen
+    return after
+
+
+def _unfinished(history: History, waiting: Mapping[str, Wait]) -> list[str]:
+    before = set(history.summary.unfinished)
+    return sorted(path for path, why in waiting.items() if why is Wait.UNFINISHED or path in before)
+
+
+def _emptied(history: History, found: Changes) -> int:
+    if not found.listed or found.plan.postponed:
+        return history.summary.emptied
+    return 0 if found.situation.listing else history.summary.emptied or history.batch + 1

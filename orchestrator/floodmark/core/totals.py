@@ -8,7 +8,7 @@ from floodmark.core.checksums import fetch
 from floodmark.core.history import History
 from floodmark.errors import Damaged
 from floodmark.jobs.base import Totals
-from floodmark.records import Group, Stored
+from floodmark.records import Group, GroupRecord, Stored
 from floodmark.storage.base import Storage
 
 
@@ -21,7 +21,7 @@ class Merger:
     deadline: float | None = None
 
     def counted(
-        self, names: Collection[str], withdraws: Collection[Group] = ()
+        self, names: Collection[str], withdraws: Collection[GroupRecord] = ()
     ) -> dict[str, list[tuple[Path, Stored]]]:
         """The local files that add up to each partition as committed, without the groups in `withdraws`.
 
@@ -29,7 +29,7 @@ class Merger:
         partials of the groups that still count. Partitions that a withdrawal touches are always included.
         """
         history, partitions = self.history, self.history.summary.partitions
-        afresh = {name for _, record in history.records(withdraws) for name in record.partials}
+        afresh = {name for record in withdraws for name in record.partials}
         found: dict[str, list[tuple[Path, Stored]]] = {name: [] for name in sorted({*names, *afresh})}
         for name in (found.keys() & partitions.keys()) - afresh:
             if total := partitions[name].total:
@@ -37,12 +37,10 @@ class Merger:
                     found[name].append((file, total))
                 else:
                     afresh.add(name)
-        if afresh:
-            since = min(partitions[name].since for name in afresh)
-            groups = {group for group in history.live_groups() if group.batch >= since}.difference(withdraws)
-            for group, record in history.records(groups):
-                for name in record.partials.keys() & afresh:
-                    found[name].append(self._partial(group, record.partials[name]))
+        withdrawn = {record.group for record in withdraws}
+        for record in history.all_groups() if afresh else ():
+            for name in record.partials.keys() & afresh if record.group not in withdrawn else ():
+                found[name].append(self._partial(record.group, record.partials[name]))
         return found
 
     def merge(self, name: str, inputs: Sequence[tuple[Path, Stored]]) -> Path:

@@ -16,19 +16,25 @@ Counters = dict[str, dict[str, int]]
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """An input file that has been read through once and found sound."""
+    """Whole lines of an input file that has been read and found sound: all of it, or a range."""
 
     path: str
     size: int
     """The stored bytes that count. The file may have grown since."""
     length: int
-    """Their length once decompressed."""
+    """Where the range ends, in decompressed bytes."""
     layout: str = ""
     """What the job learnt from the start of the file, for mappers that get only a piece of it."""
     splittable: bool = True
     """Whether the job allows a cut at any line end."""
     content: bytes | None = None
-    """All of a small file, decompressed, to save reading it again."""
+    """The range of a small file, decompressed, to save reading it again."""
+    start: int = 0
+    """Where the range starts, in decompressed bytes. One file can give a job several ranges."""
+
+    @property
+    def span(self) -> int:
+        return self.length - self.start
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from functools import lru_cache
 
 from floodmark.engines.base import Source, StreamingJob, Work
 from floodmark.errors import Unreadable
+from floodmark.input.compression import content_blocks, is_compressed
 from floodmark.storage.base import InputStorage
-from floodmark.storage.content import BLOCK, content_blocks, is_compressed
+from floodmark.storage.blocks import BLOCK
 from floodmark_streaming.lines import normalise, to_utf8
 
 BOUNDARY_VARIABLE = "FLOODMARK_BOUNDARY"
@@ -40,6 +41,10 @@ class Piece:
 Task = Sequence[Piece]
 
 
+def whole(work: Work, index: int) -> Piece:
+    return Piece(index, work.files[index].start, work.files[index].length)
+
+
 def plan_tasks(
     job: StreamingJob,
     work: Work,
@@ -60,23 +65,25 @@ def _balance(
     job: StreamingJob, work: Work, indexes: Sequence[int], workers: int, smallest: int
 ) -> list[Task]:
     """Lay the files end to end, and give each task an equal stretch."""
-    total = sum(work.files[index].length + _COST_OF_A_FILE for index in indexes)
+    total = sum(work.files[index].span + _COST_OF_A_FILE for index in indexes)
     count = max(1, min(workers, total // smallest))
     share = -(-total // count)
     tasks: list[list[Piece]] = [[] for _ in range(count)]
     position = 0
     for index in indexes:
         source = work.files[index]
-        start = 0
-        border = share - position % share
+        start = source.start
+        # Where the file's first byte would lie, were the range laid down with all that precedes it.
+        origin = position - start
+        border = start + share - position % share
         if border < source.length and can_split(job, source):
             for near in range(border, source.length, share):
                 cut = _next_line(work.input, source, near) if near >= start else start
                 if start < cut < source.length:
-                    tasks[(position + (start + cut) // 2) // share].append(Piece(index, start, cut))
+                    tasks[(origin + (start + cut) // 2) // share].append(Piece(index, start, cut))
                     start = cut
-        tasks[(position + (start + source.length) // 2) // share].append(Piece(index, start, source.length))
-        position += source.length + _COST_OF_A_FILE
+        tasks[(origin + (start + source.length) // 2) // share].append(Piece(index, start, source.length))
+        position += source.span + _COST_OF_A_FILE
     return [task for task in tasks if task]
 
 
@@ -158,8 +165,8 @@ def _lines(job: StreamingJob, work: Work, piece: Piece) -> Iterator[bytes]:
 
 
 def _decompressed(storage: InputStorage, source: Source) -> Iterator[bytes]:
-    length = 0
-    for block in content_blocks(storage, source.path, source.size):
+    length = source.start
+    for block in content_blocks(storage, source.path, source.size, source.start, source.length):
         length += len(block)
         yield block
     if length != source.length:

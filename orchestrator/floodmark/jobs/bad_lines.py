@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from floodmark.jobs.base import Reject, Verdict
+from floodmark.input.verdict import Verdict
+from floodmark.jobs.base import Reject
 from floodmark_streaming.rejects import PREFIX
 from floodmark_streaming.table.reader import Sample
 
@@ -16,7 +17,13 @@ def verdict_of(sample: Sample, whole: bool, remedies: Mapping[str, str]) -> Verd
         return Verdict(
             fault=f"{lines} are bad ({reason}), such as '{sample.example[:80]}'. {remedies[reason]}"
         )
-    return Verdict("", whole and not sample.good, sample.layout, sample.splittable, knows_headers=True)
+    return Verdict(
+        blank=whole and not sample.good,
+        layout=sample.layout,
+        splittable=sample.splittable,
+        knows_headers=True,
+        takes_ranges=bool(sample.layout),
+    )
 
 
 def rejects_in(records: bytes) -> Iterator[Reject]:

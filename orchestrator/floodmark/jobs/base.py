@@ -1,34 +1,34 @@
 """What floodmark needs from a job."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
-from floodmark.engines.base import Engine, Outcome, Part, Work
+from floodmark.engines.base import Counters, Engine, Outcome, Part, Work
 from floodmark.findings import Finding
+from floodmark.input.verdict import Verdict
 
 if TYPE_CHECKING:
     from floodmark.jobs.tables import Snapshot, Table
 
-HEAD_BYTES = 64 * 1024
+BY_RANGE = "_ranges"
+"""The name of the file in which `split` may pack the partials of the single ranges."""
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
-    """What the start of a file shows."""
+class Growth:
+    """How a job takes a file that has grown."""
 
-    fault: str = ""
-    """Why the file is plainly not this job's input, with the remedy."""
-    blank: bool = False
-    """The whole file holds no rows, at most a title and a header."""
-    layout: str = ""
-    splittable: bool = True
-    knows_headers: bool = False
-    """The job tells rows from headers, so a file that is not blank holds a row."""
+    ranges: bool = False
+    """It can be given the new lines alone. Otherwise the file is redone."""
+    assumed: bool = False
+    """Nobody has said so. An output begun in format 1 then goes on redoing grown files."""
+    quoted: bool = False
+    """A field in double quotes may hold line breaks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +57,13 @@ class Totals(Protocol):
 
     def render(self, partition: str, total: Path, folder: Path) -> None:
         """Write the partition's result files into `folder`, all of them even if the total is empty."""
+
+
+class RangeTotals(Totals, Protocol):
+    """Totals whose `split` also writes the file BY_RANGE, so that one range can be withdrawn alone."""
+
+    def regroup(self, packed: Path, files: Collection[int], folder: Path, deadline: float | None) -> Counters:
+        """Write the partials that `split` would write for only these files, and return their counters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +112,9 @@ class Job(Protocol):
     @property
     def totals(self) -> Totals | None:
         """None for a job whose parts are its results."""
+
+    @property
+    def growth(self) -> Growth: ...
 
     @property
     def results(self) -> Results: ...

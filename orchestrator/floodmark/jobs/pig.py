@@ -8,13 +8,15 @@ from msgspec import Struct
 from floodmark.engines.base import Engine, Outcome, PigJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Results, Verdict, fingerprint_of
+from floodmark.input.verdict import Verdict
+from floodmark.jobs.base import Growth, Results, fingerprint_of
 from floodmark.validation import check_encoding, validated
 
 
 class _Spec(Struct, frozen=True):
     pig: str
     files: list[str] = []
+    split: bool = False
 
 
 class PigScriptJob:
@@ -31,6 +33,7 @@ class PigScriptJob:
         parameters = {name: _parameter(name, value) for name, value in options.items()}
         self.encoding = parameters.get("encoding", "utf-8")
         check_encoding(self.encoding, "options")
+        self.growth = Growth(ranges=checked.split)
         self._job = PigJob(script, parameters, _shipped(checked.files, base), self.encoding)
 
     @property

@@ -4,11 +4,22 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from msgspec import Struct
+
 from floodmark.findings import Finding
-from floodmark.records import Head, LastRun, Row
+from floodmark.records import Head, LastRun
 
 SCRIPT_ROW = "checkRaw"
 """Where a team's own watermark script usually keeps its time."""
+
+
+class Entry(Struct, frozen=True, order=True, gc=False):
+    """One fact of an index. Of the entries with the same key and member, that of the highest batch holds."""
+
+    key: str
+    member: str
+    batch: int
+    value: bytes
 
 
 class Ledger(Protocol):
@@ -29,17 +40,20 @@ class Ledger(Protocol):
     def advance(self, expected: Head | None, new: Head) -> bool:
         """Set the head if it still is `expected`. Returns whether it now is `new`."""
 
-    def put(self, output_id: str, rows: Sequence[Row]) -> None:
-        """Store rows under (output id, path, batch). Writing a row again does no harm."""
+    def put(self, index: str, entries: Sequence[Entry]) -> None:
+        """Add entries to an index. Writing one again, however late, does no harm."""
 
-    def lookup(self, output_id: str, paths: Collection[str]) -> list[Row]:
-        """Every row of these paths, in any order."""
+    def get(self, index: str, keys: Collection[str]) -> list[Entry]:
+        """The entries that hold for these keys, in any order."""
 
-    def scan(self, output_id: str) -> list[Row]:
-        """Every row, in any order."""
+    def scan(self, index: str) -> list[Entry]:
+        """All entries that hold, in any order."""
 
-    def paths_with(self, output_id: str, digests: Collection[str]) -> set[str]:
-        """For each content digest, the path of the row last put whose share has it, if there is one."""
+    def drop(self, head: Head) -> None:
+        """Delete the index of a head that has been replaced."""
+
+    def discard(self) -> None:
+        """Put a damaged ledger out of the way, so that it can be made afresh."""
 
     def last_run(self) -> LastRun | None: ...
 

@@ -1,31 +1,31 @@
 """The ledger in an HBase table, which pipelines share. docs/cluster.md shows the rows."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
 
-from floodmark.errors import FloodmarkError, LedgerError, SettingsError
+from floodmark.errors import FloodmarkError, LedgerDamaged, LedgerError, SettingsError
 from floodmark.findings import Finding
 from floodmark.ledger import hbase_lease, script_time
-from floodmark.ledger.base import SCRIPT_ROW
+from floodmark.ledger.base import SCRIPT_ROW, Entry
 from floodmark.ledger.hbase_address import Address
 from floodmark.ledger.hbase_table import Cells, HBaseTable
-from floodmark.records import Head, LastRun, Row
+from floodmark.records import Head, LastRun
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
 DEFAULT_TABLE = "processedHistory"
 _FAMILY = "cf"
 _FORMAT = b"cf:format"
 _HEAD = b"cf:head"
 _WATERMARK = b"cf:processedTime"
 _LAST_RUN = b"cf:lastRun"
-_PATH = b"cf:path"
-_PLAIN_PATH_BYTES = 1000
+_KEY = b"cf:key"
+_PLAIN_KEY_BYTES = 1000
 _encode = msgspec.json.Encoder().encode
 
 
@@ -67,30 +67,34 @@ class HBaseLedger:
         self._table.put_if(self._key, _HEAD, head, _WATERMARK, watermark)
         return True
 
-    def put(self, output_id: str, rows: Sequence[Row]) -> None:
-        if not rows:
+    def put(self, index: str, entries: Sequence[Entry]) -> None:
+        """Each batch writes columns of its own, so a late write cannot cover a newer one."""
+        if not entries:
             return
         self._prepare()
         self._table.put(
-            (self._file_key(output_id, row.path), {b"cf:%d" % row.batch: _encode(row)}) for row in rows
+            (self._row_key(index, each.key), _long_key(each.key) | {_column(each): each.value})
+            for each in entries
         )
-        contents = {row.share.content.digest: row.path for row in rows if row.share}
-        self._table.put(
-            (self._content_key(output_id, digest), {_PATH: path.encode()})
-            for digest, path in contents.items()
-        )
+        changing = {self._row_key(index, each.key) for each in entries if each.batch}
+        superseded = {
+            key: [_column(entry) for entry in self._entries(key, cells)[:-1]]
+            for key, cells in self._table.rows(changing).items()
+        }
+        self._table.delete_columns({key: columns for key, columns in superseded.items() if columns})
 
-    def lookup(self, output_id: str, paths: Collection[str]) -> list[Row]:
-        return self._rows(self._table.rows(self._file_key(output_id, path) for path in set(paths)))
+    def get(self, index: str, keys: Collection[str]) -> list[Entry]:
+        return self._holding(self._table.rows({self._row_key(index, key) for key in keys}))
 
-    def scan(self, output_id: str) -> list[Row]:
-        start = self._file_key(output_id, "")
-        # No UTF-8 text holds the byte FF, so it sorts after every path.
-        return self._rows(self._table.scan(start, start + b"\xff").values())
+    def scan(self, index: str) -> list[Entry]:
+        return self._holding(self._table.scan(*self._span(index)))
 
-    def paths_with(self, output_id: str, digests: Collection[str]) -> set[str]:
-        found = self._table.rows(self._content_key(output_id, digest) for digest in set(digests))
-        return {cells[_PATH].value.decode(errors="replace") for cells in found if _PATH in cells}
+    def drop(self, head: Head) -> None:
+        # Format 1 kept its rows under the output's id.
+        self._table.delete(self._table.scan(*self._span(head.index or head.output_id)), _FAMILY)
+
+    def discard(self) -> None:
+        self._table.delete_columns({self._key: [_HEAD, _LAST_RUN]})
 
     def last_run(self) -> LastRun | None:
         return self._decode(self._own(_LAST_RUN), LastRun)
@@ -139,6 +143,7 @@ class HBaseLedger:
         if _FORMAT not in cells:
             self._refuse_foreign(cells)
             self._table.ensure(_FAMILY)
+        if _FORMAT not in cells or cells[_FORMAT].value != b"%d" % VERSION:
             self._table.put([(self._key, {_FORMAT: b"%d" % VERSION})])
         self._prepared = True
 
@@ -163,25 +168,46 @@ class HBaseLedger:
         cell = self._own_row().get(column)
         return cell.value if cell else b""
 
-    def _file_key(self, output_id: str, path: str) -> bytes:
-        name = path.encode()
-        if len(name) > _PLAIN_PATH_BYTES:
+    def _row_key(self, index: str, key: str) -> bytes:
+        name = key.encode()
+        if len(name) > _PLAIN_KEY_BYTES:
             # HBase limits a key's length. A hashed name is longer than any plain one, so they cannot collide.
-            name = name[:_PLAIN_PATH_BYTES] + hashlib.sha256(name).hexdigest().encode()
-        return b"\0".join((self._key, output_id.encode(), b"file", name))
+            name = name[:_PLAIN_KEY_BYTES] + hashlib.sha256(name).hexdigest().encode()
+        return b"\0".join((self._key, index.encode(), name))
 
-    def _content_key(self, output_id: str, digest: str) -> bytes:
-        return b"\0".join((self._key, output_id.encode(), b"content", digest.encode()))
+    def _span(self, index: str) -> tuple[bytes, bytes]:
+        start = self._row_key(index, "")
+        # No UTF-8 text holds the byte FF, so it sorts after every key.
+        return start, start + b"\xff"
 
-    def _rows(self, found: Iterable[Cells]) -> list[Row]:
-        return [row for cells in found for cell in cells.values() if (row := self._decode(cell.value, Row))]
+    def _holding(self, rows: Mapping[bytes, Cells]) -> list[Entry]:
+        entries = (entry for key, cells in rows.items() for entry in self._entries(key, cells))
+        return list({(entry.key, entry.member): entry for entry in entries}.values())
+
+    def _entries(self, row_key: bytes, cells: Cells) -> list[Entry]:
+        """Those of one row, the oldest first."""
+        key = cells[_KEY].value if _KEY in cells else row_key[len(self._key) + 1 :].partition(b"\0")[2]
+        found = []
+        for column in cells.keys() - {_KEY}:
+            batch, _, member = column.removeprefix(b"cf:").decode(errors="replace").partition(" ")
+            if batch.isdecimal():
+                found.append(Entry(key.decode(errors="replace"), member, int(batch), cells[column].value))
+        return sorted(found)
 
     def _decode(self, stored: bytes, kind: type[T]) -> T | None:
         try:
             return msgspec.json.decode(stored, type=kind) if stored else None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise LedgerError(
+            raise LedgerDamaged(
                 f"The ledger {self.url} holds a damaged cell: {error}. "
-                f"Deleting the rows of {self._pipeline}, or naming a new table, loses nothing: "
-                "the next run rebuilds them from the output folder."
+                "That loses nothing: `floodmark verify --repair` rebuilds it from the output folder."
             ) from error
+
+
+def _column(entry: Entry) -> bytes:
+    return f"cf:{entry.batch} {entry.member}".rstrip().encode()
+
+
+def _long_key(key: str) -> dict[bytes, bytes]:
+    """A key that is too long for a row key is kept in a cell."""
+    return {_KEY: key.encode()} if len(key.encode()) > _PLAIN_KEY_BYTES else {}

@@ -8,7 +8,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -73,13 +73,14 @@ class HBaseTable:
             )
 
     def row(self, key: bytes) -> Cells:
-        return next(iter(self.rows([key])), {})
+        return self.rows([key]).get(key, {})
 
-    def rows(self, keys: Iterable[bytes]) -> list[Cells]:
+    def rows(self, keys: Iterable[bytes]) -> dict[bytes, Cells]:
         """The cells of each of these rows that exists."""
-        found: list[Cells] = []
+        found: dict[bytes, Cells] = {}
         for some in _requests(keys, len):
-            found += self._call(f"get {len(some):,} rows", partial(_get, some), if_missing=[])
+            some_rows: dict[bytes, Cells] = self._call(f"get {len(some):,} rows", partial(_get, some), {})
+            found |= some_rows
         return found
 
     def scan(
@@ -101,8 +102,12 @@ class HBaseTable:
 
     def delete(self, keys: Iterable[bytes], family: str) -> None:
         """Delete the cells that these rows have in one family."""
-        for some in _requests(keys, len):
-            self._call(f"delete {len(some):,} rows", partial(_delete, some, family))
+        self.delete_columns(dict.fromkeys(keys, (family.encode(),)))
+
+    def delete_columns(self, columns: Mapping[bytes, Sequence[bytes]]) -> None:
+        """`columns` is by row key."""
+        for some in _requests(columns.items(), lambda row: len(row[0]) + _OVERHEAD_BYTES * len(row[1])):
+            self._call(f"delete in {len(some):,} rows", partial(_delete, some))
 
     def put_if(self, key: bytes, guard: bytes, expected: bytes, column: bytes, value: bytes) -> bool:
         """Write one cell if the row's `guard` column holds `expected`; b"" matches a missing cell.
@@ -223,8 +228,8 @@ def _create(family: str, table: Any) -> None:
             raise
 
 
-def _get(keys: list[bytes], table: Any) -> list[Cells]:
-    return [_cells(row) for _, row in table.rows(keys, include_timestamp=True)]
+def _get(keys: list[bytes], table: Any) -> dict[bytes, Cells]:
+    return {key: _cells(row) for key, row in table.rows(keys, include_timestamp=True)}
 
 
 def _put(rows: list[tuple[bytes, Mapping[bytes, bytes]]], table: Any) -> None:
@@ -233,10 +238,10 @@ def _put(rows: list[tuple[bytes, Mapping[bytes, bytes]]], table: Any) -> None:
             batch.put(key, cells)
 
 
-def _delete(keys: list[bytes], family: str, table: Any) -> None:
+def _delete(rows: list[tuple[bytes, Sequence[bytes]]], table: Any) -> None:
     with table.batch(transaction=True) as batch:
-        for key in keys:
-            batch.delete(key, [family.encode()])
+        for key, columns in rows:
+            batch.delete(key, list(columns))
 
 
 def _cells(row: Mapping[bytes, tuple[bytes, int]]) -> Cells:

@@ -5,7 +5,8 @@ import hashlib
 import os
 import sqlite3
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,29 +14,26 @@ from typing import Any
 import msgspec
 
 from floodmark import logs
-from floodmark.errors import Busy, LedgerError
+from floodmark.errors import Busy, LedgerDamaged, LedgerError
 from floodmark.findings import Finding
-from floodmark.ledger.base import SCRIPT_ROW
-from floodmark.records import Head, LastRun, Row
+from floodmark.ledger.base import SCRIPT_ROW, Entry
+from floodmark.records import Head, LastRun
 
-VERSION = 1
+VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"flmk")
 _WAIT_SECONDS = 60
 _KEYS_PER_QUERY = 900
 _SCHEMA = (
-    "CREATE TABLE pipelines (name TEXT PRIMARY KEY, head BLOB, last_run BLOB)",
-    # Paths are bytes, because they may hold NUL.
-    """CREATE TABLE files (
-        pipeline TEXT, output_id TEXT, path BLOB, batch INTEGER, record BLOB NOT NULL,
-        PRIMARY KEY (pipeline, output_id, path, batch)) WITHOUT ROWID""",
-    """CREATE TABLE contents (
-        pipeline TEXT, output_id TEXT, digest TEXT, path BLOB NOT NULL,
-        PRIMARY KEY (pipeline, output_id, digest)) WITHOUT ROWID""",
+    "CREATE TABLE IF NOT EXISTS pipelines (name TEXT PRIMARY KEY, head BLOB, last_run BLOB)",
+    # Keys are bytes, because a path may hold NUL.
+    """CREATE TABLE entries (
+        name TEXT, key BLOB, member TEXT, batch INTEGER NOT NULL, value BLOB NOT NULL,
+        PRIMARY KEY (name, key, member)) WITHOUT ROWID""",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
 )
 _encode = msgspec.json.Encoder().encode
-_decode_row = msgspec.json.Decoder(Row).decode
+_FORMAT_1_TABLES = ("files", "contents")
 
 _held_locks: set[int] = set()
 
@@ -53,6 +51,7 @@ class SqliteLedger:
     def __init__(self, file: Path, pipeline: str) -> None:
         self._file = file.absolute()
         self._pipeline = pipeline
+        self._tag = hashlib.sha256(pipeline.encode()).hexdigest()[:16]
         self._db: sqlite3.Connection | None = None
         self._mutex = threading.RLock()
 
@@ -63,11 +62,10 @@ class SqliteLedger:
     @contextmanager
     def lock(self) -> Iterator[None]:
         file = Path(os.path.realpath(self._file))
-        name = hashlib.sha256(self._pipeline.encode()).hexdigest()[:16]
         with self._translated():
             file.parent.mkdir(parents=True, exist_ok=True)
             # The lock file is never deleted, or two runs could lock two different files of this name.
-            descriptor = os.open(f"{file}.{name}.lock", os.O_RDWR | os.O_CREAT, 0o666)
+            descriptor = os.open(f"{file}.{self._tag}.lock", os.O_RDWR | os.O_CREAT, 0o666)
         _held_locks.add(descriptor)
         try:
             with self._translated():
@@ -97,35 +95,41 @@ class SqliteLedger:
             )
         return True
 
-    def put(self, output_id: str, rows: Sequence[Row]) -> None:
-        if not rows:
+    def put(self, index: str, entries: Sequence[Entry]) -> None:
+        if not entries:
             return
-        name = self._pipeline
-        with self._writing(f"{len(rows):,} rows") as db:
+        name = self._name(index)
+        with self._writing(f"{len(entries):,} entries") as db:
             db.executemany(
-                "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)",
-                ((name, output_id, row.path.encode(), row.batch, _encode(row)) for row in rows),
-            )
-            contents = {row.share.content.digest: row.path for row in rows if row.share}
-            db.executemany(
-                "INSERT OR REPLACE INTO contents VALUES (?, ?, ?, ?)",
-                ((name, output_id, digest, contents[digest].encode()) for digest in sorted(contents)),
+                "INSERT INTO entries VALUES (?, ?, ?, ?, ?) ON CONFLICT (name, key, member) DO UPDATE "
+                "SET batch = excluded.batch, value = excluded.value WHERE excluded.batch > batch",
+                sorted((name, each.key.encode(), each.member, each.batch, each.value) for each in entries),
             )
 
-    def lookup(self, output_id: str, paths: Collection[str]) -> list[Row]:
-        query = "SELECT record FROM files WHERE pipeline = ? AND output_id = ? AND path"
-        with self._translated():
-            return list(map(_decode_row, self._select_in(query, output_id, (p.encode() for p in paths))))
+    def get(self, index: str, keys: Collection[str]) -> list[Entry]:
+        ordered, found = sorted({key.encode() for key in keys}), []
+        for start in range(0, len(ordered), _KEYS_PER_QUERY):
+            some = ordered[start : start + _KEYS_PER_QUERY]
+            found += self._entries(
+                f"name = ? AND key IN ({','.join('?' * len(some))})", self._name(index), *some
+            )
+        return found
 
-    def scan(self, output_id: str) -> list[Row]:
-        query = "SELECT record FROM files WHERE pipeline = ? AND output_id = ?"
-        with self._translated():
-            return list(map(_decode_row, self._select(query, output_id)))
+    def scan(self, index: str) -> list[Entry]:
+        return self._entries("name = ?", self._name(index))
 
-    def paths_with(self, output_id: str, digests: Collection[str]) -> set[str]:
-        query = "SELECT path FROM contents WHERE pipeline = ? AND output_id = ? AND digest"
+    def drop(self, head: Head) -> None:
+        with self._writing("the end of an index") as db:
+            db.execute("DELETE FROM entries WHERE name = ?", (self._name(head.index),))
+            tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master")]
+            for table in set(tables).intersection(() if head.index else _FORMAT_1_TABLES):
+                db.execute(f"DELETE FROM {table} WHERE pipeline = ?", (self._pipeline,))
+
+    def discard(self) -> None:
+        self.close()
         with self._translated():
-            return {path.decode() for path in self._select_in(query, output_id, digests)}
+            # It is kept, because a file that SQLite cannot read may be another program's.
+            os.replace(self._file, f"{self._file}.damaged-{int(time.time())}")
 
     def last_run(self) -> LastRun | None:
         with self._translated():
@@ -162,22 +166,25 @@ class SqliteLedger:
                 self._db.close()
                 self._db = None
 
+    def _name(self, index: str) -> str:
+        """It is repeated in every entry, so it is kept short."""
+        return self._tag[:8] + index
+
     def _own(self, column: str) -> Any:
-        query = f"SELECT {column} FROM pipelines WHERE name = ?"
-        return next(iter(self._select(query)), None) or b"null"
+        found = self._select(f"SELECT {column} FROM pipelines WHERE name = ?", self._pipeline)
+        return (found and found[0][0]) or b"null"
+
+    def _entries(self, condition: str, *values: object) -> list[Entry]:
+        with self._translated():
+            found = self._select(f"SELECT key, member, batch, value FROM entries WHERE {condition}", *values)
+            return [Entry(key.decode(), member, batch, value) for key, member, batch, value in found]
 
     def _select(self, query: str, *values: object) -> list[Any]:
         db = self._existing()
         if db is None:
             return []
         logs.outside("SQLite", self.url, query.partition(" WHERE")[0])
-        return [value for (value,) in db.execute(query, (self._pipeline, *values))]
-
-    def _select_in(self, query: str, output_id: str, keys: Iterable[str | bytes]) -> Iterator[Any]:
-        ordered = sorted(set(keys))
-        for start in range(0, len(ordered), _KEYS_PER_QUERY):
-            some = ordered[start : start + _KEYS_PER_QUERY]
-            yield from self._select(f"{query} IN ({','.join('?' * len(some))})", output_id, *some)
+        return db.execute(query, values).fetchall()
 
     def _connect(self) -> sqlite3.Connection:
         # WAL mode would commit faster. But with the default journal a reader makes no files and needs no
@@ -195,9 +202,10 @@ class SqliteLedger:
             except FileNotFoundError:
                 return None
         db = self._connect()
-        return db if self._has_tables(db) else None
+        return db if self._version(db) else None
 
-    def _has_tables(self, db: sqlite3.Connection) -> bool:
+    def _version(self, db: sqlite3.Connection) -> int:
+        """0 for a file that has no tables yet."""
         version, application, objects = db.execute(
             "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_user_version, pragma_application_id"
@@ -209,7 +217,7 @@ class SqliteLedger:
                 f"The ledger {self.url} has format {version}, and this floodmark reads format {VERSION}. "
                 "Upgrade floodmark."
             )
-        return bool(objects)
+        return int(version) if objects else 0
 
     @contextmanager
     def _writing(self, what: str) -> Iterator[sqlite3.Connection]:
@@ -218,7 +226,7 @@ class SqliteLedger:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with self._connect() as db:
                 db.execute("BEGIN IMMEDIATE")
-                if not self._has_tables(db):
+                if self._version(db) < VERSION:
                     for statement in _SCHEMA:
                         db.execute(statement)
                 yield db
@@ -253,9 +261,9 @@ class SqliteLedger:
                 raise self._unusable(str(error)) from error
 
     def _damaged(self, cause: str) -> LedgerError:
-        return LedgerError(
+        return LedgerDamaged(
             f"The ledger {self.url} is damaged, or is not a ledger: {cause}. "
-            "Deleting a ledger loses nothing: the next run rebuilds it from the output folder."
+            "Deleting a ledger loses nothing: `floodmark verify --repair` sets it aside and rebuilds it."
         )
 
     def _unusable(self, cause: str) -> LedgerError:

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from floodmark.core.checksums import checksum_of, file_blocks
+from floodmark.core.commit import staged_folder
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.layout import RESULTS, batch_folder
+from floodmark.core.layout import RESULTS
 from floodmark.core.manifests import newest_batch
 from floodmark.core.totals import Merger
 from floodmark.errors import Busy, Damaged, Missing, StorageError, Unreadable
 from floodmark.jobs.tables import Row, Table
 from floodmark.records import Checksum, Head
-from floodmark.storage.content import stored_blocks
+from floodmark.storage.blocks import stored_blocks
 
 T = TypeVar("T")
 _TRIES = 10
@@ -67,7 +68,10 @@ class Snapshot:
 
     def _copy(self, name: str, copy: Path) -> bool:
         # A batch that is committed but not yet applied still holds its result files.
-        for path in (f"{batch_folder(self.batch)}/{RESULTS}/{name}", f"{RESULTS}/{name}"):
+        for path in (
+            f"{staged_folder(self.history.manifest(self.batch))}/{RESULTS}/{name}",
+            f"{RESULTS}/{name}",
+        ):
             try:
                 with copy.open("wb") as stream:
                     stream.writelines(stored_blocks(self._storage, path))

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Meta, Struct
 
 from floodmark.core.context import OnError
-from floodmark.core.plan.decisions import OnChange
+from floodmark.core.plan.decisions import OnChange, OnDuplicate
 from floodmark.errors import SettingsError
 from floodmark.settings import values
 from floodmark.settings.destinations import Destination, anchored_destinations
@@ -38,6 +38,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     date_range: Annotated[int | None, _about("With date macros: how many days, up to the last.")] = None
     settle: Annotated[float, _about("Wait until a file is this old, such as 5m.")] = 0
     on_change: Annotated[OnChange, _about("For an overwritten file: hold, replace or add.")] = "hold"
+    on_duplicate: Annotated[OnDuplicate, _about("For a copy of a counted file: count, skip or hold.")] = (
+        "count"
+    )
     on_error: Annotated[OnError, _about("When a script fails: fail, or isolate the file.")] = "fail"
     max_files: Annotated[int, _about("The most files in a batch.", ge=1)] = 10_000
     max_bytes: Annotated[int, _about("The most bytes in a batch, such as 10GB.", ge=1)] = 10**10
@@ -71,6 +74,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "server_timeout": values.seconds,
     "max_bytes": values.size,
     "on_change": values.one_of(*get_args(OnChange)),
+    "on_duplicate": values.one_of(*get_args(OnDuplicate)),
     "on_error": values.one_of(*get_args(OnError)),
     "engine": values.one_of(*get_args(EngineName)),
     "hadoop_properties": values.flat,

@@ -14,7 +14,7 @@ from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageErro
 from floodmark.findings import Finding
 from floodmark.logs import without_secrets
 from floodmark.storage.base import FileInfo
-from floodmark.storage.content import BLOCK
+from floodmark.storage.blocks import BLOCK
 from floodmark.storage.hdfs_replies import BlocksReply, PageReply, Status
 from floodmark.storage.limits import check_depth
 from floodmark.storage.local_errors import attempt

@@ -14,7 +14,7 @@ from typing import IO, cast
 from floodmark.errors import Missing, StorageError
 from floodmark.findings import Finding
 from floodmark.storage.base import FileInfo
-from floodmark.storage.content import BLOCK
+from floodmark.storage.blocks import BLOCK
 from floodmark.storage.local_errors import attempt, read_error, storage_error
 from floodmark.storage.local_listing import Listing, describe
 from floodmark.storage.local_names import from_os, to_os

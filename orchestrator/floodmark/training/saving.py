@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from floodmark.errors import FloodmarkError, SettingsError
-from floodmark.storage.replacing import replacing
+from floodmark.storage.replacement import replacing
 from floodmark_streaming.sentiment.model import read_weights, weights_text
 
 

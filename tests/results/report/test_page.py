@@ -206,7 +206,7 @@ def test_a_run_that_commits_meanwhile_is_neither_kept_out_nor_half_shown(landing
 def test_a_batch_that_a_dead_run_committed_is_shown_and_left_as_it_is(landing, monkeypatch):
     landing.put("1.log", log("a"))
     with monkeypatch.context() as patch:
-        patch.setattr(history, "apply", lambda *_: sys.exit())
+        patch.setattr(history, "publish", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             landing.run()
     assert report(landing).data("interactions")["contacts"] == 1

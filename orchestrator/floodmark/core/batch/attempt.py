@@ -25,6 +25,11 @@ class Attempt:
     def folder(self) -> str:
         return f"{ATTEMPTS}/{self.token}/{numbered(self.batch)}"
 
+    @property
+    def staged(self) -> str:
+        """The subfolder for files that leave the batch after its commit. No other attempt has its name."""
+        return f"staged-{self.token.partition('-')[2]}"
+
     def committed_path(self, name: str) -> str:
         return f"{batch_folder(self.batch)}/{name}"
 

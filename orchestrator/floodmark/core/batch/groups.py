@@ -1,20 +1,26 @@
 """Run the job on one group, and keep what it made in the attempt."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
+
+from msgspec.structs import replace
 
 from floodmark.core.batch.attempt import Attempt
-from floodmark.core.checksums import checksum_of
+from floodmark.core.checksums import checksum_of, fetch
 from floodmark.core.context import Context
 from floodmark.core.layout import PARTIALS, RESULTS, numbered, work_folder
-from floodmark.core.reading import Progress
+from floodmark.core.plan.decisions import Count
 from floodmark.engines.base import Outcome, Part, Source, Work
-from floodmark.records import GroupRecord, Stored
-from floodmark.storage.content import COMPRESSED, stored_blocks
+from floodmark.errors import Damaged
+from floodmark.input.compression import COMPRESSED, is_compressed
+from floodmark.input.reader import Progress
+from floodmark.jobs.base import BY_RANGE, RangeTotals
+from floodmark.records import Group, GroupRecord, Range, Stored
+from floodmark.storage.blocks import stored_blocks
 from floodmark_streaming.rejects import escape
 
 T = TypeVar("T")
@@ -43,15 +49,23 @@ def capped(items: Iterable[T], size: Callable[[T], int], max_files: int, max_byt
         yield chunk
 
 
+def stored_size(count: Count) -> int:
+    source = count.source
+    return source.size * source.span // source.length if is_compressed(source.path) else source.span
+
+
 @dataclass
 class GroupRunner:
     context: Context
     attempt: Attempt
     deadline: float | None
     progress: Progress
+    first_part: int = 0
     partials: defaultdict[str, list[Partial]] = field(default_factory=lambda: defaultdict(list))
     bad_lines: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By path, then reason."""
+    _by_range: list[Partial] = field(default_factory=list)
+    _trims: Iterator[int] = field(default_factory=count)
     _runs: Iterator[int] = field(default_factory=count)
     _parts: Iterator[int] = field(default_factory=count)
 
@@ -74,34 +88,64 @@ class GroupRunner:
         work.check_deadline()
         return context.job.run(context.engine, work)
 
-    def run(self, index: int, sources: Sequence[Source]) -> GroupRecord:
-        outcome = self.execute(sources)
-        has_totals = self.context.job.totals is not None
+    def run(self, index: int, counts: Sequence[Count]) -> GroupRecord:
+        sources, totals = [each.source for each in counts], self.context.job.totals
+        outcome, folder = self.execute(sources), self.attempt.new_folder()
+        with self.rejected.open("ab") as rejected:
+            for reject in totals.split(outcome.parts, folder) if totals else ():
+                path = sources[reject.file].path
+                self.bad_lines[path][reject.reason] += 1
+                rejected.write(_rejected_line(path, reject.reason, reject.line))
+        partials = self._partials(folder, str(index))
         return GroupRecord(
-            files=len(sources),
-            size=sum(source.size for source in sources),
-            partials=self._split(index, sources, outcome.parts),
-            parts={} if has_totals else dict(filter(None, map(self._keep, outcome.parts))),
+            group=Group(self.attempt.batch, index),
+            fingerprint=self.context.job.fingerprint,
+            ranges=[
+                Range(
+                    slot, each.content, each.source.start, each.end, each.lines, stored_size(each), each.late
+                )
+                for slot, each in enumerate(counts)
+            ],
+            by_range=partials.pop(BY_RANGE, None),
+            partials=partials,
+            parts={} if totals else dict(filter(None, map(self._keep, outcome.parts))),
             counters=outcome.counters,
             applications=list(outcome.applications),
         )
 
-    def _split(self, index: int, sources: Sequence[Source], parts: Sequence[Part]) -> dict[str, Stored]:
-        totals = self.context.job.totals
-        if totals is None:
-            return {}
-        folder = self.attempt.new_folder()
+    def trim(self, record: GroupRecord, slots: Collection[int]) -> GroupRecord:
+        """The group without some of its ranges, made from the partials of the others and not from input."""
+        assert record.by_range
+        attempt, ranges = self.attempt, [each for each in record.ranges if each.slot not in slots]
+        packed = fetch(attempt.output, record.by_range, attempt.new_folder() / BY_RANGE)
+        if packed is None:
+            raise Damaged(
+                f"{attempt.output.url}/{record.by_range.path} is missing or damaged. Restore it, "
+                f"or make it again from the input with `floodmark redo --batch {record.group.batch}`."
+            )
+        folder, totals = attempt.new_folder(), cast(RangeTotals, self.context.job.totals)
+        counters = totals.regroup(packed, {each.slot for each in ranges}, folder, self.deadline)
+        partials = self._partials(folder, f"trimmed-{next(self._trims)}")
+        return replace(record, ranges=ranges, partials=partials, counters=counters)
+
+    def reject(self, lines: Iterable[tuple[str, str, bytes]]) -> None:
+        """Add lines that the job never got to those that it rejected."""
         with self.rejected.open("ab") as rejected:
-            for reject in totals.split(parts, folder):
-                path = sources[reject.file].path
-                self.bad_lines[path][reject.reason] += 1
-                rejected.write(b"%s\t%s\t%s\n" % (escape(path.encode()), reject.reason.encode(), reject.line))
-        partitions = {}
+            rejected.writelines(_rejected_line(path, reason, escape(text)) for path, reason, text in lines)
+
+    def keep_partials(self) -> None:
+        """Move them into the attempt, once the totals have been merged from them."""
+        for partial in [*self._by_range, *(each for some in self.partials.values() for each in some)]:
+            self.attempt.take(partial.file, partial.name)
+
+    def _partials(self, folder: Path, prefix: str) -> dict[str, Stored]:
+        found = {}
         for file in sorted(folder.iterdir()):
-            name = f"{PARTIALS}/{index}-{file.name}"
-            partitions[file.name] = self.attempt.describe(file, name)
-            self.partials[file.name].append(Partial(file, name, partitions[file.name]))
-        return partitions
+            name = f"{PARTIALS}/{prefix}-{file.name}"
+            found[file.name] = self.attempt.describe(file, name)
+            partials = self._by_range if file.name == BY_RANGE else self.partials[file.name]
+            partials.append(Partial(file, name, found[file.name]))
+        return found
 
     def _keep(self, part: Part) -> tuple[str, Stored] | None:
         """The batch keeps its own copy of a part, so that `results/` can be made again."""
@@ -109,9 +153,11 @@ class GroupRunner:
         if not checksum.size:
             return None
         ending = next((ending for ending in COMPRESSED if part.path.endswith(ending)), "")
-        name = f"part-{numbered(self.attempt.batch)}-{next(self._parts):05d}{ending}"
+        name = f"part-{numbered(self.attempt.batch)}-{self.first_part + next(self._parts):05d}{ending}"
         result = f"{part.subfolder}/{name}".lstrip("/")
-        self.attempt.write(f"{RESULTS}/{result}", stored_blocks(part.storage, part.path))
+        self.attempt.write(
+            f"{self.attempt.staged}/{RESULTS}/{result}", stored_blocks(part.storage, part.path)
+        )
         kept = f"{PARTIALS}/{name}"
         if local := part.storage.local_path(part.path):
             self.attempt.take(local, kept)
@@ -120,3 +166,7 @@ class GroupRunner:
         else:
             self.attempt.write(kept, stored_blocks(part.storage, part.path))
         return result, Stored(self.attempt.committed_path(kept), checksum)
+
+
+def _rejected_line(path: str, reason: str, line: bytes) -> bytes:
+    return b"%s\t%s\t%s\n" % (escape(path.encode()), reason.encode(), line)

@@ -12,7 +12,7 @@ from floodmark.core.history import History
 from floodmark.core.layout import RESULTS, TOTALS, numbered
 from floodmark.core.totals import Merger
 from floodmark.jobs.base import Totals
-from floodmark.records import Checksum, Group, Partition, Stored
+from floodmark.records import Checksum, GroupRecord, Partition, Stored
 
 
 @dataclass
@@ -20,14 +20,22 @@ class PartitionMerger:
     totals: Totals | None
     history: History
     attempt: Attempt
-    withdraws: Collection[Group]
     deadline: float | None
 
-    def update(self, added: Mapping[str, Sequence[Partial]], stale: Collection[str]) -> dict[str, Partition]:
-        """The partitions that change. Their result files and totals are then in the attempt."""
+    def update(
+        self,
+        added: Mapping[str, Sequence[Partial]],
+        replaced: Collection[GroupRecord],
+        stale: Collection[str],
+        strays: Collection[str],
+    ) -> dict[str, Partition]:
+        """The partitions that change. Their result files and totals are then in the attempt.
+
+        `strays` are partitions whose result files may have been written by batches that are lost.
+        """
         attempt = self.attempt
         merger = Merger(self.totals, self.history, attempt.output, attempt.new_folder, self.deadline)
-        counted = merger.counted([*added, *stale], self.withdraws)
+        counted = merger.counted([*added, *stale, *strays], replaced)
 
         def update(name: str) -> Partition:
             new = [(partial.file, partial.stored) for partial in added.get(name, ())]
@@ -40,25 +48,27 @@ class PartitionMerger:
 
     def _partition(self, merger: Merger, name: str, inputs: list[tuple[Path, Stored]]) -> Partition:
         attempt, before = self.attempt, self.history.summary.partitions.get(name)
-        since = before.since if before and before.total else attempt.batch
         rendered = attempt.new_folder()
         # A result that has become empty is published as an empty file, since its name can recur.
         for result in before.results if before else ():
             (rendered / result).touch()
         if not inputs:
-            return Partition(since, None, self._publish(rendered))
+            if self.totals and not before:
+                (empty := attempt.new_folder() / name).touch()
+                self.totals.render(name, empty, rendered)
+            return Partition(None, self._publish(rendered))
 
         assert self.totals
         file, total = merger.merge(name, inputs), inputs[0][1]
         self.totals.render(name, file, rendered)
         if len(inputs) > 1:
             total = Stored(f"{TOTALS}/{numbered(attempt.batch)}-{name}", checksum_of(file_blocks(file)))
-            attempt.take(file, total.path)
-        return Partition(since, total, self._publish(rendered))
+            attempt.take(file, f"{attempt.staged}/{total.path}")
+        return Partition(total, self._publish(rendered))
 
     def _publish(self, folder: Path) -> dict[str, Checksum]:
         results = {}
         for file in sorted(folder.iterdir()):
             results[file.name] = checksum_of(file_blocks(file))
-            self.attempt.take(file, f"{RESULTS}/{file.name}")
+            self.attempt.take(file, f"{self.attempt.staged}/{RESULTS}/{file.name}")
         return results

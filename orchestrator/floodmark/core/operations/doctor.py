@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from floodmark.core.changes import retried_states
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.plan.decisions import Request
-from floodmark.core.surveying import retried_states
 from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
 

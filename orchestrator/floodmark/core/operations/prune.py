@@ -3,12 +3,21 @@
 from msgspec import Struct
 
 from floodmark.core.batch.attempt import attempts
+from floodmark.core.batch.summary import caches_of
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.layout import ATTEMPTS, REJECTED, TOTALS, WITHDRAWN, batch_folder, work_folder
+from floodmark.core.layout import (
+    ATTEMPTS,
+    BATCHES,
+    CHECKPOINTS,
+    PARTIALS,
+    REJECTED,
+    TOTALS,
+    WITHDRAWN,
+    work_folder,
+)
 from floodmark.core.plan.decisions import Request
 from floodmark.core.run import run
-from floodmark.records import Group
 from floodmark.storage.base import FileInfo, Storage
 
 
@@ -24,7 +33,7 @@ def prune(context: Context, *, dry_run: bool) -> Pruned:
     output = context.output
     history = History(output, context.ledger, repair=not dry_run)
     left = attempts(output)
-    sizes = {file.path: file.size for file in [*_withdrawn(output, history), *_old_totals(output, history)]}
+    sizes = {file.path: file.size for file in [*_withdrawn(output, history), *_old_caches(output, history)]}
     sizes |= {
         f"{ATTEMPTS}/{token}": sum(file.size for file in output.walk(f"{ATTEMPTS}/{token}")) for token in left
     }
@@ -40,26 +49,27 @@ def prune(context: Context, *, dry_run: bool) -> Pruned:
 
 
 def _withdrawn(output: Storage, history: History) -> list[FileInfo]:
-    groups = {group for manifest in history.manifests() for group in manifest.withdraws}
+    groups = history.groups()
+    used = {stored.path for record in groups.live.values() for stored in record.stored}
+    emptied = {note.batch for note in groups.notes if note.withdrawn_files} - {
+        each.batch for each in groups.live
+    }
     found = []
-    for batch in sorted({group.batch for group in groups}):
-        folder, records = batch_folder(batch), history.manifest(batch).groups
-        dead = [record for index, record in enumerate(records) if Group(batch, index) in groups]
-        paths = {
-            stored.path for record in dead for stored in [*record.partials.values(), *record.parts.values()]
-        }
-        if len(dead) == len(records):
-            paths.add(f"{folder}/{REJECTED}")
-        moved = f"{folder}/{WITHDRAWN}/"
-        found += [file for file in output.walk(folder) if file.path in paths or file.path.startswith(moved)]
+    for file in output.walk(BATCHES) if history.batch else ():
+        _, number, top, *_ = f"{file.path}/".split("/")
+        batch = int(number) if number.isdecimal() else 0
+        spare = top in (WITHDRAWN, PARTIALS) or (top == REJECTED and batch in emptied)
+        if spare and 0 < batch <= history.batch and file.path not in used:
+            found.append(file)
     return found
 
 
-def _old_totals(output: Storage, history: History) -> list[FileInfo]:
-    used = {partition.total.path for partition in history.summary.partitions.values() if partition.total}
-    found = []
-    for file in output.walk(TOTALS) if history.batch else ():
-        number = file.path.removeprefix(f"{TOTALS}/").partition("-")[0]
-        if file.path not in used and number.isdecimal() and int(number) <= history.batch:
+def _old_caches(output: Storage, history: History) -> list[FileInfo]:
+    used, found = caches_of(history.summary), []
+    for file in [*output.walk(TOTALS), *output.walk(CHECKPOINTS)] if history.batch else ():
+        number = file.path.partition("/")[2].partition("-")[0]
+        # A checkpoint has the number of the batch before the one that writes it.
+        newest = history.batch - file.path.startswith(CHECKPOINTS)
+        if file.path not in used and number.isdecimal() and int(number) <= newest:
             found.append(file)
     return found

@@ -4,14 +4,15 @@ import time
 
 from msgspec import Struct
 
+from floodmark.core.changes import is_vacant
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.plan.decisions import is_vacant
+from floodmark.core.plan import reasons
 from floodmark.errors import StorageError
-from floodmark.records import LastRun, Row, State
+from floodmark.records import LastRun, State
 
 
-class Trouble(Struct, frozen=True):
+class Trouble(Struct, frozen=True, order=True):
     path: str
     batch: int
     reason: str
@@ -29,7 +30,10 @@ class Status(Struct, frozen=True, kw_only=True):
     """New or changed since the last batch."""
     backlog_bytes: int
     held: list[Trouble]
+    """With those that vanished while they were held."""
     quarantined: list[Trouble]
+    duplicates: list[Trouble] = []
+    """Counted, though they repeat another file. They do not fail a check."""
     input_error: str = ""
     """Why the backlog is unknown."""
 
@@ -50,7 +54,8 @@ class Status(Struct, frozen=True, kw_only=True):
 
 def status(context: Context) -> Status:
     history = History(context.output, context.ledger, repair=False)
-    rows = history.rows()
+    inputs, unfinished = history.inputs(), history.summary.unfinished
+    contents = inputs.contents.values()
     try:
         listing, error = context.scope.listing(context.input), ""
     except StorageError as failure:
@@ -58,7 +63,9 @@ def status(context: Context) -> Status:
     backlog = [
         file
         for path, file in listing.items()
-        if is_vacant(row := rows.get(path)) or (row and row.seen != file)
+        if is_vacant(record := inputs.files.get(path))
+        or (record and record.seen != file)
+        or path in unfinished
     ]
     return Status(
         pipeline=context.name,
@@ -67,17 +74,22 @@ def status(context: Context) -> Status:
         last_run=context.ledger.last_run(),
         batches=history.batch,
         watermark_ms=history.summary.watermark_ms,
-        counted_files=sum(row.state is State.COUNTED or row.group is not None for row in rows.values()),
+        counted_files=sum(bool(content.counted_in) for content in contents)
+        + sum(record.state is State.COUNTED for record in inputs.files.values()),
         backlog_files=len(backlog),
         backlog_bytes=sum(file.size for file in backlog),
-        held=_troubles(rows, State.HELD),
-        quarantined=_troubles(rows, State.QUARANTINED),
+        held=sorted(
+            Trouble(each.path, each.hold.batch, reasons.held(each)) for each in contents if each.hold
+        ),
+        quarantined=sorted(
+            Trouble(record.path, record.batch, record.reason)
+            for record in inputs.files.values()
+            if record.state is State.QUARANTINED and not record.gone
+        ),
+        duplicates=sorted(
+            Trouble(each.path, each.counted_in, reasons.counted_twice(each))
+            for each in contents
+            if each.duplicate and each.counted_in
+        ),
         input_error=error,
     )
-
-
-def _troubles(rows: dict[str, Row], state: State) -> list[Trouble]:
-    found = sorted(
-        (row for row in rows.values() if row.state is state and not row.gone), key=lambda row: row.path
-    )
-    return [Trouble(row.path, row.batch, row.reason) for row in found]

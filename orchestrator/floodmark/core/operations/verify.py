@@ -1,26 +1,27 @@
 """Check the manifests, the ledger and the results against each other, and mend what can be derived."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from floodmark.core.checksums import is_intact
 from floodmark.core.context import Context
-from floodmark.core.history import History, in_force
+from floodmark.core.history import History
+from floodmark.core.index import entries_of
 from floodmark.core.layout import RESULTS, WITHDRAWN, batch_folder
 from floodmark.core.manifests import RESTORE
-from floodmark.core.operations.recomputing import recompute
+from floodmark.core.operations.deep_verify import recompute
 from floodmark.core.plan.decisions import Request, Selection
-from floodmark.core.plan.scope import digest_of
 from floodmark.core.run import run
-from floodmark.errors import Damaged, FloodmarkError
+from floodmark.core.state import Groups, Inputs
+from floodmark.core.strays import PART, find_strays
+from floodmark.errors import Damaged, FloodmarkError, LedgerDamaged
 from floodmark.findings import Finding
-from floodmark.records import Group, Row, Stored
+from floodmark.input.scope import digest_of
+from floodmark.records import GroupRecord, Stored
 
 _REPAIR = "Run `floodmark verify --repair`."
-_PART = re.compile(r"(?:^|/)part-(\d{6,})-\d+[^/]*$")
 
 
 class Verification(Struct, frozen=True):
@@ -34,7 +35,16 @@ class Verification(Struct, frozen=True):
 
 
 def verify(context: Context, *, deep: bool, repair: bool) -> Verification:
-    repaired: list[str] = []
+    try:
+        return _verify(context, deep, repair, [])
+    except LedgerDamaged:
+        if not repair:
+            raise
+    context.ledger.discard()
+    return _verify(context, deep, repair, ["ledger"])
+
+
+def _verify(context: Context, deep: bool, repair: bool, repaired: list[str]) -> Verification:
     try:
         audit = _Audit(context, History(context.output, context.ledger, repair=False))
         findings = list(audit.findings())
@@ -42,7 +52,9 @@ def verify(context: Context, *, deep: bool, repair: bool) -> Verification:
             failed, trouble = {finding.subject for finding in findings if not finding.ok}, _repair(context)
             audit = _Audit(context, History(context.output, context.ledger, repair=False))
             findings = [*audit.findings(), *trouble]
-            repaired = sorted(failed - {finding.subject for finding in findings if not finding.ok})
+            repaired = sorted(
+                failed.union(repaired) - {finding.subject for finding in findings if not finding.ok}
+            )
         if deep and not audit.broken_batches:
             findings += recompute(context, audit.history)
     except Damaged as error:
@@ -52,6 +64,9 @@ def verify(context: Context, *, deep: bool, repair: bool) -> Verification:
 
 def _repair(context: Context) -> list[Finding]:
     """Results change only through a batch, so that a repair is as safe as a run."""
+    history = History(context.output, context.ledger, repair=True)
+    if history.lost_batches or find_strays(context.output, history):
+        run(context, Request(republish=frozenset()))
     History(context.output, context.ledger, repair=True).catch_up(rebuild=True)
     audit = _Audit(context, History(context.output, context.ledger, repair=False))
     list(audit.findings())
@@ -80,61 +95,59 @@ class _Audit:
     strays: dict[str, int] = field(default_factory=dict)
 
     def findings(self) -> Iterator[Finding]:
-        rows, live = self._read_manifests()
+        inputs, groups = self._read_manifests()
+        live = groups.live.values()
         yield Finding("manifests", True, f"{self.history.batch:,} batches, whole and consistent")
-        yield self._ledger(rows)
+        yield self._ledger(inputs)
         yield from _or_ok(self._partials(live), "partial results", f"those of {len(live):,} jobs are intact")
         yield from _or_ok(self._results(live), "results", "they match the manifests")
 
-    def _read_manifests(self) -> tuple[list[Row], set[Group]]:
-        newest, summary = self.history.newest, self.history.summary
-        rows: list[Row] = []
-        live: set[Group] = set()
-        for manifest in self.history.manifests():
-            if newest and manifest.output_id != newest.output_id:
-                raise Damaged(f"Batch {manifest.batch} was made for another output folder. {RESTORE}")
-            rows += manifest.rows
-            live.difference_update(manifest.withdraws)
-            live.update(Group(manifest.batch, index) for index in range(len(manifest.groups)))
-        current = in_force(rows).values()
-        digest = digest_of(row.seen for row in current if not row.gone)
-        if (len(rows), digest, live) != (
-            summary.rows,
-            summary.digest,
-            {row.group for row in current if row.group},
+    def _read_manifests(self) -> tuple[Inputs, Groups]:
+        history, summary = self.history, self.history.summary
+        inputs, groups = history.replay()
+        held = sum(bool(content.hold) for content in inputs.contents.values())
+        counted = {each.content for record in groups.live.values() for each in record.ranges}
+        if (
+            (digest_of(inputs.present().values()), held, len(groups.live))
+            != (summary.digest, summary.held, summary.groups)
+            or counted != {key for key, content in inputs.contents.items() if content.counted_in}
+            or (inputs, groups) != (history.inputs(), history.groups())
         ):
             raise Damaged(
                 f"The manifests do not add up to what the newest one says; one was edited. {RESTORE}"
             )
-        return rows, live
+        return inputs, groups
 
-    def _ledger(self, rows: list[Row]) -> Finding:
-        newest = self.history.newest
-        if not self.history.applied:
-            return Finding("ledger", False, f"its head is not batch {self.history.batch}. {_REPAIR}")
-        found = self.context.ledger.scan(newest.output_id) if newest else []
-        wrong = {
-            (row.path, row.batch)
-            for row in {row for row in found if row.batch <= self.history.batch} ^ set(rows)
+    def _ledger(self, inputs: Inputs) -> Finding:
+        history, head = self.history, self.history.index.head
+        if not history.applied:
+            return Finding("ledger", False, f"its head is not batch {history.batch}. {_REPAIR}")
+        if not (history.newest and head and head.index):
+            return Finding("ledger", True, "the next batch will make its index")
+        expected = set(entries_of(inputs.files.values(), inputs.contents.values()))
+        found = set(self.context.ledger.scan(head.index))
+        # A link stays when its content has moved on, which only costs a comparison.
+        wrong = {entry.key for entry in expected - found} | {
+            each.key for each in found - expected if each.batch
         }
         if wrong:
-            return Finding("ledger", False, f"{len(wrong):,} of its rows are missing or wrong. {_REPAIR}")
-        return Finding("ledger", True, f"its {len(rows):,} rows match the manifests")
+            return Finding("ledger", False, f"{len(wrong):,} of its entries are missing or wrong. {_REPAIR}")
+        return Finding("ledger", True, f"its {len(inputs.files):,} files match the manifests")
 
-    def _partials(self, live: set[Group]) -> Iterator[Finding]:
-        for group, record in self.history.records(live):
-            for stored in [*record.partials.values(), *record.parts.values()]:
+    def _partials(self, live: Collection[GroupRecord]) -> Iterator[Finding]:
+        for record in live:
+            for stored in record.stored:
                 if not is_intact(self.context.output, stored):
-                    self.broken_batches.add(group.batch)
-                    remedy = f"Restore it, or run `floodmark verify --repair` to redo batch {group.batch}."
+                    self.broken_batches.add(batch := record.group.batch)
+                    remedy = f"Restore it, or run `floodmark verify --repair` to redo batch {batch}."
                     yield Finding(stored.path, False, f"it is missing or damaged. {remedy}")
 
-    def _results(self, live: set[Group]) -> Iterator[Finding]:
+    def _results(self, live: Collection[GroupRecord]) -> Iterator[Finding]:
         output, partitions = self.context.output, self.history.summary.partitions.values()
         expected = {
             name: checksum for partition in partitions for name, checksum in partition.results.items()
         }
-        for _, record in self.history.records(live):
+        for record in live:
             expected |= {name: stored.checksum for name, stored in record.parts.items()}
         for name, checksum in sorted(expected.items()):
             if not is_intact(output, Stored(f"{RESULTS}/{name}", checksum)):
@@ -148,8 +161,9 @@ class _Audit:
                 )
         for file in output.walk(RESULTS) if self.history.batch else ():
             name = file.path.removeprefix(f"{RESULTS}/")
-            if name not in expected and (part := _PART.search(name)) and int(part[1]) <= self.history.batch:
-                self.strays[name] = int(part[1])
+            if name not in expected and (part := PART.search(name)):
+                if int(part["batch"]) <= self.history.batch:
+                    self.strays[name] = int(part["batch"])
                 yield Finding(file.path, False, f"it is not the output of any counted file. {_REPAIR}")
 
 

@@ -4,23 +4,25 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from floodmark.core.changes import find_changes
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import REJECTED, batch_folder
-from floodmark.core.plan.decisions import RETIRED, Action, Plan, Request, Wait, count
-from floodmark.core.plan.inspection import Cuts
-from floodmark.core.plan.reasons import argument
-from floodmark.core.reading import InputReader
-from floodmark.core.surveying import survey
+from floodmark.core.plan import reasons
+from floodmark.core.plan.decisions import Action, Plan, Request
 from floodmark.errors import SettingsError
-from floodmark.records import Row, State
+from floodmark.input.reader import Wait
+from floodmark.records import Content, FileRecord, State
+from floodmark.storage.base import FileInfo
+
+_MOST_EARLIER = 5
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
     pipeline: str
     path: str
     state: str
-    """A row's state, or "new", "waiting", "ignored" or "unknown"."""
+    """A state on record, or "new", "waiting", "ignored" or "unknown"."""
     batch: int | None = None
     """The batch that counted it, or else the one that last decided about it."""
     reason: str = ""
@@ -34,34 +36,44 @@ class Explanation(Struct, frozen=True, kw_only=True):
 def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
     """A folder stands for the files in it."""
     history = History(context.output, context.ledger, repair=False)
-    rows, reader = history.rows(), InputReader(context)
+    inputs = history.inputs()
+
+    def asked_about(new: list[FileInfo]) -> list[FileInfo]:
+        return [file for file in new if any(_within(file.path, path) for path in paths)]
+
     try:
-        plan, stop = survey(context, history, reader, Request()).plan, []
+        plan, stop = find_changes(context, history, context.reader(), Request(), asked_about).plan, []
     except SettingsError as error:
         plan, stop = Plan(), [f"Runs are stopped. {error}"]
-    known = {
-        *rows,
-        *plan.waiting,
-        *(file.path for file in plan.fresh),
-        *(each.row.path for each in plan.changes),
-    }
-    files = sorted(path for path in known if RETIRED not in path)
+    files = sorted({*inputs.files, *plan.waiting, *plan.files})
     wanted = [file for path in paths for file in [each for each in files if _within(each, path)] or [path]]
-    chosen = set(wanted)
-
-    fresh = reader.read([file for file in plan.fresh if file.path in chosen], Cuts()).values()
-    decisions = [*plan.changes, *(count(file, history.batch + 1) for file in fresh)]
-    upcoming = {each.row.path: (each.action, each.row.reason) for each in decisions}
-    upcoming |= {path: (Action.WAIT, str(cause)) for path, cause in plan.waiting.items()}
+    upcoming = {path: (Action.WAIT, str(cause)) for path, cause in plan.waiting.items()}
+    upcoming |= {
+        path: (plan.actions[path], each.reason) for path, each in plan.files.items() if path in plan.actions
+    }
     earlier: dict[str, list[str]] = {}
-    for row in rows.values():
-        if RETIRED in row.path and row.group:
-            note = f"An earlier file of this name still counts, in batch {row.group.batch}."
-            earlier.setdefault(row.path.partition(RETIRED)[0], []).append(note)
-    return [
-        _explain(context, path, rows.get(path), upcoming.get(path), [*earlier.get(path, ()), *stop])
-        for path in dict.fromkeys(wanted)
-    ]
+    for content in inputs.contents.values():
+        if not content.paths and inputs.files[content.path].content != content.id:
+            if content.hold:
+                note = f"An earlier file of this name is listed, because {reasons.held(content)}."
+                earlier.setdefault(content.path, []).append(note)
+            elif content.counted_in:
+                note = f"An earlier file of this name still counts, in batch {content.counted_in}."
+                earlier.setdefault(content.path, []).append(note)
+
+    def explain(path: str) -> Explanation:
+        record = inputs.files.get(path)
+        content = inputs.contents[record.content] if record and record.content else None
+        return _explain(
+            context,
+            path,
+            record,
+            content,
+            upcoming.get(path),
+            [*earlier.get(path, ())[-_MOST_EARLIER:], *stop],
+        )
+
+    return list(map(explain, dict.fromkeys(wanted)))
 
 
 def _within(path: str, folder: str) -> bool:
@@ -69,16 +81,21 @@ def _within(path: str, folder: str) -> bool:
 
 
 def _explain(
-    context: Context, path: str, row: Row | None, upcoming: tuple[Action, str] | None, notes: list[str]
+    context: Context,
+    path: str,
+    record: FileRecord | None,
+    content: Content | None,
+    upcoming: tuple[Action, str] | None,
+    notes: list[str],
 ) -> Explanation:
     action, next_reason = upcoming or (None, "")
     present = bool(path) and context.input.stat(path) is not None
     rule = context.scope.ignores(path) if path else ""
     batch = None
-    if row:
-        state, reason = row.state.value, row.reason
-        batch = row.group.batch if row.group and row.state is State.COUNTED else row.batch
-        notes = [*_advice(context, row, present), *([f"It is now ignored: {rule}."] if rule else []), *notes]
+    if record:
+        state, reason, batch = _decided(record, content)
+        advice = _advice(context, record, content, State(state), present)
+        notes = [*advice, *([f"It is now ignored: {rule}."] if rule else []), *notes]
     elif rule:
         state, reason = "ignored", rule
         notes = ["To count it, rename it or change the rule."]
@@ -105,30 +122,39 @@ def _explain(
 _WAITS = {
     Wait.OPEN: "The first run after its writer closes it takes it.",
     Wait.YOUNG: "To take it now: `floodmark run --settle 0`.",
+    Wait.UNFINISHED: "It counts when it is finished, or when the file has been quiet for a minute.",
     Wait.UNCLEAR: "The first run after they have settled takes it.",
 }
 
 
-def _advice(context: Context, row: Row, present: bool) -> list[str]:
-    path, notes = argument(row.path), []
-    if row.group and not present:
-        notes.append(
-            f"The file is gone, and its rows stay in the results. `floodmark forget {path}` withdraws them."
-        )
-    elif row.state is State.QUARANTINED and present:
-        notes.append(
-            f"It is tried again when it changes, or on `floodmark redo {path}`. "
-            f"`floodmark forget {path}` dismisses it."
-        )
-    elif row.state is State.FORGOTTEN and present:
-        notes.append(f"None of its rows count. `floodmark redo {path}` counts it again.")
-    elif row.state is State.ADOPTED and present:
-        notes.append(f"It was processed elsewhere. `floodmark redo {path}` counts it here.")
-    if row.twin:
-        notes.append(
-            f"It arrived with the same content as {row.twin}. `floodmark forget {path}` withdraws this copy."
-        )
-    rejected = f"{batch_folder(row.group.batch)}/{REJECTED}" if row.group else ""
-    if rejected and row.reason and context.output.stat(rejected):
-        notes.append(f"Its batch's bad lines are in {context.output.url}/{rejected}.")
+def _decided(record: FileRecord, content: Content | None) -> tuple[str, str, int]:
+    """The state, its reason, and the batch to name."""
+    if content is None:
+        return str(record.state), record.reason, record.batch
+    if content.hold:
+        return State.HELD.value, reasons.held(content), content.hold.batch
+    return content.state.value, record.reason, content.counted_in or record.batch
+
+
+def _advice(
+    context: Context, record: FileRecord, content: Content | None, state: State, present: bool
+) -> list[str]:
+    path, notes = reasons.argument(record.path), []
+    redo, forget, dismiss = (f"`floodmark {command} {path}`" for command in ("redo", "forget", "dismiss"))
+    if content and content.counted_in and not present:
+        notes.append(f"The file is gone, and its rows stay in the results. {forget} withdraws them.")
+    elif present:
+        advice = {
+            State.QUARANTINED: f"It is tried again when it changes, or on {redo}. {dismiss} ends this.",
+            State.FORGOTTEN: f"None of its rows count. {redo} counts it again.",
+            State.ADOPTED: f"It was processed elsewhere. {redo} counts it here.",
+            State.DISMISSED: f"What it held when it was dismissed does not count. {redo} counts it.",
+        }
+        notes += [advice[state]] if state in advice else []
+    if content and content.counted_in:
+        if content.duplicate or content.twin:
+            notes.append(f"It {reasons.likeness(content)}, and both count. {forget} withdraws this copy.")
+        rejected = f"{batch_folder(content.counted_in)}/{REJECTED}"
+        if record.reason and context.output.stat(rejected):
+            notes.append(f"Its batch's bad lines are in {context.output.url}/{rejected}.")
     return notes

@@ -7,20 +7,21 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from floodmark.core.plan.inspection import Cuts, Inspection
 from floodmark.engines.base import Source
-from floodmark.records import Group, Row, Share, State
+from floodmark.input.digests import Mark
+from floodmark.input.inspection import Inspection
+from floodmark.input.reader import Line, Question, Wait
+from floodmark.records import Content, FileRecord, Group, GroupRecord, Point
 from floodmark.storage.base import FileInfo
 
 OnChange = Literal["hold", "replace", "add"]
-
-RETIRED = "//"
-"""Joins a path and a batch to make the path of a share whose own path now holds other content."""
+OnDuplicate = Literal["count", "skip", "hold"]
 
 
 class Action(StrEnum):
     COUNT = "count"
     REDO = "redo"
+    """The file goes through the job again: all of it, or only its growth."""
     FOLLOW = "follow"
     KEEP = "keep"
     GONE = "gone"
@@ -28,20 +29,8 @@ class Action(StrEnum):
     QUARANTINE = "quarantine"
     FORGET = "forget"
     ADOPT = "adopt"
+    DISMISS = "dismiss"
     WAIT = "wait"
-
-
-class Wait(StrEnum):
-    OPEN = "a writer still holds it open"
-    YOUNG = "it is younger than `settle`"
-    UNCLEAR = "files are being moved or compressed"
-
-
-class Decision(Struct, frozen=True, gc=False):
-    action: Action
-    row: Row
-    source: Source | None = None
-    """Set if the file goes through the job, after which its row's share gets a group."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +52,8 @@ class Selection:
             path = path.rpartition("/")[0]
         return False
 
-    def covers(self, row: Row) -> bool:
-        return self.everything or (row.group.batch if row.group else row.batch) in self.batches
+    def covers(self, batch: int) -> bool:
+        return self.everything or batch in self.batches
 
     def after(self, renamed: Mapping[str, str]) -> "Selection":
         return replace(self, paths=self.paths | {new for old, new in renamed.items() if old in self.paths})
@@ -76,6 +65,7 @@ class Request:
 
     redo: Selection = Selection()
     forget: Selection = Selection()
+    dismiss: Selection = Selection()
     keep_old: bool = False
     """Treat the overwritten files in `redo` as `on_change = "add"` would."""
     drop_missing: bool = False
@@ -86,65 +76,130 @@ class Request:
     """Result files to write again. Even if there are none, a batch is committed."""
 
     @property
+    def selects(self) -> bool:
+        return bool(self.redo or self.forget or self.dismiss)
+
+    @property
     def plain(self) -> bool:
         """Whether new files are to be processed."""
-        return not (self.redo or self.forget) and self.adopt_until_ms is None and self.republish is None
+        return not self.selects and self.adopt_until_ms is None and self.republish is None
+
+    def names(self, path: str) -> bool:
+        return self.redo.names(path) or self.forget.names(path) or self.dismiss.names(path)
 
     def after(self, renamed: Mapping[str, str]) -> "Request":
         """The same request once files have been followed to their new names."""
-        return replace(self, redo=self.redo.after(renamed), forget=self.forget.after(renamed))
+        return replace(
+            self,
+            redo=self.redo.after(renamed),
+            forget=self.forget.after(renamed),
+            dismiss=self.dismiss.after(renamed),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """What the settings and the job allow."""
+
+    on_change: OnChange = "hold"
+    on_duplicate: OnDuplicate = "count"
+    ranges: bool = True
+    """Whether the job can count a file's growth alone."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Situation:
     batch: int
+    now_ms: int
     listing: Mapping[str, FileInfo]
-    rows: Mapping[str, Row]
-    on_change: OnChange = "hold"
+    due: Sequence[FileInfo] = ()
+    """The files to decide about: those that changed, and the new ones that fit in this batch."""
+    later: Sequence[FileInfo] = ()
+    """Further new files. One is taken now only if it holds content that has left another name."""
+    absent: Sequence[FileRecord] = ()
+    """The records of the files that have left the listing."""
+    left: Sequence[FileRecord] = ()
+    """Those of the files that left while the listing was empty."""
+    waiting: Mapping[str, Wait] = field(default_factory=dict)
+    policy: Policy = Policy()
     request: Request = Request()
-    retry: frozenset[State] = frozenset()
-    """Files in these states are decided afresh although they have not changed."""
+    watermark_ms: int = 0
+    upgraded: bool = False
+    """Some contents may have only the digests of format 1."""
+    has_holds: bool = False
+
+
+class Count(Struct, frozen=True, gc=False):
+    """A range that is to go through the job."""
+
+    content: str
+    source: Source
+    end: Point
+    lines: int
+    apart: bool = False
+    """It gets a group of its own."""
+    duplicate: bool = False
+    """It is kept out of its original's group, as it is withdrawn if the original is truncated."""
+    late: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    changes: Sequence[Decision] = ()
-    """They depend on each other, so one batch commits them all."""
-    withdraws: Collection[Group] = ()
-    fresh: Sequence[FileInfo] = ()
-    """New files that have nothing to do with any other, to be read when their batch comes."""
+    """One batch. Its parts depend on each other, so they are committed together."""
+
+    files: Mapping[str, FileRecord] = field(default_factory=dict)
+    contents: Mapping[str, Content] = field(default_factory=dict)
+    actions: Mapping[str, Action] = field(default_factory=dict)
+    """By path, what to tell the user."""
+    counts: Sequence[Count] = ()
+    withdraws: Sequence[GroupRecord] = ()
+    trims: Mapping[Group, Collection[int]] = field(default_factory=dict)
+    """The slots to withdraw from groups that keep a partial for each range."""
     waiting: Mapping[str, Wait] = field(default_factory=dict)
+    half_lines: Sequence[tuple[str, str, bytes]] = ()
+    """The path, reason and text of each line that cannot be counted."""
+    warnings: Sequence[str] = ()
+    postponed: bool = False
+    """Only new files were decided about, since it is not yet clear where some content went."""
     lets_go: bool = False
-    """Some counted content was found nowhere."""
+    """Some content was found nowhere."""
+
+    @property
+    def changes(self) -> bool:
+        return bool(self.files or self.contents)
+
+    @property
+    def stopped(self) -> int:
+        return sum(action in (Action.HOLD, Action.QUARANTINE) for action in self.actions.values())
+
+
+class Past(Protocol):
+    """Planning's only view of what was committed."""
+
+    def files_at(self, paths: Collection[str]) -> dict[str, FileRecord]: ...
+
+    def contents(self, ids: Collection[str]) -> dict[str, Content]: ...
+
+    def linked(self, keys: Collection[str]) -> dict[str, list[str]]: ...
+
+    def groups_of(self, content: Content) -> list[GroupRecord]: ...
+
+    def all_contents(self) -> Collection[Content]: ...
+
+    def all_groups(self) -> Collection[GroupRecord]: ...
 
 
 class Reader(Protocol):
-    """Planning's only view of the files."""
+    """Planning's only view of the files. `InputReader` documents the methods."""
 
-    def waiting(self, files: Sequence[FileInfo]) -> dict[str, Wait]: ...
+    def read(self, files: Sequence[FileInfo], questions: Mapping[str, Question]) -> dict[str, Inspection]: ...
 
-    def read(self, files: Sequence[FileInfo], cuts: Cuts) -> dict[str, Inspection]:
-        """Leaves out the files that have vanished."""
+    def ends(self, files: Sequence[FileInfo]) -> list[Inspection | None]: ...
 
-    def unlisted(self, path: str) -> FileInfo | None:
-        """A file that is there although the listing leaves it out."""
+    def agrees(self, file: FileInfo, point: Point) -> bool: ...
 
+    def mark(self, file: FileInfo, offset: int) -> Mark: ...
 
-def is_vacant(row: Row | None) -> bool:
-    """Whether a file at this row's path is simply new."""
-    return row is None or (row.gone and row.share is None and row.state is not State.ADOPTED)
+    def line_at(self, file: FileInfo, offset: int) -> Line: ...
 
-
-def count(
-    file: Inspection, batch: int, reason: str = "", *, again: bool = False, apart: bool = False
-) -> Decision:
-    """Count a file from its first line, or quarantine it."""
-    info, content, verdict = file.info, file.content, file.verdict
-    if content is None or verdict.fault:
-        return Decision(
-            Action.QUARANTINE, Row(info.path, batch, State.QUARANTINED, info, reason=verdict.fault)
-        )
-    reason = reason or ("it holds no rows" if verdict.blank else "")
-    row = Row(info.path, batch, State.COUNTED, info, Share(content, None), reason, apart=apart)
-    source = Source(info.path, info.size, content.length, verdict.layout, verdict.splittable, file.kept)
-    return Decision(Action.REDO if again else Action.COUNT, row, None if verdict.blank else source)
+    def unlisted(self, path: str) -> FileInfo | None: ...

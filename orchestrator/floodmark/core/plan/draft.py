@@ -1,30 +1,156 @@
-"""The decisions of a plan that is being made, laid over the rows in force."""
+"""The records of a plan that is being made, laid over those in force."""
 
-from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import count
 
 from msgspec.structs import replace
 
-from floodmark.core.plan.decisions import RETIRED, Action, Decision, Situation
-from floodmark.records import Row
+from floodmark.core.plan.decisions import Action, Count, Past, Plan, Situation
+from floodmark.engines.base import Source
+from floodmark.input.compression import is_compressed
+from floodmark.input.digests import SHORT, Mark
+from floodmark.input.inspection import Inspection
+from floodmark.input.reader import Wait
+from floodmark.records import Content, FileRecord, Group, GroupRecord, Point, State
+from floodmark.storage.base import FileInfo
+
+_MOST_NAMES = 16
+
+
+def source_of(file: Inspection, start: int, stop: int) -> Source:
+    size = file.info.size if is_compressed(file.path) else stop
+    kept = None if file.kept is None else file.kept[start:stop]
+    return Source(file.path, size, stop, file.verdict.layout, file.verdict.splittable, kept, start)
 
 
 class Draft:
-    def __init__(self, situation: Situation) -> None:
+    def __init__(self, situation: Situation, past: Past) -> None:
         self.batch = situation.batch
-        self.decisions: dict[str, Decision] = {}
-        self._changed: dict[str, Row] = {}
-        self.rows: Mapping[str, Row] = ChainMap(self._changed, situation.rows)  # type: ignore[arg-type]
+        self.past = past
+        self._watermark_ms = situation.watermark_ms
+        self.files: dict[str, FileRecord] = {}
+        self.contents: dict[str, Content] = {}
+        self.actions: dict[str, Action] = {}
+        self.counts: list[Count] = []
+        self.waiting: dict[str, Wait] = dict(situation.waiting)
+        self.half_lines: list[tuple[str, str, bytes]] = []
+        self.warnings: list[str] = []
+        self.notes: dict[str, str] = {}
+        """By path, what to add to a file's reason."""
+        self._files: dict[str, FileRecord | None] = {}
+        self._contents: dict[str, Content] = {}
+        self._serial = count()
 
-    def add(self, decision: Decision) -> None:
-        """A later decision about a path replaces an earlier one."""
-        self.decisions[decision.row.path] = decision
-        self._changed[decision.row.path] = decision.row
+    def fetch_files(self, paths: Iterable[str]) -> None:
+        """Look up many records and their contents at once, which spares a request for each."""
+        wanted = {path for path in paths if path not in self._files}
+        found = self.past.files_at(wanted)
+        self._files.update((path, found.get(path)) for path in wanted)
+        self.fetch_contents([record.content for record in found.values() if record.content])
 
-    def amend(self, action: Action, row: Row, **changes: object) -> None:
-        self.add(Decision(action, replace(row, batch=self.batch, **changes)))
+    def fetch_contents(self, ids: Collection[str]) -> None:
+        self._contents |= self.past.contents({each for each in ids if each not in self._contents})
 
-    def retire(self, row: Row, **changes: object) -> None:
-        """Keep a share in the results although its path now belongs to other content."""
-        path = f"{row.path}{RETIRED}{self.batch}"
-        self.amend(Action.GONE, row, path=path, gone=True, **changes)
+    def recorded_file(self, path: str) -> FileRecord | None:
+        if path not in self._files:
+            self.fetch_files([path])
+        return self._files[path]
+
+    def recorded(self, key: str) -> Content:
+        if key not in self._contents:
+            self.fetch_contents([key])
+        return self._contents[key]
+
+    def file(self, path: str) -> FileRecord | None:
+        return self.files.get(path) or self.recorded_file(path)
+
+    def content(self, key: str) -> Content:
+        return self.contents.get(key) or self.recorded(key)
+
+    def new_id(self) -> str:
+        return f"{self.batch}.{next(self._serial)}"
+
+    def amend(self, key: str, **changes: object) -> Content:
+        before = self.content(key)
+        if (after := replace(before, **changes)) != before:
+            self.contents[key] = after = replace(after, batch=self.batch)
+        return after
+
+    def set_paths(self, key: str, paths: Iterable[str]) -> Content:
+        """The names that the content no longer has are remembered: the first two, and the latest."""
+        content, now = self.content(key), tuple(dict.fromkeys(paths))
+        names = [name for name in (*content.names, *reversed(content.paths)) if name not in now]
+        del names[2 : 2 - _MOST_NAMES]
+        return self.amend(key, paths=now, names=tuple(names))
+
+    def put(self, record: FileRecord, action: Action | None) -> None:
+        self.files[record.path] = record
+        if action:
+            self.actions[record.path] = action
+
+    def identify(self, key: str, file: Inspection, end: Mark | None, *, crowded: bool = False) -> None:
+        """Record that the content is the file's bytes up to a mark."""
+        content = self.content(key)
+        if end is None or end.point == content.end:
+            return
+        points = {
+            point.offset: point for point in (*content.points, *file.points) if point.offset <= end.offset
+        }
+        start = [point.digest for point in file.starts if point.offset <= end.offset][-1:]
+        whole = [end.point.digest[:SHORT]] if end.offset and end.point.digest else []
+        keys = (whole if start else []) if crowded else start or whole
+        earlier = [each for each in content.keys if not (content.end and content.end.digest.startswith(each))]
+        self.amend(
+            key,
+            end=end.point,
+            points=tuple(points[offset] for offset in sorted(points)),
+            keys=tuple(dict.fromkeys([*earlier, *keys])),
+        )
+
+    def retire(self, key: str) -> None:
+        """For a content that has no range left. A file that holds it again is new."""
+        self.set_paths(key, ())
+        self.amend(key, state=State.REPLACED, hold=None, duplicate=None, replaces=(), keys=(), points=())
+
+    def put_without_content(
+        self, info: FileInfo, state: State, action: Action | None, reason: str, *, gone: bool = False
+    ) -> None:
+        self.put(FileRecord(self.batch, info, state=state, reason=reason, gone=gone), action)
+
+    def tell(self, path: str, action: Action, reason: str | None = None) -> None:
+        """Say what happens to a file that has a record."""
+        record = self.file(path)
+        assert record
+        self.put(
+            replace(record, batch=self.batch, reason=record.reason if reason is None else reason), action
+        )
+
+    def count(self, key: str, file: Inspection, start: int, end: Point, lines: int) -> None:
+        source = source_of(file, start, end.offset)
+        late = file.info.mtime_ms < self._watermark_ms and self.recorded_file(file.path) is None and not start
+        content = self.content(key)
+        self.counts.append(Count(key, source, end, lines, content.apart, bool(content.duplicate), late))
+
+    def finish(
+        self, withdraws: Sequence[GroupRecord], trims: Mapping[Group, Collection[int]], *, lets_go: bool
+    ) -> Plan:
+        for each in self.counts:
+            self.amend(each.content, counted_in=self.batch)
+        for path, note in self.notes.items():
+            record = self.file(path)
+            assert record
+            self.tell(
+                path, self.actions.get(path, Action.KEEP), "; ".join(filter(None, [record.reason, note]))
+            )
+        return Plan(
+            files=self.files,
+            contents=self.contents,
+            actions=self.actions,
+            counts=self.counts,
+            withdraws=withdraws,
+            trims=trims,
+            waiting=self.waiting,
+            half_lines=self.half_lines,
+            warnings=self.warnings,
+            lets_go=lets_go,
+        )

@@ -1,88 +1,188 @@
-"""Recognise files by their content: which earlier row does each file carry on?"""
+"""Does a file hold a known content, and if so, is it that content or a duplicate of it?
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+docs/guarantee.md states the rules. A file matches a content when one of the two is a prefix of the other.
+"""
 
-from floodmark.core.plan.inspection import Inspection
-from floodmark.records import Content, Row, State
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from floodmark.core.plan.decisions import Reader
+from floodmark.core.plan.draft import Draft
+from floodmark.input.digests import agree
+from floodmark.input.inspection import Inspection
+from floodmark.input.names import related, uncompressed
+from floodmark.records import Content, FileRecord, Point, State
 from floodmark.storage.base import FileInfo
 
 
-def followable(row: Row) -> Content | None:
-    """A file with no rows is like any other such file, so it is never followed."""
-    if row.share and row.share.content.length and (row.share.group or row.state is State.FORGOTTEN):
-        return row.share.content
-    return None
+@dataclass(eq=False, slots=True)
+class Track:
+    """One content, and the files of this listing that hold it."""
+
+    id: str
+    content: Content | None = None
+    """As recorded. None if the content is new."""
+    files: list[Inspection] = field(default_factory=list)
+    """The first is its continuation."""
+    unread: list[FileInfo] = field(default_factory=list)
+    """Files that are taken for it from the listing alone."""
+    departures: list[FileRecord] = field(default_factory=list)
+    """The records of the paths that it has left."""
+    vacated: set[str] = field(default_factory=set)
+    """The paths from which it is known to have been renamed."""
+    original: "Match | None" = None
+    """The content that a new one equals, or of which it is a duplicate."""
+    crowded: bool = False
+    """So many contents share its start that it is not indexed by that."""
+    skipped: bool = False
+    """A duplicate was joined to it."""
+
+    @property
+    def lead(self) -> Inspection | None:
+        """Its longest file."""
+        return max(self.files, key=lambda file: file.length, default=None)
+
+    @property
+    def path(self) -> str:
+        return self.content.path if self.content else self.files[0].path
 
 
-def stayed(file: Inspection, row: Row) -> bool:
-    """Whether a row's content is beyond doubt still at its path."""
-    content = followable(row)
-    return content is not None and (
-        file.equals(content) or (file.extends(content) and file.info.file_id == row.seen.file_id)
-    )
+class Kind(IntEnum):
+    COINCIDENCE = 1
+    DUPLICATE = 2
+    SAME = 3
 
 
-def by_content(files: Collection[Inspection], departed: Iterable[Row]) -> dict[str, Row]:
-    """Give each departed row to at most one file, and each file at most one row.
+@dataclass(frozen=True, slots=True)
+class Match:
+    track: Track
+    kind: Kind
+    agreed: int
+    """How many bytes are the same."""
+    same_id: bool
+    own: bool
+    """The file is at a path where the content already was."""
+    departure: FileRecord | None = None
+    """The departure that this file explains, if that is the only evidence."""
 
-    Equal content is the best evidence. Next is the longest content that a file extends. Among equals, the
-    path and then the file id break the tie; they are never evidence alone, since both are reused.
-    """
-    pool: defaultdict[tuple[str, object], list[Row]] = defaultdict(list)
-    for row in departed:
-        if content := followable(row):
-            for tie in (row.path, row.seen.file_id, None):
-                pool[content.digest, tie].append(row)
-
-    claims = [
-        ((not equal, -length, rank, file.info.path), file, (digest, tie))
-        for file in files
-        if file.content
-        for length, digest in [(file.content.length, file.content.digest), *file.prefixes.items()]
-        for equal in [length == file.content.length]
-        for rank, tie in enumerate((file.info.path, file.info.file_id, None))
-        if (digest, tie) in pool
-    ]
-    origins: dict[str, Row] = {}
-    taken: set[str] = set()
-    for _, file, key in sorted(claims, key=lambda claim: claim[0]):
-        rows = pool[key]
-        while rows and rows[-1].path in taken:
-            rows.pop()
-        if rows and file.info.path not in origins and not _only_a_header(file, rows[-1]):
-            origins[file.info.path] = rows[-1]
-            taken.add(rows[-1].path)
-    return origins
+    @property
+    def strength(self) -> tuple[Kind, int, bool, bool, bool]:
+        return self.kind, self.agreed, self.same_id, self.own, bool(self.track.departures)
 
 
-def _only_a_header(file: Inspection, row: Row) -> bool:
-    """One line that a longer file starts with may be a header that all files share."""
-    assert row.share
-    if row.share.content.lines > 1 or file.equals(row.share.content) or file.verdict.knows_headers:
-        return False
-    return not _named_after(file.info.path, row.path)
+@dataclass(frozen=True)
+class Matcher:
+    draft: Draft
+    reader: Reader
+    listing: Mapping[str, FileInfo]
+
+    def stayed(self, file: Inspection, record: FileRecord) -> bool:
+        """Whether the file still holds all that it held, or at least all that was counted."""
+        content = self.draft.recorded(record.content)
+        ends = [end for end in (content.end, record.end) if end]
+        return bool(file.end) and any(self.reader.agrees(file.info, end) for end in ends)
+
+    def match(self, file: Inspection, track: Track) -> Match | None:
+        content, record = track.content, self.draft.recorded_file(file.path)
+        if content and content.state is State.REPLACED:
+            return None
+        own = record is not None and record.content == track.id
+        if own and record and not self.stayed(file, record):
+            return None
+        renamed_away = file.path in track.vacated or self._renamed_away(file.path, content, record)
+        own = own and not renamed_away
+        by_name = own or (not renamed_away and any(related(file.path, name) for name in _names(track)))
+        agreed = self._agreed(file, track, by_name)
+        if agreed is None or (agreed <= file.header and not own):
+            return None
+
+        long, equal = agreed >= file.long_from, agreed == file.length
+        mtimes = _mtimes_of_id(file.info.file_id, track)
+        departure = None
+        if (
+            by_name
+            or (mtimes and (long or (equal and file.info.mtime_ms in mtimes)))
+            or (file.path not in track.vacated and track.departures and long)
+            or (file.path not in track.vacated and equal and (departure := _same_mtime(file, track)))
+        ):
+            kind = Kind.SAME
+        else:
+            kind = Kind.DUPLICATE if long else Kind.COINCIDENCE
+        return Match(track, kind, agreed, bool(mtimes), own, departure)
+
+    def _renamed_away(self, path: str, content: Content | None, record: FileRecord | None) -> bool:
+        """Once a content has left a path for another, a new file at that path is new."""
+        if content is None or path not in content.names or (record and record.content == content.id):
+            return False
+        put_back = record and record.content and content.id in self.draft.recorded(record.content).replaces
+        return not put_back and all(uncompressed(other) != path for other in content.paths)
+
+    def _agreed(self, file: Inspection, track: Track, by_name: bool) -> int | None:
+        """The length of the shorter of the two, if it is a prefix of the other."""
+        lead, end = track.lead, track.content.end if track.content else None
+        if lead and lead.end and file.end and (end is None or lead.length >= end.offset):
+            shorter, longer = (lead, file) if lead.length <= file.length else (file, lead)
+            assert shorter.end
+            same = _starts_alike(file, lead.points) and self.reader.agrees(longer.info, shorter.end.point)
+            return shorter.length if same else None
+        if not (track.content and end and _starts_alike(file, track.content.points)):
+            return None
+        if file.length >= end.offset:
+            return end.offset if self.reader.agrees(file.info, end) else None
+        return file.length if self._lies_within(file, track, track.content, by_name) else None
+
+    def _lies_within(self, file: Inspection, track: Track, content: Content, by_name: bool) -> bool:
+        """A digest covers all the bytes before its point, so only the last point in the file is compared."""
+        record = self.draft.recorded_file(file.path)
+        copies = [*track.departures, *([record] if record and record.content == track.id else [])]
+        ends = [each.end for each in copies if each.end]
+        if not any(end.offset == file.length for end in ends):
+            if not (by_name or track.departures or file.length >= file.long_from):
+                return False
+            groups = self.draft.past.groups_of(content)
+            ends += [each.end for group in groups for each in group.ranges if each.content == content.id]
+        within = [point for point in (*ends, *content.points) if point.offset <= file.length]
+        last = max(within, key=lambda point: point.offset, default=None)
+        if last and not self.reader.agrees(file.info, last):
+            return False
+        # Only a job that knows headers can tell that a first line is a row.
+        past_header = last and last.offset > (file.header if file.verdict.knows_headers else file.first_line)
+        if last and last.offset == file.length and (past_header or (by_name and last in ends)):
+            return True
+        if by_name and file.end and (holder := self._holder(content, file.length)):
+            return self.reader.agrees(holder, file.end.point) and bool(
+                past_header or file.length > file.first_line
+            )
+        return bool(by_name and past_header)
+
+    def _holder(self, content: Content, length: int) -> FileInfo | None:
+        """An unchanged file of the content, with which a shorter one can be compared to its last byte."""
+        for record in filter(None, map(self.draft.recorded_file, content.paths)):
+            if self.listing.get(record.path) == record.seen and record.end and record.end.offset >= length:
+                return record.seen
+        return None
 
 
-def _named_after(path: str, earlier: str) -> bool:
-    """As rotation and compression name files: `app.log.1`, `app.log-20140117.gz`."""
-    name, before = path.rpartition("/")[2], earlier.rpartition("/")[2]
-    return name.startswith(before) and not name[len(before) :][:1].isalnum()
+def _names(track: Track) -> list[str]:
+    recorded = (*track.content.paths, *track.content.names) if track.content else ()
+    return [*recorded, *(file.path for file in track.files)]
 
 
-def by_listing(
-    files: Iterable[FileInfo], adopted: Collection[Row], rows: Mapping[str, Row]
-) -> dict[str, Row]:
-    """Adopted files were never read, but a rename, and gzip too, keeps a file's modification time."""
-    pool: defaultdict[int, list[Row]] = defaultdict(list)
-    for row in adopted:
-        pool[row.seen.mtime_ms].append(row)
-    origins: dict[str, Row] = {}
-    for file in sorted(files, key=lambda file: file.path not in rows):
-        for row in pool.get(file.mtime_ms, ()):
-            same = file.size == row.seen.size and (file.path == row.path or file.file_id == row.seen.file_id)
-            if same or (file.path != row.path and _named_after(file.path, row.path)):
-                origins[file.path] = row
-                pool[file.mtime_ms].remove(row)
-                break
-    return origins
+def _starts_alike(file: Inspection, points: tuple[Point, ...]) -> bool:
+    """A first test that reads nothing."""
+    return all(agree(own, point) for point in points if (own := file.known(point)))
+
+
+def _mtimes_of_id(file_id: int, track: Track) -> list[int]:
+    """The mtimes with which the content was seen under this file id."""
+    if not file_id:
+        return []
+    seen = [*(record.seen for record in track.departures), *(file.info for file in track.files)]
+    found = [info.mtime_ms for info in seen if info.file_id == file_id]
+    return found + ([track.content.mtime_ms] if track.content and track.content.file_id == file_id else [])
+
+
+def _same_mtime(file: Inspection, track: Track) -> FileRecord | None:
+    kept = (each for each in track.departures if each.seen.mtime_ms == file.info.mtime_ms)
+    return next((each for each in kept if each.end and each.end.offset == file.length), None)

@@ -1,193 +1,181 @@
-"""From a listing and the ledger's rows to a decision, with its reason, for each file.
+"""From a listing and what is on record to one batch: a decision, with its reason, for each file.
 
-It reads files only through the Reader that it is given, and writes nothing.
+Planning reads files only through the Reader that it is given, and writes nothing. It sorts the files by
+content (`tracks.py`), records who holds what (`paths.py`), and then decides what each content adds
+(`counting.py`, `requests.py`) and what must leave the results for that (`withdrawal.py`).
 """
 
-from floodmark.core.plan import reasons
-from floodmark.core.plan.decisions import (
-    RETIRED,
-    Action,
-    Decision,
-    Plan,
-    Reader,
-    Situation,
-    Wait,
-    count,
-    is_vacant,
-)
+import dataclasses
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from floodmark.core.plan.counting import Counting
+from floodmark.core.plan.decisions import Action, Past, Plan, Reader, Request, Situation
 from floodmark.core.plan.draft import Draft
-from floodmark.core.plan.following import follow, locate
-from floodmark.core.plan.inspection import Cuts, Inspection
-from floodmark.core.plan.withdrawing import withdraw
+from floodmark.core.plan.paths import Paths
+from floodmark.core.plan.requests import Requests, adopt
+from floodmark.core.plan.tracks import Tracker
+from floodmark.core.plan.withdrawal import Withdrawal
 from floodmark.errors import FloodmarkError
-from floodmark.records import Group, Row, Share, State
-from floodmark.storage.base import FileInfo
+from floodmark.input.inspection import Inspection
+from floodmark.input.names import related
+from floodmark.input.reader import Wait
+from floodmark.records import Content, FileRecord, State
 
 
-def plan(situation: Situation, reader: Reader) -> Plan:
-    return _Planner(situation, reader).plan()
+class _CannotMerge(Exception):
+    """A duplicate turned out to be a rotation's copy, but cannot be withdrawn."""
+
+
+def plan(situation: Situation, past: Past, reader: Reader) -> Plan:
+    all_wait = all(info.path in situation.waiting for info in situation.due)
+    if all_wait and situation.request.plain and not (situation.absent or situation.left):
+        return Plan(waiting=situation.waiting)
+    planner = _Planner(situation, past, reader)
+    if planner.is_unclear():
+        return planner.postpone()
+    released, copies = planner.released(), planner.copies()
+    if released or copies:
+        paths = {*released, *copies} - {info.path for info in situation.due}
+        wider = dataclasses.replace(
+            situation, due=[*situation.due, *map(situation.listing.__getitem__, paths)]
+        )
+        with suppress(_CannotMerge):
+            return _Planner(wider, past, reader, copies).plan()
+        planner = _Planner(wider, past, reader)
+    return planner.plan()
 
 
 class _Planner:
-    def __init__(self, situation: Situation, reader: Reader) -> None:
+    def __init__(
+        self, situation: Situation, past: Past, reader: Reader, copies: Mapping[str, Content] | None = None
+    ) -> None:
         self._situation = situation
-        self._request = situation.request
+        self._past = past
         self._reader = reader
-        self._draft = Draft(situation)
-        self._wishes: dict[str, Decision] = {}
-        """Decisions that stand only if the path's share can be withdrawn."""
+        self._copies = copies or {}
+        self._draft = Draft(situation, past)
+        merges = {path: copy.duplicate.original for path, copy in self._copies.items() if copy.duplicate}
+        self._tracker = Tracker(situation, self._draft, reader, merges)
+        self._tracker.sort()
+        tracks = ((record, self._tracker.track_of(record.content)) for record in self._tracker.departed)
+        self._lost = [record for record, track in tracks if not (track.files or track.unread)]
+
+    def is_unclear(self) -> bool:
+        """Whether content that was found nowhere may be in a file that cannot be read yet."""
+        tracker = self._tracker
+        for path, cause in self._situation.waiting.items() if self._lost else ():
+            if cause is Wait.OPEN and path not in tracker.placed:
+                if any(path != record.path and related(path, record.path) for record in self._lost):
+                    return True
+            elif path in tracker.files and tracker.files[path].end is None:
+                return True
+        return False
+
+    def postpone(self) -> Plan:
+        """Only the files that have nothing to do with any other can be decided about."""
+        situation, placed = self._situation, self._tracker.placed
+        if situation.request.selects:
+            raise FloodmarkError(f"Nothing was changed: {Wait.UNCLEAR}. Try again when they have settled.")
+        known = {path for path, track in placed.items() if track.content}
+        known |= {
+            info.path for info in situation.due if (each := self._draft.file(info.path)) and each.content
+        }
+        waiting = dict.fromkeys(known, Wait.UNCLEAR) | dict(situation.waiting)
+        due = [info for info in situation.due if info.path not in waiting]
+        alone = dataclasses.replace(situation, due=due, later=(), absent=(), left=(), waiting=waiting)
+        return dataclasses.replace(plan(alone, self._past, self._reader), postponed=True)
+
+    def released(self) -> list[str]:
+        """The held files whose old version has turned up under another name."""
+        back = {
+            track.id for track in self._tracker.placed.values() if track.content and not track.content.paths
+        }
+        holds = self._past.all_contents() if back and self._situation.has_holds else ()
+        paths = [content.path for content in holds if content.hold and not back.isdisjoint(content.replaces)]
+        return [path for path in paths if path in self._situation.listing]
+
+    def copies(self) -> dict[str, Content]:
+        """By path, the duplicates whose original has been truncated: they were a rotation's copies."""
+        draft, tracker, found = self._draft, self._tracker, {}
+        for record in self._lost:
+            original = draft.recorded(record.content)
+            if record.path not in self._situation.listing or len(original.paths) > 1:
+                continue
+            alike = {key for ids in self._past.linked(original.keys).values() for key in ids}
+            for copy in map(draft.recorded, sorted(alike)):
+                if copy.duplicate and copy.duplicate.original == original.id:
+                    track = tracker.track_of(copy.id)
+                    path = track.files[0].path if track.files else copy.path
+                    if path in self._situation.listing and self._is_copy(path, copy, original):
+                        found[path] = copy
+        return found
+
+    def _is_copy(self, path: str, copy: Content, original: Content) -> bool:
+        assert copy.duplicate
+        info = self._situation.listing[path]
+        file = self._reader.read([info], {}).get(path)
+        if not (file and copy.end and original.end and self._reader.agrees(info, copy.end)):
+            return False
+        return file.length == copy.duplicate.overlap or self._reader.agrees(info, original.end)
 
     def plan(self) -> Plan:
-        listing, rows, draft = self._situation.listing, self._situation.rows, self._draft
-        changed = [info for path, info in listing.items() if self._is_due(info, rows.get(path))]
-        absent = [row for path, row in rows.items() if not row.gone and path not in listing]
-        waiting = self._reader.waiting([info for info in changed if not self._is_named(info.path)])
-        if len(waiting) == len(changed) and not absent and self._request.plain:
-            return Plan(waiting=waiting)
+        situation, draft = self._situation, self._draft
+        paths = Paths(situation, draft, self._tracker)
+        tracks = paths.record()
+        request = situation.request.after(paths.renamed)
+        withdrawal = Withdrawal(situation, draft, self._reader)
+        counting = Counting(situation, draft, self._reader, withdrawal)
+        for copy in self._copies.values():
+            withdrawal.wish(withdrawal.ranges_of(copy.id), partial(draft.retire, copy.id), _cannot_merge)
 
-        found = locate(self._situation, changed, absent, waiting, self._reader)
-        new = {info.path: info for info in changed if is_vacant(rows.get(info.path))}
-        fresh = {
-            path: info for path, info in new.items() if path not in found.origins and path not in waiting
+        ready = {
+            track.id: [file for file in track.files if file.path not in situation.waiting] for track in tracks
         }
-        if found.unclear:
-            if self._request.redo or self._request.forget:
-                raise FloodmarkError(
-                    f"Nothing was changed: {Wait.UNCLEAR}. Try again when they have settled."
-                )
-            postponed = {info.path: Wait.UNCLEAR for info in changed if info.path not in fresh}
-            return Plan(fresh=list(fresh.values()), waiting=postponed | waiting)
-        fresh = {path: info for path, info in fresh.items() if not self._is_named(path)}
-        follow(draft, self._situation, found.origins, absent)
-        renamed = {row.path: path for path, row in found.origins.items() if row.path not in listing}
-        self._request = self._request.after(renamed)
+        leads = {key: max(files, key=lambda file: file.length) for key, files in ready.items() if files}
+        taken = Requests(request, draft, counting, withdrawal).take(leads)
+        for track in tracks:
+            if track.id in leads and track.id not in taken:
+                counting.decide(track, leads[track.id])
+        for file in paths.without_content:
+            self._decide_without_content(file, request)
+        withdrawal.settle()
+        if (until := request.adopt_until_ms) is not None:
+            new = (
+                info
+                for info in situation.later
+                if info.path not in draft.files and info.path not in draft.waiting
+            )
+            adopt([info for info in new if info.mtime_ms <= until], draft, self._reader)
+        return draft.finish(withdrawal.withdraws, withdrawal.trims, lets_go=bool(self._lost))
 
-        # A held file whose old version has turned up elsewhere is due as well.
-        due = {info.path for info in changed} | (draft.decisions.keys() & listing.keys())
-        self._decide_all([listing[path] for path in sorted(due - fresh.keys() - waiting.keys())])
-        asked = self._take_request()
-        withdraws = withdraw(draft, self._situation, self._wishes, asked, self._reader)
-        return Plan(
-            changes=list(draft.decisions.values()),
-            withdraws=withdraws,
-            fresh=list(fresh.values()),
-            waiting=waiting,
-            lets_go=found.lost,
-        )
-
-    def _is_named(self, path: str) -> bool:
-        return self._request.redo.names(path) or self._request.forget.names(path)
-
-    def _is_due(self, info: FileInfo, row: Row | None) -> bool:
-        if row is None or row.gone or row.seen != info or row.state in self._situation.retry:
-            return True
-        return not self._request.plain and (self._is_named(info.path) or self._is_retried(row))
-
-    def _is_retried(self, row: Row) -> bool:
-        """A file that has no group gets another try when its batch is redone."""
-        uncounted = row.group is None and row.state in (State.QUARANTINED, State.COUNTED)
-        return uncounted and self._request.redo.covers(row)
-
-    def _decide_all(self, infos: list[FileInfo]) -> None:
-        draft = self._draft
-        unread = []
-        for info in infos:
-            row = draft.rows.get(info.path)
-            if row and row.state is State.ADOPTED and _same_file(info, row) and not self._is_named(info.path):
-                self._keep(row, info, State.ADOPTED)
-            else:
-                unread.append(info)
-        shares = [row.share for info in unread if (row := draft.rows.get(info.path)) and row.share]
-        for file in self._reader.read(unread, Cuts(share.content for share in shares)).values():
-            self._decide(file, draft.rows.get(file.info.path))
-
-    def _decide(self, file: Inspection, row: Row | None) -> None:
-        path = file.info.path
-        named, forget = self._request.redo.names(path), self._request.forget
-        if forget.names(path) or (row and row.group and forget.covers(row)):
-            self._forget(file, row)
-        elif row is None:
-            self._draft.add(count(file, self._draft.batch))
-        elif row.share and row.group:
-            self._decide_counted(file, row, row.share)
-        elif row.state in (State.ADOPTED, State.HELD) and not named and self._situation.on_change == "hold":
-            self._hold(row, file.info, reasons.changed_since_adoption(path))
-        elif row.state is State.FORGOTTEN and not named and _unchanged(file, row):
-            self._keep(row, file.info, State.FORGOTTEN)
-        else:
-            decision = count(file, self._draft.batch)
-            repeated = decision.row.state is row.state and decision.source is None and _unchanged(file, row)
-            if repeated and decision.row.reason == row.reason and not named:
-                self._keep(row, file.info, row.state)
-            else:
-                self._draft.add(decision)
-
-    def _decide_counted(self, file: Inspection, row: Row, share: Share) -> None:
-        path, batch = row.path, self._draft.batch
-        named = self._request.redo.names(path)
-        on_change = self._situation.on_change
-        if named:
-            on_change = "add" if self._request.keep_old else "replace"
-
-        grew = file.extends(share.content)
-        if file.equals(share.content):
-            self._keep(row, file.info, State.COUNTED)
+    def _decide_without_content(self, file: Inspection, request: Request) -> None:
+        draft, info, before = self._draft, file.info, self._draft.recorded_file(file.path)
+        if request.forget.names(file.path):
+            state, action, reason = State.FORGOTTEN, Action.FORGET, ""
+        elif request.dismiss.names(file.path) and file.verdict.fault:
+            state, action, reason = State.DISMISSED, Action.DISMISS, file.verdict.fault
         elif file.verdict.fault:
-            self._hold(row, file.info, reasons.unsound(path, file.verdict.fault))
-        elif grew or on_change == "replace":
-            cause = "it grew" if grew else "it was corrected"
-            self._wishes[path] = count(file, batch, cause, again=True, apart=grew or row.apart)
-        elif on_change == "add":
-            self._draft.retire(row, state=State.COUNTED, reason="new data took its name")
-            self._draft.add(count(file, batch, "it is new data under an old name", apart=row.apart))
+            state, action, reason = State.QUARANTINED, Action.QUARANTINE, file.verdict.fault
         else:
-            self._hold(row, file.info, reasons.overwritten(path))
-
-    def _keep(self, row: Row, info: FileInfo, state: State) -> None:
-        if (row.seen, row.state, row.gone) != (info, state, False):
-            earlier = self._draft.decisions.get(row.path)
-            reason = row.reason if row.state is state else ""
-            action = earlier.action if earlier else Action.KEEP
-            self._draft.amend(action, row, state=state, seen=info, gone=False, reason=reason)
-
-    def _hold(self, row: Row, info: FileInfo, reason: str) -> None:
-        news = row.state is not State.HELD or row.reason != reason or not _same_file(info, row)
-        if news or self._request.redo.names(row.path):
-            self._draft.amend(Action.HOLD, row, state=State.HELD, seen=info, gone=False, reason=reason)
+            state, action, reason = State.COUNTED, Action.COUNT, "it holds no rows"
+        if before and not request.names(file.path) and _stands(before, file, state, reason):
+            if (before.seen, before.gone) != (info, False):
+                draft.put(replace(before, batch=draft.batch, seen=info, gone=False), Action.KEEP)
         else:
-            self._keep(row, info, State.HELD)
-
-    def _forget(self, file: Inspection, row: Row | None) -> None:
-        path, share = file.info.path, Share(file.content, None) if file.content else None
-        decision = Decision(Action.FORGET, Row(path, self._draft.batch, State.FORGOTTEN, file.info, share))
-        if row and row.group:
-            self._wishes[path] = decision
-        else:
-            self._draft.add(decision)
-
-    def _take_request(self) -> set[Group]:
-        """The groups that an operator wants withdrawn."""
-        redo, forget = self._request.redo, self._request.forget
-        asked = set()
-        for path, row in self._draft.rows.items() if redo or forget else ():
-            if not (row.share and row.group):
-                continue
-            if forget.names(path) or forget.covers(row):
-                asked.add(row.group)
-                share = Share(row.share.content, None)
-                forgotten = Row(path, self._draft.batch, State.FORGOTTEN, row.seen, share, gone=row.gone)
-                self._wishes.setdefault(path, Decision(Action.FORGET, forgotten))
-            elif redo.covers(row) or (redo.names(path) and self._has_sound_version(row)):
-                asked.add(row.group)
-        return asked
-
-    def _has_sound_version(self, row: Row) -> bool:
-        return RETIRED not in row.path and (row.state is not State.HELD or row.path in self._wishes)
+            draft.put_without_content(info, state, action, reason)
 
 
-def _same_file(info: FileInfo, row: Row) -> bool:
-    return (info.size, info.mtime_ms) == (row.seen.size, row.seen.mtime_ms)
+def _stands(before: FileRecord, file: Inspection, state: State, reason: str) -> bool:
+    """Whether an earlier decision about a file with no content still holds."""
+    unchanged = (before.seen.size, before.seen.mtime_ms) == (file.info.size, file.info.mtime_ms)
+    if before.state in (State.FORGOTTEN, State.DISMISSED):
+        return unchanged and not before.gone
+    return (before.state, before.reason) == (state, reason) and (unchanged or state is State.COUNTED)
 
 
-def _unchanged(file: Inspection, row: Row) -> bool:
-    return file.equals(row.share.content) if row.share else _same_file(file.info, row)
+def _cannot_merge(cause: str) -> None:
+    raise _CannotMerge

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from floodmark.engines import java
 from floodmark.engines.base import Outcome, Work
 from floodmark.errors import EngineError, JobFailed
+from floodmark.input.compression import is_compressed
 from floodmark.storage.base import FileInfo
-from floodmark.storage.content import is_compressed
 
 LARGE = 16 << 20
 """A smaller file is copied in less time than a map task of its own takes to start."""
@@ -42,6 +42,7 @@ def _suits(work: Work, index: int, smallest: int) -> bool:
     return (
         source.size >= smallest
         and source.splittable
+        and not source.start
         and uri.startswith("hdfs://")
         and java.is_plain(uri)
         and not is_compressed(source.path)

@@ -14,7 +14,7 @@ _GZIP = 16 + zlib.MAX_WBITS
 
 class Packs:
     def __init__(self, job: StreamingJob, work: Work, files: Sequence[int], tag: str) -> None:
-        total = sum(work.files[index].length for index in files)
+        total = sum(work.files[index].span for index in files)
         count = max(_MOST_SMALL_PACKS, total // feed.HADOOP_SPLIT)
         tasks = feed.plan_tasks(job, work, count, files=files, smallest=SMALLEST_PACK)
         self.tasks = {f"{tag}-{number:06}.gz": task for number, task in enumerate(tasks)}

@@ -115,7 +115,7 @@ class _Progress:
     def __init__(self, work: Work, share: float) -> None:
         self._report = work.progress
         self._share = share
-        self._total = sum(source.length for source in work.files) or 1
+        self._total = sum(source.span for source in work.files) or 1
         self._fed = 0
         self._note = ""
         self._lock = threading.Lock()

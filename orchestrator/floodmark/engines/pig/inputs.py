@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from floodmark.engines import feed
 from floodmark.engines.base import PigJob, StreamingJob, Work
-from floodmark.storage.content import is_compressed
+from floodmark.input.compression import is_compressed
 
 _PER_FILE_OPTIONS = re.compile(rb"-tag(?:File|Path|source)|SKIP_INPUT_HEADER")
 
@@ -14,7 +14,7 @@ _PER_FILE_OPTIONS = re.compile(rb"-tag(?:File|Path|source)|SKIP_INPUT_HEADER")
 def copies(job: PigJob, work: Work, files: Sequence[int]) -> Iterator[tuple[str, Iterator[bytes]]]:
     """Each copy's path and bytes. Files are joined, unless the script's loader cares where one starts."""
     reading = StreamingJob(mapper="", encoding=job.encoding)
-    pieces = [feed.Piece(index, 0, work.files[index].length) for index in files]
+    pieces = [feed.whole(work, index) for index in files]
     if pieces and _PER_FILE_OPTIONS.search(job.script.read_bytes()):
         for piece in pieces:
             name = plain_name(work.files[piece.file].path)

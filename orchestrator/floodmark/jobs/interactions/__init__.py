@@ -6,8 +6,9 @@ from pathlib import Path
 
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.findings import Finding
+from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
-from floodmark.jobs.base import Verdict, fingerprint_of
+from floodmark.jobs.base import Growth, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
 from floodmark.jobs.interactions.results import InteractionsResults
@@ -20,6 +21,7 @@ _MAPPER = "interactions_mapper.py"
 
 
 class InteractionsJob:
+    growth = Growth(ranges=True)
     totals = MonthTotals()
     results = InteractionsResults()
     scripts = (_MAPPER, REDUCER)

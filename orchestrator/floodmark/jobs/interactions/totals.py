@@ -7,7 +7,7 @@ from floodmark.engines.base import Part
 from floodmark.jobs.bad_lines import rejects_in
 from floodmark.jobs.base import Reject
 from floodmark.jobs.bundled import script_command, script_files
-from floodmark.storage.content import whole_lines
+from floodmark.storage.blocks import whole_lines
 from floodmark_streaming import rejects
 
 REDUCER = "interactions_reducer.py"

@@ -13,7 +13,8 @@ from floodmark.engines import feed
 from floodmark.engines.base import Engine, Outcome, Part, PigJob, Source, StreamingJob, Work
 from floodmark.errors import JobFailed, SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Results, Verdict, fingerprint_of
+from floodmark.input.verdict import Verdict
+from floodmark.jobs.base import Growth, Results, fingerprint_of
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import NOT_UTF8, PigRows, Stretch
@@ -36,6 +37,7 @@ class LoadResults(Results):
 
 
 class LoadJob:
+    growth = Growth()
     totals = None
     results = LoadResults()
 

@@ -8,13 +8,14 @@ from pathlib import Path
 from floodmark.engines.base import Engine, Outcome, Source, StreamingJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
+from floodmark.input.compression import content_blocks, is_compressed
+from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
-from floodmark.jobs.base import Verdict, fingerprint_of
+from floodmark.jobs.base import Growth, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.reviews.options import read_options
 from floodmark.jobs.reviews.results import ReviewsResults
 from floodmark.jobs.reviews.totals import PASS_ON, REDUCER, SortedReviews
-from floodmark.storage.content import content_blocks, is_compressed
 from floodmark_streaming.reviews import options as job_options
 from floodmark_streaming.reviews.options import WORD_LISTS
 from floodmark_streaming.reviews.reasons import REMEDIES
@@ -28,6 +29,7 @@ _WORTH_A_SPLIT = 1 << 20
 
 
 class ReviewsJob:
+    growth = Growth(ranges=True, quoted=True)
     totals = SortedReviews()
     results = ReviewsResults()
     scripts = (_MAPPER, REDUCER)
@@ -86,12 +88,12 @@ def _split_if_safe(source: Source, work: Work) -> Source:
 
     Scanning the whole file for a quote costs far less than classifying all of it on one core.
     """
-    if source.splittable or source.length < _WORTH_A_SPLIT or is_compressed(source.path):
+    if source.splittable or source.span < _WORTH_A_SPLIT or is_compressed(source.path):
         return source
     # The rows of a file with a header follow any later header, of which a piece would not know.
     if not source.layout or Layout.loads(source.layout).skip:
         return source
-    for block in content_blocks(work.input, source.path, source.size):
+    for block in content_blocks(work.input, source.path, source.size, source.start):
         work.check_deadline()
         if b'"' in block:
             return source

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from floodmark.jobs.text import visible
-from floodmark.storage.content import BLOCK
+from floodmark.storage.blocks import BLOCK
 
 MOST_IN_ALL = 15_000
 MOST_OF_A_KIND = 100

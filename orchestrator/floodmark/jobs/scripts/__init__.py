@@ -12,10 +12,11 @@ import msgspec
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Results, Verdict, fingerprint_of
+from floodmark.input.verdict import Verdict
+from floodmark.jobs.base import Growth, Results, fingerprint_of
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import ScriptTotals
-from floodmark.storage.content import BLOCK
+from floodmark.storage.blocks import BLOCK
 from floodmark.validation import check_encoding, validated
 
 
@@ -26,6 +27,7 @@ class _Spec(msgspec.Struct, frozen=True):
     files: tuple[str, ...] = ()
     reducers: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1
     pack: bool | None = None
+    split: bool | None = None
     encoding: str = "utf-8"
 
 
@@ -51,6 +53,8 @@ class ScriptJob:
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
         # Python would otherwise read stdin by the locale, which differs between a terminal, cron and YARN.
         environment = {"PYTHONUTF8": "1", **variables}
+        adds_up = pack and (merge is not None or reducer is None)
+        self.growth = Growth(adds_up, assumed=True) if checked.split is None else Growth(checked.split)
         self.totals = None if merge is None else ScriptTotals(merge, ship, environment)
         self._job = StreamingJob(
             mapper, reducer, ship, environment, checked.reducers, self.encoding, pack=pack

@@ -10,7 +10,7 @@ from floodmark.engines.base import Part
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.tasks import Tasks, scratch_errors
 from floodmark.jobs.base import Reject
-from floodmark.storage.content import BLOCK, stored_blocks
+from floodmark.storage.blocks import BLOCK, stored_blocks
 from floodmark.storage.local import LocalStorage
 
 _PARTITION = "total"

@@ -15,7 +15,8 @@ import msgspec
 from floodmark.engines.base import Engine, Outcome, Part, Work
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
-from floodmark.jobs.base import Results, Verdict, fingerprint_of
+from floodmark.input.verdict import Verdict
+from floodmark.jobs.base import Growth, Results, fingerprint_of
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import ScriptTotals
 from floodmark.jobs.smr.neighbours import files_of
@@ -37,6 +38,7 @@ class _Spec(msgspec.Struct, frozen=True):
 
 
 class SmrJob:
+    growth = Growth()
     encoding = "utf-8"
     """The core checks every encoding but this one, so a job may read binary files."""
 

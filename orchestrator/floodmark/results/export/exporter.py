@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from floodmark.core.context import Context
-from floodmark.core.reading import Progress
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
+from floodmark.input.reader import Progress
 from floodmark.results.export.base import Target
 from floodmark.results.export.database_url import has_variables
 from floodmark.results.export.files import File

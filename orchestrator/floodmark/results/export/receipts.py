@@ -11,7 +11,7 @@ import msgspec
 
 from floodmark.errors import Unreadable
 from floodmark.storage.base import Storage
-from floodmark.storage.content import stored_blocks
+from floodmark.storage.blocks import stored_blocks
 
 FILE = "exports.json"
 SERVER_TRUSTED_SECONDS = 3600

@@ -1,4 +1,4 @@
-"""What the batches did, from their manifests. A group that was withdrawn counts only as withdrawn."""
+"""What the batches did. A group that was withdrawn counts only as withdrawn."""
 
 import heapq
 from collections import Counter
@@ -12,9 +12,9 @@ from floodmark.core.history import History
 from floodmark.core.layout import REJECTED, RESULTS, batch_folder
 from floodmark.errors import Damaged, Unreadable
 from floodmark.jobs.base import Results
-from floodmark.records import Group, GroupRecord, Manifest, State
+from floodmark.records import GroupRecord
 from floodmark.storage.base import Storage
-from floodmark.storage.content import whole_lines
+from floodmark.storage.blocks import whole_lines
 
 MOST_BARS = 120
 MOST_ROWS = 50
@@ -72,7 +72,7 @@ class Batches(Struct, frozen=True, kw_only=True):
 
 def summarise(context: Context, history: History) -> Batches:
     reader = _Reader(context.output, context.job.results)
-    tallies = list(reader.tallies(history))
+    tallies = reader.tallies(history)
     total = Tally(tallies[-1].time_ms if tallies else 0, 1, 0)
     for tally in tallies:
         total.add(tally)
@@ -98,44 +98,42 @@ class _Reader:
     newest: dict[str, str] = field(default_factory=dict)
     counters: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def tallies(self, history: History) -> Iterator[Tally]:
-        live, watermark = history.live_groups(), 0
-        states: dict[str, State] = {}
-        for manifest in history.manifests():
-            tally = Tally(manifest.written_ms, manifest.batch, manifest.batch)
-            for index, record in enumerate(manifest.groups):
-                if Group(manifest.batch, index) in live:
-                    self._count(manifest, record, tally)
-                else:
-                    tally.withdrawn_files += record.files
-                    tally.withdrawn_size += record.size
-            for row in manifest.rows:
-                before, states[row.path] = states.get(row.path), row.state
-                tally.stopped += row.state in (State.HELD, State.QUARANTINED) and row.state is not before
-                if before is None and row.group in live and row.group and row.group.batch == manifest.batch:
-                    tally.late += row.seen.mtime_ms < watermark
-            watermark = manifest.summary.watermark_ms
-            yield tally
+    def tallies(self, history: History) -> list[Tally]:
+        tallies = [
+            Tally(
+                note.written_ms,
+                note.batch,
+                note.batch,
+                withdrawn_files=note.withdrawn_files,
+                withdrawn_size=note.withdrawn_size,
+                stopped=note.stopped,
+            )
+            for note in history.groups().notes
+        ]
+        for record in history.all_groups():
+            self._count(record, tallies[record.group.batch - 1])
+        return tallies
 
-    def _count(self, manifest: Manifest, record: GroupRecord, tally: Tally) -> None:
-        tally.files += record.files
+    def _count(self, record: GroupRecord, tally: Tally) -> None:
+        tally.files += len(record.ranges)
         tally.size += record.size
+        tally.late += sum(each.late for each in record.ranges)
         for group, counts in record.counters.items():
             self.counters.update({(group, name): count for name, count in counts.items()})
-        for reason, lines, where in self._rejects(manifest, record):
+        for reason, lines, where in self._rejects(record):
             tally.bad_lines += lines
             self.bad_lines[reason] += lines
             self.newest[reason] = where
 
-    def _rejects(self, manifest: Manifest, record: GroupRecord) -> Iterator[tuple[str, int, str]]:
+    def _rejects(self, record: GroupRecord) -> Iterator[tuple[str, int, str]]:
         if group := self.results.rejects_counter:
             for reason, lines in record.counters.get(group, {}).items():
                 del self.counters[group, reason]
-                yield reason, lines, f"{batch_folder(manifest.batch)}/{REJECTED}"
+                yield reason, lines, f"{batch_folder(record.group.batch)}/{REJECTED}"
         elif folder := self.results.rejects_folder:
             for name, stored in record.parts.items():
                 if name.startswith(f"{folder}/"):
-                    for reason, lines in self._reasons_in(stored.path, manifest.batch).items():
+                    for reason, lines in self._reasons_in(stored.path, record.group.batch).items():
                         yield reason, lines, f"{RESULTS}/{name}"
 
     def _reasons_in(self, path: str, batch: int) -> Counter[str]:

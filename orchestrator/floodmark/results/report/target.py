@@ -8,7 +8,7 @@ from floodmark.core.context import Context
 from floodmark.core.layout import FOLDERS
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.settings.model import scheme_of
-from floodmark.storage.replacing import replacing
+from floodmark.storage.replacement import replacing
 from floodmark.wiring import passes_through
 
 

@@ -7,8 +7,8 @@ from typing import IO
 
 from floodmark.errors import Unreadable
 from floodmark.storage.base import InputStorage
+from floodmark.storage.blocks import BLOCK
 
-BLOCK = 1 << 20
 COMPRESSED = (".gz", ".bz2")
 MAX_RATIO = 500
 """Logs shrink 5 to 50 times; gzip's best, on one byte repeated, is about 1,000."""
@@ -23,35 +23,39 @@ def is_compressed(path: str) -> bool:
     return path.lower().endswith(COMPRESSED)
 
 
-def stored_blocks(storage: InputStorage, path: str) -> Iterator[bytes]:
-    with storage.open(path) as stream:
-        while block := stream.read(BLOCK):
-            yield block
+def content_blocks(
+    storage: InputStorage, path: str, size: int, start: int = 0, stop: int | None = None
+) -> Iterator[bytes]:
+    """The content of the first `size` stored bytes, from `start` to `stop`.
 
-
-def whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
-    """Blocks that end where a line ends, of a file whose last line does."""
-    rest = b""
-    while block := stream.read(BLOCK):
-        lines, end, rest = (rest + block).rpartition(b"\n")
-        if end:
-            yield lines + end
-
-
-def content_blocks(storage: InputStorage, path: str, size: int) -> Iterator[bytes]:
-    """The content of the first `size` stored bytes. What a writer appends meanwhile is left for later."""
+    What a writer appends meanwhile is left for later.
+    """
     name = path.lower()
     if name.endswith(_OTHER_ARCHIVES):
         raise Unreadable(
             "it is a kind of archive that floodmark does not open; unpack it, or use .gz or .bz2"
         )
-    with storage.open(path) as stream:
-        if name.endswith(COMPRESSED):
-            yield from _unpacked(name, _Bounded(stream, size))
-            return
-        while size and (block := stream.read(min(BLOCK, size))):
-            size -= len(block)
+    if name.endswith(COMPRESSED):
+        with storage.open(path) as stream:
+            yield from _between(_unpacked(name, _Bounded(stream, size)), start, stop)
+        return
+    left = (size if stop is None else min(size, stop)) - start
+    if start and left <= 0:
+        return
+    with storage.open(path, start) as stream:
+        while left > 0 and (block := stream.read(min(BLOCK, left))):
+            left -= len(block)
             yield block
+
+
+def _between(blocks: Iterator[bytes], start: int, stop: int | None) -> Iterator[bytes]:
+    offset = 0
+    for block in blocks:
+        if wanted := block[max(0, start - offset) : None if stop is None else stop - offset]:
+            yield wanted
+        offset += len(block)
+        if stop is not None and offset >= stop:
+            return
 
 
 def _unpacked(name: str, stored: "_Bounded") -> Iterator[bytes]:

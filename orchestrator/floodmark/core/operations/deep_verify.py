@@ -6,38 +6,37 @@ from collections.abc import Iterable, Iterator
 
 from floodmark.core.batch.attempt import Attempt, attempt_at
 from floodmark.core.batch.groups import GroupRunner
+from floodmark.core.changes import retried_states
 from floodmark.core.checksums import checksum_of, fetch, file_blocks
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.plan.decisions import RETIRED, Request, count
-from floodmark.core.plan.inspection import Cuts
-from floodmark.core.reading import InputReader, silent
-from floodmark.core.surveying import retried_states
-from floodmark.engines.base import Source
+from floodmark.core.plan.decisions import Count, Request
+from floodmark.core.plan.draft import source_of
+from floodmark.core.plan.reasons import argument
 from floodmark.findings import Finding
+from floodmark.input.compression import content_blocks
+from floodmark.input.reader import InputReader, Question, silent
 from floodmark.jobs.base import Totals
-from floodmark.records import Group, GroupRecord, Row, Stored
+from floodmark.records import GroupRecord, Range, Stored
 from floodmark.storage.base import InputStorage
-from floodmark.storage.content import content_blocks
 
 
 def recompute(context: Context, history: History) -> Iterator[Finding]:
     retried_states(context, history, Request())
-    members: defaultdict[Group, list[Row]] = defaultdict(list)
-    for _, row in sorted(history.rows().items()):
-        if row.group:
-            members[row.group].append(row)
     matched = skipped = 0
-    for group, record in history.records(members):
-        same_job = history.manifest(group.batch).fingerprint == context.job.fingerprint
-        sources = _sources(context, members[group]) if same_job else None
-        if sources is None:
-            skipped += record.files
-        elif _gives_the_same(context, sources, record):
-            matched += record.files
+    reader, edited = context.reader(), set[str]()
+    for record in history.all_groups():
+        group, counts = record.group, _counts(context, history, reader, record.ranges, edited)
+        if counts is None or record.fingerprint != context.job.fingerprint:
+            skipped += len(record.ranges)
+        elif _gives_the_same(context, counts, record):
+            matched += len(record.ranges)
         else:
             remedy = f"If the job always gives the same output, run `floodmark redo --batch {group.batch}`."
             yield Finding(f"batch {group.batch}", False, f"its files now give other output. {remedy}")
+    for path in sorted(edited):
+        remedy = f"If that was a correction, run `floodmark redo {argument(path)}`."
+        yield Finding(path, False, f"it was changed in a part that had been counted. {remedy}")
     rest = (
         f"; {skipped:,} not checked, since their batch's files or the job have changed or gone"
         if skipped
@@ -48,22 +47,40 @@ def recompute(context: Context, history: History) -> Iterator[Finding]:
         yield from _totals(context, context.job.totals, history)
 
 
-def _sources(context: Context, rows: list[Row]) -> list[Source] | None:
-    infos = [info for row in rows if RETIRED not in row.path and (info := context.input.stat(row.path))]
-    files = InputReader(context).read(infos, Cuts()) if len(infos) == len(rows) else {}
-    if not all(row.share and row.path in files and files[row.path].equals(row.share.content) for row in rows):
-        return None
-    return [source for file in files.values() if (source := count(file, 0).source)]
+def _counts(
+    context: Context, history: History, reader: InputReader, ranges: list[Range], edited: set[str]
+) -> list[Count] | None:
+    """The ranges as a job gets them, if all are in the input. A file that lost one unseen is `edited`."""
+    inputs, counts = history.inputs(), []
+    for each in ranges:
+        content = inputs.contents[each.content]
+        info = context.input.stat(content.path)
+        ends = [
+            other.end
+            for group in history.groups_of(content)
+            for other in group.ranges
+            if other.content == content.id
+        ]
+        file = reader.read([info], {info.path: Question(ends)}).get(info.path) if info else None
+        if file and reader.agrees(file.info, each.end):
+            counts.append(
+                Count(each.content, source_of(file, each.start, each.end.offset), each.end, each.lines)
+            )
+        elif (
+            file and file.length >= each.end.offset and content.paths and inputs.files[file.path].seen == info
+        ):
+            edited.add(file.path)
+    return counts if len(counts) == len(ranges) else None
 
 
-def _gives_the_same(context: Context, sources: list[Source], record: GroupRecord) -> bool:
+def _gives_the_same(context: Context, counts: list[Count], record: GroupRecord) -> bool:
     # No batch has the number 0, so this attempt cannot be committed.
     with attempt_at(context.output, 0) as attempt:
         runner = GroupRunner(context, attempt, None, silent)
         if context.job.totals:
-            again = runner.run(0, sources).partials
+            again = runner.run(0, counts).partials
             return _checksums(again) == _checksums(record.partials)
-        parts = runner.execute(sources).parts
+        parts = runner.execute([each.source for each in counts]).parts
         stored = [(context.output, each.path) for each in record.parts.values()]
         return _lines((part.storage, part.path) for part in parts) == _lines(stored)
 
@@ -90,7 +107,7 @@ def _number(line: bytes) -> int:
 
 def _totals(context: Context, totals: Totals, history: History) -> Iterator[Finding]:
     partials: defaultdict[str, list[Stored]] = defaultdict(list)
-    for _, record in history.records(history.live_groups()):
+    for record in history.all_groups():
         for name, stored in record.partials.items():
             partials[name].append(stored)
     wrong: list[str] = []

@@ -1,0 +1,180 @@
+"""Turn a plan into a whole batch: run the job, update the totals, and write the manifest last."""
+
+import secrets
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec.structs import replace
+
+from floodmark import logs
+from floodmark.core.batch.attempt import Attempt
+from floodmark.core.batch.culprits import culprits
+from floodmark.core.batch.groups import GroupRunner, capped, stored_size
+from floodmark.core.batch.partitions import PartitionMerger
+from floodmark.core.batch.summary import caches_of, checkpoint, summarise
+from floodmark.core.checksums import is_intact
+from floodmark.core.context import Context
+from floodmark.core.history import History
+from floodmark.core.layout import MANIFEST, REJECTED, RESULTS
+from floodmark.core.plan.decisions import Count, Plan
+from floodmark.core.strays import Strays
+from floodmark.errors import Damaged, EngineError, JobFailed, Unreadable
+from floodmark.input.reader import InputChanged, InputReader, Progress
+from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest
+from floodmark.storage.base import FileInfo
+from floodmark.storage.blocks import stored_blocks
+
+
+class FaultsFound(Exception):
+    """The job showed files to be unsound. The reader knows them now, so planning again leaves them out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    plan: Plan
+    present: Mapping[str, FileInfo]
+    """The files on record once it is committed."""
+    unfinished: list[str]
+    emptied: int
+    republish: Collection[str] = ()
+    strays: Strays = field(default_factory=Strays)
+
+
+@dataclass(frozen=True)
+class Builder:
+    context: Context
+    history: History
+    reader: InputReader
+    progress: Progress
+
+    def build(self, attempt: Attempt, batch: Batch) -> Manifest:
+        history, context, plan = self.history, self.context, batch.plan
+        before = history.summary
+        first_part = max([before.first_part, *(index + 1 for index in batch.strays.parts.values())])
+        runner = GroupRunner(context, attempt, self.reader.deadline, self.progress, first_part)
+        with logs.stage("running the job"):
+            new = self._run(runner, self._groups(plan.counts))
+            trimmed = [history.groups().live[group] for group in plan.trims]
+            groups = [*new, *(runner.trim(record, plan.trims[record.group]) for record in trimmed)]
+        files = self._with_bad_lines(plan, runner)
+        runner.reject(plan.half_lines)
+
+        self.progress(1, "updating the results")
+        republish = {*batch.republish, *batch.strays.missing}
+        stale = [name for name, each in before.partitions.items() if not republish.isdisjoint(each.results)]
+        merger = PartitionMerger(context.job.totals, history, attempt, self.reader.deadline)
+        with logs.stage("merging the totals"):
+            replaced = [*plan.withdraws, *trimmed]
+            partitions = merger.update(runner.partials, replaced, stale, set(batch.strays.totals.values()))
+        runner.keep_partials()
+        if runner.rejected.exists() and runner.rejected.stat().st_size:
+            attempt.take(runner.rejected, REJECTED)
+
+        totals = {name for partition in partitions.values() for name in partition.results}
+        parts = [name for record in new for name in record.parts]
+        parts += self._copy_parts(attempt, republish - totals, plan.withdraws)
+        summary = replace(
+            summarise(history, plan, new, batch.present),
+            partitions=dict(sorted((before.partitions | partitions).items())),
+            checkpoint=checkpoint(history, attempt),
+            unfinished=batch.unfinished,
+            emptied=batch.emptied,
+            first_part=first_part,
+        )
+        cached, were_cached = caches_of(summary), caches_of(before)
+        manifest = Manifest(
+            format=FORMAT,
+            output_id=history.newest.output_id if history.newest else secrets.token_hex(8),
+            batch=attempt.batch,
+            token=attempt.token,
+            written_ms=int(time.time() * 1000),
+            job=context.job_kind,
+            fingerprint=context.job.fingerprint,
+            on_change=context.on_change,
+            on_duplicate=context.on_duplicate,
+            summary=summary,
+            files=files,
+            contents=list(plan.contents.values()),
+            groups=groups,
+            withdraws=[record.group for record in plan.withdraws],
+            stopped=plan.stopped,
+            retracts={name: record.group.batch for record in plan.withdraws for name in record.parts}
+            | dict.fromkeys(batch.strays.parts, attempt.batch),
+            staged=attempt.staged,
+            publishes=sorted(totals) + parts,
+            caches=sorted(cached - were_cached),
+            evicts=sorted(were_cached.union(batch.strays.totals) - cached),
+        )
+        attempt.write(MANIFEST, [msgspec.json.encode(manifest), b"\n"])
+        return manifest
+
+    def _groups(self, counts: Sequence[Count]) -> list[list[Count]]:
+        ordered = sorted(counts, key=lambda each: (each.source.path, each.source.start))
+        shared = [each for each in ordered if not each.apart]
+        caps = self.context.max_files, self.context.max_bytes
+        return [
+            *capped((each for each in shared if not each.duplicate), stored_size, *caps),
+            *capped((each for each in shared if each.duplicate), stored_size, *caps),
+            *([each] for each in ordered if each.apart),
+        ]
+
+    def _run(self, runner: GroupRunner, groups: list[list[Count]]) -> list[GroupRecord]:
+        records = []
+        for index, counts in enumerate(groups):
+            paths = [each.source.path for each in counts]
+            try:
+                records.append(runner.run(index, counts))
+            except (JobFailed, EngineError, Unreadable) as error:
+                if self.reader.swapped(paths, or_missing=True):
+                    raise InputChanged from error
+                if isinstance(error, JobFailed) and self.context.on_error == "isolate":
+                    others = [group[0].source for group in groups if group is not counts]
+                    self._condemn(culprits([each.source for each in counts], error, others, runner.execute))
+                raise
+            if self.reader.swapped(paths):
+                raise InputChanged
+        return records
+
+    def _with_bad_lines(self, plan: Plan, runner: GroupRunner) -> list[FileRecord]:
+        """The plan's records, with what the job found."""
+        counts = defaultdict(list)
+        for each in plan.counts if runner.bad_lines else ():
+            counts[each.source.path].append(each)
+        files, faults = dict(plan.files), {}
+        for path, bad in runner.bad_lines.items():
+            lines = sum(each.lines for each in counts[path])
+            start = min(each.source.start for each in counts[path])
+            note = self._describe(bad, f"{lines:,} {'new ' * bool(start)}lines")
+            files[path] = replace(files[path], reason="; ".join(filter(None, [files[path].reason, note])))
+            # A few bad lines at the end of a sound log must not stop it.
+            if bad.total() * 2 > lines and sum(each.source.span for each in counts[path]) > start:
+                faults[path] = note
+        self._condemn(faults)
+        return list(files.values())
+
+    def _describe(self, bad: Counter[str], lines: str) -> str:
+        reason = bad.most_common(1)[0][0]
+        return f"{bad.total():,} of its {lines} are bad ({reason}). {self.context.job.remedy(reason)}"
+
+    def _condemn(self, faults: Mapping[str, str]) -> None:
+        if faults:
+            self.reader.condemn(faults)
+            raise FaultsFound
+
+    def _copy_parts(self, attempt: Attempt, names: set[str], withdraws: Collection[GroupRecord]) -> list[str]:
+        """Publish earlier batches' parts again, from the copies that those batches keep."""
+        copied, withdrawn = [], {record.group for record in withdraws}
+        for record in self.history.all_groups() if names else ():
+            for name in sorted(names & record.parts.keys()) if record.group not in withdrawn else ():
+                if not is_intact(attempt.output, record.parts[name]):
+                    raise Damaged(
+                        f"{RESULTS}/{name} and the batch's copy of it are both lost. "
+                        f"Make it again from the input with `floodmark redo --batch {record.group.batch}`."
+                    )
+                blocks = stored_blocks(attempt.output, record.parts[name].path)
+                attempt.write(f"{attempt.staged}/{RESULTS}/{name}", blocks)
+                copied.append(name)
+        return copied

@@ -1,0 +1,216 @@
+"""List the input and find what has changed, asking the ledger as little as the listing allows."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from floodmark import logs
+from floodmark.core.context import Context
+from floodmark.core.history import History
+from floodmark.core.plan.decisions import Plan, Request, Selection, Situation
+from floodmark.core.plan.planner import plan
+from floodmark.errors import SettingsError
+from floodmark.input.reader import InputReader
+from floodmark.input.scope import digest_of
+from floodmark.records import FileRecord, State
+from floodmark.storage.base import FileInfo
+
+_LISTINGS = 4
+
+
+@dataclass(frozen=True)
+class Changes:
+    situation: Situation
+    plan: Plan
+    """For the first batch."""
+    present: dict[str, FileInfo]
+    """What the records in force have seen of the files that are not gone."""
+    new_settings: bool = False
+    """A batch must record them, even if it does nothing else."""
+    listed: bool = True
+
+    def plan_for(self, files: Sequence[FileInfo], history: History, reader: InputReader) -> Plan:
+        """A later batch of the same run, which has only new files."""
+        changes = {
+            "batch": history.batch + 1,
+            "due": files,
+            "later": (),
+            "absent": (),
+            "left": (),
+            "waiting": {},
+        }
+        return plan(dataclasses.replace(self.situation, **changes), history, reader)  # type: ignore[arg-type]
+
+
+def find_changes(
+    context: Context,
+    history: History,
+    reader: InputReader,
+    request: Request,
+    first: Callable[[list[FileInfo]], Sequence[FileInfo]],
+) -> Changes:
+    """`first` chooses the new files for the first batch, from all of them with the oldest first."""
+    retry = retried_states(context, history, request)
+    situation = Situation(
+        batch=history.batch + 1,
+        now_ms=int(time.time() * 1000),
+        listing={},
+        policy=context.policy(upgraded=history.summary.upgraded),
+        request=request,
+        upgraded=history.summary.upgraded,
+        watermark_ms=history.summary.watermark_ms,
+        has_holds=bool(history.summary.held),
+    )
+    if request.republish is not None and not retry:
+        return Changes(situation, Plan(), history.inputs().present(), listed=False)
+    listing = _list(context)
+    for selection in (request.redo, request.forget, request.dismiss):
+        _check_known(selection, listing, history)
+    for tries_left in reversed(range(_LISTINGS)):
+        quick = _above_the_watermark(listing, history) if request.plain and not retry else None
+        present, changed, new = quick or _against_all_records(listing, history, request, retry)
+        waiting = reader.waiting([info for info in (*changed, *new) if not request.names(info.path)])
+        ready = sorted(
+            (info for info in new if info.path not in waiting), key=lambda info: (info.mtime_ms, info.path)
+        )
+        taken = {info.path for info in (first(ready) if request.plain else ())}
+        taken |= {info.path for info in new if request.names(info.path)} if request.selects else set()
+        gone = [] if quick else [path for path in present if path not in listing]
+        situation = dataclasses.replace(
+            situation,
+            listing=listing,
+            due=[*changed, *(info for info in ready if info.path in taken)],
+            later=[
+                *(info for info in ready if info.path not in taken),
+                *(i for i in new if i.path in waiting),
+            ],
+            absent=list(history.files_at(gone).values()),
+            left=_left_while_empty(history) if listing else (),
+            waiting=waiting,
+        )
+        with logs.stage("planning"):
+            made = plan(situation, history, reader)
+        if not (tries_left and made.changes and (gone or made.lets_go)):
+            break
+        listing = _list(context)
+        if _steady(situation, listing, made):
+            break
+    return Changes(situation, made, present, bool(retry))
+
+
+def is_vacant(record: FileRecord | None) -> bool:
+    """Whether a file at this record's path is simply new."""
+    return record is None or (record.gone and not record.content)
+
+
+def _list(context: Context) -> dict[str, FileInfo]:
+    with logs.stage("listing the input"):
+        return context.scope.listing(context.input)
+
+
+_Found = tuple[dict[str, FileInfo], list[FileInfo], list[FileInfo]]
+"""What is on record as present, the files that have changed, and the new ones."""
+
+
+def _above_the_watermark(listing: dict[str, FileInfo], history: History) -> _Found | None:
+    """The usual case: files have arrived or grown, and one digest vouches for all the others."""
+    summary = history.summary
+    unfinished = listing.keys() & summary.unfinished
+    above = {path for path, file in listing.items() if file.mtime_ms > summary.watermark_ms} | unfinished
+    records, present = history.files_at(above), dict(listing)
+    changed: list[FileInfo] = []
+    new: list[FileInfo] = []
+    for path in above:
+        record = records.get(path)
+        if record is None or record.gone:
+            (new if is_vacant(record) else changed).append(present.pop(path))
+        elif record.seen != listing[path] or path in unfinished:
+            changed.append(listing[path])
+            present[path] = record.seen
+    return (present, sorted(changed), new) if digest_of(present.values()) == summary.digest else None
+
+
+def _against_all_records(
+    listing: dict[str, FileInfo], history: History, request: Request, retry: frozenset[State]
+) -> _Found:
+    inputs, unfinished = history.inputs(), set(history.summary.unfinished)
+    history.mend_ledger()
+
+    def is_due(info: FileInfo, record: FileRecord) -> bool:
+        if record.gone or record.seen != info or record.state in retry or info.path in unfinished:
+            return True
+        if State.HELD in retry and record.content and inputs.contents[record.content].hold:
+            return True
+        # A file that has no range gets another try when its batch is redone.
+        uncounted = record.state in (State.QUARANTINED, State.COUNTED)
+        return request.selects and (
+            request.names(info.path) or (uncounted and request.redo.covers(record.batch))
+        )
+
+    changed, new = [], []
+    for path, info in listing.items():
+        record = inputs.files.get(path)
+        if record is None or is_vacant(record):
+            new.append(info)
+        elif is_due(info, record):
+            changed.append(info)
+    return inputs.present(), sorted(changed), new
+
+
+def _left_while_empty(history: History) -> list[FileRecord]:
+    """A folder that looks empty may only lack its mount, so the files that left it have not left for good."""
+    first = history.summary.emptied
+    records = (
+        {each.path: each for manifest in history.manifests(first) for each in manifest.files} if first else {}
+    )
+    return [record for record in records.values() if record.gone]
+
+
+def _steady(situation: Situation, after: Mapping[str, FileInfo], made: Plan) -> bool:
+    """A listing is no snapshot: a file that moves while it is made can be in it twice, or not at all."""
+    for path, file in situation.listing.items():
+        now = after.get(path)
+        if now is None or now.file_id != file.file_id or now.size < file.size:
+            return False
+    if not made.lets_go:
+        return True
+    # Content that was found nowhere may have been copied to a file just after that was listed.
+    counted = {each.source.path for each in made.counts}
+    return all(situation.listing.get(path) == now or path in counted for path, now in after.items())
+
+
+def retried_states(context: Context, history: History, request: Request) -> frozenset[State]:
+    """What a change of settings puts in doubt. Refuses a change that would mix two jobs' results."""
+    newest, states = history.newest, set()
+    if newest and newest.summary.held:
+        policy = newest.on_change, newest.on_duplicate
+        if policy != (context.on_change, context.on_duplicate) or history.is_format_1:
+            states.add(State.HELD)
+    if newest and (newest.job, newest.fingerprint) != (context.job_kind, context.job.fingerprint):
+        states |= {State.QUARANTINED, State.HELD}
+        if newest.summary.groups and not (request.redo.everything or request.forget.everything):
+            history.check_job(context.job_kind)
+            if not request.accept_change:
+                raise SettingsError(
+                    f"The job's options or scripts have changed since batch {newest.batch}. "
+                    "Run `floodmark redo --all` to process every file again, "
+                    "or `floodmark run --accept-change` to keep the results so far."
+                )
+    return frozenset(states)
+
+
+def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history: History) -> None:
+    for batch in selection.batches:
+        if not 1 <= batch <= history.batch:
+            raise SettingsError(f"There is no batch {batch}; the newest is {history.batch}.")
+    for path in selection.paths - listing.keys():
+        inputs = history.inputs()
+        record = inputs.files.get(path)
+        if record and record.state is not State.MOVED:
+            continue
+        if any(other.startswith(f"{path}/") for other in (*listing, *inputs.files)):
+            continue
+        if not any(content.hold and content.path == path for content in inputs.contents.values()):
+            hint = f"It was {record.reason}." if record else "`floodmark why` tells what became of a path."
+            raise SettingsError(f"{path} is not one of the pipeline's files. {hint}")

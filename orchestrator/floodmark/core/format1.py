@@ -1,0 +1,228 @@
+"""Stored format 1, which knew a file by its path, and how it reads in today's terms.
+
+Its manifests are never rewritten. They are converted whenever they are read, which happens only until the
+first batch of today's format has made a checkpoint.
+"""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from floodmark import records
+from floodmark.core.layout import TOTALS
+from floodmark.core.state import BatchNote, Groups, Inputs
+from floodmark.input.digests import BLOCK_BYTES, SHORT
+from floodmark.input.inspection import FORMAT_1_START
+from floodmark.records import Cause, Content, FileRecord, Group, Hold, Point, Range, State, Stored
+from floodmark.storage.base import FileInfo
+
+_RETIRED = "//"
+"""It joined a path and a batch, to name counted content whose own path held another file."""
+_MOVED_FROM = "moved from "
+_CAUSES = {
+    "it changed after it was adopted": Cause.ADOPTED,
+    "the results keep the old version, because": Cause.UNSOUND,
+}
+
+
+class _Digests(Struct, frozen=True, array_like=True, gc=False):
+    digest: str
+    length: int
+    start: str
+    lines: int
+
+
+class _Counted(Struct, frozen=True, array_like=True, gc=False):
+    digests: _Digests
+    group: Group | None
+
+
+class _Row(Struct, frozen=True, gc=False, rename={"counted": "share"}):
+    path: str
+    batch: int
+    state: State
+    seen: FileInfo
+    counted: _Counted | None = None
+    reason: str = ""
+    gone: bool = False
+    apart: bool = False
+    twin: str = ""
+
+
+class _GroupRecord(Struct, frozen=True):
+    files: int
+    size: int
+    partials: dict[str, Stored] = {}
+    parts: dict[str, Stored] = {}
+    counters: records.Counters = {}
+    applications: list[str] = []
+
+
+class _Summary(Struct, frozen=True, rename={"groups": "lots", "partitions": "shelves"}):
+    watermark_ms: int
+    digest: str
+    held: int
+    groups: int
+    partitions: dict[str, records.Partition]
+
+
+class Manifest(Struct, frozen=True, rename={"summary": "standing", "groups": "lots"}):
+    format: int
+    output_id: str
+    batch: int
+    token: str
+    written_ms: int
+    job: str
+    fingerprint: str
+    on_change: str
+    summary: _Summary
+    groups: list[_GroupRecord]
+    withdraws: list[Group]
+    retracts: dict[str, int]
+    publishes: list[str]
+    caches: list[str]
+    evicts: list[str]
+    rows: list[_Row]
+
+
+def as_manifest(old: Manifest) -> records.Manifest:
+    """All but what the batch decided, which only `as_state` can convert."""
+    summary = old.summary
+    return records.Manifest(
+        format=old.format,
+        output_id=old.output_id,
+        batch=old.batch,
+        token=old.token,
+        written_ms=old.written_ms,
+        job=old.job,
+        fingerprint=old.fingerprint,
+        on_change=old.on_change,
+        on_duplicate="count",
+        summary=records.Summary(
+            watermark_ms=summary.watermark_ms,
+            digest=summary.digest,
+            held=summary.held,
+            groups=summary.groups,
+            partitions=summary.partitions,
+            upgraded=True,
+        ),
+        retracts=old.retracts,
+        staged="",
+        publishes=old.publishes,
+        caches=[f"{TOTALS}/{name}" for name in old.caches],
+        evicts=[f"{TOTALS}/{name}" for name in old.evicts],
+    )
+
+
+def as_state(manifests: Sequence[Manifest]) -> tuple[Inputs, Groups]:
+    """The state after an output's first batches. It is the same each time, content ids included."""
+    rows: dict[str, _Row] = {}
+    names: dict[str, tuple[str, ...]] = {}
+    late: set[str] = set()
+    inputs, groups, watermark = Inputs(), Groups(), 0
+    for manifest in manifests:
+        moved = [row for row in manifest.rows if row.reason.startswith(_MOVED_FROM)]
+        earlier = {row.path: row.reason.removeprefix(_MOVED_FROM) for row in moved}
+        names |= {
+            path: (*names.get(old, ()), old) for path, old in earlier.items() if _arrived(path, old, rows)
+        }
+        stopped = 0
+        for row in manifest.rows:
+            before, rows[row.path] = rows.get(row.path), row
+            stopped += row.state in (State.HELD, State.QUARANTINED) and not (
+                before and before.state is row.state
+            )
+            if before is None and row.seen.mtime_ms < watermark and row.path not in earlier:
+                late.add(row.path)
+            if row.state is State.MOVED:
+                names.pop(row.path, None)
+        groups.notes.append(BatchNote(manifest.batch, manifest.written_ms, stopped))
+        watermark = manifest.summary.watermark_ms
+
+    ranges: dict[Group, list[Range]] = {}
+    for number, (path, row) in enumerate(sorted(rows.items())):
+        content = _convert(row, f"0.{number}", names.get(path, ()), inputs)
+        if content and content.end and row.counted and row.counted.group:
+            members, lines = ranges.setdefault(row.counted.group, []), row.counted.digests.lines
+            members.append(
+                Range(len(members), content.id, 0, content.end, lines, row.seen.size, path in late)
+            )
+    for manifest, note in zip(manifests, groups.notes, strict=True):
+        for index, old in enumerate(manifest.groups):
+            if (group := Group(manifest.batch, index)) in ranges:
+                groups.live[group] = records.GroupRecord(
+                    group,
+                    manifest.fingerprint,
+                    ranges[group],
+                    old.partials,
+                    old.parts,
+                    counters=old.counters,
+                    applications=old.applications,
+                )
+            else:
+                note.withdrawn_files += old.files
+                note.withdrawn_size += old.size
+    return inputs, groups
+
+
+def _arrived(path: str, old: str, rows: dict[str, _Row]) -> bool:
+    """A row kept the reason "moved from" in later batches too, when the file no longer moved."""
+    return path not in rows or rows[path].reason != _MOVED_FROM + old or rows[old].state is not State.MOVED
+
+
+def _convert(row: _Row, key: str, names: tuple[str, ...], inputs: Inputs) -> Content | None:
+    """Add the records for one row, and return the content that it counted, adopted or forgot."""
+    path, retired, _ = row.path.partition(_RETIRED)
+    held = row.state is State.HELD
+    content = None
+    if row.state is State.ADOPTED or (held and not row.counted):
+        content = Content(key, row.batch, State.ADOPTED)
+    elif row.counted and row.counted.group:
+        content = _identified(key, row, row.counted.digests, State.COUNTED, row.counted.group.batch)
+    elif row.counted and row.state is State.FORGOTTEN:
+        content = _identified(key, row, row.counted.digests, State.FORGOTTEN, 0)
+    if content:
+        present = not (row.gone or held)
+        inputs.contents[key] = content = replace(
+            content,
+            paths=(path,) if present else (),
+            names=names if present else (*names, path),
+            file_id=row.seen.file_id,
+            mtime_ms=0 if held else row.seen.mtime_ms,
+            expired=bool(retired) and PurePosixPath(path).suffix[1:].isdecimal(),
+        )
+    if retired:
+        return content
+    record = FileRecord(row.batch, replace(row.seen, path=path), reason=row.reason, gone=row.gone)
+    if content and held:
+        # Format 1 kept no digest of a held version, so the first run reads it.
+        cause = next((cause for start, cause in _CAUSES.items() if row.reason.startswith(start)), None)
+        detail = row.reason.partition("quarantined: ")[2].rpartition(". Deliver")[0]
+        hold = Hold(cause or Cause.OVERWRITTEN, row.batch, detail)
+        version = Content(f"{key}h", row.batch, State.HELD, paths=(path,), hold=hold, replaces=(key,))
+        inputs.contents[version.id] = version
+        inputs.files[path] = replace(record, content=version.id, reason="")
+    elif content:
+        inputs.files[path] = replace(record, content=key, end=content.end)
+    else:
+        inputs.files[path] = replace(record, state=row.state)
+    return content
+
+
+def _identified(key: str, row: _Row, digests: _Digests, state: State, counted_in: int) -> Content:
+    # Within the first block, both formats make the same digest.
+    flat = digests.length > BLOCK_BYTES
+    start = Point(FORMAT_1_START, digests.start) if digests.length > FORMAT_1_START else None
+    return Content(
+        key,
+        row.batch,
+        state,
+        end=Point(digests.length, digests.digest, flat=flat),
+        points=(start,) if start else (),
+        keys=(*([start.digest] if start else []), *([] if flat else [digests.digest[:SHORT]])),
+        counted_in=counted_in,
+        twin=row.twin,
+        apart=row.apart,
+    )

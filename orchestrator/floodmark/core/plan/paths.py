@@ -1,0 +1,202 @@
+"""Record which content each path holds now, and what became of the contents that left one."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from floodmark.core.plan.decisions import Action, Situation
+from floodmark.core.plan.draft import Draft
+from floodmark.core.plan.matching import Kind, Track
+from floodmark.core.plan.tracks import Tracker
+from floodmark.input.inspection import Inspection
+from floodmark.input.names import related, uncompressed, unrotated
+from floodmark.records import Cause, Content, Duplicate, FileRecord, Point, State
+from floodmark.storage.base import FileInfo
+
+_LIVE = (State.COUNTED, State.ADOPTED, State.DISMISSED)
+
+
+class Paths:
+    def __init__(self, situation: Situation, draft: Draft, tracker: Tracker) -> None:
+        self._situation = situation
+        self._draft = draft
+        self._tracker = tracker
+        due = (tracker.files.get(info.path) for info in situation.due if info.path not in situation.waiting)
+        self._unplaced = [file for file in due if file and file.path not in tracker.placed]
+        self.renamed: dict[str, str] = {}
+        """The new path of each file that has left the listing."""
+        self.without_content: list[Inspection] = []
+        """The blank and the unsound files that overwrote nothing."""
+
+    def record(self) -> list[Track]:
+        """Returns the tracks that have files. A new content is left in the state HELD, with no hold yet."""
+        tracker, leaving = self._tracker, self._leaving()
+        for key in {*leaving, *(track.id for track in tracker.placed.values() if track.content)}:
+            self._follow(tracker.track_of(key), leaving.get(key, []))
+        for record in self._situation.absent:
+            if record.path not in self._draft.files:
+                self._draft.put(replace(record, batch=self._draft.batch, gone=True), Action.GONE)
+
+        rotated = self._rotated()
+        tracks = list(dict.fromkeys(tracker.placed.values()))
+        for track in tracks:
+            overwritten = {
+                each: None for file in track.files for each in self._displace(file, track, rotated)
+            }
+            if track.content is None:
+                self._begin(track, tuple(overwritten))
+        for file in self._unplaced:
+            if replaces := self._displace(file, None, rotated):
+                tracks.append(Track(self._draft.new_id(), files=[file]))
+                self._begin(tracks[-1], replaces)
+            else:
+                self.without_content.append(file)
+        return tracks
+
+    def _leaving(self) -> dict[str, list[FileRecord]]:
+        """By content, the records of the paths that it is now known to have left."""
+        situation, tracker = self._situation, self._tracker
+        decided = {file.path for file in self._unplaced} | tracker.placed.keys()
+        departed = {record.path for record in tracker.departed}
+        found = defaultdict(list)
+        for record in situation.absent:
+            if record.content:
+                found[record.content].append(record)
+        for info in situation.due:
+            before = self._draft.recorded_file(info.path)
+            if not (before and before.content) or before.gone:
+                continue
+            track = tracker.track_of(before.content)
+            elsewhere = (info.path in departed or info.path in track.vacated) and self._arrivals(track)
+            if tracker.placed.get(info.path) is not track and (info.path in decided or elsewhere):
+                found[before.content].append(before)
+        return found
+
+    def _arrivals(self, track: Track) -> list[str]:
+        paths = [*(file.path for file in track.files), *(info.path for info in track.unread)]
+        return [path for path in paths if not (track.content and path in track.content.paths)]
+
+    def _follow(self, track: Track, leaving: list[FileRecord]) -> None:
+        draft, content, arrivals = self._draft, track.content, self._arrivals(track)
+        assert content
+        left = [record.path for record in leaving]
+        now = draft.set_paths(track.id, [*(path for path in content.paths if path not in left), *arrivals])
+        if left or not content.paths:
+            reason = f"moved from {left[0] if left else content.path}"
+        else:
+            skipped = ', which `on_duplicate = "skip"` counts once' if track.skipped else ""
+            reason = f"it holds the same content as {content.path}{skipped}"
+        for file in track.files:
+            self._bind(file.info, now, file.end_point, reason)
+        for info in track.unread:
+            self._bind(info, now, next((record.end for record in leaving), now.end), reason)
+        for record in leaving if arrivals else ():
+            if record.path not in self._situation.listing:
+                self.renamed[record.path] = arrivals[0]
+            # A file that has come to the path gets its own record after this one.
+            if record.path not in self._tracker.placed:
+                moved = f"moved to {arrivals[0]}"
+                draft.put_without_content(record.seen, State.MOVED, None, moved, gone=True)
+        if not now.paths and not now.hold and now.end:
+            for record in leaving:
+                if record.end and now.end.offset < record.end.offset != now.reported:
+                    draft.warnings.append(
+                        f"{record.path} went while its last line was unfinished; it is not counted"
+                    )
+
+    def _bind(self, info: FileInfo, content: Content, end: Point | None, reason: str) -> None:
+        draft, before = self._draft, self._draft.recorded_file(info.path)
+        own = before if before and before.content == content.id else None
+        if info.path == content.path:
+            draft.amend(content.id, file_id=info.file_id, mtime_ms=info.mtime_ms)
+        if info.path in self._situation.waiting:
+            if own and not own.gone:
+                return
+            # Not quite the listed file, so that it is looked at again when it has stopped waiting.
+            info = replace(info, stamp="")
+        if own is None:
+            draft.put(FileRecord(draft.batch, info, content.id, end, reason=reason), Action.FOLLOW)
+        elif (own.seen, own.gone) != (info, False):
+            draft.put(replace(own, batch=draft.batch, seen=info, end=end or own.end, gone=False), Action.KEEP)
+
+    def _rotated(self) -> set[str]:
+        """The logs that got other content in this listing, together with a name that their rotation makes."""
+        if not self._tracker.departed:
+            return set()
+        placed = self._tracker.placed
+        changed = {
+            info.path
+            for info in (*self._situation.due, *self._situation.later)
+            if not ((track := placed.get(info.path)) and track.content and info.path in track.content.paths)
+        }
+        return {log for path in changed if (log := unrotated(path)) != uncompressed(path) and log in changed}
+
+    def _displace(self, file: Inspection, track: Track | None, rotated: set[str]) -> tuple[str, ...]:
+        """Deal with the content that was at the file's path. Returns what the file overwrote, if it did."""
+        draft, path, before = self._draft, file.path, self._draft.recorded_file(file.path)
+        if not (before and before.content) or (track and track.id == before.content):
+            return ()
+        old = draft.content(before.content)
+        if old.paths or old.state is State.REPLACED:
+            return ()
+        known = bool(track and track.content)
+        if old.state is State.HELD and old.hold:
+            put_back = track is not None and track.id in old.replaces
+            unread = old.end is None or old.hold.cause is Cause.UNSOUND
+            if put_back or unread or not (old.end and old.end.offset):
+                draft.retire(old.id)
+        marked = any(related(path, name) and uncompressed(name) != uncompressed(path) for name in old.names)
+        if known or old.path != path or marked or unrotated(path) in rotated:
+            draft.amend(old.id, expired=True)
+            return ()
+        return (*([old.id] if old.state in _LIVE else []), *old.replaces)
+
+    def _begin(self, track: Track, replaces: tuple[str, ...]) -> None:
+        draft, original, lead = self._draft, track.original, track.lead
+        assert lead
+        duplicate, twin = self._diverged(lead), ""
+        if original and original.kind is Kind.DUPLICATE:
+            duplicate = Duplicate(original.track.id, draft.content(original.track.id).path, original.agreed)
+        elif original and original.agreed == lead.length == _length(original.track):
+            twin = draft.content(original.track.id).path
+        elif original and original.same_id and original.track.departures and original.agreed < lead.length:
+            draft.warnings.append(
+                f"{lead.path} starts with the {original.agreed:,} bytes of {original.track.path}, which has gone. "
+                "That is too little to tell whether it is the same file, so both count"
+            )
+        files = [lead, *(file for file in track.files if file is not lead)]
+        draft.contents[track.id] = Content(
+            track.id,
+            draft.batch,
+            State.HELD,
+            paths=tuple(file.path for file in files),
+            file_id=lead.info.file_id,
+            mtime_ms=lead.info.mtime_ms,
+            replaces=replaces,
+            duplicate=duplicate,
+            twin=twin,
+        )
+        for file in files:
+            reason = "" if file is lead else f"it holds the same content as {lead.path}"
+            record = FileRecord(draft.batch, file.info, track.id, file.end_point, reason=reason)
+            draft.put(record, Action.FOLLOW)
+
+    def _diverged(self, file: Inspection) -> Duplicate | None:
+        """A long copy that has gone its own way counts from its first byte, and so is a duplicate."""
+        before = self._draft.recorded_file(file.path)
+        if not (before and before.content and before.end and before.end.offset >= file.long_from):
+            return None
+        old = self._draft.content(before.content)
+        if (
+            old.paths
+            and old.counted_in
+            and (own := file.known(before.end))
+            and own.digest == before.end.digest
+        ):
+            return Duplicate(old.id, old.path, before.end.offset)
+        return None
+
+
+def _length(track: Track) -> int:
+    recorded = track.content.end.offset if track.content and track.content.end else 0
+    return max([recorded, *(file.length for file in track.files)])

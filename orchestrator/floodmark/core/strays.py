@@ -1,0 +1,49 @@
+"""Find what batches that no longer exist have left, as after `batches/` is restored from a backup."""
+
+import re
+from dataclasses import dataclass, field
+
+from floodmark.core.history import History
+from floodmark.core.layout import RESULTS, TOTALS
+from floodmark.storage.base import Storage
+
+PART = re.compile(r"(?:^|/)part-(?P<batch>\d{6,})-(?P<index>\d+)[^/]*$")
+_TOTAL = re.compile(r"(?P<batch>\d{6,})-(?P<partition>.+)")
+
+
+@dataclass(frozen=True)
+class Strays:
+    parts: dict[str, int] = field(default_factory=dict)
+    """Names in `results/`, each with its index."""
+    totals: dict[str, str] = field(default_factory=dict)
+    """Paths in `totals/`, each with its partition."""
+    missing: frozenset[str] = frozenset()
+    """The result files that those batches may have changed or withdrawn."""
+
+    def __bool__(self) -> bool:
+        return bool(self.parts or self.totals or self.missing)
+
+
+def find_strays(output: Storage, history: History) -> Strays:
+    """A rival's new files look the same. That does no harm, since the batch that moves them cannot win."""
+    if not history.batch:
+        return Strays()
+    names = output.names(RESULTS)
+    known = {name for partition in history.summary.partitions.values() for name in partition.results}
+    for folder in [name for name in names if not PART.search(name) and name not in known]:
+        if not folder.startswith((".", "_")) and output.stat(f"{RESULTS}/{folder}") is None:
+            names += [file.path.removeprefix(f"{RESULTS}/") for file in output.walk(f"{RESULTS}/{folder}")]
+    parts = (PART.search(name) for name in names)
+    totals = (_TOTAL.fullmatch(name) for name in (output.names(TOTALS) if known else ()))
+    found = Strays(
+        {part.string: int(part["index"]) for part in parts if part and int(part["batch"]) > history.batch},
+        {
+            f"{TOTALS}/{each[0]}": each["partition"]
+            for each in totals
+            if each and int(each["batch"]) > history.batch
+        },
+    )
+    if not (found or history.lost_batches):
+        return found
+    live = {name for group in history.all_groups() for name in group.parts}
+    return Strays(found.parts, found.totals, frozenset(known | live.difference(names)))

@@ -1,0 +1,209 @@
+"""Read a file: to identify its content, and to find out whether a job can take it."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from msgspec import Struct
+
+from floodmark.errors import Missing, Unreadable
+from floodmark.input.digests import BLOCK_BYTES, SHORT, FlatMeter, Mark, Meter, short_point, tail_start
+from floodmark.input.verdict import HEAD_BYTES, Verdict
+from floodmark.records import Point
+from floodmark.storage.base import FileInfo
+from floodmark_streaming.lines import normalise, to_utf8
+
+MAX_LINE = 64 << 20
+KEEP_BYTES = 256 << 10
+LONG = 1 << 10
+"""A match is long if this many bytes agree after the first line and any header."""
+FORMAT_1_START = 256
+"""The offset at which format 1 kept a digest of each content's start."""
+
+_KEY_OFFSETS = (4 << 10, 16 << 10, BLOCK_BYTES)
+_FAR_OFFSETS = tuple(BLOCK_BYTES << shift for shift in range(2, 30, 2))
+_LINE_END = re.compile(rb"\r\n?|\n")
+_REMARKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:#[^\r\n]*)?(?:\r\n?|\n))*")
+
+
+@dataclass(frozen=True, slots=True)
+class Examiner:
+    """What reading a file needs to know of the job."""
+
+    examine: Callable[[bytes, bool], Verdict]
+    encoding: str = "utf-8"
+    quoted: bool = False
+
+
+class Inspection(Struct, frozen=True, gc=False):
+    info: FileInfo
+    verdict: Verdict
+    end: Mark | None = None
+    """None if the file cannot be read to its end."""
+    whole_lines: Mark | None = None
+    """The mark after its last line break."""
+    header: int = 0
+    """The bytes before its first row, as far as they can be told from rows."""
+    first_line: int = 0
+    points: tuple[Point, ...] = ()
+    """Those to record for its content, in order."""
+    starts: tuple[Point, ...] = ()
+    """Those of the points by which a content with the same start is found."""
+    marks: dict[int, Mark] = {}
+    flat: dict[int, Point] = {}
+    kept: bytes | None = None
+    """All of a small file."""
+    skipped: bool = False
+    """Only its two ends were read."""
+
+    @property
+    def path(self) -> str:
+        return self.info.path
+
+    @property
+    def length(self) -> int:
+        return self.end.offset if self.end else 0
+
+    @property
+    def end_point(self) -> Point | None:
+        return self.end.point if self.end else None
+
+    @property
+    def long_from(self) -> int:
+        return max(self.header, self.first_line) + LONG
+
+    def known(self, point: Point) -> Point | None:
+        """Its own point to compare with this one, if the reading made one."""
+        if point.flat:
+            return self.flat.get(point.offset)
+        if mark := self.marks.get(point.offset):
+            return mark.point
+        return (
+            next((own for own in self.points if own.offset == point.offset), None) if point.digest else None
+        )
+
+
+def inspect(
+    info: FileInfo,
+    blocks: Callable[[int], Iterator[bytes]],
+    examiner: Examiner,
+    cuts: Collection[Point] = (),
+    skip_to: Point | None = None,
+) -> Inspection:
+    """`blocks` gives the content from an offset on. With `skip_to`, only the file's top is read before it.
+
+    Raises Missing; any other trouble with the file is in the verdict.
+    """
+    try:
+        rest = blocks(0)
+        top = next(rest, b"")
+        reading = _Reading(cuts, examiner.quoted, far=len(top) > BLOCK_BYTES)
+        if skip_to:
+            verdict = _examine(iter([top[: top.rfind(b"\n") + 1] or top]), examiner)
+            reading.meter.skip_to_tail(skip_to)
+            measured = map(reading.add, blocks(tail_start(skip_to.offset)))
+        else:
+            measured = map(reading.add, chain([top], rest))
+            verdict = _examine(measured, examiner)
+        for _ in measured:
+            pass
+    except Missing:
+        raise
+    except Unreadable as error:
+        return Inspection(info, Verdict(fault=str(error)))
+    whole_lines, end = reading.finish()
+    marks = reading.meter.marks | {whole_lines.offset: whole_lines, end.offset: end}
+    header, first_line, points, starts = _start_of(top, verdict)
+    points += [Point(at, marks[at].point.digest[:SHORT]) for at in _FAR_OFFSETS if at in marks]
+    return Inspection(
+        info,
+        verdict,
+        end,
+        whole_lines,
+        header,
+        first_line,
+        tuple(point for point in points if point.digest),
+        tuple(starts),
+        marks,
+        reading.flat.points if reading.flat else {},
+        kept=top if len(top) == end.offset <= KEEP_BYTES else None,
+        skipped=skip_to is not None,
+    )
+
+
+def _start_of(top: bytes, verdict: Verdict) -> tuple[int, int, list[Point], list[Point]]:
+    """The lengths of the header and the first line, the points in the first block, and those to index."""
+
+    def line_after(offset: int) -> int:
+        found = _LINE_END.search(top, offset)
+        return found.end() if found else len(top)
+
+    first_line, header = line_after(0), 0
+    for _ in range(verdict.header_lines):
+        header = line_after(header)
+    if not verdict.knows_headers and (remarks := _REMARKS.match(top)):
+        header = remarks.end()
+    if first_line == len(top) and first_line < BLOCK_BYTES:
+        return header, first_line, [], []
+    # The keys must not depend on the job, which can change.
+    keyed = [first_line + LONG, *(at for at in _KEY_OFFSETS if at > first_line + LONG)]
+    offsets = {first_line, line_after(max(header, first_line)), max(header, first_line) + LONG, *keyed}
+    points = [short_point(top, at) for at in sorted(offsets) if at <= min(len(top), BLOCK_BYTES)]
+    return header, first_line, points, [point for point in points if point.offset in keyed]
+
+
+def _examine(blocks: Iterator[bytes], examiner: Examiner) -> Verdict:
+    head, whole = b"", True
+    try:
+        text = to_utf8(blocks, examiner.encoding)
+        for block in normalise(text):
+            head += block[: HEAD_BYTES + 1]
+            if len(head) > HEAD_BYTES:
+                head, whole = head[: head.rfind(b"\n", 0, HEAD_BYTES) + 1], False
+                break
+        for _ in text:
+            pass
+    except UnicodeError as error:
+        return Verdict(
+            fault=f"it is not {examiner.encoding} text ({error}); set `encoding` to what it was saved in"
+        )
+    return examiner.examine(head, whole)
+
+
+class _Reading:
+    """Feeds a meter whole lines, so that the last line break gets a mark, and refuses an endless line."""
+
+    def __init__(self, cuts: Collection[Point], quoted: bool, *, far: bool) -> None:
+        offsets = {cut.offset for cut in cuts}
+        self.meter = Meter(offsets.union(_FAR_OFFSETS) if far else offsets, quoted=quoted)
+        flat = {cut.offset for cut in cuts if cut.flat}
+        self.flat = FlatMeter(flat) if flat else None
+        self._unended: list[bytes] = []
+
+    def add(self, block: bytes) -> bytes:
+        if self.flat:
+            self.flat.add(block)
+        last = block.rfind(b"\n") + 1
+        if last := block.rfind(b"\r", last) + 1 or last:
+            self._flush()
+            self.meter.add(block, 0, last)
+        if last < len(block):
+            self._unended.append(block[last:])
+            if sum(map(len, self._unended)) > MAX_LINE:
+                raise Unreadable(
+                    f"it has a line of over {MAX_LINE >> 20} MiB; deliver text with one row on a line"
+                )
+        return block
+
+    def finish(self) -> tuple[Mark, Mark]:
+        whole_lines = self.meter.mark()
+        if not self._unended:
+            return whole_lines, whole_lines
+        self._flush()
+        return whole_lines, self.meter.mark()
+
+    def _flush(self) -> None:
+        for piece in self._unended:
+            self.meter.add(piece)
+        self._unended.clear()

@@ -1,0 +1,319 @@
+"""The input files as one run sees them: each is read once, however often the run plans."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from floodmark.errors import FloodmarkError, Missing, TimedOut, Unreadable
+from floodmark.input.compression import content_blocks, is_compressed
+from floodmark.input.digests import FlatMeter, Mark, Meter, agree, tail_start
+from floodmark.input.inspection import KEEP_BYTES, Examiner, Inspection, inspect
+from floodmark.input.scope import Scope
+from floodmark.input.verdict import Verdict
+from floodmark.records import Content, Point
+from floodmark.storage.base import FileInfo, InputStorage
+from floodmark.storage.blocks import BLOCK
+
+Progress = Callable[[float, str], None]
+T = TypeVar("T")
+
+SHORTCUT_BYTES = 64 << 20
+"""Of a larger file that has grown and kept its id, only the ends of the counted part are compared."""
+_KEPT_BYTES = 128 << 20
+_REMOTE_THREADS = 8
+_SHOWN_BYTES = 1000
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+class Wait(StrEnum):
+    OPEN = "a writer still holds it open"
+    YOUNG = "it is younger than `settle`"
+    UNCLEAR = "files are being moved or compressed"
+    UNFINISHED = "its last line is unfinished"
+
+
+class InputChanged(FloodmarkError):
+    """A file was swapped, moved or deleted under the run. It lists the input again, a few times."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The input files kept being replaced while they were read. "
+            "Set `settle`, or have the writer use a name that starts with '.' until it is done."
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What a reading of one file should find out on the way."""
+
+    cuts: Collection[Point] = ()
+    continues: Content | None = None
+    """The content that the file is expected to continue, if its growth may be counted alone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """The line around an offset."""
+
+    text: bytes
+    """Cut short if it is long."""
+    rest: int
+    """How many of its bytes lie beyond the offset."""
+    ending: bytes
+    """Its line break, if it is finished."""
+
+
+def silent(fraction: float, note: str) -> None:
+    """Progress that nobody watches."""
+
+
+class InputReader:
+    def __init__(
+        self,
+        storage: InputStorage,
+        scope: Scope,
+        examiner: Examiner,
+        *,
+        settle: float = 0,
+        timeout: float | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self.deadline = time.monotonic() + timeout if timeout else None
+        self._input = storage
+        self._scope = scope
+        self._examiner = examiner
+        self._settle = settle
+        self._progress = progress
+        self._remote = storage.local_path("") is None
+        self._read: dict[str, Inspection] = {}
+        self._faults: dict[FileInfo, str] = {}
+        self._kept = 0
+        self._stopped = False
+
+    def waiting(self, files: Sequence[FileInfo]) -> dict[str, Wait]:
+        now = time.time() * 1000
+        settled = now - self._settle * 1000
+        waiting = {file.path: Wait.YOUNG for file in files if settled < file.mtime_ms <= now}
+        still_open = self._each(self._is_open, files)
+        return waiting | {file.path: Wait.OPEN for file, yes in zip(files, still_open, strict=True) if yes}
+
+    def read(self, files: Sequence[FileInfo], questions: Mapping[str, Question]) -> dict[str, Inspection]:
+        """Leaves out the files that have vanished or shrunk since they were listed."""
+        plain = Question()
+        unread = [file for file in files if not self._has(file, questions.get(file.path, plain))]
+        total, done, note = sum(file.size for file in unread) or 1, 0, f"checking {len(unread):,} files"
+
+        def advance(size: int) -> None:
+            nonlocal done
+            done += size
+            self._progress(min(done / total, 1), note)
+
+        def read(file: FileInfo) -> Inspection | None:
+            question = questions.get(file.path, plain)
+            return self._by_shortcut(file, question) or self._inspect(file, question.cuts, None, advance)
+
+        for file, inspection in zip(unread, self._each(read, unread, heavy=True), strict=True):
+            self.release([file.path])
+            if inspection:
+                self._read[file.path] = (
+                    inspection if self._kept < _KEPT_BYTES else replace(inspection, kept=None)
+                )
+                self._kept += len(self._read[file.path].kept or b"")
+        return {file.path: self._judged(found) for file in files if (found := self._read.get(file.path))}
+
+    def ends(self, files: Sequence[FileInfo]) -> list[Inspection | None]:
+        """Read only the start and the end of each file. A large compressed one has no end within reach."""
+
+        def read(file: FileInfo) -> Inspection | None:
+            if file.size > KEEP_BYTES and is_compressed(file.path):
+                return None
+            found = self._inspect(file, (), Point(file.size, "") if file.size > KEEP_BYTES else None)
+            return replace(found, kept=None) if found else None
+
+        return self._each(read, files)
+
+    def agrees(self, file: FileInfo, point: Point) -> bool:
+        """Whether the file starts with the bytes that the point stands for."""
+        known = self._known(file)
+        if known and known.length < point.offset:
+            return False
+        if known and (own := known.known(point)):
+            return agree(own, point)
+        if not point.flat:
+            return (mark := self._measure(file, point.offset)) is not None and agree(mark.point, point)
+        meter = FlatMeter([point.offset])
+        self._feed(file, point.offset, meter.add)
+        return meter.points.get(point.offset) == point
+
+    def mark(self, file: FileInfo, offset: int) -> Mark:
+        """For an offset that the file is known to reach."""
+        if mark := self._measure(file, offset):
+            return mark
+        raise InputChanged
+
+    def line_at(self, file: FileInfo, offset: int) -> Line:
+        start, text = max(0, offset - _SHOWN_BYTES), bytearray()
+        try:
+            for block in self._blocks(file, start):
+                searched = max(offset - start, len(text) - 1)
+                text += block
+                if (end := _LINE_END.search(text, searched)) and end.end() < len(text):
+                    break
+        except Unreadable as error:
+            raise InputChanged from error
+        at = offset - start
+        end = _LINE_END.search(text, at)
+        begin, stop = (
+            max(text.rfind(b"\n", 0, at), text.rfind(b"\r", 0, at)) + 1,
+            end.start() if end else len(text),
+        )
+        return Line(bytes(text[begin:stop][: 2 * _SHOWN_BYTES]), stop - at, bytes(end[0]) if end else b"")
+
+    def unlisted(self, path: str) -> FileInfo | None:
+        """A file that is there although the listing leaves it out."""
+        return self._input.stat(path) if self._scope.ignores(path) else None
+
+    def condemn(self, faults: Mapping[str, str]) -> None:
+        """Add what only running the job could show."""
+        self._faults.update({self._read[path].info: fault for path, fault in faults.items()})
+
+    def swapped(self, paths: Sequence[str], *, or_missing: bool = False) -> bool:
+        """Whether any file no longer starts with what was read. Growth is fine: jobs stop short of it."""
+
+        def differs(info: FileInfo) -> bool:
+            file, now = self._read[info.path], self._input.stat(info.path)
+            if now is None or now == file.info:
+                return now is None and or_missing
+            if now.file_id != file.info.file_id or now.size < file.info.size or file.end is None:
+                return True
+            again = self._inspect(file.info, (), file.end.point if file.skipped else None)
+            return not (again and again.end and agree(again.end.point, file.end.point))
+
+        return any(self._each(differs, [self._read[path].info for path in paths if path in self._read]))
+
+    def release(self, paths: Collection[str]) -> None:
+        """Free the memory of files that are dealt with."""
+        for path in paths:
+            if inspection := self._read.pop(path, None):
+                self._kept -= len(inspection.kept or b"")
+
+    def _is_open(self, file: FileInfo) -> bool:
+        try:
+            return self._input.is_open(file.path)
+        except Missing:
+            return False
+
+    def _known(self, file: FileInfo) -> Inspection | None:
+        known = self._read.get(file.path)
+        return known if known and known.info == file else None
+
+    def _has(self, file: FileInfo, question: Question) -> bool:
+        known = self._known(file)
+        if known and known.skipped:
+            end = question.continues and question.continues.end
+            return bool(end and end.offset in known.marks)
+        return known is not None
+
+    def _judged(self, inspection: Inspection) -> Inspection:
+        fault = self._faults.get(inspection.info) if self._faults else None
+        return replace(inspection, verdict=Verdict(fault=fault)) if fault else inspection
+
+    def _by_shortcut(self, file: FileInfo, question: Question) -> Inspection | None:
+        content = question.continues
+        if not (content and (end := content.end) and end.tail) or is_compressed(file.path):
+            return None
+        if (
+            file.size <= max(SHORTCUT_BYTES, end.offset)
+            or not file.file_id
+            or file.file_id != content.file_id
+        ):
+            return None
+        found = self._inspect(file, [end], end)
+        if not (
+            found
+            and found.verdict.takes_ranges
+            and (mark := found.marks.get(end.offset))
+            and mark.point.tail == end.tail
+        ):
+            return None
+        start = [(own, point) for point in content.points if (own := found.known(point))]
+        return found if start and all(agree(*pair) for pair in start) else None
+
+    def _inspect(
+        self,
+        file: FileInfo,
+        cuts: Collection[Point],
+        skip_to: Point | None,
+        advance: Callable[[int], None] = lambda size: None,
+    ) -> Inspection | None:
+        def blocks(start: int) -> Iterator[bytes]:
+            top_only = skip_to is not None and not start
+            size = min(file.size, KEEP_BYTES) if top_only else file.size
+            for block in content_blocks(self._input, file.path, size, start):
+                self._check_deadline()
+                advance(len(block))
+                yield block
+
+        assert skip_to is None or tail_start(skip_to.offset)
+        try:
+            found = inspect(file, blocks, self._examiner, cuts, skip_to)
+        except Missing:
+            return None
+        if not found.end or found.length >= file.size or is_compressed(file.path):
+            return found
+        if self._input.stat(file.path) != file:
+            return None
+        fault = f"it is listed with {file.size:,} bytes, but only {found.length:,} can be read"
+        return Inspection(file, Verdict(fault=fault))
+
+    def _measure(self, file: FileInfo, offset: int) -> Mark | None:
+        known = self._known(file)
+        if known and offset in known.marks:
+            return known.marks[offset]
+        meter = Meter([offset], quoted=self._examiner.quoted)
+        self._feed(file, offset, meter.add)
+        return meter.marks.get(offset)
+
+    def _feed(self, file: FileInfo, stop: int, add: Callable[[bytes], None]) -> None:
+        """Give `add` the content up to `stop`, or as much of it as can be read."""
+        add(b"")
+        with suppress(Unreadable):
+            for block in self._blocks(file, 0, stop):
+                add(block)
+
+    def _blocks(self, file: FileInfo, start: int, stop: int | None = None) -> Iterator[bytes]:
+        known = self._known(file)
+        if known and known.kept is not None:
+            yield known.kept[start:stop]
+            return
+        for block in content_blocks(self._input, file.path, file.size, start, stop):
+            self._check_deadline()
+            yield block
+
+    def _check_deadline(self) -> None:
+        if self._stopped or (self.deadline is not None and time.monotonic() > self.deadline):
+            raise TimedOut
+
+    def _each(
+        self, function: Callable[[FileInfo], T], files: Sequence[FileInfo], heavy: bool = False
+    ) -> list[T]:
+        """Threads pay for round trips and for hashing large files. On small local ones they only contend."""
+        large = heavy and sum(file.size for file in files) > len(files) * BLOCK // 4
+        if len(files) < 2 or not (self._remote or large):
+            return [function(file) for file in files]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_REMOTE_THREADS if self._remote else os.cpu_count()) as pool:
+            try:
+                return list(pool.map(function, files))
+            except BaseException:
+                self._stopped = True
+                pool.shutdown(cancel_futures=True)
+                raise

@@ -61,18 +61,21 @@ def first_run(scene):
 
 
 def later_run(scene):
-    """An arrival, growth, half a line that is redone, a rename and a deletion, on top of cached totals."""
+    """An arrival, growth, half lines that are redone, a rename and a deletion, on top of cached totals."""
     first_run(scene)
     scene.pipeline().run()
     scene.site.put("live", log("b", "c")[:-4])
     scene.site.put("grows", log("e"))
     scene.pipeline().run()
+    scene.site.put("slow", log("g", "h")[:-4])
+    scene.pipeline().run()
+    scene.site.append("slow", log("h")[-4:])
     scene.site.append("live", log("c")[-4:])
     scene.site.append("grows", log("f"))
     scene.site.move("a", "archive/a")
     scene.site.remove("feb")
     scene.site.put("late", log("d"), age=86_400)
-    scene.expected += log(*"bcdef")
+    scene.expected += log(*"bcdefgh")
 
 
 def redo(scene):

@@ -161,8 +161,8 @@ class Paths:
             twin = draft.content(original.track.id).path
         elif original and original.same_id and original.track.departures and original.agreed < lead.length:
             draft.warnings.append(
-                f"{lead.path} starts with the {original.agreed:,} bytes of {original.track.path}, which has gone. "
-                "That is too little to tell whether it is the same file, so both count"
+                f"{lead.path} starts with the {original.agreed:,} bytes of {original.track.path}, "
+                "which has gone. That is too little to tell whether it is the same file, so both count"
             )
         files = [lead, *(file for file in track.files if file is not lead)]
         draft.contents[track.id] = Content(

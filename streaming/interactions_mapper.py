@@ -22,15 +22,17 @@ from floodmark_streaming.counters import Counters
 from floodmark_streaming.interactions.options import Options, parse_flags
 from floodmark_streaming.interactions.reasons import REMEDIES
 from floodmark_streaming.interactions.tally import Tally
-from floodmark_streaming.interactions.totals import pair
+from floodmark_streaming.interactions.totals import lines_of, pair
 
 
-def run(stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options) -> Counters:
+def run(
+    stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options, by_file: bool = False
+) -> Counters:
     def write(totals: Iterable[tuple[str, str, str]]) -> None:
-        out.write("".join([f"{month};{names}\t{days}\n" for month, names, days in totals]).encode())
+        out.write(lines_of(totals))
 
     counters = Counters(out)
-    tally = Tally(options, counters, write)
+    tally = Tally(options, counters, write, out if by_file else None)
     for frame, blocks in frames.pieces(stream):
         # For regular lines, the tally's fast path does what this loop does, a whole block at a time.
         for sender, recipient, day in tally.rows(frame, blocks):
@@ -44,10 +46,9 @@ def run(stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options)
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly under `| head`.
     options = parse_flags(sys.argv[1:])
+    stream = frames.read(sys.stdin.buffer, os.environ, options.encoding)
     try:
-        counters = run(
-            frames.read(sys.stdin.buffer, os.environ, options.encoding), sys.stdout.buffer, options
-        )
+        counters = run(stream, sys.stdout.buffer, options, bool(os.environ.get(frames.BY_FILE)))
     except UnicodeError as error:
         sys.exit(
             f"The input is not {options.encoding} ({error}). Set `encoding` to the encoding of the file."

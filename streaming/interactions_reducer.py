@@ -7,7 +7,7 @@ Output   2014-02<TAB>A;B;n1;...;n28     one count for each day of that month
     cat log | ./interactions_mapper.py | LC_ALL=C sort | ./interactions_reducer.py
 
 With --mergeable the output is `2014-02;A;B<TAB>n1;...;n28`, which is valid input again, and the records
-of bad lines (`!;...`) pass through. So earlier results merge with new ones:
+of bad lines (`!;...`) and of single files (`#;...`) pass through. So earlier results merge with new ones:
 
     LC_ALL=C sort -m old new | ./interactions_reducer.py --mergeable
 """
@@ -21,7 +21,9 @@ from operator import add, itemgetter
 from typing import Iterable, Iterator
 
 from floodmark_streaming import lines, rejects
-from floodmark_streaming.interactions import packed
+from floodmark_streaming.interactions import by_file, packed
+
+NOT_COUNTS = (rejects.PREFIX, by_file.PREFIX)
 
 
 def add_up(block: bytes) -> bytes:
@@ -29,7 +31,7 @@ def add_up(block: bytes) -> bytes:
     rows = []
     records = (record.partition(b"\t") for record in block.split(b"\n")[:-1] if record)
     for key, group in groupby(records, itemgetter(0)):
-        if key.startswith(rejects.PREFIX):
+        if key.startswith(NOT_COUNTS):
             rows += [b"".join(record) + b"\n" for record in group]
             continue
         values = [value for _, _, value in group]
@@ -63,8 +65,8 @@ def by_day(values: list[bytes], days: int) -> bytes:
 
 
 def month_first(rows: bytes) -> bytes:
-    """Turn `2014-02;A;B<TAB>counts` into `2014-02<TAB>A;B;counts`, and leave out the bad lines."""
-    counted = [row for row in rows.split(b"\n")[:-1] if not row.startswith(rejects.PREFIX)]
+    """Turn `2014-02;A;B<TAB>counts` into `2014-02<TAB>A;B;counts`, and leave out all other records."""
+    counted = [row for row in rows.split(b"\n")[:-1] if not row.startswith(NOT_COUNTS)]
     return b"".join([b"%b\t%b\n" % (row[:7], row[8:].replace(b"\t", b";")) for row in counted])
 
 

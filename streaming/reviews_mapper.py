@@ -27,14 +27,17 @@ from floodmark_streaming.sentiment import NEUTRAL
 from floodmark_streaming.table.reader import Reader
 
 
-def run(stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options) -> Counters:
+def run(
+    stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options, by_file: bool = False
+) -> Counters:
     classify = classifier_of(options)
     counters = Counters(out)
     reader = Reader(Reviews(options), counters)
     for frame, blocks in frames.pieces(stream):
+        value = f"\t{frame.file}" if by_file and frame.file is not None else ""
         for product, price, comment in reader.rows(frame, blocks):
             sentiment = classify(comment) if comment else NEUTRAL
-            out.write(f"R;{product}:{price}\x1f{price}\x1f{sentiment}\x1f{comment}\n".encode())
+            out.write(f"R;{product}:{price}\x1f{price}\x1f{sentiment}\x1f{comment}{value}\n".encode())
     return counters
 
 
@@ -47,10 +50,9 @@ def main() -> None:
             "Hadoop has split a file, and a piece has no header and may start inside a quoted field. "
             "Add -D mapreduce.input.fileinputformat.split.minsize=9223372036854775807."
         )
+    stream = frames.read(sys.stdin.buffer, os.environ, options.encoding)
     try:
-        counters = run(
-            frames.read(sys.stdin.buffer, os.environ, options.encoding), sys.stdout.buffer, options
-        )
+        counters = run(stream, sys.stdout.buffer, options, bool(os.environ.get(frames.BY_FILE)))
     except UnicodeError as error:
         sys.exit(f"Cannot read the input as {options.encoding} ({error}). Set `encoding` to what it is.")
     except ValueError as error:

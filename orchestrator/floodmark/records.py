@@ -135,6 +135,13 @@ class Stored(Struct, frozen=True, array_like=True):
 
     path: str
     checksum: Checksum
+    plain: Checksum | None = None
+    """Of what the file holds, if floodmark has compressed it. It is then one Zstandard frame."""
+
+    @property
+    def content(self) -> Checksum:
+        """Equal for equal content, although two versions of a compressor may write it differently."""
+        return self.plain or self.checksum
 
 
 class Group(Struct, frozen=True, order=True, array_like=True, gc=False):

@@ -3,6 +3,9 @@
 FLOODMARK_BOUNDARY holds a random token. A line of that token followed by
 `{"file": 7, "first": true, "layout": "..."}` starts a piece. FLOODMARK_FRAME may hold the same JSON for
 the start of the input. Framed input is UTF-8 with LF line ends.
+
+If FLOODMARK_BY_FILE is set, the mapper's records also say what each file added, so that floodmark can
+later withdraw one file without reading the others.
 """
 
 from __future__ import annotations
@@ -12,6 +15,8 @@ from itertools import chain
 from typing import BinaryIO, Iterable, Iterator, Mapping, NamedTuple
 
 from floodmark_streaming import lines
+
+BY_FILE = "FLOODMARK_BY_FILE"
 
 
 class Frame(NamedTuple):

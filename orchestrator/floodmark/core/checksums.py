@@ -30,8 +30,29 @@ def is_intact(output: Storage, stored: Stored) -> bool:
         return False
 
 
+def compress(file: Path, to: Path) -> None:
+    """At the quickest ordinary level, because every run pays for it and few partials are ever read."""
+    import zstandard
+
+    with file.open("rb") as source, to.open("wb") as target:
+        zstandard.ZstdCompressor(level=1).copy_stream(source, target, size=file.stat().st_size)
+
+
 def fetch(output: Storage, stored: Stored, spare: Path) -> Path | None:
-    """The file on this machine, downloaded to `spare` if need be. None if it is missing or damaged."""
+    """The file's content on this machine, in `spare` if need be. None if it is missing or damaged."""
+    if stored.plain is None:
+        return _download(output, stored, spare)
+    import zstandard
+
+    compressed = _download(output, stored, spare.with_name(f"{spare.name}.zst"))
+    if compressed is None:
+        return None
+    with compressed.open("rb") as source, spare.open("wb") as target:
+        zstandard.ZstdDecompressor().copy_stream(source, target)
+    return spare
+
+
+def _download(output: Storage, stored: Stored, spare: Path) -> Path | None:
     if local := output.local_path(stored.path):
         return local if is_intact(output, stored) else None
     try:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import msgspec
 
@@ -59,11 +59,20 @@ class Totals(Protocol):
         """Write the partition's result files into `folder`, all of them even if the total is empty."""
 
 
+@runtime_checkable
 class RangeTotals(Totals, Protocol):
-    """Totals whose `split` also writes the file BY_RANGE, so that one range can be withdrawn alone."""
+    """Totals that keep what each range of a group added, so that one range can be withdrawn alone."""
 
-    def regroup(self, packed: Path, files: Collection[int], folder: Path, deadline: float | None) -> Counters:
-        """Write the partials that `split` would write for only these files, and return their counters."""
+    def split(self, parts: Sequence[Part], folder: Path, *, by_range: bool = False) -> Iterator[Reject]:
+        """With `by_range`, which is set for a group of several ranges, also write the file BY_RANGE."""
+
+    def regroup(
+        self, stored: Callable[[str], Path], slots: Collection[int], folder: Path, deadline: float | None
+    ) -> Counters:
+        """Write what `split` would write for only these ranges, byte for byte, and return their counters.
+
+        `stored` fetches BY_RANGE or one of the group's partials by its name. The ranges keep their slots.
+        """
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Iterable, Iterator
+from typing import BinaryIO, Iterable, Iterator
 
 from floodmark_streaming.counters import Counters
 from floodmark_streaming.frames import Frame
@@ -19,17 +19,24 @@ _KEYS_WHILE_LISTING = 18_000
 
 
 class Tally:
-    def __init__(self, options: Options, counters: Counters, write: totals.Write) -> None:
+    def __init__(
+        self, options: Options, counters: Counters, write: totals.Write, by_file: BinaryIO | None = None
+    ) -> None:
+        """`by_file` gets the records of what each file added."""
         schema = Contacts(options)
         self.reader = Reader(schema, counters)
         self._undirected = options.undirected
         self._fast = FastPath(schema.calendar)
         self._counts: Counter[str] = Counter()
-        self._totals = totals.Totals(write)
+        self._totals = totals.Totals(write, by_file)
+        self._files_apart = by_file is not None
         self._pace = _Pace()
 
     def rows(self, frame: Frame, blocks: Iterable[bytes]) -> Iterator[tuple[str, str, str]]:
         """Like `Reader.rows`, except that regular lines are not yielded: the fast path counts them."""
+        if self._files_apart:
+            self._move_to_totals()
+            self._totals.file = frame.file
         self.reader.start(frame)
         counters = self.reader.counters
         for block in blocks:

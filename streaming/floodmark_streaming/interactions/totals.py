@@ -6,7 +6,9 @@ from collections import defaultdict, deque
 from itertools import repeat
 from operator import add, and_, itemgetter
 from sys import getsizeof
-from typing import Callable, Iterable, Iterator, NamedTuple, Tuple
+from typing import BinaryIO, Callable, Iterable, Iterator, NamedTuple, Tuple
+
+from floodmark_streaming.interactions import by_file
 
 MAX_KEYS = 200_000
 MAX_BYTES = 64 * 1024 * 1024
@@ -16,6 +18,11 @@ _BUCKETS = 64
 
 Write = Callable[[Iterable[Tuple[str, str, str]]], None]
 """Takes totals, each of which is a month, a pair `A;B`, and `day:count,day:count`."""
+
+
+def lines_of(totals: Iterable[tuple[str, str, str]]) -> bytes:
+    """The mapper's records: `2014-01;A;B<TAB>17:2,18:1`."""
+    return "".join([f"{month};{names}\t{days}\n" for month, names, days in totals]).encode()
 
 
 def pair(sender: str, recipient: str) -> str:
@@ -46,7 +53,10 @@ class _Chunk(NamedTuple):
 class Totals:
     """Collects counts, and gives them to `write` when memory is full or on `flush`."""
 
-    def __init__(self, write: Write) -> None:
+    def __init__(self, write: Write, by_file: BinaryIO | None = None) -> None:
+        self.file: int | None = None
+        """The file that the next counts come from. If it is known, they are also written to `by_file`."""
+        self._by_file = by_file
         self._write = write
         self._chunks: defaultdict[str, list[_Chunk]] = defaultdict(list)
         """By month, with rows `A;B`. Those under "" have rows `A;B;YYYY-MM`."""
@@ -58,7 +68,7 @@ class Totals:
         for key, count in zip(keys, counts):
             alike[key[-2:], count].append(key[:-3])
         for (day, count), rows in alike.items():
-            self._keep("", rows, f",{day}:{count}")
+            self.add_rows("", rows, f",{day}:{count}")
 
     def add_day(self, date: str, pairs: Iterable[str], counts: Iterable[int]) -> None:
         """The same for the pairs `A;B` of one date, with no Python code run for each."""
@@ -68,7 +78,7 @@ class Totals:
             self.add_each(date, rows, count)
 
     def add_each(self, date: str, pairs: list[str], count: int = 1) -> None:
-        self._keep(date[:7], pairs, f",{date[8:]}:{count}")
+        self.add_rows(date[:7], pairs, f",{date[8:]}:{count}")
 
     def flush(self) -> None:
         for month, chunks in self._chunks.items():
@@ -81,10 +91,13 @@ class Totals:
         self._chunks.clear()
         self._size = 0
 
-    def _keep(self, month: str, rows: list[str], entry: str) -> None:
+    def add_rows(self, month: str, rows: list[str], entry: str) -> None:
+        """Give each row the entry `,day:count`. A row is `A;B`, or `A;B;YYYY-MM` if `month` is empty."""
         for start in range(0, len(rows), _CHUNK):
             chunk = _Chunk("\n".join(rows[start : start + _CHUNK]), entry)
             self._chunks[month].append(chunk)
+            if self._by_file and self.file is not None:
+                self._by_file.write(by_file.record(self.file, month, *chunk))
             self._size += sum(map(getsizeof, (chunk, *chunk)))
         if self._size > MAX_BYTES:
             self.flush()

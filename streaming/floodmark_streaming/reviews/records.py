@@ -2,6 +2,7 @@
 
 All of it is key, because Hadoop does not sort values. US, the byte 0x1F, sorts before any text, so the
 records are in the order of `product:price`. The second price tells which colon ends the product.
+Under FLOODMARK_BY_FILE a record has a value, the number of its file, which floodmark takes off again.
 """
 
 from __future__ import annotations

@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 from msgspec.structs import replace
 
 from floodmark.core.batch.attempt import Attempt
-from floodmark.core.checksums import checksum_of, fetch
+from floodmark.core.checksums import checksum_of, compress, fetch, file_blocks
 from floodmark.core.context import Context
 from floodmark.core.layout import PARTIALS, RESULTS, numbered, work_folder
 from floodmark.core.plan.decisions import Count
@@ -18,7 +18,7 @@ from floodmark.engines.base import Outcome, Part, Source, Work
 from floodmark.errors import Damaged
 from floodmark.input.compression import COMPRESSED, is_compressed
 from floodmark.input.reader import Progress
-from floodmark.jobs.base import BY_RANGE, RangeTotals
+from floodmark.jobs.base import BY_RANGE, RangeTotals, Reject
 from floodmark.records import Group, GroupRecord, Range, Stored
 from floodmark.storage.blocks import stored_blocks
 from floodmark_streaming.rejects import escape
@@ -31,7 +31,6 @@ class Partial:
     """A partial result that is still a local file."""
 
     file: Path
-    name: str
     stored: Stored
 
 
@@ -64,7 +63,8 @@ class GroupRunner:
     partials: defaultdict[str, list[Partial]] = field(default_factory=lambda: defaultdict(list))
     bad_lines: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By path, then reason."""
-    _by_range: list[Partial] = field(default_factory=list)
+    _to_keep: dict[str, Path] = field(default_factory=dict)
+    """Partials and packs as they will be stored, by their name in the batch."""
     _trims: Iterator[int] = field(default_factory=count)
     _runs: Iterator[int] = field(default_factory=count)
     _parts: Iterator[int] = field(default_factory=count)
@@ -92,7 +92,7 @@ class GroupRunner:
         sources, totals = [each.source for each in counts], self.context.job.totals
         outcome, folder = self.execute(sources), self.attempt.new_folder()
         with self.rejected.open("ab") as rejected:
-            for reject in totals.split(outcome.parts, folder) if totals else ():
+            for reject in self._split(outcome.parts, folder, len(sources)):
                 path = sources[reject.file].path
                 self.bad_lines[path][reject.reason] += 1
                 rejected.write(_rejected_line(path, reject.reason, reject.line))
@@ -117,16 +117,22 @@ class GroupRunner:
         """The group without some of its ranges, made from the partials of the others and not from input."""
         assert record.by_range
         attempt, ranges = self.attempt, [each for each in record.ranges if each.slot not in slots]
-        packed = fetch(attempt.output, record.by_range, attempt.new_folder() / BY_RANGE)
-        if packed is None:
-            raise Damaged(
-                f"{attempt.output.url}/{record.by_range.path} is missing or damaged. Restore it, "
-                f"or make it again from the input with `floodmark redo --batch {record.group.batch}`."
-            )
+        files = record.partials | {BY_RANGE: record.by_range}
+
+        def stored(name: str) -> Path:
+            file = fetch(attempt.output, files[name], attempt.new_folder() / name)
+            if file is None:
+                raise Damaged(
+                    f"{attempt.output.url}/{files[name].path} is missing or damaged. Restore it, "
+                    f"or make it again from the input with `floodmark redo --batch {record.group.batch}`."
+                )
+            return file
+
         folder, totals = attempt.new_folder(), cast(RangeTotals, self.context.job.totals)
-        counters = totals.regroup(packed, {each.slot for each in ranges}, folder, self.deadline)
+        counters = totals.regroup(stored, {each.slot for each in ranges}, folder, self.deadline)
         partials = self._partials(folder, f"trimmed-{next(self._trims)}")
-        return replace(record, ranges=ranges, partials=partials, counters=counters)
+        by_range = partials.pop(BY_RANGE)
+        return replace(record, ranges=ranges, partials=partials, by_range=by_range, counters=counters)
 
     def reject(self, lines: Iterable[tuple[str, str, bytes]]) -> None:
         """Add lines that the job never got to those that it rejected."""
@@ -135,17 +141,32 @@ class GroupRunner:
 
     def keep_partials(self) -> None:
         """Move them into the attempt, once the totals have been merged from them."""
-        for partial in [*self._by_range, *(each for some in self.partials.values() for each in some)]:
-            self.attempt.take(partial.file, partial.name)
+        for name, file in self._to_keep.items():
+            self.attempt.take(file, name)
+
+    def _split(self, parts: Sequence[Part], folder: Path, ranges: int) -> Iterable[Reject]:
+        totals = self.context.job.totals
+        if isinstance(totals, RangeTotals):
+            return totals.split(parts, folder, by_range=ranges > 1)
+        return totals.split(parts, folder) if totals else ()
 
     def _partials(self, folder: Path, prefix: str) -> dict[str, Stored]:
         found = {}
         for file in sorted(folder.iterdir()):
-            name = f"{PARTIALS}/{prefix}-{file.name}"
-            found[file.name] = self.attempt.describe(file, name)
-            partials = self._by_range if file.name == BY_RANGE else self.partials[file.name]
-            partials.append(Partial(file, name, found[file.name]))
+            found[file.name] = self._store(file, f"{PARTIALS}/{prefix}-{file.name}")
+            if file.name != BY_RANGE:
+                self.partials[file.name].append(Partial(file, found[file.name]))
         return found
+
+    def _store(self, file: Path, name: str) -> Stored:
+        """A partial is stored compressed, unless that would make it no smaller."""
+        compressed = self.attempt.new_folder() / file.name
+        compress(file, compressed)
+        if compressed.stat().st_size >= file.stat().st_size:
+            self._to_keep[name] = file
+            return self.attempt.describe(file, name)
+        self._to_keep[f"{name}.zst"] = compressed
+        return replace(self.attempt.describe(compressed, f"{name}.zst"), plain=checksum_of(file_blocks(file)))
 
     def _keep(self, part: Part) -> tuple[str, Stored] | None:
         """The batch keeps its own copy of a part, so that `results/` can be made again."""

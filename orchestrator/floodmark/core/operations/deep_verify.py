@@ -86,7 +86,7 @@ def _gives_the_same(context: Context, counts: list[Count], record: GroupRecord) 
 
 
 def _checksums(files: dict[str, Stored]) -> dict[str, object]:
-    return {name: stored.checksum for name, stored in files.items()}
+    return {name: stored.content for name, stored in files.items()}
 
 
 def _lines(files: Iterable[tuple[InputStorage, str]]) -> int:

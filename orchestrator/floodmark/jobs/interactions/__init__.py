@@ -13,6 +13,7 @@ from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
 from floodmark.jobs.interactions.results import InteractionsResults
 from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
+from floodmark.jobs.range_packs import mapper_environment
 from floodmark_streaming.interactions.options import Options, flags
 from floodmark_streaming.interactions.reasons import REMEDIES
 from floodmark_streaming.table.reader import Sample
@@ -41,8 +42,9 @@ class InteractionsJob:
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         ship = script_files(*self.scripts)
+        environment = mapper_environment(work)
         return engine.streaming(
-            StreamingJob(self._mapper, REDUCE, ship, encoding=self.encoding, framed=True), work
+            StreamingJob(self._mapper, REDUCE, ship, environment, encoding=self.encoding, framed=True), work
         )
 
     def check(self, engine: Engine) -> Iterable[Finding]:

@@ -13,6 +13,7 @@ from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Growth, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
+from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.reviews.options import read_options
 from floodmark.jobs.reviews.results import ReviewsResults
 from floodmark.jobs.reviews.totals import PASS_ON, REDUCER, SortedReviews
@@ -65,8 +66,9 @@ class ReviewsJob:
                 file.write_text("".join(f" {words}\n" for words in self._lists[name]), "utf-8")
             ship = script_files(_MAPPER) | self._model | lists
             mapper = script_command(_MAPPER, self._flags)
+            environment = mapper_environment(work)
             return engine.streaming(
-                StreamingJob(mapper, PASS_ON, ship, encoding=self.encoding, framed=True), work
+                StreamingJob(mapper, PASS_ON, ship, environment, encoding=self.encoding, framed=True), work
             )
 
     def check(self, engine: Engine) -> Iterable[Finding]:

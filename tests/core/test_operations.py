@@ -62,18 +62,18 @@ def test_a_forgotten_file_stays_out_even_if_renamed_until_it_is_redone(landing):
 
 @pytest.mark.parametrize("command", ["redo", "forget"])
 def test_a_withdrawal_that_would_lose_a_deleted_file_needs_consent(landing, command):
-    pipeline = in_batches(landing, {"a": log("a"), "gone": log("z")})
+    pipeline = in_batches(landing, {"a": "a\n", "gone": "z\n"}, job=COPY)
     landing.remove("gone")
     with pytest.raises(FloodmarkError, match=r"gone is gone.*--drop-missing"):
         getattr(pipeline, command)("a")
-    assert landing.counts() == one_off(log("a", "z"))
+    assert landing.lines() == ["a", "z"]
     getattr(pipeline, command)("a", drop_missing=True)
-    assert landing.counts() == one_off(log("a") if command == "redo" else "")
+    assert landing.lines() == (["a"] if command == "redo" else [])
 
 
 @pytest.mark.parametrize("command", ["redo", "forget"])
 def test_a_dry_run_names_the_files_and_writes_nothing(landing, command):
-    pipeline = in_batches(landing, {"a": log("a"), "mate": log("b")})
+    pipeline = in_batches(landing, {"a": log("a"), "mate": log("b")}, job=COPY)
     before = landing.snapshot()
     assert [file.path for file in getattr(pipeline, command)("a", dry_run=True).files] == ["a", "mate"]
     assert landing.snapshot() == before
@@ -176,11 +176,11 @@ def test_why_explains_every_kind_of_path(anywhere):
     anywhere.put("young", log("young"))
 
     expected = {
-        "counted": ("counted", 2, ""),
+        "counted": ("counted", 1, ""),
         "held": ("held", 3, "floodmark redo held --keep-old"),
-        "gone": ("counted", 2, "floodmark forget gone"),
+        "gone": ("counted", 1, "floodmark forget gone"),
         "moved": ("moved", 3, "moved to there"),
-        "there": ("counted", 2, "moved from moved"),
+        "there": ("counted", 1, "moved from moved"),
         "forgotten": ("forgotten", 2, "floodmark redo forgotten"),
         "junk.gz": ("quarantined", 1, "floodmark redo junk.gz"),
         "x.tmp": ("ignored", None, "copy that is under way"),

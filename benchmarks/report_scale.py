@@ -1,4 +1,4 @@
-"""What `floodmark report --to` costs on large results. It prints the rows of the table in docs/report.md.
+"""What `floodmark report --to` costs on large results. It prints the rows of the table in docs/speed.md.
 
 Run `python -m benchmarks.report_scale [CASE...]` with the `dev` and `bench` extras, and `chromium`.
 """

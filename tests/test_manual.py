@@ -13,7 +13,11 @@ from floodmark.settings.model import Settings
 from tests.support.landing import counts_in
 from tests.support.manual import ROOT, blocks, shell
 
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
+PAGES = [
+    "README.md",
+    "CONTRIBUTING.md",
+    *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md")),
+]
 
 
 def text_of(*pages):
@@ -32,6 +36,24 @@ def test_the_readme_leads_from_an_installed_command_to_a_cron_line(tmp_path):
     done = subprocess.run(["/bin/sh", "-c", command], env=bare, capture_output=True, check=True)
     assert done.stdout + done.stderr == b""
     assert counts_in(tmp_path / "calls/output/results").total() == 3
+
+
+@pytest.mark.slow
+def test_the_first_hour_goes_as_it_says(tmp_path):
+    printed = shell("".join(blocks("docs/first-hour.md")), tmp_path)
+    shown = re.findall(r"# (ann;bob;[\d;]+|exit 3)", text_of("docs/first-hour.md"))
+    assert len(shown) == 4
+    assert re.search(".*".join(f"^{line}" for line in shown), printed, re.DOTALL | re.MULTILINE)
+    assert counts_in(tmp_path / "output/results").total() == 4
+
+
+def test_both_files_of_the_page_on_input_give_the_same_row(tmp_path):
+    (tmp_path / "input").mkdir()
+    files = re.findall(r"^```\n(.*?)^```$", text_of("docs/input.md"), re.DOTALL | re.MULTILINE)
+    for number, text in enumerate(files):
+        (tmp_path / f"input/{number}.log").write_text(text)
+    shell("floodmark run --job interactions --input input --output output", tmp_path)
+    assert counts_in(tmp_path / "output/results") == {("ann", "bob", "2014-02-01"): 2}
 
 
 @pytest.mark.slow

@@ -1,34 +1,33 @@
 """From INPUT_DATA, or a name on stdin, to files in floodmark's storages."""
 
+import json
 import os
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from floodmark.errors import Missing, SettingsError
 from floodmark.jobs.smr.tasks import Task, task_for
 from floodmark.storage import dated
 from floodmark.storage.base import FileInfo, InputStorage
+from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.local import LocalStorage
 from floodmark.storage.local_names import from_os
+from floodmark.storage.s3 import S3Storage
 from smr.config import Config, day
 
-if TYPE_CHECKING:
-    from floodmark.storage.s3 import S3Storage
-
-_REMOTE = re.compile(r"(?is)(s3|hdfs)://([^/]*)/?(.*)")
+_REMOTE = re.compile(r"(?is)(?P<top>(?:s3|hdfs)://[^/]*)/?(?P<path>.*)")
 
 
 class Inputs:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._bucket = cache(self._open_bucket)
-        self._hdfs = cache(self._open_hdfs)
+        self._remote = cache(self._open_remote)
 
     def listed(self, places: Iterable[str]) -> list[Task]:
         """Each file once: in the order of the places, and by name within each."""
@@ -44,8 +43,8 @@ class Inputs:
     def named(self, uri: str) -> Task:
         """One file, with no macros. It keeps the name as it was given."""
         if remote := _REMOTE.fullmatch(uri):
-            storage = self._root(remote[1], remote[2])
-            if found := storage.stat(remote[3]):
+            storage = self._remote(f"{remote['top']}/")
+            if found := storage.stat(remote["path"]):
                 return Task(uri, found.size, storage, found.path)
         elif os.path.isfile(file := _local_path(uri)):
             folder, name = os.path.split(file)
@@ -56,15 +55,13 @@ class Inputs:
         if remote := _REMOTE.fullmatch(place):
             root, template = dated.split(place)
             if template:
-                storage = self._bucket(root) if remote[1].lower() == "s3" else self._hdfs(root)
-                return storage, dated.DatedPaths(template, days).walk(storage)
-            if remote[1].lower() == "s3":
-                bucket = self._bucket(f"s3://{remote[2]}")
-                return bucket, bucket.starting(remote[3])
-            top = self._root(remote[1], remote[2])
-            if found := top.stat(remote[3]):
+                return self._remote(root), dated.DatedPaths(template, days).walk(self._remote(root))
+            top = self._remote(f"{remote['top']}/")
+            if isinstance(top, S3Storage):
+                return top, top.starting(remote["path"])
+            if found := top.stat(remote["path"]):
                 return top, [found]
-            return self._hdfs(place), self._hdfs(place).walk()
+            return self._remote(place), self._remote(place).walk()
         root, template = dated.split(_local_path(place))
         if os.path.isfile(root):
             folder, name = os.path.split(os.path.realpath(root))
@@ -81,18 +78,10 @@ class Inputs:
         except (ValueError, ArgumentTypeError) as error:
             raise SettingsError(f"Wrong dates: {error}") from None
 
-    def _root(self, scheme: str, host: str) -> InputStorage:
-        return self._bucket(f"s3://{host}") if scheme.lower() == "s3" else self._hdfs(f"hdfs://{host}/")
-
-    def _open_bucket(self, url: str) -> "S3Storage":
-        from floodmark.storage.s3 import S3Storage
-
-        return S3Storage(url, access_key=self._config.aws_access_key, secret_key=self._config.aws_secret_key)
-
-    def _open_hdfs(self, url: str) -> InputStorage:
-        from floodmark.storage.hdfs import HdfsStorage
-
+    def _open_remote(self, url: str) -> InputStorage:
         config = self._config
+        if url.lower().startswith("s3:"):
+            return S3Storage(url, access_key=config.aws_access_key, secret_key=config.aws_secret_key)
         if not (servers := several(config.webhdfs or os.environ.get("SMR_WEBHDFS", ""))):
             raise SettingsError(
                 f"{url} needs the NameNode's address. "
@@ -108,15 +97,11 @@ def several(values: str | Iterable[str]) -> list[str]:
 
 def names_in(lines: Iterable[bytes]) -> Iterator[tuple[str, str]]:
     """Each line and the name that it gives. A name with a line end in it is written as a JSON string."""
-    import json
-
     for raw in lines:
         line = name = os.fsdecode(raw.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n"))
         if line.startswith('"'):
-            try:
+            with suppress(ValueError):
                 name = json.loads(line)
-            except ValueError:
-                name = line
         if line.strip():
             yield line, name
 

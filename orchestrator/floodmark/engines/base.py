@@ -52,7 +52,7 @@ class Work:
     deadline: float | None = None
     """By `time.monotonic`."""
     progress: Callable[[float, str], None] = lambda fraction, note: None
-    """Takes the share done, 0 to 1, and a note such as the application's id. Any thread may call it."""
+    """Takes the fraction done, 0 to 1, and a note such as the application's id. Any thread may call it."""
 
     def check_deadline(self) -> None:
         if self.deadline is not None and time.monotonic() > self.deadline:

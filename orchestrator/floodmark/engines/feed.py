@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import secrets
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,7 +13,7 @@ from floodmark.engines.base import Source, StreamingJob, Work
 from floodmark.errors import Unreadable
 from floodmark.input.compression import content_blocks, is_compressed
 from floodmark.storage.base import InputStorage
-from floodmark.storage.blocks import BLOCK
+from floodmark.storage.blocks import stored_range
 from floodmark_streaming.lines import normalise, to_utf8
 
 BOUNDARY_VARIABLE = "FLOODMARK_BOUNDARY"
@@ -67,7 +67,7 @@ def _balance(
     """Lay the files end to end, and give each task an equal stretch."""
     total = sum(work.files[index].span + _COST_OF_A_FILE for index in indexes)
     count = max(1, min(workers, total // smallest))
-    share = -(-total // count)
+    stretch = -(-total // count)
     tasks: list[list[Piece]] = [[] for _ in range(count)]
     position = 0
     for index in indexes:
@@ -75,14 +75,14 @@ def _balance(
         start = source.start
         # Where the file's first byte would lie, were the range laid down with all that precedes it.
         origin = position - start
-        border = start + share - position % share
+        border = start + stretch - position % stretch
         if border < source.length and can_split(job, source):
-            for near in range(border, source.length, share):
+            for near in range(border, source.length, stretch):
                 cut = _next_line(work.input, source, near) if near >= start else start
                 if start < cut < source.length:
-                    tasks[(origin + (start + cut) // 2) // share].append(Piece(index, start, cut))
+                    tasks[(origin + (start + cut) // 2) // stretch].append(Piece(index, start, cut))
                     start = cut
-        tasks[(origin + (start + source.length) // 2) // share].append(Piece(index, start, source.length))
+        tasks[(origin + (start + source.length) // 2) // stretch].append(Piece(index, start, source.length))
         position += source.span + _COST_OF_A_FILE
     return [task for task in tasks if task]
 
@@ -100,7 +100,7 @@ def can_split(job: StreamingJob, source: Source) -> bool:
 def _next_line(storage: InputStorage, source: Source, offset: int) -> int:
     """Where the first line that starts after `offset` does."""
     after_cr = False
-    with closing(_stored(storage, source.path, offset, source.size, 1 << 16)) as blocks:
+    with closing(stored_range(storage, source.path, offset, source.size, 1 << 16)) as blocks:
         for block in blocks:
             if after_cr:
                 return offset + block.startswith(b"\n")
@@ -157,7 +157,7 @@ def _lines(job: StreamingJob, work: Work, piece: Piece) -> Iterator[bytes]:
     elif is_compressed(source.path):
         blocks = _decompressed(work.input, source)
     else:
-        blocks = _stored(work.input, source.path, piece.start, min(piece.stop, source.size), BLOCK)
+        blocks = stored_range(work.input, source.path, piece.start, min(piece.stop, source.size))
     try:
         yield from normalise(to_utf8(blocks, job.encoding), strip_bom=not piece.start)
     except UnicodeError as error:
@@ -171,13 +171,3 @@ def _decompressed(storage: InputStorage, source: Source) -> Iterator[bytes]:
         yield block
     if length != source.length:
         raise Unreadable("it changed while it was being read")
-
-
-def _stored(storage: InputStorage, path: str, start: int, stop: int, size: int) -> Generator[bytes]:
-    with storage.open(path, start) as stream:
-        while start < stop:
-            block = stream.read(min(size, stop - start))
-            if not block:
-                raise Unreadable("it shrank while it was being read")
-            start += len(block)
-            yield block

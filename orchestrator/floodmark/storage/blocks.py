@@ -1,16 +1,33 @@
 """Read a stored file in blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import IO
 
+from floodmark.errors import Unreadable
 from floodmark.storage.base import InputStorage
 
 BLOCK = 1 << 20
 
 
+def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: stream.read(BLOCK), b"")
+
+
 def stored_blocks(storage: InputStorage, path: str) -> Iterator[bytes]:
     with storage.open(path) as stream:
-        while block := stream.read(BLOCK):
+        yield from blocks_of(stream)
+
+
+def stored_range(
+    storage: InputStorage, path: str, start: int, stop: int, block_size: int = BLOCK
+) -> Generator[bytes]:
+    """Exactly these bytes of a file that was listed as having them."""
+    with storage.open(path, start) as stream:
+        while start < stop:
+            block = stream.read(min(block_size, stop - start))
+            if not block:
+                raise Unreadable("it shrank while it was being read")
+            start += len(block)
             yield block
 
 

@@ -14,7 +14,7 @@ from typing import IO, cast
 from floodmark.errors import Missing, StorageError
 from floodmark.findings import Finding
 from floodmark.storage.base import FileInfo
-from floodmark.storage.blocks import BLOCK
+from floodmark.storage.blocks import blocks_of
 from floodmark.storage.local_errors import attempt, read_error, storage_error
 from floodmark.storage.local_listing import Listing, describe
 from floodmark.storage.local_names import from_os, to_os
@@ -95,7 +95,7 @@ class LocalStorage:
                 usual = os.fstat(out.fileno())
             if not _move_in(file, target, usual):
                 with file.open("rb") as source:
-                    self.write(path, iter(lambda: source.read(BLOCK), b""))
+                    self.write(path, blocks_of(source))
 
     def claim(self, folder: str, into: str) -> None:
         source, parent = self._file(folder), self._file(into)
@@ -204,7 +204,7 @@ class _Reader(io.RawIOBase):
 
     def read(self, size: int = -1, /) -> bytes:
         if size < 0:
-            return b"".join(iter(lambda: self.read(BLOCK), b""))
+            return b"".join(blocks_of(cast(IO[bytes], self)))
         block = b""
         try:
             while len(block) < size and (more := os.pread(self._descriptor, size - len(block), self._offset)):

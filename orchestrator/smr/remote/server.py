@@ -17,7 +17,8 @@ from floodmark.engines.processes import Group
 from floodmark.errors import FloodmarkError
 from floodmark.jobs.smr.children import Job, LocalMapper
 from floodmark.jobs.smr.pool import spool
-from floodmark.jobs.smr.tasks import Task, blocks_of, saved
+from floodmark.jobs.smr.tasks import Task, saved
+from floodmark.storage.blocks import blocks_of
 from floodmark.storage.s3 import S3Storage
 from smr.console import Console
 from smr.remote import wire

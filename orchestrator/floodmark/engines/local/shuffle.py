@@ -31,13 +31,11 @@ def merge_sorted(
     out: Path,
     *,
     ship: Mapping[str, Path] | None = None,
-    environment: Mapping[str, str] | None = None,
     deadline: float | None = None,
-    python: str | None = None,
 ) -> None:
     """`sort -m files | command > out`, run as a reducer is. No lines give an empty `out`."""
     with workspace(out.parent, deadline) as (group, folder):
-        tasks = Tasks(group, folder, ship or {}, environment or {}, python)
+        tasks = Tasks(group, folder, ship or {}, {})
         write(reduced(group, tasks, files, command, folder, {}, "merge command"), out)
 
 
@@ -149,32 +147,28 @@ def partition(group: Group, file: Path, partitions: int) -> dict[int, Path]:
     with file.open("rb") as stream:
         while lines := stream.readlines(1 << 20):
             group.check()
-            shares = defaultdict(list)
+            by_partition = defaultdict(list)
             for line in lines:
                 key = line[: line.index(b"\t")]
                 if key != last:
                     last, number = key, partition_of(key, partitions)
-                shares[number].append(line)
-            for owner, share in shares.items():
-                # Opened each time, since there may be more partitions than descriptors.
+                by_partition[number].append(line)
+            for owner, its_lines in by_partition.items():
+                # The file is opened each time, since there may be more partitions than descriptors.
                 with files.setdefault(owner, file.with_suffix(f".{owner}")).open("ab") as out:
-                    out.writelines(share)
+                    out.writelines(its_lines)
     file.unlink()
     return files
 
 
-def find_sort() -> str:
+def _start_sort(group: Group, options: Sequence[str], spill: Path, stdin: Stream, stdout: Stream) -> Child:
     sort = shutil.which("sort")
     if not sort:
         raise EngineError(
             "The local engine needs `sort`, which is not on PATH. Install coreutils, or set PATH."
         )
-    return sort
-
-
-def _start_sort(group: Group, options: Sequence[str], spill: Path, stdin: Stream, stdout: Stream) -> Child:
     return group.start(
-        [find_sort(), "-T", str(spill), *options],
+        [sort, "-T", str(spill), *options],
         environment={**os.environ, "LC_ALL": "C"},
         stdin=stdin,
         stdout=stdout,

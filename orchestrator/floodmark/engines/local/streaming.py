@@ -70,7 +70,7 @@ class LocalJob:
         return self._tasks.output(self._job.mapper, self._fed(task), variables, "mapper", self._names(task))
 
     def _fed(self, task: feed.Task) -> Iterator[bytes]:
-        # Frames and recoding change the size of what is fed.
+        # Frames and recoding change the size of what is fed, so progress is capped at the task's own length.
         left = feed.task_length(task)
         for block in feed.task_blocks(self._job, self._work, task, self._boundary):
             yield block
@@ -112,9 +112,11 @@ class LocalJob:
 
 
 class _Progress:
-    def __init__(self, work: Work, share: float) -> None:
+    """Reports how much of the input was fed. `when_fed` is the fraction of the job that is done by then."""
+
+    def __init__(self, work: Work, when_fed: float) -> None:
         self._report = work.progress
-        self._share = share
+        self._when_fed = when_fed
         self._total = sum(source.span for source in work.files) or 1
         self._fed = 0
         self._note = ""
@@ -123,7 +125,7 @@ class _Progress:
     def advance(self, size: int) -> None:
         with self._lock:
             self._fed += size
-            self._report(self._share * self._fed / self._total, self._note)
+            self._report(self._when_fed * self._fed / self._total, self._note)
 
     def note(self, status: str) -> None:
         self._note = status

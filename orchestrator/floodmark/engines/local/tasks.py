@@ -166,7 +166,7 @@ def _failure(subject: str, status: int, reading: str, stderr: str) -> FloodmarkE
 
 
 def _copy_shipped(ship: Mapping[str, Path], folder: Path) -> None:
-    """Copies, since Python follows a link and would import a script's neighbours that Hadoop never gets."""
+    """Copy rather than link: Python would follow a link, and import neighbours that Hadoop never gets."""
     folder.mkdir()
     for name, source in ship.items():
         target = folder / name
@@ -176,7 +176,7 @@ def _copy_shipped(ship: Mapping[str, Path], folder: Path) -> None:
                 # It needs nothing from around it, and a copy would take as long as a small job.
                 target.symlink_to(source)
             elif source.is_dir():
-                # The pattern is a cache file that another Python is just writing.
+                # A file of this pattern is a cache that another Python is just writing, and may vanish.
                 shutil.copytree(source, target, ignore=shutil.ignore_patterns("*.pyc.*"))
             else:
                 shutil.copy2(source, target)
@@ -191,7 +191,7 @@ def _copy_shipped(ship: Mapping[str, Path], folder: Path) -> None:
 
 
 def _write_python_commands(python: str, folder: Path) -> None:
-    """Scripts, since Python started through a link would not find its virtual environment."""
+    """Write scripts rather than links: Python started through a link would miss its virtual environment."""
     folder.mkdir()
     for name in ("python", "python3"):
         script = f'#!/bin/sh\nexec {shlex.quote(os.path.abspath(python))} "$@"\n'

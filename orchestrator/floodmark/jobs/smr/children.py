@@ -16,7 +16,8 @@ from typing import IO, Any, NamedTuple
 
 from floodmark.engines.processes import Group, Stream
 from floodmark.errors import FloodmarkError, JobFailed
-from floodmark.jobs.smr.tasks import BLOCK, Log, MapFailed, Task, blocks_of, saved
+from floodmark.jobs.smr.tasks import BLOCK, Log, MapFailed, Task, saved
+from floodmark.storage.blocks import blocks_of
 
 # The worker is imported as a package of its own, since importing floodmark would slow each one's start.
 _START = (
@@ -75,9 +76,8 @@ class _Worker:
                 raise
 
     def answer(self) -> dict[str, Any]:
-        with suppress(ConnectionError, EOFError):
-            length = int.from_bytes(self._receive(8))
-            return dict(marshal.loads(self._receive(length)))
+        with suppress(ConnectionError, EOFError), self.control.makefile("rb") as answers:
+            return dict(marshal.load(answers))
         self.close()
         self._group.check()
         status = self.child.process.returncode
@@ -89,7 +89,7 @@ class _Worker:
         self.control.close()
         if process.stdout:
             process.stdout.close()
-        # Waits for the last of its stderr, but not for ever: a program that it started may hold that open.
+        # Wait for the last of its stderr, but not for ever: a program that it started may hold that open.
         waiting = threading.Thread(target=self._wait, daemon=True)
         waiting.start()
         waiting.join(1)
@@ -102,14 +102,6 @@ class _Worker:
     def _wait(self) -> None:
         with suppress(FloodmarkError, OSError):
             self.child.wait()
-
-    def _receive(self, length: int) -> bytes:
-        data = b""
-        while len(data) < length:
-            if not (more := self.control.recv(length - len(data))):
-                raise EOFError
-            data += more
-        return data
 
 
 class LocalMapper:

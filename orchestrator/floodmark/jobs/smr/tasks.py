@@ -1,6 +1,5 @@
 """An input file, and what mapping it gives."""
 
-import math
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -8,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
-from floodmark.errors import FloodmarkError, Unreadable
+from floodmark.errors import FloodmarkError
 from floodmark.storage.base import InputStorage
+from floodmark.storage.blocks import stored_blocks, stored_range
 from floodmark.storage.local_names import to_os
 
 BLOCK = 1 << 18
@@ -25,13 +25,9 @@ class Task(NamedTuple):
     """Map a copy of the first `size` bytes, and not the file as it is by then."""
 
     def blocks(self) -> Iterator[bytes]:
-        left = self.size if self.exact else math.inf
-        with self.storage.open(self.path) as stream:
-            while left and (block := stream.read(int(min(left, BLOCK)))):
-                left -= len(block)
-                yield block
-        if self.exact and left:
-            raise Unreadable("it shrank while it was being read")
+        if self.exact:
+            return stored_range(self.storage, self.path, 0, self.size)
+        return stored_blocks(self.storage, self.path)
 
     @property
     def name(self) -> str:
@@ -70,7 +66,3 @@ def saved(blocks: Iterable[bytes], name: str, scratch: Path) -> Iterator[str]:
         with open(file, "wb") as copy:
             copy.writelines(blocks)
         yield file
-
-
-def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(BLOCK), b"")

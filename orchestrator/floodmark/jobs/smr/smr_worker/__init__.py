@@ -99,6 +99,5 @@ def _flush() -> None:
 
 def _send(control: int, answer: dict[str, object]) -> None:
     data = marshal.dumps(answer)
-    data = len(data).to_bytes(8) + data
     while data:
         data = data[os.write(control, data) :]

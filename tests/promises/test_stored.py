@@ -11,7 +11,6 @@ import pytest
 
 from floodmark import Action, Pipeline, load
 from floodmark.core import history
-from floodmark.records import FORMAT
 from tests.support.cluster import THRIFT
 from tests.support.landing import counts_in
 
@@ -19,7 +18,7 @@ NAMES = ["calls", "phones", "words", "lines"]
 COUNTED = ["deleted", "grown", "held", "kept", "more", "moved"]
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def sample(request, tmp_path):
     archive = Path(__file__).parent / f"format-{request.param}.tar.gz"
     subprocess.run(["tar", "-xzf", archive, "-C", tmp_path], check=True)

@@ -14,7 +14,6 @@ RESTORE = "Restore it from a backup, or start afresh with a new output folder."
 
 class _Versioned(msgspec.Struct):
     format: int
-    staged: str = ""
 
 
 def find_stored(output: Storage, batch: int) -> Manifest | format1.Manifest | None:
@@ -28,7 +27,7 @@ def find_stored(output: Storage, batch: int) -> Manifest | format1.Manifest | No
                 f"{output.url} has format {version}; this version reads up to {FORMAT}. Upgrade floodmark."
             )
         manifest: Manifest | format1.Manifest = msgspec.json.decode(
-            text, type=Manifest if msgspec.json.decode(text, type=_Versioned).staged else format1.Manifest
+            text, type=format1.Manifest if version == 1 else Manifest
         )
     except Missing:
         return None

@@ -17,7 +17,7 @@ from floodmark.jobs.load.schema import read_schema
 from floodmark.jobs.pig import PigScriptJob
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import normalise
-from floodmark_streaming.table.schema import BAD, ROW
+from floodmark_streaming.table.schema import BAD, ROW, Layout
 from tests.support.cluster import BIN, THRIFT_PORT
 
 PIG = str(BIN / "pig")
@@ -71,7 +71,9 @@ def run(tmp_path):
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_a_file_saved_in_a_usual_way_has_the_clean_rows(text, tmp_path):
     verdict = examine(LoadJob({}, tmp_path), text.encode())
-    reader = PigRows(read_schema("id:long, name:chararray"), verdict.layout, ";", keyed=False)
+    reader = PigRows(
+        read_schema("id:long, name:chararray"), Layout.loads(verdict.layout).delimiter, ";", keyed=False
+    )
 
     reading = list(reader.read(normalise([text.encode()])))
 

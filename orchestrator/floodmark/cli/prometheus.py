@@ -27,6 +27,7 @@ _GAUGES: dict[str, tuple[str, Callable[[Status], float | None]]] = {
     "backlog_bytes": ("The size of those files.", lambda s: None if s.input_error else s.backlog_bytes),
     "held_files": ("Files that are held.", lambda s: len(s.held)),
     "quarantined_files": ("Files that are quarantined.", lambda s: len(s.quarantined)),
+    "duplicate_files": ("Files that count although they repeat another.", lambda s: len(s.duplicates)),
 }
 
 

@@ -1,16 +1,19 @@
 """The few lines that say what a run did."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from floodmark.cli.console import complain, plural, print_json, progress_bar, say
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
+from floodmark.core.plan.reasons import GREW
 from floodmark.pipeline import Pipeline
 from floodmark.results.export.outcomes import ExportFailed
 
 _WORDS = {
     Action.COUNT: ("counted", "would count"),
+    GREW: ("counted the new lines of", "would count the new lines of"),
     Action.REDO: ("redid", "would redo"),
     Action.FOLLOW: ("followed", "would follow"),
     Action.GONE: ("noted as gone", "would note as gone"),
@@ -69,7 +72,7 @@ def print_result(
 
 
 def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool = False) -> None:
-    tally = result.tally
+    tally = Counter(map(_kind, result.files))
     parts = [
         f"{words[result.dry_run]} {plural(tally[key], 'file')}" for key, words in _WORDS.items() if tally[key]
     ]
@@ -106,8 +109,14 @@ def _print_troubles(result: RunResult, *, every_file: bool) -> None:
         say(f"{result.pipeline}: and {len(lines) - len(listed):,} more; see `floodmark status`", err=True)
 
 
+def _kind(file: FileOutcome) -> str:
+    """The API calls growth `redo`, although nothing is done again."""
+    return GREW if file.action is Action.REDO and file.reason.startswith(GREW) else file.action
+
+
 def _line(file: FileOutcome, result: RunResult) -> str:
-    return f"{_WORDS[file.action][result.dry_run]} {file.path}" + (f": {file.reason}" if file.reason else "")
+    reason = file.reason.removeprefix(GREW).removeprefix("; ")
+    return f"{_WORDS[_kind(file)][result.dry_run]} {file.path}" + (f": {reason}" if reason else "")
 
 
 def _batches(result: RunResult) -> str:

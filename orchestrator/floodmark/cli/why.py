@@ -7,6 +7,7 @@ from floodmark.cli.console import for_each, print_json, say
 from floodmark.cli.options import json_option, pipeline_command
 from floodmark.core.operations.why import Explanation
 from floodmark.core.plan.decisions import Action
+from floodmark.core.plan.reasons import GREW
 from floodmark.pipeline import Pipeline
 
 _NEXT = {
@@ -48,6 +49,7 @@ def _print_explanation(found: Explanation, prefix: str) -> None:
     say(f"{prefix}{found.path or '.'}: {found.state}{batch}" + (f": {found.reason}" if found.reason else ""))
     if found.next_action:
         reason = f": {found.next_reason}" if found.next_reason else ""
-        say(f"  `floodmark run` will {_NEXT[found.next_action]}{reason}")
+        step = "count its new lines" if found.next_reason.startswith(GREW) else _NEXT[found.next_action]
+        say(f"  `floodmark run` will {step}{reason}")
     for note in found.notes:
         say(f"  {note}")

@@ -6,6 +6,7 @@ from floodmark.input.verdict import Verdict
 from floodmark.jobs.base import Reject
 from floodmark_streaming.rejects import PREFIX
 from floodmark_streaming.table.reader import Sample
+from floodmark_streaming.table.schema import Layout
 
 
 def verdict_of(sample: Sample, whole: bool, remedies: Mapping[str, str]) -> Verdict:
@@ -22,7 +23,8 @@ def verdict_of(sample: Sample, whole: bool, remedies: Mapping[str, str]) -> Verd
         layout=sample.layout,
         splittable=sample.splittable,
         knows_headers=True,
-        takes_ranges=bool(sample.layout),
+        takes_ranges=bool(sample.layout) and not sample.layout_changed,
+        header_lines=Layout.loads(sample.layout).skip if sample.layout else 0,
     )
 
 

@@ -154,6 +154,8 @@ class Sample(NamedTuple):
     """A task may start at any line of the file, and read on with `layout` alone."""
     passed_over: tuple[tuple[str, str], ...] = ()
     """The kind and the escaped text of the titles and headers."""
+    layout_changed: bool = False
+    """A later header has moved the columns, so `layout` does not hold at the end of the file."""
 
 
 def examine(head: bytes, whole: bool, schema: Schema[Any]) -> Sample:
@@ -176,4 +178,4 @@ def sample_of(reader: Reader[Any], layout: Layout | None, whole: bool) -> Sample
     example = counters.examples[max(bad, key=bad.__getitem__)] if bad else ""
     if layout is None or layout.problem:
         return Sample("", good, bad, example, False, passed_over)
-    return Sample(layout.dumps(), good, bad, example, layout.splittable, passed_over)
+    return Sample(layout.dumps(), good, bad, example, layout.splittable, passed_over, reader.layout_changed)

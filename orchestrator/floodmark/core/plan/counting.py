@@ -143,7 +143,7 @@ class Counting:
             self._count_growth(track, content, file)
         elif content.state is State.COUNTED or self._policy.on_change != "hold":
             self._draft.amend(content.id, apart=True)
-            self.replace(content.id, file, "it grew", ())
+            self.replace(content.id, file, "it has grown, and the job needs it whole", ())
         else:
             self.hold(content.id, file, Cause.ADOPTED, content.state.value)
 
@@ -165,7 +165,7 @@ class Counting:
             draft.identify(key, file, stop)
             if start < stop.offset:
                 draft.count(key, file, start, stop.point, max(1, lines))
-            draft.tell(file.path, Action.REDO, "it grew")
+            draft.tell(file.path, Action.REDO, reasons.GREW)
 
         def go_on(cause: str = "") -> None:
             start = at.offset

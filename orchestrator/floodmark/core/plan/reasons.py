@@ -8,6 +8,8 @@ from floodmark.records import Cause, Content, Group
 UNFINISHED = "unfinished when its file was rotated"
 CONTINUED = "continued after its start was counted"
 """The reasons in `rejected.tsv` for half a line."""
+GREW = "it grew"
+"""The reason for a file of which only the new lines are counted."""
 _SHOWN = 3
 
 

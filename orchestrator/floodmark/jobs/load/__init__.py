@@ -22,7 +22,7 @@ from floodmark.jobs.load.schema import read_schema
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import decode
 from floodmark_streaming.table.layout import find_layout
-from floodmark_streaming.table.schema import BAD, HEADER, ROW, TITLE
+from floodmark_streaming.table.schema import BAD, HEADER, ROW, TITLE, Layout
 
 REJECTED = "rejected"
 """The subfolder of the part that holds the lines that did not fit."""
@@ -37,7 +37,7 @@ class LoadResults(Results):
 
 
 class LoadJob:
-    growth = Growth()
+    growth = Growth(ranges=True)
     totals = None
     results = LoadResults()
 
@@ -54,21 +54,28 @@ class LoadJob:
         self.fingerprint = fingerprint_of(["load", self._options])
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        """The verdict's layout is the file's delimiter."""
         # One column fits with any delimiter that the file lacks, so there is nothing to find out.
         usual = _DELIMITERS if len(self._columns) > 1 else self._joiner
         commonest_first = sorted(
             self._options.delimiter or usual, key=lambda each: -head.count(each.encode())
         )
         layout = find_layout(decode(head).split("\n")[:-1], self._rows("".join(commonest_first)))
-        delimiter = layout.delimiter if layout else self._joiner
-        reading = list(self._rows(delimiter).read([head]))
+        layout = layout or Layout(self._joiner)
+        reading = list(self._rows(layout.delimiter).read([head]))
         rows = sum(stretch.text.count("\n") for stretch in reading if stretch.kind == ROW)
         bad = [stretch for stretch in reading if stretch.kind == BAD]
         if len(bad) > rows:
             line, reason = bad[-1].text.rstrip("\n")[:80], bad[-1].reason
             return Verdict(fault=f"most lines do not fit, such as {line!r}: {reason}. {self.remedy(reason)}")
-        return Verdict(blank=whole and not rows, layout=delimiter, knows_headers=bool(rows))
+        kinds = [stretch.kind for stretch in reading]
+        return Verdict(
+            blank=whole and not rows,
+            layout=layout.dumps(),
+            knows_headers=bool(rows),
+            # Below a second header, the columns may not be where the first one has them.
+            takes_ranges=bool(rows) and HEADER not in kinds[kinds.index(ROW) :],
+            header_lines=layout.skip,
+        )
 
     def remedy(self, reason: str) -> str:
         if reason == NOT_UTF8:
@@ -108,8 +115,9 @@ class LoadJob:
     def _read(self, work: Work) -> Iterator[tuple[Source, Stretch]]:
         reading = StreamingJob(mapper="", encoding=self.encoding)
         for index, source in enumerate(work.files):
-            blocks = feed.task_blocks(reading, work, [feed.Piece(index, 0, source.length)])
-            for stretch in self._rows(source.layout or self._joiner).read(blocks):
+            blocks = feed.task_blocks(reading, work, [feed.whole(work, index)])
+            rows = self._rows(Layout.loads(source.layout).delimiter)
+            for stretch in rows.read(blocks, top=source.layout if source.start else ""):
                 work.check_deadline()
                 yield source, stretch
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from floodmark.jobs.load.schema import Column
 from floodmark_streaming import lines
+from floodmark_streaming.frames import Frame
 from floodmark_streaming.table import schema as table
 from floodmark_streaming.table.fields import UNCLOSED
 from floodmark_streaming.table.reader import Omitted, Reader
@@ -38,9 +39,13 @@ class PigRows(table.Schema[str]):
         self._names = [column.name.lower() for column in columns]
         self._in_order = Layout(joiner, tuple(range(len(columns))), len(columns))
 
-    def read(self, blocks: Iterable[bytes], *, fast: bool = True) -> Iterator[Stretch]:
-        """`blocks` are one file's lines, as UTF-8 with "\\n" line ends."""
+    def read(self, blocks: Iterable[bytes], *, top: str = "", fast: bool = True) -> Iterator[Stretch]:
+        """`blocks` are one file's lines, as UTF-8 with "\\n" line ends.
+
+        If they are its growth, `top` is the layout of the file's start.
+        """
         reader, usual_rows = Reader(self), self._usual_rows()
+        reader.start(Frame(0, not top, top))
         for block in lines.whole_lines(blocks):
             text, position = lines.decode(block), 0
             if reader.layout is None:

@@ -31,11 +31,15 @@ def is_intact(output: Storage, stored: Stored) -> bool:
 
 
 def compress(file: Path, to: Path) -> None:
-    """At the quickest ordinary level, because every run pays for it and few partials are ever read."""
+    """At the quickest ordinary level, because every run pays for it and few partials are ever read.
+
+    A small file gains little at that level, and is so quickly done that it gets a thorough one.
+    """
     import zstandard
 
+    size = file.stat().st_size
     with file.open("rb") as source, to.open("wb") as target:
-        zstandard.ZstdCompressor(level=1).copy_stream(source, target, size=file.stat().st_size)
+        zstandard.ZstdCompressor(level=12 if size < 16 << 10 else 1).copy_stream(source, target, size=size)
 
 
 def fetch(output: Storage, stored: Stored, spare: Path) -> Path | None:

@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.support.command",
     "tests.support.landing",
     "tests.support.hdfs_landing",
+    "tests.support.release",
     "tests.support.s3",
 ]
 
@@ -57,8 +58,12 @@ def pytest_runtest_setup(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     from tests.support.command import OWN_FRAME
+    from tests.support.release import NOT_IN_HISTORY
 
     report = yield
+    # Nothing that CI could install gives a shallow clone or a source archive its history.
+    if report.skipped and NOT_IN_HISTORY in str(report.longrepr):
+        return report
     # A cluster test that skips has shown nothing, so it fails. In CI, so does any other.
     if report.skipped and (item.get_closest_marker("cluster") or os.environ.get("FLOODMARK_TEST_NO_SKIPS")):
         report.outcome, report.longrepr = "failed", f"This test may not skip: {report.longrepr}"

@@ -91,8 +91,8 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     duplicate: Duplicate | None = None
     twin: str = ""
     """A counted file that had the same short content when this one arrived."""
-    in_quotes: bool = False
-    """Its last range may end inside a quoted field."""
+    in_quotes: bool | None = False
+    """Its last range may end inside a quoted field. None where format 1 counted it, which did not ask."""
     reported: int = 0
     """Its length when an unfinished last line was reported, so that this is done once."""
     apart: bool = False

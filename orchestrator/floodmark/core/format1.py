@@ -4,14 +4,16 @@ Its manifests are never rewritten. They are converted whenever they are read, wh
 first batch of today's format has made a checkpoint.
 """
 
+import re
+from collections import Counter
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from floodmark import records
 from floodmark.core.layout import TOTALS
+from floodmark.core.plan.tracks import MOST_ALIKE
 from floodmark.core.state import BatchNote, Groups, Inputs
 from floodmark.input.digests import BLOCK_BYTES, SHORT
 from floodmark.input.inspection import FORMAT_1_START
@@ -21,10 +23,14 @@ from floodmark.storage.base import FileInfo
 _RETIRED = "//"
 """It joined a path and a batch, to name counted content whose own path held another file."""
 _MOVED_FROM = "moved from "
-_CAUSES = {
-    "it changed after it was adopted": Cause.ADOPTED,
-    "the results keep the old version, because": Cause.UNSOUND,
+_ADDED_TO = "new data took its name"
+"""The reason of a retired row that `on_change = "add"` made. A rotation made any other."""
+_HOLDS = {
+    Cause.ADOPTED: "it changed after it was adopted().*",
+    Cause.UNSOUND: r"the results keep the old version, because .*? quarantined: (.*)\. Deliver .*",
+    Cause.BLOCKED: r"(it (?:grew|was corrected), but .*)\. The results keep the old version\. Put back .*",
 }
+"""Format 1 stored a hold as a message. Each pattern's group is the hold's detail."""
 
 
 class _Digests(Struct, frozen=True, array_like=True, gc=False):
@@ -149,6 +155,7 @@ def as_state(manifests: Sequence[Manifest]) -> tuple[Inputs, Groups]:
             members.append(
                 Range(len(members), content.id, 0, content.end, lines, row.seen.size, path in late)
             )
+    _thin_out_keys(inputs.contents)
     for manifest, note in zip(manifests, groups.notes, strict=True):
         for index, old in enumerate(manifest.groups):
             if (group := Group(manifest.batch, index)) in ranges:
@@ -191,17 +198,14 @@ def _convert(row: _Row, key: str, names: tuple[str, ...], inputs: Inputs) -> Con
             names=names if present else (*names, path),
             file_id=row.seen.file_id,
             mtime_ms=0 if held else row.seen.mtime_ms,
-            expired=bool(retired) and PurePosixPath(path).suffix[1:].isdecimal(),
+            expired=bool(retired) and row.reason != _ADDED_TO,
         )
     if retired:
         return content
     record = FileRecord(row.batch, replace(row.seen, path=path), reason=row.reason, gone=row.gone)
     if content and held:
         # Format 1 kept no digest of a held version, so the first run reads it.
-        cause = next((cause for start, cause in _CAUSES.items() if row.reason.startswith(start)), None)
-        detail = row.reason.partition("quarantined: ")[2].rpartition(". Deliver")[0]
-        hold = Hold(cause or Cause.OVERWRITTEN, row.batch, detail)
-        version = Content(f"{key}h", row.batch, State.HELD, paths=(path,), hold=hold, replaces=(key,))
+        version = Content(f"{key}h", row.batch, State.HELD, paths=(path,), hold=_hold(row), replaces=(key,))
         inputs.contents[version.id] = version
         inputs.files[path] = replace(record, content=version.id, reason="")
     elif content:
@@ -209,6 +213,25 @@ def _convert(row: _Row, key: str, names: tuple[str, ...], inputs: Inputs) -> Con
     else:
         inputs.files[path] = replace(record, state=row.state)
     return content
+
+
+def _hold(row: _Row) -> Hold:
+    for cause, pattern in _HOLDS.items():
+        if found := re.fullmatch(pattern, row.reason, re.DOTALL):
+            return Hold(cause, row.batch, found[1])
+    return Hold(Cause.OVERWRITTEN, row.batch)
+
+
+def _thin_out_keys(contents: dict[str, Content]) -> None:
+    """Of many contents with one start, only the newest are found by it. The others need an equal file."""
+    alike: Counter[str] = Counter()
+    for content in sorted(contents.values(), key=lambda each: each.mtime_ms, reverse=True):
+        if content.end and content.points:
+            start, *others = content.keys
+            alike[start] += 1
+            if alike[start] > MOST_ALIKE:
+                keys = tuple(others) or (f"{start} {content.end.offset}",)
+                contents[content.id] = replace(content, keys=keys)
 
 
 def _identified(key: str, row: _Row, digests: _Digests, state: State, counted_in: int) -> Content:
@@ -224,5 +247,6 @@ def _identified(key: str, row: _Row, digests: _Digests, state: State, counted_in
         keys=(*([start.digest] if start else []), *([] if flat else [digests.digest[:SHORT]])),
         counted_in=counted_in,
         twin=row.twin,
+        in_quotes=None,
         apart=row.apart,
     )

@@ -175,10 +175,11 @@ class Counting:
             if half:
                 self._report(file, reasons.CONTINUED, half.text, f", and {cause}" if cause else "")
 
-        ranges = self._withdrawal.ranges_of(key) if half or content.in_quotes else []
+        was_in_quotes = bool(at.quotes % 2) if content.in_quotes is None else content.in_quotes
+        ranges = self._withdrawal.ranges_of(key) if half or was_in_quotes else []
         if last := [each for each in ranges if each[1].end.offset == at.offset]:
             first, earlier = last[0][1].start, last[0][1].lines - at.in_line
-            in_quotes = content.in_quotes != bool(quotes % 2)
+            in_quotes = was_in_quotes != bool(quotes % 2)
             self._withdrawal.wish(last, lambda: count(first, earlier + lines, in_quotes), go_on)
         else:
             go_on()

@@ -161,7 +161,8 @@ class Tracker:
         assert file.end
         keys = [*(point.digest for point in file.starts), file.end.point.digest[:SHORT]]
         if self._situation.upgraded and file.length > FORMAT_1_START:
-            keys.append(self._reader.mark(file.info, FORMAT_1_START).point.digest[:SHORT])
+            start = self._reader.mark(file.info, FORMAT_1_START).point.digest[:SHORT]
+            keys += [start, f"{start} {file.length}"]
         return keys
 
     def _match_all(self, stayed: set[str]) -> None:

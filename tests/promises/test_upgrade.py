@@ -1,0 +1,410 @@
+"""The real release of format 1 runs a pipeline, and today's version carries on with no command."""
+
+import gzip
+import json
+import re
+import shutil
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import happybase
+import pytest
+
+from floodmark.core.plan.tracks import MOST_ALIKE
+from floodmark.input import reader
+from tests.support.cluster import BIN, LEDGER, THRIFT, THRIFT_PORT
+from tests.support.command import floodmark
+from tests.support.landing import log
+from tests.support.manual import ROOT
+
+pytestmark = pytest.mark.slow
+
+JOBS = {
+    "interactions": 'job = "interactions"\noptions = { timezone = "Europe/Oslo" }',
+    "reviews": 'job = "reviews"\noptions = { classifier = "words", positive_words = ["good"], '
+    'negative_words = ["bad"] }',
+    "merge": 'job = { mapper = "mapper.py", reducer = "reducer.py", merge = "reducer.py" }',
+    "reducer": 'job = { mapper = "python3 mapper.py | sort", reducer = "./reducer.py" }',
+    "cat": 'job = { mapper = "cat" }',
+    "split": 'job = { mapper = "cat" }',
+    "smr": 'job = { smr = "job.py" }\nworkers = 1',
+    "load": f'job = "load"\npig = "{BIN}/pig"\noptions = {{ schema = "word:chararray, id:int" }}',
+    "pig": f'job = {{ pig = "copy.pig" }}\noptions = {{ unused = 1 }}\npig = "{BIN}/pig"',
+}
+SMR_JOB = """
+import gzip
+def MAP_FUNC(name): print((gzip.open if name.endswith(".gz") else open)(name, "rt").read(), end="")
+def REDUCE_FUNC(line): print(line)
+def OUTPUT_RESULTS_FUNC(): pass
+"""
+ROWS = {"interactions": log, "reviews": "Phone\t99\tShop\t{} is good\n".format, "load": "{};1\n".format}
+LONG = [f"long{'x' * 90}{'abcdefghij'[number % 10]}" for number in range(800)]
+"""Over 64 KiB, beyond which the two formats make different digests."""
+
+
+class Site:
+    """A pipeline whose every input line holds one word, and which keeps track of those that should count."""
+
+    def __init__(self, files, release, job="interactions", more=""):
+        self.files, self.job, self.expected = files, job, Counter()
+        self._release, self.row = release, ROWS.get(job, "{}\n".format)
+        places = {"input": files.input, "output": files.output, **getattr(files, "servers", {})}
+        self.settings = files.folder / "floodmark.toml"
+        self.name = f"upgrade-{abs(hash(str(files.output)))}"
+        lines = [
+            f"[pipelines.{self.name}]",
+            JOBS[job],
+            *(f'{key} = "{at}"' for key, at in places.items()),
+            more,
+        ]
+        self.settings.write_text("\n".join(lines))
+        for script in ("mapper.py", "reducer.py"):
+            shutil.copy(ROOT / "examples/word-count" / script, files.folder)
+        (files.folder / "job.py").write_text(SMR_JOB)
+        (files.folder / "copy.pig").write_text("rows = LOAD '$input';\nSTORE rows INTO '$output';\n")
+
+    def text(self, *words):
+        return "".join(map(self.row, words))
+
+    def deliver(self, name, *words):
+        self.files.put(name, self.text(*words))
+        self.expected.update(words)
+
+    def grow(self, name, *words):
+        self.files.append(name, self.text(*words))
+        self.expected.update(words)
+
+    def old(self, *arguments, **how):
+        return self._release(*arguments, cwd=self.files.folder, **how)
+
+    def new(self, *arguments, **how):
+        return floodmark(*arguments, cwd=self.files.folder, **how)
+
+    def then(self, *arguments, adds=(), withdraws=(), **how):
+        """Run today's command, and check the results."""
+        done = json.loads(self.new(*arguments, "--json", **how).stdout)
+        self.expected = self.expected + Counter(adds) - Counter(withdraws)
+        assert self.counted() == self.expected
+        return done
+
+    def results(self):
+        return {file.name: file.read_bytes() for file in self.files.results().iterdir()}
+
+    def counted(self):
+        if self.job == "interactions":
+            return Counter(word for word, _, _ in self.files.counts().elements())
+        if self.job == "reviews":
+            comments = self.results()["positiveReview.tsv"].decode().split("\t")[2].split(" || ")
+            return Counter(comment.split()[0] for comment in comments)
+        rows = (line.replace(";", "\t").split("\t") for line in self.files.lines())
+        return Counter(word for word, *count in rows for _ in range(int(*count or [1])))
+
+    def verify(self):
+        """Gives what `verify --deep` says of the files that it recomputed."""
+        findings = json.loads(self.new("verify", "--deep", "--json").stdout)["findings"]
+        return next(each["detail"] for each in findings if each["subject"] == "recomputed")
+
+
+@pytest.fixture
+def site(landing, release):
+    return Site(landing, release)
+
+
+def status(command):
+    """Without the one field that is new, and the one message that is worded differently."""
+    found = json.loads(re.sub("floodmark cannot [^.]*", "", command("status", "--json").stdout))
+    found.pop("duplicates", None)
+    return found
+
+
+def live_through_format_1(site):
+    files = site.files
+    files.put("adopted", site.text("adopted"), age=7200)
+    files.put("adopted-held", site.text("adoptedheld"), age=7200)
+    site.old("adopt", "--before", "2100-01-01", "--yes")
+    site.deliver("deleted", "deleted")
+    site.old("run")
+    for name in ("kept", "moved", "held", "forgotten", "unwanted"):
+        site.deliver(name, name)
+    site.deliver("app.log", *LONG)
+    site.deliver("empty")
+    site.old("run")
+    site.old("forget", "forgotten")
+    site.expected -= Counter(["forgotten"])
+    files.remove("deleted")
+    files.move("moved", "moved.1")
+    files.put("held", site.text("corrected"))
+    files.append("adopted-held", site.text("late"))
+    files.put("cut.gz", b"\x1f\x8b")
+    site.old("run", status=3)
+    assert site.counted() == site.expected
+
+
+def carry_on(site):
+    files, before = site.files, site.results()
+    assert status(site.new) == status(site.old)
+    site.new("verify")
+    assert site.then("run")["processed"] == []
+    assert site.results() == before
+    assert [each["path"] for each in status(site.new)["held"]] == ["adopted-held", "held"]
+
+    if site.job == "split":
+        site.settings.write_text(site.settings.read_text().replace('"cat"', '"cat", split = true'))
+    site.then("redo", "held", adds=["corrected"], withdraws=["held"])
+    site.grow("app.log", "grown")
+    site.grow("empty", "first")
+    site.then("run")
+    site.grow("app.log", "last")
+    files.put("app.log.1.gz", gzip.compress(site.text(*LONG, "grown", "last").encode()))
+    site.deliver("app.log", "rotated")
+    files.move("moved.1", "moved.2")
+    files.move("adopted", "adopted.1")
+    files.move("forgotten", "forgotten.1")
+    site.then("run")
+    site.then("forget", "unwanted", withdraws=["unwanted"])
+    site.then("redo", "adopted-held", adds=["adoptedheld", "late"])
+    files.put("cut.gz", gzip.compress(site.text("mended").encode()))
+    site.then("run", adds=["mended"])
+    assert "; 1 not checked" in site.verify()
+    site.then("forget", "deleted", withdraws=["deleted"])
+    site.new("status", "--check")
+
+
+@pytest.mark.parametrize("job", ["interactions", "reviews", "merge", "reducer", "cat", "split", "smr"])
+def test_a_job_carries_on_from_every_kind_of_file(job, landing, release):
+    site = Site(landing, release, job)
+    live_through_format_1(site)
+
+    carry_on(site)
+
+
+@pytest.mark.cluster
+def test_hdfs_and_an_hbase_ledger_carry_on(hdfs_landing, release):
+    site = Site(hdfs_landing, release)
+    live_through_format_1(site)
+
+    carry_on(site)
+
+    def rows():
+        with closing(happybase.Connection("localhost", THRIFT_PORT)) as hbase:
+            return dict(hbase.table(LEDGER.rpartition("/")[2]).scan(row_prefix=site.name.encode()))
+
+    before = rows()
+    assert len({key.split(b"\0")[1] for key in before if b"\0" in key}) == 1, "Format 1's rows are left."
+    assert "Upgrade floodmark" in site.old("run", status=1).stderr
+    assert rows() == before
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("job", ["load", "pig"])
+def test_a_pig_job_carries_on(job, landing, release):
+    """Each job starts a JVM, so this has few."""
+    site = Site(landing, release, job)
+    site.deliver("app.log", "one")
+    site.deliver("kept", "kept")
+    site.old("run")
+
+    assert site.verify() == "2 files give the stored output again"
+    site.grow("app.log", "two")
+    landing.move("app.log", "app.log.1")
+    site.then("run")
+
+
+@pytest.mark.parametrize("job", ["interactions", "reviews", "merge", "cat"])
+def test_what_format_1_counted_can_be_recomputed_and_then_grow_and_be_withdrawn(job, landing, release):
+    site = Site(landing, release, job)
+    site.deliver("app.log", *LONG)
+    site.deliver("kept", "kept")
+    site.deliver("unwanted", "unwanted")
+    site.old("run")
+
+    assert site.verify() == "3 files give the stored output again"
+    site.grow("app.log", "grown")
+    landing.move("app.log", "app.log.1")
+    site.then("run")
+    site.then("forget", "unwanted", withdraws=["unwanted"])
+    site.verify()
+
+
+@pytest.mark.parametrize("job", ["interactions", "merge", "cat"])
+def test_the_results_stay_when_the_inputs_and_the_ledger_are_gone(job, landing, release):
+    site = Site(landing, release, job)
+    for name in ("a", "b"):
+        site.deliver(name, name)
+        site.old("run")
+        landing.remove(name)
+    before = site.results()
+    landing.lose_ledger()
+    shutil.rmtree(landing.output / "totals", ignore_errors=True)
+
+    site.then("run")
+
+    assert site.results() == before
+    site.deliver("c", "c")
+    site.then("run")
+    site.then("forget", "a", withdraws=["a"])
+    site.verify()
+
+
+@pytest.mark.parametrize("job", ["interactions", "cat"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "core.run.commit",
+        "storage.local.LocalStorage.move",
+        "ledger.sqlite.SqliteLedger.put",
+        "ledger.sqlite.SqliteLedger.advance",
+    ],
+)
+def test_a_batch_in_which_the_release_died_is_finished(job, step, landing, release):
+    site = Site(landing, release, job)
+    site.deliver("app.log", "one")
+    site.old("run")
+    site.grow("app.log", "two")
+    site.deliver("b", "b")
+    site.old("run", dies_at=f"floodmark.{step}")
+
+    assert bool(site.then("run")["processed"]) == (step == "core.run.commit")
+
+    site.grow("app.log", "three")
+    site.then("run")
+    site.verify()
+
+
+def test_growth_that_was_held_for_an_expired_neighbour_now_counts(site):
+    site.deliver("app.log", "one")
+    site.deliver("old.log", "old")
+    site.old("run")
+    site.files.remove("old.log")
+    site.grow("app.log", "two")
+    site.old("run", status=3)
+
+    assert status(site.new) == status(site.old)
+    site.then("run")
+    site.new("status", "--check")
+
+
+@pytest.mark.parametrize("hold", ["blocked", "unsound"])
+def test_a_hold_keeps_its_cause_and_is_no_news(hold, landing, release):
+    site = Site(landing, release, more='on_change = "replace"')
+    site.deliver("a", "one")
+    site.deliver("b", "two")
+    site.old("run")
+    landing.remove("b")
+    landing.put("a", site.text("other") if hold == "blocked" else "no\nrows\nhere\n")
+    site.old("run", status=3)
+    held = status(site.old)["held"]
+
+    assert status(site.new)["held"] == held
+    site.then("run")
+    assert status(site.new)["held"] == held
+
+
+def test_a_name_does_not_stand_for_the_logs_that_expired_under_it(site):
+    for word in ("expired", "rotated"):
+        site.deliver("app.log", word)
+        site.old("run")
+        site.files.move("app.log", "app.1.log")
+        site.old("run")
+
+    site.then("forget", "app.1.log", withdraws=["rotated"])
+
+
+def test_a_name_stands_for_all_the_versions_that_were_added_under_it(landing, release):
+    site = Site(landing, release, more='on_change = "add"')
+    site.deliver("kept", "kept")
+    for word in ("first", "second"):
+        site.old("run")
+        site.deliver("export.2014", word)
+    site.old("run")
+
+    site.then("forget", "export.2014", withdraws=["first", "second"])
+
+
+@pytest.mark.parametrize("cut", ["Phone,99,sec", 'Phone,99,"second\n'])
+def test_a_row_that_was_counted_half_written_counts_once_when_it_is_finished(cut, landing, release):
+    site = Site(landing, release, "reviews")
+    landing.put("a.csv", f"product,price,review\nPhone,99,first is good\n{cut}")
+    site.old("run")
+
+    landing.append("a.csv", 'is good"\n' if '"' in cut else "ond is good\n")
+
+    site.then("run", adds=["first", "second"])
+
+
+def test_files_with_one_long_header_are_followed_but_not_all_compared_with_each_new_one(
+    landing, release, monkeypatch
+):
+    site, header = Site(landing, release, "cat"), "header" * 50
+    for number in range(100):
+        site.deliver(f"day-{number:03}", header, f"row{number}", "x" * (66_000 + number))
+    site.old("run")
+    compared, agrees = set(), reader.InputReader.agrees
+    monkeypatch.setattr(
+        reader.InputReader, "agrees", lambda *given: compared.add(given[-1]) or agrees(*given)
+    )
+
+    site.deliver("new", header, "new", "x" * 70_000)
+    site.then("run")
+    assert len(compared) == MOST_ALIKE
+
+    # As a move does on S3, this gives each file a new id and a new mtime.
+    for number in (0, 50, 99):
+        landing.put(f"done/{number}", (landing.input / f"day-{number:03}").read_bytes())
+    for number in (0, 50, 99):
+        landing.remove(f"day-{number:03}")
+    site.then("run")
+
+
+@pytest.mark.parametrize("target", ["database", pytest.param("hbase", marks=pytest.mark.cluster)])
+def test_an_export_carries_on(target, landing, release, request):
+    table = request.getfixturevalue("hbase_table") if target == "hbase" else None
+    url = f"hbase://{THRIFT}/{table}" if table else "sqlite:///calls.db"
+    site = Site(landing, release, more=f'export = ["{url}", "calls.csv"]')
+    site.deliver("a", "ann")
+    site.old("run")
+    site.deliver("b", "bob")
+    site.old("run")
+
+    def exported():
+        if table:
+            with closing(happybase.Connection("localhost", THRIFT_PORT)) as hbase:
+                return str(list(hbase.table(table).scan()))
+        with closing(sqlite3.connect(landing.folder / "calls.db")) as db:
+            return str(db.execute("SELECT * FROM interactions").fetchall())
+
+    before = exported()
+    site.then("run")
+    assert exported() == before
+
+    site.deliver("c", "cyd")
+    site.then("run")
+    site.then("forget", "a", withdraws=["ann"])
+    for text in (exported(), (landing.folder / "calls.csv").read_text()):
+        assert [name for name in ("ann", "bob", "cyd") if name in text] == ["bob", "cyd"]
+
+
+@pytest.mark.parametrize("ledger", ["upgraded", "lost"])
+def test_the_release_refuses_what_has_been_upgraded_and_changes_none_of_it(ledger, site):
+    site.deliver("a", "one")
+    site.old("run")
+    site.deliver("b", "two")
+    site.then("run")
+    site.deliver("c", "three")
+    if ledger == "lost":
+        site.files.lose_ledger()
+
+    def stored():
+        """A failed run is noted in a ledger that the release can write."""
+        files = site.files.snapshot().items()
+        return {file: data for file, data in files if ledger == "upgraded" or "ledger.sq" not in file.name}
+
+    before = stored()
+    for command in ("run", "status", "redo --all", "forget a", "verify --repair", "prune"):
+        refused = site.old(*command.split(), status=None)
+        assert refused.returncode in (1, 2)
+        assert "Upgrade floodmark" in refused.stderr
+
+    assert stored() == before
+    site.then("run")

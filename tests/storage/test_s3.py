@@ -95,6 +95,25 @@ def test_a_pipeline_counts_follows_and_holds_objects(bucket, tmp_path):
     assert counts_in(tmp_path / "results") == one_off(log("a", "b", "d"))
 
 
+def test_an_object_that_grows_and_is_rotated_counts_each_line_once(bucket, tmp_path):
+    pipeline = Pipeline("interactions", f"s3://{bucket.name}/in/", tmp_path)
+    first, more, last, new = (log(*(f"{name}{n}" for n in range(3000))) for name in "abcd")
+    bucket.put_object(Key="in/app.log", Body=first)
+    pipeline.run()
+
+    bucket.put_object(Key="in/app.log", Body=first + more)
+    assert pipeline.run().paths(Action.REDO) == ["app.log"]
+    assert counts_in(tmp_path / "results") == one_off(first, more)
+
+    # S3 has no rename, so a run can come between the copy and the new log.
+    bucket.put_object(Key="in/app.log.1.gz", Body=gzip.compress((first + more + last).encode()))
+    pipeline.run()
+    bucket.put_object(Key="in/app.log", Body=new)
+    assert pipeline.run().exit_code == 0
+    assert counts_in(tmp_path / "results") == one_off(first, more, last, new)
+    assert pipeline.verify(deep=True).ok
+
+
 def test_an_output_in_s3_is_refused(tmp_path):
     with pytest.raises(SettingsError, match="cannot use s3://"):
         Pipeline("interactions", tmp_path, "s3://bucket/out")

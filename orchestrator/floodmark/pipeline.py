@@ -190,9 +190,10 @@ class Pipeline:
         with self._held():
             return verify(self._context, deep=deep, repair=repair)
 
-    def prune(self, *, dry_run: bool = False) -> Pruned:
+    def prune(self, *, dry_run: bool = False, fold: bool = False) -> Pruned:
+        """Free withdrawn output. With `fold`, also pack all batches but the newest into a few files."""
         with self._held(lock=not dry_run):
-            return prune(self._context, dry_run=dry_run)
+            return prune(self._context, dry_run=dry_run, fold=fold)
 
     def doctor(self) -> list[Finding]:
         with self._held(lock=False):

@@ -198,6 +198,21 @@ class Partition(Struct, frozen=True):
     results: dict[str, Checksum]
 
 
+class Span(Struct, frozen=True, array_like=True, gc=False):
+    """The groups of the batches from `first` to `last`, as far as they add to one partition."""
+
+    partition: str
+    first: int
+    last: int
+
+
+class Subtotal(Struct, frozen=True):
+    """The sum of a span's partials. It holds until one of the span's groups is withdrawn or written anew."""
+
+    span: Span
+    stored: Stored
+
+
 class Checkpoint(Struct, frozen=True):
     """The whole state as of one batch, in two files, since most readers need only the first."""
 
@@ -255,6 +270,7 @@ class Manifest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     groups: list[GroupRecord] = []
     """Its own groups, and earlier ones that lose some of their ranges."""
     withdraws: list[Group] = []
+    subtotals: list[Subtotal] = []
     stopped: int = 0
     """How many files it newly held or quarantined."""
     retracts: dict[str, int] = {}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from floodmark.errors import Unreadable
 from floodmark.records import Checksum, Stored
-from floodmark.storage.base import Storage
+from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import BLOCK, stored_blocks
 
 
@@ -23,7 +23,7 @@ def file_blocks(file: Path) -> Iterator[bytes]:
             yield block
 
 
-def is_intact(output: Storage, stored: Stored) -> bool:
+def is_intact(output: InputStorage, stored: Stored) -> bool:
     try:
         return checksum_of(stored_blocks(output, stored.path)) == stored.checksum
     except Unreadable:
@@ -42,7 +42,7 @@ def compress(file: Path, to: Path) -> None:
         zstandard.ZstdCompressor(level=12 if size < 16 << 10 else 1).copy_stream(source, target, size=size)
 
 
-def fetch(output: Storage, stored: Stored, spare: Path) -> Path | None:
+def fetch(output: InputStorage, stored: Stored, spare: Path) -> Path | None:
     """The file's content on this machine, in `spare` if need be. None if it is missing or damaged."""
     if stored.plain is None:
         return _download(output, stored, spare)
@@ -56,7 +56,7 @@ def fetch(output: Storage, stored: Stored, spare: Path) -> Path | None:
     return spare
 
 
-def _download(output: Storage, stored: Stored, spare: Path) -> Path | None:
+def _download(output: InputStorage, stored: Stored, spare: Path) -> Path | None:
     if local := output.local_path(stored.path):
         return local if is_intact(output, stored) else None
     try:
@@ -67,7 +67,7 @@ def _download(output: Storage, stored: Stored, spare: Path) -> Path | None:
     return spare if checksum_of(file_blocks(spare)) == stored.checksum else None
 
 
-def read_intact(output: Storage, stored: Stored) -> bytes | None:
+def read_intact(output: InputStorage, stored: Stored) -> bytes | None:
     """All of a file that fits in memory. None if it is missing or damaged."""
     try:
         data = b"".join(stored_blocks(output, stored.path))

@@ -5,6 +5,7 @@ that any run may repeat, however late, and the ledger's head moves last. So a ba
 before the next is planned, and a crash leaves at most the newest one to finish.
 """
 
+from floodmark.core.folds import BatchFiles
 from floodmark.core.layout import BATCHES, RESULTS, WITHDRAWN, batch_folder
 from floodmark.core.manifests import find_manifest
 from floodmark.errors import StorageError
@@ -13,12 +14,20 @@ from floodmark.storage.base import Storage
 
 
 def commit(output: Storage, folder: str, manifest: Manifest) -> bool:
-    """The only commit point. False if another run took this batch's number first."""
+    """The only commit point. False if another run took this batch's number first.
+
+    A number that has been folded is free again as a name, so the rename alone would not stop a stalled run.
+    But the attempt is complete before the check below. If the number is taken only after that, `prune`
+    finds the attempt and deletes it before it folds the batch, and the rename has nothing to move.
+    """
+    files = BatchFiles(output)
+    if find_manifest(files, manifest.batch):
+        return False
     try:
         output.claim(folder, BATCHES)
     except StorageError:
         # A rename can work and still time out, so the error does not say who won. The token does.
-        winner = find_manifest(output, manifest.batch)
+        winner = find_manifest(files, manifest.batch)
         if winner is None:
             raise
         return winner.token == manifest.token

@@ -12,6 +12,7 @@ from floodmark import logs
 from floodmark.core import format1
 from floodmark.core.checksums import read_intact
 from floodmark.core.commit import publish
+from floodmark.core.folds import BatchFiles
 from floodmark.core.index import Index, Outdated, keys_of
 from floodmark.core.manifests import RESTORE, newest_batch, read_stored
 from floodmark.core.state import Groups, Inputs
@@ -32,6 +33,8 @@ class History:
 
     def __init__(self, output: Storage, ledger: Ledger, *, repair: bool) -> None:
         self._output = output
+        self.files = BatchFiles(output)
+        """Read what a manifest names through this, since its batch may be folded."""
         self._repair = repair
         self._inputs: Inputs | None = None
         self._groups: Groups | None = None
@@ -43,7 +46,7 @@ class History:
         # The ledger is read first, so that another run's commit cannot put it ahead of `batches/`.
         self.index = Index(ledger)
         self.newest: Manifest | None = None
-        if number := newest_batch(output):
+        if number := newest_batch(output, self.files):
             self.newest = self.manifest(number)
         if repair and not self.applied and not self.lost_batches:
             self.catch_up()
@@ -82,11 +85,12 @@ class History:
     def manifest(self, batch: int) -> Manifest:
         if self.newest and batch == self.batch:
             return self.newest
-        found = read_stored(self._output, batch)
+        found = read_stored(self.files, batch)
         return format1.as_manifest(found) if isinstance(found, format1.Manifest) else found
 
-    def manifests(self, first: int = 1) -> Iterator[Manifest]:
-        return map(self.manifest, range(first, self.batch + 1))
+    def manifests(self, first: int = 1, last: int | None = None) -> Iterator[Manifest]:
+        """Those of a span of batches, folded or not. By default it ends with the newest."""
+        return map(self.manifest, range(first, (self.batch if last is None else last) + 1))
 
     def catch_up(self, *, rebuild: bool = False) -> None:
         """Finish what a dead run committed, and rebuild a ledger that is lost or another folder's."""
@@ -129,7 +133,7 @@ class History:
 
     def replay(self) -> tuple[Inputs, Groups]:
         """The state from the manifests alone."""
-        stored = (read_stored(self._output, batch) for batch in range(1, self.batch + 1))
+        stored = (read_stored(self.files, batch) for batch in range(1, self.batch + 1))
         old: list[format1.Manifest] = []
         state = None
         for manifest in stored:

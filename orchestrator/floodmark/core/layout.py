@@ -6,10 +6,12 @@ TOTALS = "totals"
 ATTEMPTS = "_tmp"
 CHECKPOINTS = "checkpoints"
 FOLDERS = (RESULTS, BATCHES, TOTALS, CHECKPOINTS, ATTEMPTS)
+FOLDED = f"{BATCHES}/folded"
 
 MANIFEST = "manifest.json"
 REJECTED = "rejected.tsv"
 PARTIALS = "partials"
+SUBTOTALS = "subtotals"
 WITHDRAWN = "withdrawn"
 
 
@@ -19,6 +21,17 @@ def numbered(batch: int) -> str:
 
 def batch_folder(batch: int) -> str:
     return f"{BATCHES}/{numbered(batch)}"
+
+
+def batch_of(path: str) -> int:
+    """The batch in whose folder a path lies, or 0."""
+    top, _, rest = path.partition("/")
+    number = rest.partition("/")[0]
+    return int(number) if top == BATCHES and number.isdecimal() else 0
+
+
+def fold_file(batches: range) -> str:
+    return f"{FOLDED}/{numbered(batches[0])}-{numbered(batches[-1])}.zip"
 
 
 def work_folder(token: str) -> str:

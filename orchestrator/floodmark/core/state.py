@@ -5,7 +5,7 @@ from collections import defaultdict
 import msgspec
 from msgspec import Struct
 
-from floodmark.records import Content, FileRecord, Group, GroupRecord, Manifest
+from floodmark.records import Content, FileRecord, Group, GroupRecord, Manifest, Span, Stored, Subtotal
 from floodmark.storage.base import FileInfo
 
 
@@ -41,14 +41,23 @@ class BatchNote(Struct, array_like=True, omit_defaults=True, gc=False):
     withdrawn_size: int = 0
 
 
+class _StoredGroups(Struct, array_like=True):
+    live: list[GroupRecord]
+    notes: list[BatchNote]
+    subtotals: list[Subtotal] = []
+
+
 class Groups(Struct):
     live: dict[Group, GroupRecord] = {}
     notes: list[BatchNote] = []
     """One for each batch, in order."""
+    subtotals: dict[Span, Stored] = {}
 
     def add(self, manifest: Manifest) -> None:
         self.notes.append(BatchNote(manifest.batch, manifest.written_ms, manifest.stopped))
         changes = dict.fromkeys(manifest.withdraws) | {record.group: record for record in manifest.groups}
+        self.subtotals.update((each.span, each.stored) for each in manifest.subtotals)
+        self._drop_subtotals([self.live[group] for group in changes if group in self.live])
         for group, after in changes.items():
             if before := self.live.get(group):
                 note = self.notes[group.batch - 1]
@@ -59,6 +68,15 @@ class Groups(Struct):
             else:
                 self.live.pop(group, None)
 
+    def _drop_subtotals(self, changed: list[GroupRecord]) -> None:
+        touched = defaultdict(set)
+        for record in changed:
+            for name in record.partials:
+                touched[name].add(record.group.batch)
+        for span in list(self.subtotals) if touched else ():
+            if any(span.first <= batch <= span.last for batch in touched[span.partition]):
+                del self.subtotals[span]
+
     def by_content(self) -> dict[str, list[GroupRecord]]:
         found = defaultdict(list)
         for record in self.live.values():
@@ -67,9 +85,11 @@ class Groups(Struct):
         return found
 
     def encoded(self) -> bytes:
-        return msgspec.json.encode([list(self.live.values()), self.notes])
+        subtotals = [Subtotal(span, stored) for span, stored in self.subtotals.items()]
+        return msgspec.json.encode(_StoredGroups(list(self.live.values()), self.notes, subtotals))
 
     @classmethod
     def decoded(cls, text: bytes) -> "Groups":
-        live, notes = msgspec.json.decode(text, type=tuple[list[GroupRecord], list[BatchNote]])
-        return cls({record.group: record for record in live}, notes)
+        found = msgspec.json.decode(text, type=_StoredGroups)
+        live = {record.group: record for record in found.live}
+        return cls(live, found.notes, {each.span: each.stored for each in found.subtotals})

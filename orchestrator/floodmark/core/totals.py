@@ -1,22 +1,57 @@
 """The merge of a partition's total, for a new batch and for a reader alike."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from floodmark.core.checksums import fetch
 from floodmark.core.history import History
 from floodmark.errors import Damaged
 from floodmark.jobs.base import Totals
-from floodmark.records import Group, GroupRecord, Stored
-from floodmark.storage.base import Storage
+from floodmark.records import GroupRecord, Span, Stored
+
+SPANS = (100, 2500)
+"""How many batches a subtotal covers. Each length is a multiple of the one before."""
+
+
+def spans_of(partition: str, batch: int) -> list[Span]:
+    """The spans that hold a batch, shortest first."""
+    firsts = ((batch - (batch - 1) % length, length) for length in SPANS)
+    return [Span(partition, first, first + length - 1) for first, length in firsts]
+
+
+@dataclass
+class Addends:
+    """What one partition's total can be made from, once some groups are withdrawn."""
+
+    partials: defaultdict[int, list[Stored]] = field(default_factory=lambda: defaultdict(list))
+    """By their group's batch."""
+    subtotals: dict[Span, Stored] = field(default_factory=dict)
+    withdrawn: set[Span] = field(default_factory=set)
+    """The spans that lose a group."""
+    local: dict[Span, Path] = field(default_factory=dict)
+    """The subtotals that have just been made, and are not committed yet."""
+
+    def within(self, span: Span) -> list[Span]:
+        """The next shorter spans, or none if there are only single batches."""
+        step = max((length for length in SPANS if length <= span.last - span.first), default=0)
+        firsts = range(span.first, span.last + 1, step) if step else ()
+        return [Span(span.partition, first, first + step - 1) for first in firsts]
+
+    def count(self, span: Span) -> int:
+        """How many files add up to a span."""
+        if span in self.subtotals:
+            return 1
+        if shorter := self.within(span):
+            return sum(map(self.count, shorter))
+        return sum(len(self.partials.get(batch, ())) for batch in range(span.first, span.last + 1))
 
 
 @dataclass(frozen=True)
 class Merger:
     totals: Totals | None
     history: History
-    output: Storage
     new_folder: Callable[[], Path]
     deadline: float | None = None
 
@@ -26,22 +61,54 @@ class Merger:
         """The local files that add up to each partition as committed, without the groups in `withdraws`.
 
         That is its total alone, unless the total is lost or includes one of those groups. Then it is the
-        partials of the groups that still count. Partitions that a withdrawal touches are always included.
+        subtotals that still hold, and the other partials. Partitions that a withdrawal touches are always
+        included.
         """
         history, partitions = self.history, self.history.summary.partitions
         afresh = {name for record in withdraws for name in record.partials}
         found: dict[str, list[tuple[Path, Stored]]] = {name: [] for name in sorted({*names, *afresh})}
         for name in (found.keys() & partitions.keys()) - afresh:
             if total := partitions[name].total:
-                if file := fetch(self.output, total, self.new_folder() / "total"):
+                if file := fetch(history.files, total, self.new_folder() / "total"):
                     found[name].append((file, total))
                 else:
                     afresh.add(name)
-        withdrawn = {record.group for record in withdraws}
-        for record in history.all_groups() if afresh else ():
-            for name in record.partials.keys() & afresh if record.group not in withdrawn else ():
-                found[name].append(self._partial(record.group, record.partials[name]))
+        for name, addends in self.addends(afresh, withdraws).items():
+            for first in range(1, history.batch + 1, SPANS[-1]):
+                found[name] += self.fetch(addends, spans_of(name, first)[-1])
         return found
+
+    def addends(self, names: Collection[str], withdraws: Collection[GroupRecord]) -> dict[str, Addends]:
+        found = {name: Addends() for name in names}
+        if not found:
+            return found
+        groups, withdrawn = self.history.groups(), {record.group for record in withdraws}
+        for group, record in groups.live.items():
+            for name in record.partials.keys() & found.keys():
+                if group in withdrawn:
+                    found[name].withdrawn.update(spans_of(name, group.batch))
+                else:
+                    found[name].partials[group.batch].append(record.partials[name])
+        for span, stored in groups.subtotals.items():
+            if (addends := found.get(span.partition)) and span not in addends.withdrawn:
+                addends.subtotals[span] = stored
+        return found
+
+    def fetch(self, addends: Addends, span: Span) -> Iterator[tuple[Path, Stored]]:
+        """The fewest files that add up to a span. A subtotal that is lost gives way to what made it."""
+        if stored := addends.subtotals.get(span):
+            file = addends.local.get(span) or fetch(
+                self.history.files, stored, self.new_folder() / "subtotal"
+            )
+            if file:
+                yield file, stored
+                return
+        if shorter := addends.within(span):
+            for each in shorter:
+                yield from self.fetch(addends, each)
+            return
+        for batch in range(span.first, span.last + 1):
+            yield from (self._partial(batch, each) for each in addends.partials.get(batch, ()))
 
     def merge(self, name: str, inputs: Sequence[tuple[Path, Stored]]) -> Path:
         """A single input is its own total."""
@@ -52,12 +119,13 @@ class Merger:
         self.totals.merge([file for file, _ in inputs], total, self.deadline)
         return total
 
-    def _partial(self, group: Group, stored: Stored) -> tuple[Path, Stored]:
-        file = fetch(self.output, stored, self.new_folder() / "partial")
+    def _partial(self, batch: int, stored: Stored) -> tuple[Path, Stored]:
+        files = self.history.files
+        file = fetch(files, stored, self.new_folder() / "partial")
         if file is None:
             raise Damaged(
-                f"{self.output.url}/{stored.path} is missing or damaged. "
+                f"{files.url}/{stored.path} is missing or damaged. "
                 "Restore it and run `floodmark verify --repair`, "
-                f"or make it again from the input with `floodmark redo --batch {group.batch}`."
+                f"or make it again from the input with `floodmark redo --batch {batch}`."
             )
         return file, stored

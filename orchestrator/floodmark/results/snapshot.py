@@ -32,9 +32,7 @@ class Snapshot:
         """The partitions to which a counted file adds, in order, each with the checksum of its total."""
         self._results = {name: found for _, each in partitions for name, found in each.results.items()}
         self._storage, self._scratch = context.output, scratch
-        self._merger = Merger(
-            context.job.totals, history, context.output, lambda: Path(tempfile.mkdtemp(dir=scratch))
-        )
+        self._merger = Merger(context.job.totals, history, lambda: Path(tempfile.mkdtemp(dir=scratch)))
         self._totals: dict[str, Path] = {}
 
     @property

@@ -58,7 +58,7 @@ class Builder:
         with logs.stage("running the job"):
             new = self._run(runner, self._groups(plan.counts))
             trimmed = [history.groups().live[group] for group in plan.trims]
-            groups = [*new, *(runner.trim(record, plan.trims[record.group]) for record in trimmed)]
+            groups = [*new, *(runner.trim(each, plan.trims[each.group], history.files) for each in trimmed)]
         files = self._with_bad_lines(plan, runner)
         runner.reject(plan.half_lines)
 
@@ -100,6 +100,7 @@ class Builder:
             contents=list(plan.contents.values()),
             groups=groups,
             withdraws=[record.group for record in plan.withdraws],
+            subtotals=merger.subtotals(replaced) if summary.checkpoint != before.checkpoint else [],
             stopped=plan.stopped,
             retracts={name: record.group.batch for record in plan.withdraws for name in record.parts}
             | dict.fromkeys(batch.strays.parts, attempt.batch),
@@ -169,12 +170,12 @@ class Builder:
         copied, withdrawn = [], {record.group for record in withdraws}
         for record in self.history.all_groups() if names else ():
             for name in sorted(names & record.parts.keys()) if record.group not in withdrawn else ():
-                if not is_intact(attempt.output, record.parts[name]):
+                if not is_intact(self.history.files, record.parts[name]):
                     raise Damaged(
                         f"{RESULTS}/{name} and the batch's copy of it are both lost. "
                         f"Make it again from the input with `floodmark redo --batch {record.group.batch}`."
                     )
-                blocks = stored_blocks(attempt.output, record.parts[name].path)
+                blocks = stored_blocks(self.history.files, record.parts[name].path)
                 attempt.write(f"{attempt.staged}/{RESULTS}/{name}", blocks)
                 copied.append(name)
         return copied

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from floodmark.core.batch.attempt import Attempt
 from floodmark.core.checksums import checksum_of, compress, fetch, file_blocks
 from floodmark.core.context import Context
+from floodmark.core.folds import BatchFiles
 from floodmark.core.layout import PARTIALS, RESULTS, numbered, work_folder
 from floodmark.core.plan.decisions import Count
 from floodmark.engines.base import Outcome, Part, Source, Work
@@ -113,14 +114,14 @@ class GroupRunner:
             applications=list(outcome.applications),
         )
 
-    def trim(self, record: GroupRecord, slots: Collection[int]) -> GroupRecord:
+    def trim(self, record: GroupRecord, slots: Collection[int], kept: BatchFiles) -> GroupRecord:
         """The group without some of its ranges, made from the partials of the others and not from input."""
         assert record.by_range
         attempt, ranges = self.attempt, [each for each in record.ranges if each.slot not in slots]
         files = record.partials | {BY_RANGE: record.by_range}
 
         def stored(name: str) -> Path:
-            file = fetch(attempt.output, files[name], attempt.new_folder() / name)
+            file = fetch(kept, files[name], attempt.new_folder() / name)
             if file is None:
                 raise Damaged(
                     f"{attempt.output.url}/{files[name].path} is missing or damaged. Restore it, "

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from floodmark.core.batch.attempt import Attempt
 from floodmark.core.batch.groups import Partial
+from floodmark.core.batch.subtotals import make_subtotals
 from floodmark.core.checksums import checksum_of, file_blocks
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS, TOTALS, numbered
 from floodmark.core.totals import Merger
 from floodmark.jobs.base import Totals
-from floodmark.records import Checksum, GroupRecord, Partition, Stored
+from floodmark.records import Checksum, GroupRecord, Partition, Stored, Subtotal
 
 
 @dataclass
@@ -33,8 +34,7 @@ class PartitionMerger:
 
         `strays` are partitions whose result files may have been written by batches that are lost.
         """
-        attempt = self.attempt
-        merger = Merger(self.totals, self.history, attempt.output, attempt.new_folder, self.deadline)
+        merger = self._merger
         counted = merger.counted([*added, *stale, *strays], replaced)
 
         def update(name: str) -> Partition:
@@ -45,6 +45,13 @@ class PartitionMerger:
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return dict(zip(counted, pool.map(update, counted), strict=True))
+
+    def subtotals(self, replaced: Collection[GroupRecord]) -> list[Subtotal]:
+        return make_subtotals(self._merger, self.attempt, replaced) if self.totals else []
+
+    @property
+    def _merger(self) -> Merger:
+        return Merger(self.totals, self.history, self.attempt.new_folder, self.deadline)
 
     def _partition(self, merger: Merger, name: str, inputs: list[tuple[Path, Stored]]) -> Partition:
         attempt, before = self.attempt, self.history.summary.partitions.get(name)

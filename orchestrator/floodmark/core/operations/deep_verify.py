@@ -29,7 +29,7 @@ def recompute(context: Context, history: History) -> Iterator[Finding]:
         group, counts = record.group, _counts(context, history, reader, record.ranges, edited)
         if counts is None or record.fingerprint != context.job.fingerprint:
             skipped += len(record.ranges)
-        elif _gives_the_same(context, counts, record):
+        elif _gives_the_same(context, history, counts, record):
             matched += len(record.ranges)
         else:
             remedy = f"If the job always gives the same output, run `floodmark redo --batch {group.batch}`."
@@ -73,7 +73,7 @@ def _counts(
     return counts if len(counts) == len(ranges) else None
 
 
-def _gives_the_same(context: Context, counts: list[Count], record: GroupRecord) -> bool:
+def _gives_the_same(context: Context, history: History, counts: list[Count], record: GroupRecord) -> bool:
     # No batch has the number 0, so this attempt cannot be committed.
     with attempt_at(context.output, 0) as attempt:
         runner = GroupRunner(context, attempt, None, silent)
@@ -81,7 +81,7 @@ def _gives_the_same(context: Context, counts: list[Count], record: GroupRecord) 
             again = runner.run(0, counts).partials
             return _checksums(again) == _checksums(record.partials)
         parts = runner.execute([each.source for each in counts]).parts
-        stored = [(context.output, each.path) for each in record.parts.values()]
+        stored = [(history.files, each.path) for each in record.parts.values()]
         return _lines((part.storage, part.path) for part in parts) == _lines(stored)
 
 
@@ -114,7 +114,7 @@ def _totals(context: Context, totals: Totals, history: History) -> Iterator[Find
     for name, stored_files in partials.items():
         with attempt_at(context.output, 0) as attempt:
             results = history.summary.partitions[name].results
-            if not _added_up(totals, attempt, name, stored_files).items() <= results.items():
+            if not _added_up(totals, history, attempt, name, stored_files).items() <= results.items():
                 wrong += results
     for result in wrong:
         remedy = "Make the merge command give the same in steps as at once; then `floodmark redo --all`."
@@ -123,8 +123,10 @@ def _totals(context: Context, totals: Totals, history: History) -> Iterator[Find
         yield Finding("totals", True, "the partial results add up to the results")
 
 
-def _added_up(totals: Totals, attempt: Attempt, name: str, partials: list[Stored]) -> dict[str, object]:
-    files = [file for each in partials if (file := fetch(attempt.output, each, attempt.new_folder() / name))]
+def _added_up(
+    totals: Totals, history: History, attempt: Attempt, name: str, partials: list[Stored]
+) -> dict[str, object]:
+    files = [file for each in partials if (file := fetch(history.files, each, attempt.new_folder() / name))]
     total, rendered = attempt.new_folder() / name, attempt.new_folder()
     totals.merge(files, total, None)
     totals.render(name, total, rendered)

@@ -1,5 +1,7 @@
 """Free what no later run can need."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from floodmark.core.batch.attempt import attempts
@@ -12,8 +14,11 @@ from floodmark.core.layout import (
     CHECKPOINTS,
     PARTIALS,
     REJECTED,
+    SUBTOTALS,
     TOTALS,
     WITHDRAWN,
+    batch_of,
+    fold_file,
     work_folder,
 )
 from floodmark.core.plan.decisions import Request
@@ -25,18 +30,30 @@ class Pruned(Struct, frozen=True):
     pipeline: str
     dry_run: bool
     paths: list[str]
-    """Relative to the output folder."""
+    """Relative to the output folder. A folded file has the path that it had before."""
     size: int
+    folded: int = 0
+    """How many batches were newly folded."""
+    folds: list[str] = []
+    """The ZIP files that were written."""
 
 
-def prune(context: Context, *, dry_run: bool) -> Pruned:
+def prune(context: Context, *, dry_run: bool, fold: bool = False) -> Pruned:
+    from floodmark.core.operations import fold as folding
+
     output = context.output
     history = History(output, context.ledger, repair=not dry_run)
     left = attempts(output)
-    sizes = {file.path: file.size for file in [*_withdrawn(output, history), *_old_caches(output, history)]}
+    loose, is_spare = output.walk(BATCHES) if history.batch else [], _spare_files(history)
+    spare = [*(file for file in loose if is_spare(file.path)), *_old_caches(output, history)]
+    sizes = {file.path: file.size for file in spare}
     sizes |= {
         f"{ATTEMPTS}/{token}": sum(file.size for file in output.walk(f"{ATTEMPTS}/{token}")) for token in left
     }
+    plan = folding.Folding([], 0, {})
+    if history.batch:
+        # The newest batch keeps its folder, since it may not be applied yet.
+        plan = folding.plan_folds(output, history.files, loose, is_spare, history.batch - 1 if fold else 0)
     if not dry_run:
         for token in left:
             context.engine.sweep(output, work_folder(token))
@@ -45,23 +62,28 @@ def prune(context: Context, *, dry_run: bool) -> Pruned:
             run(context, Request(republish=frozenset()))
         for path in sizes:
             output.delete(path)
-    return Pruned(context.name, dry_run, sorted(sizes), sum(sizes.values()))
+        for step in plan.steps:
+            folding.fold(output, history.files, step)
+    sizes |= plan.dropped
+    written = [fold_file(step.batches) for step in plan.steps if step.paths]
+    return Pruned(context.name, dry_run, sorted(sizes), sum(sizes.values()), plan.added, written)
 
 
-def _withdrawn(output: Storage, history: History) -> list[FileInfo]:
+def _spare_files(history: History) -> Callable[[str], bool]:
+    """Tells of a path in `batches/` whether it holds only what was withdrawn."""
     groups = history.groups()
     used = {stored.path for record in groups.live.values() for stored in record.stored}
+    used |= {stored.path for stored in groups.subtotals.values()}
     emptied = {note.batch for note in groups.notes if note.withdrawn_files} - {
         each.batch for each in groups.live
     }
-    found = []
-    for file in output.walk(BATCHES) if history.batch else ():
-        _, number, top, *_ = f"{file.path}/".split("/")
-        batch = int(number) if number.isdecimal() else 0
-        spare = top in (WITHDRAWN, PARTIALS) or (top == REJECTED and batch in emptied)
-        if spare and 0 < batch <= history.batch and file.path not in used:
-            found.append(file)
-    return found
+
+    def is_spare(path: str) -> bool:
+        batch, top = batch_of(path), f"{path}/".split("/")[2]
+        spare = top in (WITHDRAWN, PARTIALS, SUBTOTALS) or (top == REJECTED and batch in emptied)
+        return spare and 0 < batch <= history.batch and path not in used
+
+    return is_spare
 
 
 def _old_caches(output: Storage, history: History) -> list[FileInfo]:

@@ -137,7 +137,7 @@ class _Audit:
     def _partials(self, live: Collection[GroupRecord]) -> Iterator[Finding]:
         for record in live:
             for stored in record.stored:
-                if not is_intact(self.context.output, stored):
+                if not is_intact(self.history.files, stored):
                     self.broken_batches.add(batch := record.group.batch)
                     remedy = f"Restore it, or run `floodmark verify --repair` to redo batch {batch}."
                     yield Finding(stored.path, False, f"it is missing or damaged. {remedy}")
@@ -154,7 +154,7 @@ class _Audit:
                 self.stale.add(name)
                 yield Finding(f"{RESULTS}/{name}", False, f"it is missing or was changed. {_REPAIR}")
         for partition in partitions:
-            if partition.total and not is_intact(output, partition.total):
+            if partition.total and not is_intact(self.history.files, partition.total):
                 self.stale.update(partition.results)
                 yield Finding(
                     partition.total.path, False, f"this running total is missing or damaged. {_REPAIR}"

@@ -66,6 +66,7 @@ def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
         content = inputs.contents[record.content] if record and record.content else None
         return _explain(
             context,
+            history,
             path,
             record,
             content,
@@ -82,6 +83,7 @@ def _within(path: str, folder: str) -> bool:
 
 def _explain(
     context: Context,
+    history: History,
     path: str,
     record: FileRecord | None,
     content: Content | None,
@@ -94,7 +96,7 @@ def _explain(
     batch = None
     if record:
         state, reason, batch = _decided(record, content)
-        advice = _advice(context, record, content, State(state), present)
+        advice = _advice(history, record, content, State(state), present)
         notes = [*advice, *([f"It is now ignored: {rule}."] if rule else []), *notes]
     elif rule:
         state, reason = "ignored", rule
@@ -137,7 +139,7 @@ def _decided(record: FileRecord, content: Content | None) -> tuple[str, str, int
 
 
 def _advice(
-    context: Context, record: FileRecord, content: Content | None, state: State, present: bool
+    history: History, record: FileRecord, content: Content | None, state: State, present: bool
 ) -> list[str]:
     path, notes = reasons.argument(record.path), []
     redo, forget, dismiss = (f"`floodmark {command} {path}`" for command in ("redo", "forget", "dismiss"))
@@ -155,6 +157,6 @@ def _advice(
         if content.duplicate or content.twin:
             notes.append(f"It {reasons.likeness(content)}, and both count. {forget} withdraws this copy.")
         rejected = f"{batch_folder(content.counted_in)}/{REJECTED}"
-        if record.reason and context.output.stat(rejected):
-            notes.append(f"Its batch's bad lines are in {context.output.url}/{rejected}.")
+        if record.reason and history.files.stat(rejected):
+            notes.append(f"Its batch's bad lines are in {history.files.url}/{history.files.where(rejected)}.")
     return notes

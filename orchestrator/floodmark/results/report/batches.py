@@ -13,7 +13,7 @@ from floodmark.core.layout import REJECTED, RESULTS, batch_folder
 from floodmark.errors import Damaged, Unreadable
 from floodmark.jobs.base import Results
 from floodmark.records import GroupRecord
-from floodmark.storage.base import Storage
+from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import whole_lines
 
 MOST_BARS = 120
@@ -71,7 +71,7 @@ class Batches(Struct, frozen=True, kw_only=True):
 
 
 def summarise(context: Context, history: History) -> Batches:
-    reader = _Reader(context.output, context.job.results)
+    reader = _Reader(history.files, context.job.results)
     tallies = reader.tallies(history)
     total = Tally(tallies[-1].time_ms if tallies else 0, 1, 0)
     for tally in tallies:
@@ -81,7 +81,7 @@ def summarise(context: Context, history: History) -> Batches:
         latest=tallies[: -LATEST - 1 : -1],
         timeline=timeline_of(tallies),
         bad_lines=[
-            BadLines(reason, lines, _remedy(context, reason), reader.newest[reason])
+            BadLines(reason, lines, _remedy(context, reason), history.files.where(reader.newest[reason]))
             for reason, lines in reader.bad_lines.most_common(MOST_ROWS)
         ],
         reasons=len(reader.bad_lines),
@@ -92,7 +92,7 @@ def summarise(context: Context, history: History) -> Batches:
 
 @dataclass
 class _Reader:
-    output: Storage
+    output: InputStorage
     results: Results
     bad_lines: Counter[str] = field(default_factory=Counter)
     newest: dict[str, str] = field(default_factory=dict)

@@ -183,7 +183,9 @@ def test_a_local_job_imports_nothing_of_aws(folder):
     assert folder.run(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}) == ["a"]
     assert "smr_worker" in folder.stderr
     assert "floodmark.jobs.smr.pool" in folder.stderr
-    assert [name for name in ("boto", "paramiko", "requests") if name in folder.stderr] == []
+    imported = [line.rpartition("|")[2].strip() for line in folder.stderr.splitlines()]
+    assert "floodmark.storage.s3" in imported
+    assert [name for name in imported if name.startswith(("boto", "paramiko", "requests"))] == []
 
 
 @pytest.mark.parametrize(("flags", "shown"), [((), True), (("--no-output-job-progress",), False)])

@@ -69,13 +69,11 @@ class StreamingJob:
     environment: Mapping[str, str] = field(default_factory=dict)
     reducers: int = 1
     encoding: str = "utf-8"
-    """Of the input. Mappers get UTF-8."""
+    """The input's encoding. Mappers get UTF-8."""
     framed: bool = False
     """Whether the mapper is told where each piece starts; a frame's `file` is an index into `Work.files`."""
     pack: bool = True
     """Whether files may share a mapper. Its `map_input_file` then names only the first."""
-    python: str | None = None
-    """What `$FLOODMARK_PYTHON` runs in a command; by default the engine's own choice."""
 
 
 @dataclass(frozen=True)

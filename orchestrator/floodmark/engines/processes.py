@@ -9,14 +9,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self, TypeVar
 
 from floodmark import logs
 from floodmark.errors import EngineError, TimedOut
 
+T = TypeVar("T")
 Stream = IO[bytes] | int
 """A file, a descriptor, or `subprocess.PIPE` or `DEVNULL`."""
 OnLine = Callable[[str], object]
@@ -71,7 +73,7 @@ class Group:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            group=0,
+            process_group=0,
         )
         if self._deadline is not None:
             self._timer = threading.Timer(self._deadline - time.monotonic(), self.stop)
@@ -95,9 +97,10 @@ class Group:
         on_line: OnLine | None = None,
     ) -> "Child":
         """`environment` replaces floodmark's own. `on_line` gets each line of stderr, on another thread."""
+        streams = {"stdin": stdin, "stdout": stdout, "stderr": subprocess.PIPE}
         with self._lock:
             self.check()
-            process = _spawn(arguments, cwd, environment, stdin=stdin, stdout=stdout, group=self._guard.pid)
+            process = _spawn(arguments, cwd=cwd, env=environment, process_group=self._guard.pid, **streams)
             logs.outside(f"process {process.pid}", *_as_typed(arguments))
             self._children = {child for child in self._children if child.returncode is None} | {process}
         return Child(self, process, on_line)
@@ -187,7 +190,7 @@ class Finished:
     status: int
     stdout: str
     stderr: str
-    """Its last lines."""
+    """Only the last lines."""
 
 
 def run(
@@ -207,25 +210,22 @@ def run(
         return Finished(status, out.read().decode(errors="replace"), child.stderr)
 
 
-def _spawn(
-    arguments: Sequence[str],
-    cwd: Path | None = None,
-    environment: Mapping[str, str] | None = None,
-    *,
-    stdin: Stream,
-    stdout: Stream,
-    stderr: Stream = subprocess.PIPE,
-    group: int,
-) -> subprocess.Popen[bytes]:
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Call it on a daemon thread. An executor's thread would keep Python from exiting if the call hung."""
+    outcome: Future[T] = Future()
+
+    def call() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
+    return outcome
+
+
+def _spawn(arguments: Sequence[str], **how: Any) -> subprocess.Popen[bytes]:
     try:
-        return subprocess.Popen(
-            arguments,
-            cwd=cwd,
-            env=environment,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            process_group=group,
-        )
+        return subprocess.Popen(arguments, **how)
     except OSError as error:
         raise EngineError(f"Cannot start `{arguments[0]}`: {error.strerror}.") from error

@@ -6,14 +6,12 @@ attempt at a file, and ends when the client hangs up or stops reading.
 
 import os
 import sys
-import threading
-from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
-from floodmark.engines.processes import Group
+from floodmark.engines.processes import Group, in_background
 from floodmark.errors import FloodmarkError
 from floodmark.jobs.smr.children import Job, LocalMapper
 from floodmark.jobs.smr.pool import spool
@@ -50,22 +48,19 @@ def _attempt(
     mapper: LocalMapper, order: dict[str, Any], copy: str | None, output: IO[bytes], answers: IO[bytes]
 ) -> str:
     """Map one file, and return the error, if any. Heartbeats tell each side that the other is still there."""
-    outcome: Future[str] = Future()
 
-    def work() -> None:
+    def work() -> str:
         try:
             if copy:
                 mapper.map_file(copy, order["uri"], output)
             else:
                 bucket = _bucket(order["bucket"], order["environment"].get("AWS_ACCESS_KEY_ID"))
                 mapper.map(Task(order["uri"], 0, bucket, order["path"]), output)
-            outcome.set_result("")
         except (FloodmarkError, OSError) as error:
-            outcome.set_result(str(error))
-        except BaseException as error:
-            outcome.set_exception(error)
+            return str(error)
+        return ""
 
-    threading.Thread(target=work, daemon=True).start()
+    outcome = in_background(work)
     while True:
         try:
             return outcome.result(wire.BEAT_SECONDS)

@@ -21,7 +21,7 @@ class ClusterJob:
         self._commands = commands
         self._job = job
         self._work = work
-        self._python = job.python or python
+        self._python = python
         self._reducers = job.reducers if job.reducer else 0
 
     def run(self, direct: Collection[int]) -> Outcome:

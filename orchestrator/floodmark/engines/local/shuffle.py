@@ -36,7 +36,7 @@ def merge_sorted(
     """`sort -m files | command > out`, run as a reducer is. No lines give an empty `out`."""
     with workspace(out.parent, deadline) as (group, folder):
         tasks = Tasks(group, folder, ship or {}, {})
-        write(reduced(group, tasks, files, command, folder, {}, "merge command"), out)
+        write(reduced(tasks, files, command, {}, "merge command"), out)
 
 
 @contextmanager
@@ -78,13 +78,7 @@ def sort_lines(group: Group, blocks: Iterable[bytes], out: Path, spill: Path) ->
 
 
 def reduced(
-    group: Group,
-    tasks: Tasks,
-    files: Sequence[Path],
-    command: str,
-    spill: Path,
-    variables: Mapping[str, str],
-    role: str,
+    tasks: Tasks, files: Sequence[Path], command: str, variables: Mapping[str, str], role: str
 ) -> Iterator[bytes]:
     """What the command writes when it reads the sorted files as one."""
     files = [file for file in files if file.stat().st_size]
@@ -94,11 +88,15 @@ def reduced(
     if len(files) == 1:
         yield from tasks.output(command, os.open(files[0], os.O_RDONLY), variables, role)
         return
-    with tempfile.TemporaryFile(dir=spill) as names:
+    with tempfile.TemporaryFile(dir=tasks.folder) as names:
         names.write(b"".join(os.fsencode(file.absolute()) + b"\0" for file in files))
         names.seek(0)
         child = _start_sort(
-            group, [*_BY_KEY, "-m", "-S", "16M", "--files0-from=-"], spill, names, subprocess.PIPE
+            tasks.group,
+            [*_BY_KEY, "-m", "-S", "16M", "--files0-from=-"],
+            tasks.folder,
+            names,
+            subprocess.PIPE,
         )
     assert child.process.stdout
     with child.process.stdout as merged:
@@ -110,14 +108,14 @@ def reduced(
         failure = error
     # If sort broke off in mid-line, the command is not to blame.
     if child.wait() not in (0, -signal.SIGPIPE):
-        raise _sort_failure(child, spill)
+        raise _sort_failure(child, tasks.folder)
     if failure:
         raise failure
 
 
 def with_tabs(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Give each line that has no tab one at its end, since a reducer always gets `key<TAB>value`."""
-    has_tab = False  # Of the line that the last block left unfinished.
+    has_tab = False  # Whether the line that the last block left unfinished has one.
     for block in blocks:
         marks = (b"\t" if has_tab else b"\n") + tabs_and_newlines(block)
         if b"\n\n" not in marks:

@@ -28,7 +28,7 @@ class LocalJob:
         self._maps = feed.plan_tasks(job, work, workers)
         self._boundary = feed.new_boundary() if job.framed else ""
         self._progress = _Progress(work, 0.9 if self._reducers else 1)
-        self._tasks = Tasks(group, folder, job.ship, job.environment, job.python, self._progress.note)
+        self._tasks = Tasks(group, folder, job.ship, job.environment, self._progress.note)
 
     def run(self, into: Path) -> tuple[list[Path], Counters]:
         parts = [into / f"part-{number:05d}" for number in range(self._reducers or len(self._maps))]
@@ -87,10 +87,7 @@ class LocalJob:
     def _reduce(self, number: int, runs: list[dict[int, Path]]) -> Iterator[bytes]:
         assert self._job.reducer
         files = [run[number] for run in runs if number in run]
-        variables = self._variables("r", number)
-        return shuffle.reduced(
-            self._group, self._tasks, files, self._job.reducer, self._folder, variables, "reducer"
-        )
+        return shuffle.reduced(self._tasks, files, self._job.reducer, self._variables("r", number), "reducer")
 
     def _variables(self, kind: str, number: int) -> dict[str, str]:
         return {

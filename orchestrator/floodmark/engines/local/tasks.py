@@ -16,7 +16,7 @@ from typing import IO
 import floodmark_streaming
 from floodmark.engines.base import Counters
 from floodmark.engines.feed import BOUNDARY_VARIABLE, FRAME_VARIABLE
-from floodmark.engines.processes import Child, Group, shell
+from floodmark.engines.processes import Child, Group, in_background, shell
 from floodmark.errors import EngineError, FloodmarkError, JobFailed
 from floodmark_streaming.lines import normalise
 
@@ -45,21 +45,20 @@ class Tasks:
         folder: Path,
         ship: Mapping[str, Path],
         environment: Mapping[str, str],
-        python: str | None = None,
         on_status: Callable[[str], None] = lambda status: None,
     ) -> None:
         self.counters: Counters = {}
-        self._group = group
-        self._folder = folder.absolute()
+        self.group = group
+        self.folder = folder.absolute()
         self._on_status = on_status
         self._lock = threading.Lock()
         self._environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)},
             **environment,
-            "FLOODMARK_PYTHON": python or sys.executable,
+            "FLOODMARK_PYTHON": sys.executable,
         }
-        _copy_shipped(ship, self._folder / "shipped")
-        _write_python_commands(shutil.which(python or sys.executable) or sys.executable, self._folder / "bin")
+        _copy_shipped(ship, self.folder / "shipped")
+        _write_python_commands(self.folder / "bin")
 
     def output(
         self,
@@ -73,19 +72,19 @@ class Tasks:
 
         `stdin` is blocks, or a descriptor that this closes.
         """
-        with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as home:
+        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as home:
             try:
                 child = self._start(command, stdin, variables, Path(home))
             finally:
                 if isinstance(stdin, int):
                     os.close(stdin)
-            feeder = None if isinstance(stdin, int) else _Feeder(child, stdin)
+            feeder = None if isinstance(stdin, int) else in_background(lambda: _feed(child, stdin))
             assert child.process.stdout
             with child.process.stdout as stdout:
                 yield from normalise(iter(lambda: os.read(stdout.fileno(), _BLOCK), b""), strip_bom=False)
             status = child.wait()
             if feeder:
-                feeder.finish()
+                feeder.result()
             if status:
                 raise _failure(f"The {role} `{command}`", status, reading, child.stderr)
 
@@ -95,10 +94,10 @@ class Tasks:
         cwd, tmp = home / "task", home / "tmp"
         cwd.mkdir()
         tmp.mkdir()
-        for shipped in (self._folder / "shipped").iterdir():
+        for shipped in (self.folder / "shipped").iterdir():
             (cwd / shipped.name).symlink_to(shipped)
-        path = [str(cwd), str(self._folder / "bin"), self._environment.get("PATH") or os.defpath]
-        return self._group.start(
+        path = [str(cwd), str(self.folder / "bin"), self._environment.get("PATH") or os.defpath]
+        return self.group.start(
             shell(command),
             cwd=cwd,
             environment={**self._environment, **variables, "PATH": os.pathsep.join(path), "TMPDIR": str(tmp)},
@@ -119,24 +118,13 @@ class Tasks:
                 counters[name] = counters.get(name, 0) + amount
 
 
-class _Feeder:
-    def __init__(self, child: Child, blocks: Iterable[bytes]) -> None:
-        self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._feed, args=(child, blocks), daemon=True)
-        self._thread.start()
-
-    def finish(self) -> None:
-        self._thread.join()
-        if self._error:
-            raise self._error
-
-    def _feed(self, child: Child, blocks: Iterable[bytes]) -> None:
-        assert child.process.stdin
-        try:
-            pour(blocks, child.process.stdin)
-        except Exception as error:
-            self._error = error
-            child.process.kill()
+def _feed(child: Child, blocks: Iterable[bytes]) -> None:
+    assert child.process.stdin
+    try:
+        pour(blocks, child.process.stdin)
+    except Exception:
+        child.process.kill()
+        raise
 
 
 def pour(blocks: Iterable[bytes], pipe: IO[bytes]) -> None:
@@ -190,10 +178,10 @@ def _copy_shipped(ship: Mapping[str, Path], folder: Path) -> None:
             os.chmod(path, 0o700)
 
 
-def _write_python_commands(python: str, folder: Path) -> None:
+def _write_python_commands(folder: Path) -> None:
     """Write scripts rather than links: Python started through a link would miss its virtual environment."""
     folder.mkdir()
     for name in ("python", "python3"):
-        script = f'#!/bin/sh\nexec {shlex.quote(os.path.abspath(python))} "$@"\n'
+        script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'
         (folder / name).write_bytes(os.fsencode(script))
         (folder / name).chmod(0o700)

@@ -53,7 +53,7 @@ class ScriptTotals:
             tasks = Tasks(group, folder, self.ship, self.environment)
             lines = folder / "lines"
             shuffle.sort_lines(group, shuffle.with_tabs(blocks), lines, folder)
-            merged = shuffle.reduced(group, tasks, [lines], self.command, folder, {}, "merge command")
+            merged = shuffle.reduced(tasks, [lines], self.command, {}, "merge command")
             shuffle.sort_lines(group, merged, total, folder)
 
 

@@ -6,16 +6,16 @@ import select
 import signal
 import socket
 import sys
-import threading
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, TimeoutExpired
 from typing import IO, Any, NamedTuple
 
-from floodmark.engines.processes import Group, Stream
-from floodmark.errors import FloodmarkError, JobFailed
+from floodmark.engines.processes import Group, Stream, in_background
+from floodmark.errors import JobFailed
 from floodmark.jobs.smr.tasks import BLOCK, Log, MapFailed, Task, saved
 from floodmark.storage.blocks import blocks_of
 
@@ -90,18 +90,12 @@ class _Worker:
         if process.stdout:
             process.stdout.close()
         # Wait for the last of its stderr, but not for ever: a program that it started may hold that open.
-        waiting = threading.Thread(target=self._wait, daemon=True)
-        waiting.start()
-        waiting.join(1)
+        wait([in_background(self.child.wait)], timeout=1)
         try:
             process.wait(_EXIT_SECONDS)
         except TimeoutExpired:
             process.kill()
             process.wait()
-
-    def _wait(self) -> None:
-        with suppress(FloodmarkError, OSError):
-            self.child.wait()
 
 
 class LocalMapper:

@@ -22,24 +22,22 @@ from floodmark_streaming.counters import Counters
 from floodmark_streaming.interactions.options import Options, parse_flags
 from floodmark_streaming.interactions.reasons import REMEDIES
 from floodmark_streaming.interactions.tally import Tally
-from floodmark_streaming.interactions.totals import lines_of, pair
 
 
 def run(
     stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options, by_file: bool = False
 ) -> Counters:
-    def write(totals: Iterable[tuple[str, str, str]]) -> None:
-        out.write(lines_of(totals))
-
+    """`by_file` also writes what each file added, with which floodmark can withdraw one file alone."""
     counters = Counters(out)
-    tally = Tally(options, counters, write, out if by_file else None)
+    tally = Tally(options, counters, out, by_file)
+    # floodmark sends many files to one mapper, each in a frame. By hand, all the input is one piece.
     for frame, blocks in frames.pieces(stream):
         # For regular lines, the tally's fast path does what this loop does, a whole block at a time.
         for sender, recipient, day in tally.rows(frame, blocks):
             if options.undirected and recipient < sender:
                 sender, recipient = recipient, sender
-            tally.add(pair(sender, recipient), day)
-    tally.flush()
+            tally.add(sender, recipient, day)
+    tally.flush()  # Writes the records.
     return counters
 
 

@@ -30,6 +30,7 @@ from floodmark_streaming.table.reader import Reader
 def run(
     stream: Iterable[frames.Frame | bytes], out: BinaryIO, options: Options, by_file: bool = False
 ) -> Counters:
+    """`by_file` adds its file's number to a record, with which floodmark can withdraw one file alone."""
     classify = classifier_of(options)
     counters = Counters(out)
     reader = Reader(Reviews(options), counters)

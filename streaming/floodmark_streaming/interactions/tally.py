@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from io import BytesIO
 from typing import BinaryIO, Iterable, Iterator
 
 from floodmark_streaming.counters import Counters
@@ -16,25 +17,24 @@ from floodmark_streaming.table.reader import Reader, Sample, sample_of
 
 _FEWEST_FOR_FAST = 8
 _KEYS_WHILE_LISTING = 18_000
+"""How many keys are listed, while they hardly repeat, before they move to the totals."""
 
 
 class Tally:
-    def __init__(
-        self, options: Options, counters: Counters, write: totals.Write, by_file: BinaryIO | None = None
-    ) -> None:
-        """`by_file` gets the records of what each file added."""
+    def __init__(self, options: Options, counters: Counters, out: BinaryIO, by_file: bool = False) -> None:
+        """The records go to `out`. With `by_file`, so do those that say what each file added."""
         schema = Contacts(options)
         self.reader = Reader(schema, counters)
         self._undirected = options.undirected
         self._fast = FastPath(schema.calendar)
         self._counts: Counter[str] = Counter()
-        self._totals = totals.Totals(write, by_file)
-        self._files_apart = by_file is not None
+        self._totals = totals.Totals(out)
+        self._by_file = by_file
         self._pace = _Pace()
 
     def rows(self, frame: Frame, blocks: Iterable[bytes]) -> Iterator[tuple[str, str, str]]:
         """Like `Reader.rows`, except that regular lines are not yielded: the fast path counts them."""
-        if self._files_apart:
+        if self._by_file:
             self._move_to_totals()
             self._totals.file = frame.file
         self.reader.start(frame)
@@ -45,8 +45,8 @@ class Tally:
             if self._pace.is_due(len(block), counters.counted - counted, self._held() - held):
                 self._move_to_totals()
 
-    def add(self, pair: str, day: str) -> None:
-        self._counts[f"{pair};{day}"] += 1
+    def add(self, sender: str, recipient: str, day: str) -> None:
+        self._counts[f"{totals.pair(sender, recipient)};{day}"] += 1
 
     def flush(self) -> None:
         """Write out all that has been counted so far."""
@@ -141,7 +141,7 @@ def examine(head: bytes, whole: bool, options: Options) -> Sample:
 
 
 def examine_plainly(head: bytes, whole: bool, options: Options) -> Sample:
-    tally = Tally(options, Counters(), write=lambda _: None)
+    tally = Tally(options, Counters(), BytesIO())
     for _ in tally.rows(Frame(0, True, ""), [head if head.endswith(b"\n") else head + b"\n"]):
         pass
     reader = tally.reader

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from itertools import repeat
 from operator import add, and_, itemgetter
 from sys import getsizeof
-from typing import BinaryIO, Callable, Iterable, Iterator, NamedTuple, Tuple
+from typing import BinaryIO, Iterable, Iterator, NamedTuple
 
 from floodmark_streaming.interactions import by_file
 
@@ -15,14 +15,6 @@ MAX_BYTES = 64 * 1024 * 1024
 _CHUNK = 20_000
 _CACHED_ROWS = 30_000
 _BUCKETS = 64
-
-Write = Callable[[Iterable[Tuple[str, str, str]]], None]
-"""Takes totals, each of which is a month, a pair `A;B`, and `day:count,day:count`."""
-
-
-def lines_of(totals: Iterable[tuple[str, str, str]]) -> bytes:
-    """The mapper's records: `2014-01;A;B<TAB>17:2,18:1`."""
-    return "".join([f"{month};{names}\t{days}\n" for month, names, days in totals]).encode()
 
 
 def pair(sender: str, recipient: str) -> str:
@@ -45,19 +37,18 @@ class _Chunk(NamedTuple):
     """Counts that wait to be gathered by row, in a tenth of the memory that a dict would take."""
 
     rows: str
-    """One on each line."""
+    """The rows, joined by line ends."""
     entry: str
     """The `,day:count` that each of them gets."""
 
 
 class Totals:
-    """Collects counts, and gives them to `write` when memory is full or on `flush`."""
+    """Collects counts, and writes them as `2014-01;A;B<TAB>17:2,18:1` when memory is full or on `flush`."""
 
-    def __init__(self, write: Write, by_file: BinaryIO | None = None) -> None:
+    def __init__(self, out: BinaryIO) -> None:
         self.file: int | None = None
-        """The file that the next counts come from. If it is known, they are also written to `by_file`."""
-        self._by_file = by_file
-        self._write = write
+        """The file that the next counts come from. If it is set, they are also written as `by_file` records."""
+        self._out = out
         self._chunks: defaultdict[str, list[_Chunk]] = defaultdict(list)
         """By month, with rows `A;B`. Those under "" have rows `A;B;YYYY-MM`."""
         self._size = 0
@@ -71,7 +62,7 @@ class Totals:
             self.add_rows("", rows, f",{day}:{count}")
 
     def add_day(self, date: str, pairs: Iterable[str], counts: Iterable[int]) -> None:
-        """The same for the pairs `A;B` of one date, with no Python code run for each."""
+        """Like `add`, for the pairs `A;B` of one date, with no Python code run for each."""
         alike: defaultdict[int, list[str]] = defaultdict(list)
         _append_each(map(alike.__getitem__, counts), pairs)
         for count, rows in alike.items():
@@ -84,10 +75,11 @@ class Totals:
         for month, chunks in self._chunks.items():
             for rows in _gathered(chunks):
                 days = map(itemgetter(slice(1, None)), rows.values())  # Each entry starts with a comma.
-                if month:
-                    self._write(zip(repeat(month), rows, days))
-                else:
-                    self._write(zip([row[-7:] for row in rows], [row[:-8] for row in rows], days))
+                keys = rows if month else [f"{row[-7:]};{row[:-8]}" for row in rows]
+                start = f"{month};" if month else ""
+                self._out.write(
+                    "".join([f"{start}{key}\t{each}\n" for key, each in zip(keys, days)]).encode()
+                )
         self._chunks.clear()
         self._size = 0
 
@@ -96,8 +88,8 @@ class Totals:
         for start in range(0, len(rows), _CHUNK):
             chunk = _Chunk("\n".join(rows[start : start + _CHUNK]), entry)
             self._chunks[month].append(chunk)
-            if self._by_file and self.file is not None:
-                self._by_file.write(by_file.record(self.file, month, *chunk))
+            if self.file is not None:
+                self._out.write(by_file.record(self.file, month, *chunk))
             self._size += sum(map(getsizeof, (chunk, *chunk)))
         if self._size > MAX_BYTES:
             self.flush()

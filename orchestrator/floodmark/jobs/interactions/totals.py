@@ -68,9 +68,9 @@ class MonthTotals:
 
 
 def _map_again(pack: PackTrimmer, out: IO[bytes], check_deadline: Callable[[], None]) -> None:
-    from floodmark_streaming.interactions.totals import Totals, lines_of
+    from floodmark_streaming.interactions.totals import Totals
 
-    totals = Totals(lambda rows: out.writelines([lines_of(rows)]))
+    totals = Totals(out)
     for line in filter(pack.stays, pack.own_lines()):
         check_deadline()
         month, rows, entry = by_file.read(line)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Optional, Sequence, Tuple
+from typing import NamedTuple, Sequence
 
 from floodmark_streaming.interactions import times
-from floodmark_streaming.table.options import check_dialect
+from floodmark_streaming.table.options import check_dialect, flags_of
 
 _COLUMNS = "`columns` takes three different positions counted from 1 (sender, recipient, time), such as 1,2,4"
 
 
 class Options(NamedTuple):
-    columns: Optional[Tuple[int, int, int]] = None  # noqa: UP006, UP045 (evaluated on Python 3.8)
-    delimiter: Optional[str] = None  # noqa: UP045
-    time_format: Optional[str] = None  # noqa: UP045
+    columns: tuple[int, int, int] | None = None
+    delimiter: str | None = None
+    time_format: str | None = None
     timezone: str = "UTC"
     undirected: bool = False
     encoding: str = "utf-8"
@@ -30,21 +30,11 @@ def check(options: Options) -> None:
 
 def flags(options: Options) -> list[str]:
     """The mapper's arguments for these options."""
-    result = []
-    for name, value, default in zip(Options._fields, options, Options()):
-        flag = "--" + name.replace("_", "-")
-        if value == default:
-            continue
-        if value is True:
-            result.append(flag)
-        elif isinstance(value, (tuple, list)):
-            result.append(f"{flag}={','.join(map(str, value))}")
-        elif name == "delimiter":
-            # White space does not survive every way of passing a command to Hadoop.
-            result.append(flag + "=" + {"\t": "tab", " ": "space"}.get(str(value), str(value)))
-        else:
-            result.append(f"{flag}={value}")
-    return result
+    spelt = options._asdict()
+    spelt["columns"] = options.columns and ",".join(map(str, options.columns))
+    # White space does not survive every way of passing a command to Hadoop.
+    spelt["delimiter"] = {"\t": "tab", " ": "space"}.get(spelt["delimiter"], spelt["delimiter"])
+    return flags_of(spelt, Options())
 
 
 def parse_flags(arguments: Sequence[str]) -> Options:

@@ -7,7 +7,7 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple, Sequence
 
-from floodmark_streaming.table.options import check_dialect
+from floodmark_streaming.table.options import check_dialect, flags_of
 
 if TYPE_CHECKING:
     from floodmark_streaming.sentiment import Classifier
@@ -92,11 +92,7 @@ def flags(options: Options) -> list[str]:
     spelt.update({name: f"./{name}" for name in WORD_LISTS if spelt[name] is not None})
     if options.columns:
         spelt["columns"] = ",".join('"' + column.replace('"', '""') + '"' for column in options.columns)
-    return [
-        f"--{name.replace('_', '-')}={value}"
-        for (name, value), default in zip(spelt.items(), Options())
-        if value != default
-    ]
+    return flags_of(spelt, Options())
 
 
 def parse_flags(arguments: Sequence[str]) -> Options:

@@ -1,6 +1,8 @@
-"""The options `delimiter` and `encoding`, which every job that reads rows has."""
+"""The options `delimiter` and `encoding`, which every job that reads rows has, and options as flags."""
 
 from __future__ import annotations
+
+from typing import Iterable, Mapping
 
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -8,6 +10,15 @@ _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"
 def delimiters(option: str | None, usual: str) -> str:
     """The one delimiter that the option gives or names, or else the usual ones."""
     return usual if option is None else _NAMED.get(option.lower(), option)
+
+
+def flags_of(values: Mapping[str, object], defaults: Iterable[object]) -> list[str]:
+    """A flag for each value that is not its default. A job's fingerprint depends on their spelling."""
+    return [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for (name, value), default in zip(values.items(), defaults)
+        if value != default
+    ]
 
 
 def check_dialect(delimiter: str | None, encoding: str) -> None:

@@ -53,19 +53,15 @@ class Layout(NamedTuple):
         """A task may start at any line."""
         return self.quoting == ONE_LINE or (self.quoting == NEVER and not self.skip)
 
+    @lru_cache(maxsize=1024)  # noqa: B019 (the layouts that it keeps alive are small)
     def dumps(self) -> str:
-        return _dumps(self)
+        return json.dumps(self, separators=(",", ":"))
 
     @staticmethod
     @lru_cache(maxsize=1024)
     def loads(text: str) -> Layout:
         delimiter, columns, *others = json.loads(text)
         return Layout(delimiter, tuple(columns), *others)
-
-
-@lru_cache(maxsize=1024)
-def _dumps(layout: Layout) -> str:
-    return json.dumps(layout, separators=(",", ":"))
 
 
 class Record(NamedTuple):

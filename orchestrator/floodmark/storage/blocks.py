@@ -1,6 +1,7 @@
 """Read a stored file in blocks."""
 
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import IO
 
 from floodmark.errors import Unreadable
@@ -11,6 +12,11 @@ BLOCK = 1 << 20
 
 def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(BLOCK), b"")
+
+
+def file_blocks(file: Path) -> Iterator[bytes]:
+    with file.open("rb") as stream:
+        yield from blocks_of(stream)
 
 
 def stored_blocks(storage: InputStorage, path: str) -> Iterator[bytes]:

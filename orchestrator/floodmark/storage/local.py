@@ -14,7 +14,7 @@ from typing import IO, cast
 from floodmark.errors import Missing, StorageError
 from floodmark.findings import Finding
 from floodmark.storage.base import FileInfo
-from floodmark.storage.blocks import blocks_of
+from floodmark.storage.blocks import blocks_of, file_blocks
 from floodmark.storage.local_errors import attempt, read_error, storage_error
 from floodmark.storage.local_listing import Listing, describe
 from floodmark.storage.local_names import from_os, to_os
@@ -94,8 +94,7 @@ class LocalStorage:
             with self._create(target) as out:
                 usual = os.fstat(out.fileno())
             if not _move_in(file, target, usual):
-                with file.open("rb") as source:
-                    self.write(path, blocks_of(source))
+                self.write(path, file_blocks(file))
 
     def claim(self, folder: str, into: str) -> None:
         source, parent = self._file(folder), self._file(into)

@@ -2,10 +2,23 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+from floodmark.errors import FloodmarkError
+
+
+def write_whole(file: Path, texts: Iterable[str], flag: str) -> None:
+    """`flag` is the one that named the file."""
+    try:
+        with replacing(file) as stream:
+            stream.writelines(map(str.encode, texts))
+    except OSError as error:
+        raise FloodmarkError(
+            f"Cannot write {file}: {error.strerror}. Name another file with {flag}."
+        ) from None
 
 
 @contextmanager

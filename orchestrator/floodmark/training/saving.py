@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from floodmark.errors import FloodmarkError, SettingsError
-from floodmark.storage.replacement import replacing
+from floodmark.errors import SettingsError
+from floodmark.storage.replacement import write_whole
 from floodmark_streaming.sentiment.model import read_weights, weights_text
 
 
@@ -19,10 +19,4 @@ def check_replaceable(path: Path) -> None:
 
 
 def save(weights: Mapping[str, int], path: Path) -> None:
-    try:
-        with replacing(path) as stream:
-            stream.write(weights_text(weights).encode())
-    except OSError as error:
-        raise FloodmarkError(
-            f"Cannot write {path}: {error.strerror}. Name another file with --output."
-        ) from None
+    write_whole(path, [weights_text(weights)], "--output")

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from floodmark.errors import Damaged, SettingsError
 from floodmark.jobs.reviews.prices import Price, parse_price
+from floodmark_streaming.lines import whole_lines
 from floodmark_streaming.reviews.results import SUMMARY
 
 
@@ -87,20 +88,12 @@ def price_limit(given: str | float) -> Price:
 
 
 def summary_rows(blocks: Iterable[bytes]) -> Iterator[tuple[Buy, Price | None]]:
+    lines = (line.decode() for block in whole_lines(blocks) for line in block.split(b"\n")[:-1])
     try:
-        for product, text, *counts, score in csv.reader(_lines(blocks), delimiter=";"):
+        for product, text, *counts, score in csv.reader(lines, delimiter=";"):
             price = parse_price(text)
             total, positive, negative, neutral = map(int, counts)
             amount = float(price.amount) if price else None
             yield Buy(product, text, amount, total, positive, negative, neutral, float(score)), price
     except (ValueError, csv.Error):
         raise Damaged(f"{SUMMARY} is not as floodmark wrote it. Run `floodmark verify --repair`.") from None
-
-
-def _lines(blocks: Iterable[bytes]) -> Iterator[str]:
-    rest = b""
-    for block in blocks:
-        *lines, rest = (rest + block).split(b"\n")
-        yield from map(bytes.decode, lines)
-    if rest:
-        yield rest.decode()

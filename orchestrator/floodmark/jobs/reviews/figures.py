@@ -11,6 +11,7 @@ from floodmark.jobs.reviews import comments
 from floodmark.jobs.reviews.best_buys import Buy, best_buys, price_limit, summary_rows
 from floodmark.jobs.reviews.prices import Price
 from floodmark.jobs.text import visible
+from floodmark.storage.blocks import file_blocks
 from floodmark_streaming.reviews.results import COMMENTS, SUMMARY
 
 BUYS = 10
@@ -66,7 +67,7 @@ def summarise(folder: Path, top: int, max_price: str | float | None) -> Reviews 
     summary = folder / SUMMARY
     if not summary.exists() or not summary.stat().st_size:
         return None
-    best = best_buys("", _lines(summary), top, max_price)
+    best = best_buys("", file_blocks(summary), top, max_price)
     ranks = {buy: rank for rank, buy in enumerate(best.buys)}
     counts = dict.fromkeys(COMMENTS, 0)
     entries = heapq.nsmallest(
@@ -100,11 +101,6 @@ def summarise(folder: Path, top: int, max_price: str | float | None) -> Reviews 
     )
 
 
-def _lines(file: Path) -> Iterator[bytes]:
-    with file.open("rb") as stream:
-        yield from stream
-
-
 def _entries(summary: Path, counts: dict[str, int]) -> Iterator[_Entry]:
     """Each row of the summary, which is also added to `counts`.
 
@@ -112,7 +108,7 @@ def _entries(summary: Path, counts: dict[str, int]) -> Iterator[_Entry]:
     `product:price` can be ambiguous.
     """
     passed: Counter[str] = Counter()
-    for buy, price in summary_rows(_lines(summary)):
+    for buy, price in summary_rows(file_blocks(summary)):
         rows = {}
         for sentiment, count in _counts(buy).items():
             if count:

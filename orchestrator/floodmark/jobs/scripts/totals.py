@@ -4,13 +4,14 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from floodmark.engines.base import Part
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.tasks import Tasks, scratch_errors
 from floodmark.jobs.base import Reject
-from floodmark.storage.blocks import BLOCK, stored_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
 from floodmark.storage.local import LocalStorage
 
 _PARTITION = "total"
@@ -42,7 +43,7 @@ class ScriptTotals:
         return iter(())
 
     def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
-        self._add_up(_read_files(partials), total, deadline)
+        self._add_up(chain.from_iterable(map(file_blocks, partials)), total, deadline)
 
     def render(self, partition: str, total: Path, folder: Path) -> None:
         with scratch_errors(folder):
@@ -60,10 +61,3 @@ class ScriptTotals:
 def _read_parts(parts: Sequence[Part]) -> Iterator[bytes]:
     for part in parts:
         yield from stored_blocks(part.storage, part.path)
-
-
-def _read_files(files: Sequence[Path]) -> Iterator[bytes]:
-    for file in files:
-        with file.open("rb") as stream:
-            while block := stream.read(BLOCK):
-                yield block

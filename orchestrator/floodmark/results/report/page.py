@@ -21,6 +21,7 @@ from floodmark.jobs.registry import jobs_where
 from floodmark.jobs.text import visible
 from floodmark.results.report import batches, target
 from floodmark.results.snapshot import Snapshot, read_unlocked
+from floodmark.storage.replacement import write_whole
 
 MOST_TOP = 200
 MOST_TROUBLES = 200
@@ -51,7 +52,7 @@ def write_page(context: Context, to: str, top: int | None, max_price: str | floa
         raise FloodmarkError(
             f"Cannot keep a copy of the results: {error.strerror}. Set TMPDIR to a disk with room."
         ) from error
-    target.replace(file, _render(results, facts))
+    write_whole(file, _render(results, facts), "--to")  # A web server may be reading the old page.
 
 
 def _render(results: Results, facts: dict[str, object]) -> Iterator[str]:

@@ -1,14 +1,12 @@
-"""Where a page may go, and how it gets there whole."""
+"""Where a page may go."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from floodmark.core.context import Context
 from floodmark.core.layout import FOLDERS
-from floodmark.errors import FloodmarkError, SettingsError
+from floodmark.errors import SettingsError
 from floodmark.settings.model import scheme_of
-from floodmark.storage.replacement import replacing
 from floodmark.wiring import passes_through
 
 
@@ -29,12 +27,3 @@ def checked(context: Context, to: str) -> Path:
     if os.path.exists(file) and not file.is_file():
         raise SettingsError(f"{to} exists and is not a plain file. Name another file with --to.")
     return file
-
-
-def replace(file: Path, text: Iterable[str]) -> None:
-    """Replace the page atomically, because a web server may be reading the old one."""
-    try:
-        with replacing(file) as stream:
-            stream.writelines(map(str.encode, text))
-    except OSError as error:
-        raise FloodmarkError(f"Cannot write {file}: {error.strerror}. Name another file with --to.") from None

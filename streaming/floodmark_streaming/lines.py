@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import codecs
-import re
 from typing import BinaryIO, Iterable, Iterator
 
 BLOCK = 64 * 1024
 MAX_LINE = 1024 * 1024
 """The longest line in bytes, without its line end."""
 _ALL_BUT_TAB_AND_NEWLINE = bytes(set(range(256)) - set(b"\t\n"))
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Lines(Iterator[str]):
@@ -58,7 +56,12 @@ def encode(text: str) -> bytes:
 
 def is_garbled(text: str) -> bool:
     """The text holds bytes that were not UTF-8."""
-    return not text.isascii() and _UNDECODED.search(text) is not None
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return True
+    return False
 
 
 def is_too_long(text: str) -> bool:

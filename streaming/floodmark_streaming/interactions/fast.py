@@ -16,7 +16,7 @@ from typing import Callable, Dict, TypeVar
 
 from floodmark_streaming.interactions import times
 from floodmark_streaming.interactions.schema import CONTROLS
-from floodmark_streaming.lines import MAX_LINE
+from floodmark_streaming.lines import MAX_LINE, is_garbled
 from floodmark_streaming.table import fields
 from floodmark_streaming.table.schema import BadRow, Layout
 
@@ -229,7 +229,7 @@ def _with_semicolons(text: str, delimiter: str) -> str:
         if 2 * len(simple) == text.count('"'):
             text = text.replace('"', "")
     foreign = '"' if delimiter == ";" else '";'
-    if any(mark in text for mark in foreign) or not (text.isascii() or _is_utf8(text)):
+    if any(mark in text for mark in foreign) or is_garbled(text):
         search = re.compile(f"[{foreign}\udc80-\udcff]").search
         text = "\n".join(["" if search(line) else line for line in text.split("\n")])
     if delimiter == fields.SPACES:
@@ -237,14 +237,6 @@ def _with_semicolons(text: str, delimiter: str) -> str:
     text = text.replace(delimiter, ";")
     # Searching all the text for two characters is slow. A padded line that is missed here fails its check.
     return text.replace("; ", ";") if "; " in text[:200] else text
-
-
-def _is_utf8(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
 
 
 def _are_pairs(keys: list[str]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from itertools import repeat
-from operator import add, and_, itemgetter
+from operator import add, and_
 from sys import getsizeof
 from typing import BinaryIO, Iterable, Iterator, NamedTuple
 
@@ -47,7 +47,7 @@ class Totals:
 
     def __init__(self, out: BinaryIO) -> None:
         self.file: int | None = None
-        """The file that the next counts come from. If it is set, they are also written as `by_file` records."""
+        """If it is set, the next counts are also written as `by_file` records of this file."""
         self._out = out
         self._chunks: defaultdict[str, list[_Chunk]] = defaultdict(list)
         """By month, with rows `A;B`. Those under "" have rows `A;B;YYYY-MM`."""
@@ -74,12 +74,12 @@ class Totals:
     def flush(self) -> None:
         for month, chunks in self._chunks.items():
             for rows in _gathered(chunks):
-                days = map(itemgetter(slice(1, None)), rows.values())  # Each entry starts with a comma.
-                keys = rows if month else [f"{row[-7:]};{row[:-8]}" for row in rows]
-                start = f"{month};" if month else ""
-                self._out.write(
-                    "".join([f"{start}{key}\t{each}\n" for key, each in zip(keys, days)]).encode()
-                )
+                # Each entry starts with a comma, so the first comma is cut off.
+                if month:
+                    records = [f"{month};{row}\t{days[1:]}\n" for row, days in rows.items()]
+                else:
+                    records = [f"{row[-7:]};{row[:-8]}\t{days[1:]}\n" for row, days in rows.items()]
+                self._out.write("".join(records).encode())
         self._chunks.clear()
         self._size = 0
 

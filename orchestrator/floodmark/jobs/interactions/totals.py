@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, BinaryIO
 
 from floodmark.engines.base import Counters, Part
 from floodmark.jobs.base import BY_RANGE, Reject
@@ -67,7 +67,7 @@ class MonthTotals:
                 result.write(block[len(prefix) :].replace(b"\n" + prefix, b"\n").replace(b"\t", b";"))
 
 
-def _map_again(pack: PackTrimmer, out: IO[bytes], check_deadline: Callable[[], None]) -> None:
+def _map_again(pack: PackTrimmer, out: BinaryIO, check_deadline: Callable[[], None]) -> None:
     from floodmark_streaming.interactions.totals import Totals
 
     totals = Totals(out)

@@ -10,18 +10,10 @@ from sqlalchemy.dialects.mysql import LONGTEXT
 
 from floodmark.errors import SettingsError
 from floodmark.jobs.tables import PartitionColumn, Table
+from floodmark.results.export import notes
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.inserts import insert
-from floodmark.results.export.notes import (
-    NOTES,
-    Note,
-    Tally,
-    Written,
-    current,
-    intact,
-    read_note,
-    require_own,
-)
+from floodmark.results.export.notes import NOTES, Note, Tally, Written
 from floodmark.results.snapshot import Snapshot
 
 _TEXT = sa.UnicodeText().with_variant(LONGTEXT(charset="utf8mb4"), "mysql", "mariadb")
@@ -75,9 +67,8 @@ class _Loader:
         if replace:
             self._connection.execute(self._sql.delete())
         found = self._tallies()
-        partitions = (
-            current(intact(require_own(before, snapshot, name), found, name), snapshot) if found else {}
-        )
+        intact = notes.intact(notes.require_own(before, snapshot, name), found, name) if found else {}
+        partitions = notes.current(intact, snapshot)
         for partition in found.keys() - partitions.keys():
             self._connection.execute(self._sql.delete().where(self._within(partition)))
         written = 0
@@ -100,7 +91,7 @@ class _Loader:
         query = sa.select(_NOTES.c.note).where(_NOTES.c.name == name)
         query = query.with_for_update().with_hint(_NOTES, "WITH (UPDLOCK)", "mssql")
         if found := self._connection.execute(query).first():
-            return read_note(found.note)
+            return notes.read_note(found.note)
         self._connection.execute(_NOTES.insert().values(name=name))
         return None
 

@@ -49,6 +49,7 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
 
 
 def _dated(template: str, settings: Settings) -> Callable[[], dated.DatedPaths] | None:
+    # `today` is only the cache's key: in a program that runs for days, the window must move at midnight.
     @lru_cache(maxsize=1)
     def as_of(today: date) -> dated.DatedPaths:
         try:

@@ -18,7 +18,7 @@ class Counters:
         self.passed_over: dict[str, int] = {}
         """The number of titles and of headers."""
         self.headings: list[tuple[str, str]] = []
-        """The kind and the text of the first of them."""
+        """The kind and the text of the first titles and headers."""
         self._records = records
         self._unrecorded = False
 

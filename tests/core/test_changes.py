@@ -173,7 +173,7 @@ def test_a_file_put_again_unchanged_stays_counted_once(anywhere):
     settles_at(anywhere, log("a"))
 
 
-def test_deleted_files_keep_their_share(anywhere):
+def test_deleted_files_stay_counted(anywhere):
     anywhere.put("old.log", log("a"))
     anywhere.run()
     anywhere.remove("old.log")

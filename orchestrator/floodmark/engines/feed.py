@@ -24,7 +24,7 @@ SMALLEST_TASK = 1 << 20
 HADOOP_SPLIT = 128 << 20
 
 _COST_OF_A_FILE = 256
-"""In bytes of input that take as long."""
+"""Starting on a file takes about as long as reading this many bytes."""
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -73,7 +73,7 @@ def _balance(
     for index in indexes:
         source = work.files[index]
         start = source.start
-        # Where the file's first byte would lie, were the range laid down with all that precedes it.
+        # Adding `origin` to an offset in this file gives its position among all the files.
         origin = position - start
         border = start + stretch - position % stretch
         if border < source.length and can_split(job, source):

@@ -113,6 +113,6 @@ def anchored(table: Mapping[str, object], base: Path) -> dict[str, object]:
 
 
 def scheme_of(place: str) -> str:
-    """Of a URL, or nothing for a path."""
+    """A URL's scheme in lower case. It is empty for a path."""
     found = re.match(r"([A-Za-z][A-Za-z0-9+]*):/", place)
     return found[1].lower() if found else ""

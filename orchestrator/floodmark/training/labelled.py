@@ -30,7 +30,7 @@ _LABELS = ("label", "sentiment", "polarity", "class", *_STARS, "score")
 _COMMENTS = ("comment", "reviewtext", "reviewbody", "review", "text", "comments", "reviews", "body")
 _COMMENTS_TOO = ("content", "sentence", "title")
 _MOST_ABOVE = 10
-"""Records above a header."""
+"""How many records may stand above a header."""
 _FIRST, _LAST = 0, -1
 _BY_PLACE = "by place"
 """The variant of a layout with no known header: the label is at one end, and the rest is the comment."""
@@ -126,7 +126,8 @@ class _LabelledComments(Schema[tuple[Label, str]]):
             return TITLE if record.number < named.number else ROW if head.header else HEADER
         if not head.rows or record.number >= head.rows[0].number:
             return ROW
-        # Above the first labelled row, one line of several fields is the header. Another has a wrong label.
+        # Above the first labelled row, the first line with several fields is the header. A second one is
+        # taken for a row, so that its label is reported as wrong.
         return TITLE if not any(record.fields[1:]) else ROW if head.header else HEADER
 
     def layout(self, head: Head) -> Layout:

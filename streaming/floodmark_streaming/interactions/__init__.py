@@ -1,5 +1,6 @@
-"""What `interactions_mapper.py` and `interactions_reducer.py` stand on.
+"""The code behind `interactions_mapper.py` and `interactions_reducer.py`.
 
 `schema` tells the table reader what a contact looks like, with the help of `headers`, `columns` and `times`.
-`tally` and `totals` hold the mapper's counts. `fast` and `packed` are the fast paths of mapper and reducer.
+`tally` counts rows, and `totals` gathers those counts by month and pair and writes the mapper's records.
+`fast` and `packed` are the fast paths of mapper and reducer.
 """

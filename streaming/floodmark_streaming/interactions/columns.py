@@ -21,7 +21,7 @@ class Dated(NamedTuple):
     """A row in which a time was found."""
 
     cells: list[str]
-    """Its fields, of which those of the time are joined into one."""
+    """The row's fields, with those of the time joined into one."""
     time: int
     span: int
     """The number of fields that the time takes."""

@@ -72,7 +72,7 @@ class FastPath:
         self.counts: Counter[str] = Counter()
         """Holds only checked keys, whose names need no quotes."""
         self.by_date: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        """The same for blocks of one date, where the keys are `A;B`."""
+        """The counts of blocks that hold a single date, by that date. Their keys are `A;B`."""
         self.counting = True
         """If false, the pairs of such blocks are only listed, in `uncounted`."""
         self.uncounted: defaultdict[str, list[str]] = defaultdict(list)

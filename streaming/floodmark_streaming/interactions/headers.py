@@ -59,7 +59,7 @@ def is_header(names: Sequence[str]) -> bool:
 
 
 def is_time(name: str) -> bool:
-    """Of a name with the role of time: it says nothing else, as `wait time` or `no date` do."""
+    """Whether a name with the role of time says nothing else, unlike `wait time` or `no date`."""
     return _TIME_WORDS.issuperset(_words(name))
 
 

@@ -46,7 +46,7 @@ _NO_TIME = re.compile(
     r"(?:no|not|bad|invalid|missing)\b|(?:[-?]|null|none|na[nt]?|#?n/a|\\n|unknown|)\Z", re.I
 )
 _AS_WRITTEN = "as written"
-"""The variant of a layout whose columns count a date and its clock as two. Otherwise they are one."""
+"""The variant of a layout in which a date and its clock are two columns. Otherwise they count as one."""
 
 
 class Contacts(Schema[Tuple[str, str, str]]):

@@ -13,7 +13,7 @@ _SIGNS = {**dict.fromkeys(lexicon.POSITIVE, 1), **dict.fromkeys(lexicon.NEGATIVE
 
 
 def terms(comment: str) -> list[str]:
-    """Its tokens, respelt, and marked where they are negated."""
+    """The comment's tokens, respelt, and marked where they are negated."""
     return marked(tokens(comment), _SIGNS)
 
 

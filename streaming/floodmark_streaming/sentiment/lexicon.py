@@ -4,7 +4,7 @@ from __future__ import annotations
 
 
 def _entries(text: str) -> tuple[str, ...]:
-    """Entries are apart by spaces, and a hyphen joins the words of a phrase."""
+    """Spaces separate the entries, and a hyphen joins the words of a phrase."""
     return tuple(entry.replace("-", " ") for entry in text.split())
 
 

@@ -1,4 +1,4 @@
-"""Which tokens a `not` turns round."""
+"""Which tokens a word such as `not` negates."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ENDS = frozenset({STOP, "but", "however", "though", "although", "except", "only
 def marked(tokens: Iterable[str], signs: Mapping[str, int]) -> list[str]:
     """The tokens, with `~` before the three that follow a negator.
 
-    Its reach ends sooner with the clause, at an emoji, or where praise and complaint change places:
+    Negation ends sooner at the end of a clause, at an emoji, or where praise and complaint change places:
     people write `not good worst phone` with no comma. `signs` is 1 for praise and -1 for a complaint.
     """
     result = []

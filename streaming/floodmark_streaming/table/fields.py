@@ -26,7 +26,7 @@ CSV = "csv"
 ALWAYS = "always"
 """A record is read as CSV if a CSV writer could have written it, and otherwise as plain text."""
 NEEDED = "needed"
-"""The same, but only if the record needed its quotes: for a delimiter, a line break or a quote."""
+"""Like ALWAYS, but only if the record needed its quotes: for a delimiter, a line break or a quote."""
 NEVER = "never"
 """A quote is text."""
 
@@ -71,7 +71,7 @@ def quoting_of_tabs(lines: list[str], width: int, header: bool) -> str:
     for line in rest:
         fields, more = _read_csv(line, rest, "\t", width) if '"' in line else (line.split("\t"), [])
         if fields is None:
-            continue  # This shows nothing, because the lines may end inside the record.
+            continue  # An open quote is no evidence, because the sample may end inside the record.
         if _is_sound([line, *more], fields, width):
             written = line.split("\t")
             exported = exported or _needs_quotes(fields) or line.count('"') > 2

@@ -34,7 +34,7 @@ class Interactions(Struct, frozen=True, kw_only=True):
     active_days: int
     busiest_day: tuple[date, int]
     months_left_out: int
-    """The oldest, which are in every figure but not in the charts."""
+    """How many of the oldest months are in every figure but not in the charts."""
     days: list[date]
     """Every day of the charted months. A month with no contact has none."""
     totals: list[int]

@@ -31,7 +31,7 @@ class BestBuys(Struct, frozen=True):
     pipeline: str
     buys: list[Buy]
     products: int
-    """How many there are in all."""
+    """How many products the summary has."""
     max_price: float | None
     not_compared: int
     """Left out by `max_price` because they have no readable price, or one in another currency."""

@@ -27,7 +27,7 @@ class Product(Struct, frozen=True):
     score: float
     counts: dict[str, int]
     comments: dict[str, list[str]]
-    """By sentiment, as are the counts."""
+    """Both `counts` and `comments` are by sentiment."""
 
 
 class Scale(Struct, frozen=True):

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, unquote
 from floodmark.errors import SettingsError
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-# To the last @, since people do not escape the ones in a password.
+# A password reaches to the last @, since people do not escape the ones in it.
 _PASSWORD = re.compile(r"([^/]*://[^:/?]*):(.*)(@.*)", re.DOTALL)
 _SECRET_KEY = re.compile(r"[?&;][\w.]*(?:pass|pwd|secret|token|key|odbc_connect)\w*=", re.IGNORECASE)
 _SQLITE = re.compile(r"sqlite(?:\+\w+)?://(?:/(?:file:)?([^?]*))?", re.IGNORECASE)
@@ -21,7 +21,7 @@ NOT_A_URL = (
 @dataclass(frozen=True)
 class DatabaseUrl:
     text: str = field(repr=False)
-    """With no password before the host. Its query may hold one."""
+    """The URL without the password before its host. Its query may still hold one."""
     password: str | None = field(repr=False)
 
     @classmethod
@@ -51,7 +51,7 @@ class DatabaseUrl:
 
     @property
     def file(self) -> str | None:
-        """Of a SQLite database."""
+        """The file of a SQLite database, or None for any other kind."""
         found = _SQLITE.match(self.text)
         return unquote(found[1] or "") if found else None
 

@@ -19,12 +19,12 @@ _REMEDY = (
 class Tally(Struct, frozen=True, array_like=True):
     rows: int = 0
     counts: int = 0
-    """The sum of the columns that count."""
+    """The sum of the columns in `Table.counts`."""
 
 
 class Written(Struct, frozen=True):
     checksum: Checksum | None
-    """Of the partition's total. None while its rows are being replaced, where there are no transactions."""
+    """The checksum of the partition's total. In HBase it is None while the rows are being replaced."""
     tally: Tally
 
 

@@ -11,7 +11,7 @@ class Exported(Struct, frozen=True):
 
     pipeline: str
     target: str
-    """With no password."""
+    """Its URL or path, with no password."""
     table: str
     batch: int
     rows: int

@@ -113,6 +113,7 @@ def counts_and_rejects(output):
     return counts, rejects
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=900, deadline=None)
 @given(logs(), st.sampled_from([totals.MAX_BYTES, 100]))
 def test_a_block_counts_as_its_lines_do_one_by_one(log, memory):
@@ -181,6 +182,7 @@ TIDY = [
 ]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(
     st.lists(
@@ -235,6 +237,7 @@ SPARSE = st.lists(st.tuples(st.integers(1, 29), COUNTS | st.integers(0, 70_000))
 DENSE = st.lists(COUNTS, min_size=29, max_size=29).map(lambda counts: list(enumerate(counts, 1)))
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(SPARSE | DENSE, min_size=1, max_size=3))
 def test_the_reducer_adds_sparse_and_dense_values_day_by_day(values):
@@ -263,6 +266,7 @@ RECORDS = st.lists(
 ).map(lambda records: [b"%b\t%b\n" % record for record in sorted(records)])
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(RECORDS.filter(lambda records: not any(r.startswith(b"2016-03") and b":" not in r for r in records)))
 def test_the_reducer_gives_the_plain_sums_however_its_input_is_cut(records):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from floodmark.engines.processes import Group
 from floodmark.errors import FloodmarkError, SettingsError, StorageError, Unreadable, missing_extra
-from floodmark.jobs.smr.children import Declared, Job, LocalMapper, Reducer
+from floodmark.jobs.smr.children import Declared, JobFile, LocalMapper, Reducer
 from floodmark.jobs.smr.pool import attempts, map_reduce, shown
 from floodmark.jobs.smr.tasks import BLOCK, MapFailed, Mapper, Task
 from smr import output
@@ -74,7 +74,7 @@ def run_reduce(config: Config | None = None) -> None:
         reducer.finish()
 
 
-def _run(config: Config, start_mappers: Callable[[Config, Job, Declared, list[Task]], Mappers]) -> None:
+def _run(config: Config, start_mappers: Callable[[Config, JobFile, Declared, list[Task]], Mappers]) -> None:
     console = Console()
     with _started(config, console) as job:
         declared = job.declared("MAP_FUNC", "REDUCE_FUNC")
@@ -90,12 +90,12 @@ def _run(config: Config, start_mappers: Callable[[Config, Job, Declared, list[Ta
         console.log(f"smr: the results are in {name}")
 
 
-def _local_mappers(config: Config, job: Job, declared: Declared, tasks: list[Task]) -> Mappers:
+def _local_mappers(config: Config, job: JobFile, declared: Declared, tasks: list[Task]) -> Mappers:
     count = min(config.count("workers", declared.workers), len(tasks))
     return nullcontext(([LocalMapper(job) for _ in range(count)], lambda: None))
 
 
-def _remote_mappers(config: Config, job: Job, declared: Declared, tasks: list[Task]) -> Mappers:
+def _remote_mappers(config: Config, job: JobFile, declared: Declared, tasks: list[Task]) -> Mappers:
     try:
         from smr.remote.mappers import remote_mappers
     except ModuleNotFoundError:
@@ -103,7 +103,7 @@ def _remote_mappers(config: Config, job: Job, declared: Declared, tasks: list[Ta
     return remote_mappers(config, job, declared, tasks)
 
 
-def _tasks(job: Job, inputs: Inputs, declared: Declared) -> list[Task]:
+def _tasks(job: JobFile, inputs: Inputs, declared: Declared) -> list[Task]:
     if not declared.inputs:
         raise SettingsError(f"{job.file} has no INPUT_DATA. Set it to a folder or URL, or a list of them.")
     if not (tasks := inputs.listed(declared.inputs)):
@@ -112,7 +112,7 @@ def _tasks(job: Job, inputs: Inputs, declared: Declared) -> list[Task]:
 
 
 @contextmanager
-def _started(config: Config, console: Console) -> Iterator[Job]:
+def _started(config: Config, console: Console) -> Iterator[JobFile]:
     """Whatever ends the block, it leaves no process and no temporary file."""
     try:
         with (
@@ -120,7 +120,7 @@ def _started(config: Config, console: Console) -> Iterator[Job]:
             tempfile.TemporaryDirectory(prefix="smr-", ignore_cleanup_errors=True) as scratch,
             Group() as group,
         ):
-            yield Job(_job_file(config), group, Path(scratch).absolute(), console.log)
+            yield JobFile(_job_file(config), group, Path(scratch).absolute(), console.log)
     except Interrupted as interruption:
         console.log("smr: interrupted")
         sys.exit(128 + interruption.number)

@@ -11,8 +11,7 @@ from pyarrow import parquet
 import floodmark
 from floodmark import SettingsError
 from floodmark.engines.base import StreamingJob
-from floodmark.input.verdict import Verdict
-from floodmark.jobs.base import Growth, Results, fingerprint_of
+from floodmark.jobs.base import Growth, Job, Results, fingerprint_of
 from floodmark.jobs.registry import BUILT_IN
 from floodmark.jobs.tables import PartitionColumn, Table
 from tests.support.databases import Sqlite
@@ -61,11 +60,10 @@ class LevelTotals:
         (folder / f"{partition}.txt").write_bytes(total.read_bytes())
 
 
-class LevelsJob:
+class LevelsJob(Job):
     """Lines of a log, such as `warn disk full`, kept in a partition for each level."""
 
     fingerprint = fingerprint_of("levels")
-    encoding = "utf-8"
     growth = Growth(ranges=True)
     totals = LevelTotals()
     results = LevelResults()
@@ -73,17 +71,8 @@ class LevelsJob:
     def __init__(self, options, base):
         pass
 
-    def examine(self, head, whole):
-        return Verdict(blank=whole and not head)
-
-    def remedy(self, reason):
-        return ""
-
     def run(self, engine, work):
         return engine.streaming(StreamingJob("cat", "cat"), work)
-
-    def check(self, engine):
-        return engine.check(pig=False)
 
 
 @pytest.fixture

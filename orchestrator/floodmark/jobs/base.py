@@ -1,6 +1,7 @@
 """What floodmark needs from a job."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,7 @@ class Growth:
     ranges: bool = False
     """It can be given the new lines alone. Otherwise the file is redone."""
     assumed: bool = False
-    """Nobody has said so. An output begun in format 1 then goes on redoing grown files."""
+    """`ranges` is a default and not the user's choice, so an output begun in format 1 ignores it."""
     quoted: bool = False
     """A field in double quotes may hold line breaks."""
 
@@ -110,41 +111,49 @@ class Results:
         return None
 
 
-class Job(Protocol):
-    @property
-    def fingerprint(self) -> str:
-        """Changes when the same input would give other results: with the options and the user's scripts."""
+class Job(ABC):
+    """A subclass sets `fingerprint` and has `run`. The defaults suit a Streaming job that takes any text."""
 
-    @property
-    def encoding(self) -> str: ...
+    fingerprint: str
+    """Changes when the same input would give other results: with the options and the user's scripts."""
+    encoding = "utf-8"
+    """Of the input. The core checks every encoding but UTF-8, so by default a job may read binary files."""
+    totals: Totals | None = None
+    """None for a job whose parts are its results."""
+    growth = Growth()
+    results = Results()
+    scripts: Sequence[str] = ()
+    """The names of its mapper and reducer, if they are in `streaming/`."""
 
-    @property
-    def totals(self) -> Totals | None:
-        """None for a job whose parts are its results."""
-
-    @property
-    def growth(self) -> Growth: ...
-
-    @property
-    def results(self) -> Results: ...
+    @abstractmethod
+    def run(self, engine: Engine, work: Work) -> Outcome: ...
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        """Judge a file by its first whole lines, up to HEAD_BYTES of them, as UTF-8 with "\\n" line ends."""
+        """Judge a file by its first whole lines, up to HEAD_BYTES of them, as UTF-8 with "\\n" line ends.
+
+        By default every file is accepted, since only the scripts know their input. An empty line may count.
+        """
+        return Verdict(blank=whole and not head)
 
     def remedy(self, reason: str) -> str:
         """What to do about lines that were rejected for this reason."""
+        return ""
 
-    def run(self, engine: Engine, work: Work) -> Outcome: ...
-
-    def check(self, engine: Engine) -> Iterable[Finding]: ...
+    def check(self, engine: Engine) -> Iterable[Finding]:
+        return engine.check(pig=False)
 
 
 def fingerprint_of(definition: object, files: Mapping[str, Path] | None = None) -> str:
     """A digest of a job's name or commands and its options, and of the user's files and folders."""
     digest = hashlib.sha256(msgspec.json.encode(definition, order="sorted"))
     for name, top in sorted((files or {}).items()):
-        for file in sorted(top.rglob("*")) if top.is_dir() else [top]:
-            if file.is_file() and "__pycache__" not in file.parts:
-                digest.update(msgspec.json.encode([name, file.relative_to(top).as_posix()]))
-                digest.update(hashlib.sha256(file.read_bytes()).digest())
+        for file in files_in(top):
+            digest.update(msgspec.json.encode([name, file.relative_to(top).as_posix()]))
+            digest.update(hashlib.sha256(file.read_bytes()).digest())
     return digest.hexdigest()[:32]
+
+
+def files_in(top: Path) -> list[Path]:
+    """The file itself, or the files at any depth of a folder, in order and without Python's caches."""
+    found = sorted(top.rglob("*")) if top.is_dir() else [top]
+    return [file for file in found if file.is_file() and "__pycache__" not in file.parts]

@@ -8,8 +8,7 @@ from msgspec import Struct
 from floodmark.engines.base import Engine, Outcome, PigJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict
-from floodmark.jobs.base import Growth, Results, fingerprint_of
+from floodmark.jobs.base import Growth, Job, fingerprint_of
 from floodmark.validation import check_encoding, validated
 
 
@@ -19,11 +18,8 @@ class _Spec(Struct, frozen=True):
     split: bool = False
 
 
-class PigScriptJob:
+class PigScriptJob(Job):
     """`job = { pig = "mine.pig", files = [...] }`. The options become the script's parameters."""
-
-    totals = None
-    results = Results()
 
     def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         checked = validated(spec, _Spec, "job")
@@ -37,15 +33,9 @@ class PigScriptJob:
         self._job = PigJob(script, parameters, _shipped(checked.files, base), self.encoding)
 
     @property
-    def fingerprint(self) -> str:
-        # No shipped file has an empty name.
+    def fingerprint(self) -> str:  # type: ignore[override]
+        # The script gets the empty name, which no shipped file can have.
         return fingerprint_of(["pig", self._job.parameters], {"": self._job.script, **self._job.ship})
-
-    def examine(self, head: bytes, whole: bool) -> Verdict:
-        return Verdict(blank=whole and not head)
-
-    def remedy(self, reason: str) -> str:
-        return ""
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         return engine.pig(self._job, work)

@@ -58,5 +58,4 @@ def jobs_where(offers: Callable[[Results], object]) -> str:
 
 
 def scripts_of(kind: str) -> list[Path]:
-    """A built-in job whose mapper and reducer are in `streaming/` names them in its attribute `scripts`."""
-    return [bundled("streaming") / name for name in getattr(resolve_name(BUILT_IN[kind]), "scripts", ())]
+    return [bundled("streaming") / name for name in resolve_name(BUILT_IN[kind]).scripts]

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from floodmark.engines.processes import Group, in_background
 from floodmark.errors import FloodmarkError
-from floodmark.jobs.smr.children import Job, LocalMapper
+from floodmark.jobs.smr.children import JobFile, LocalMapper
 from floodmark.jobs.smr.pool import spool
 from floodmark.jobs.smr.tasks import Task, saved
 from floodmark.storage.blocks import blocks_of
@@ -26,7 +26,7 @@ def main() -> None:
     file, scratch = (Path(argument).absolute() for argument in sys.argv[1:])
     orders, answers = sys.stdin.buffer, sys.stdout.buffer
     with suppress(EOFError, BrokenPipeError), Group() as group:
-        job = Job(file, group, scratch, Console().log, cwd=file.parent)
+        job = JobFile(file, group, scratch, Console().log, cwd=file.parent)
         mapper = LocalMapper(job)
         wire.send(answers, {"ready": True})
         while "uri" in (order := wire.receive(orders)):

@@ -1,27 +1,44 @@
 """The `interactions` job: daily counts for each pair, by the scripts in `streaming/`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
-from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
-from floodmark.jobs.base import Growth, fingerprint_of
+from floodmark.jobs.base import Growth, Job, Results, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
-from floodmark.jobs.interactions.results import InteractionsResults
 from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark_streaming.interactions.options import Options, flags
 from floodmark_streaming.interactions.reasons import REMEDIES
 from floodmark_streaming.table.reader import Sample
 
+if TYPE_CHECKING:
+    from floodmark.jobs.tables import Snapshot, Table
+
 _MAPPER = "interactions_mapper.py"
 
 
-class InteractionsJob:
+class InteractionsResults(Results):
+    rejects_counter = "bad lines"
+    assets = Path(__file__).with_name("assets")
+
+    def tables(self) -> Sequence["Table"]:
+        from floodmark.jobs.interactions import tables
+
+        return tables.INTERACTIONS, tables.WIDE
+
+    def figures(self, snapshot: "Snapshot", top: int | None, max_price: str | float | None) -> object:
+        from floodmark.jobs.interactions.figures import PAIRS, summarise
+
+        return summarise(snapshot.result_files(), top or PAIRS)
+
+
+class InteractionsJob(Job):
     growth = Growth(ranges=True)
     totals = MonthTotals()
     results = InteractionsResults()
@@ -46,9 +63,6 @@ class InteractionsJob:
         return engine.streaming(
             StreamingJob(self._mapper, REDUCE, ship, environment, encoding=self.encoding, framed=True), work
         )
-
-    def check(self, engine: Engine) -> Iterable[Finding]:
-        return engine.check(pig=False)
 
 
 @cache

@@ -14,7 +14,7 @@ from floodmark.engines.base import Engine, Outcome, Part, PigJob, Source, Stream
 from floodmark.errors import JobFailed, SettingsError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
-from floodmark.jobs.base import Growth, Results, fingerprint_of
+from floodmark.jobs.base import Growth, Job, Results, fingerprint_of
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import NOT_UTF8, PigRows, Stretch
@@ -36,9 +36,8 @@ class LoadResults(Results):
     rejects_folder = REJECTED
 
 
-class LoadJob:
+class LoadJob(Job):
     growth = Growth(ranges=True)
-    totals = None
     results = LoadResults()
 
     def __init__(self, options: Mapping[str, object], base: Path) -> None:

@@ -2,8 +2,9 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from floodmark.engines.base import Engine, Outcome, Source, StreamingJob, Work
 from floodmark.errors import SettingsError
@@ -11,25 +12,48 @@ from floodmark.findings import Finding
 from floodmark.input.compression import content_blocks, is_compressed
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
-from floodmark.jobs.base import Growth, fingerprint_of
+from floodmark.jobs.base import Growth, Job, Ranking, Results, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.reviews.options import read_options
-from floodmark.jobs.reviews.results import ReviewsResults
 from floodmark.jobs.reviews.totals import PASS_ON, REDUCER, SortedReviews
 from floodmark_streaming.reviews import options as job_options
 from floodmark_streaming.reviews.options import WORD_LISTS
 from floodmark_streaming.reviews.reasons import REMEDIES
+from floodmark_streaming.reviews.results import SUMMARY
 from floodmark_streaming.reviews.schema import Reviews
 from floodmark_streaming.table.reader import examine
 from floodmark_streaming.table.schema import Layout
+
+if TYPE_CHECKING:
+    from floodmark.jobs.tables import Snapshot, Table
 
 _MAPPER = "reviews_mapper.py"
 _MODEL = "model"
 _WORTH_A_SPLIT = 1 << 20
 
 
-class ReviewsJob:
+class ReviewsResults(Results):
+    rejects_counter = "bad lines"
+    assets = Path(__file__).with_name("assets")
+
+    def tables(self) -> Sequence["Table"]:
+        from floodmark.jobs.reviews import tables
+
+        return tables.REVIEWS, tables.SUMMARY
+
+    def figures(self, snapshot: "Snapshot", top: int | None, max_price: str | float | None) -> object:
+        from floodmark.jobs.reviews.figures import BUYS, summarise
+
+        return summarise(snapshot.result_files(), top or BUYS, max_price)
+
+    def ranking(self) -> Ranking:
+        from floodmark.jobs.reviews.best_buys import best_buys, printed
+
+        return Ranking(SUMMARY, best_buys, printed)
+
+
+class ReviewsJob(Job):
     growth = Growth(ranges=True, quoted=True)
     totals = SortedReviews()
     results = ReviewsResults()

@@ -3,7 +3,7 @@
 import codecs
 import dataclasses
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +11,7 @@ import msgspec
 
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.errors import SettingsError
-from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict
-from floodmark.jobs.base import Growth, Results, fingerprint_of
+from floodmark.jobs.base import Growth, Job, files_in, fingerprint_of
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import ScriptTotals
 from floodmark.storage.blocks import BLOCK
@@ -31,8 +29,8 @@ class _Spec(msgspec.Struct, frozen=True):
     encoding: str = "utf-8"
 
 
-class ScriptJob:
-    results = Results()
+class ScriptJob(Job):
+    totals: ScriptTotals | None
 
     def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         """Relative paths start at `base`."""
@@ -40,9 +38,9 @@ class ScriptJob:
         check_encoding(checked.encoding, "job")
         self.encoding = codecs.lookup(checked.encoding).name
         shipment = Shipment(base, checked.files)
-        mapper = shipment.adopt("mapper", checked.mapper)
-        reducer = None if checked.reducer is None else shipment.adopt("reducer", checked.reducer)
-        merge = None if checked.merge is None else shipment.adopt("merge", checked.merge)
+        mapper = shipment.add_command("mapper", checked.mapper)
+        reducer = None if checked.reducer is None else shipment.add_command("reducer", checked.reducer)
+        merge = None if checked.merge is None else shipment.add_command("merge", checked.merge)
         ship = shipment.files
         variables = _variables(options)
         try:
@@ -60,14 +58,6 @@ class ScriptJob:
             mapper, reducer, ship, environment, checked.reducers, self.encoding, pack=pack
         )
 
-    def examine(self, head: bytes, whole: bool) -> Verdict:
-        """Accept every file, since only the scripts know their input. Even an empty line may count."""
-        return Verdict(blank=whole and not head)
-
-    def remedy(self, reason: str) -> str:
-        """Scripts have no way to reject a line."""
-        return ""
-
     def run(self, engine: Engine, work: Work) -> Outcome:
         outcome = engine.streaming(self._job, work)
         if self.totals is None:
@@ -75,9 +65,6 @@ class ScriptJob:
         return dataclasses.replace(
             outcome, parts=[self.totals.partial(outcome.parts, work.scratch, work.deadline)]
         )
-
-    def check(self, engine: Engine) -> Iterable[Finding]:
-        return engine.check(pig=False)
 
 
 def _variables(options: Mapping[str, object]) -> dict[str, str]:
@@ -102,9 +89,8 @@ def _asks_for_its_file(mapper: str, ship: Mapping[str, Path]) -> bool:
     if "map_input_file" in mapper:
         return True
     for top in ship.values():
-        for file in top.rglob("*") if top.is_dir() else [top]:
-            if file.is_file() and "__pycache__" not in file.parts:
-                with file.open("rb") as stream:
-                    if b"map_input_file" in stream.read(BLOCK):
-                        return True
+        for file in files_in(top):
+            with file.open("rb") as stream:
+                if b"map_input_file" in stream.read(BLOCK):
+                    return True
     return False

@@ -59,7 +59,7 @@ class Shipment:
                 )
         self._listed = set(self.files.values())
 
-    def adopt(self, role: str, command: str) -> str:
+    def add_command(self, role: str, command: str) -> str:
         """Ship what the command names, and return the command as a task must run it."""
         if not command.strip() or "\0" in command:
             raise SettingsError(f'job: the {role} must be a command, such as "{role}.py".')

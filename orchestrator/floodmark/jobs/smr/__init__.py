@@ -15,8 +15,7 @@ import msgspec
 from floodmark.engines.base import Engine, Outcome, Part, Work
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict
-from floodmark.jobs.base import Growth, Results, fingerprint_of
+from floodmark.jobs.base import Job, fingerprint_of
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import ScriptTotals
 from floodmark.jobs.smr.neighbours import files_of
@@ -24,7 +23,7 @@ from floodmark.storage.local import LocalStorage
 from floodmark.validation import validated
 
 if TYPE_CHECKING:
-    from floodmark.jobs.smr.children import Job
+    from floodmark.jobs.smr.children import JobFile
 
 _FUNCTIONS = ("MAP_FUNC", "REDUCE_FUNC")
 
@@ -37,12 +36,8 @@ class _Spec(msgspec.Struct, frozen=True):
     retries: Annotated[int, msgspec.Meta(ge=0, le=100)] = 3
 
 
-class SmrJob:
-    growth = Growth()
-    encoding = "utf-8"
-    """The core checks every encoding but this one, so a job may read binary files."""
-
-    results = Results()
+class SmrJob(Job):
+    totals: ScriptTotals | None
 
     def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         self._spec = checked = validated(spec, _Spec, "job")
@@ -53,19 +48,13 @@ class SmrJob:
         if not self._file.is_file():
             raise SettingsError(f"job: there is no job file {self._file}. Correct `smr`.")
         shipment = Shipment(base, checked.files)
-        merge = None if checked.merge is None else shipment.adopt("merge", checked.merge)
+        merge = None if checked.merge is None else shipment.add_command("merge", checked.merge)
         try:
             modules = {f"smr/{name}": file for name, file in files_of(self._file).items()}
             self.fingerprint = fingerprint_of(["smr", merge], modules | shipment.files)
         except OSError as error:
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
         self.totals = None if merge is None else ScriptTotals(merge, shipment.files, {"PYTHONUTF8": "1"})
-
-    def examine(self, head: bytes, whole: bool) -> Verdict:
-        return Verdict(blank=whole and not head)
-
-    def remedy(self, reason: str) -> str:
-        return ""
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         from floodmark.jobs.smr.children import LocalMapper
@@ -97,9 +86,9 @@ class SmrJob:
         return [Finding(self._file.name, True, "it loads, and will run on this machine")]
 
     @contextmanager
-    def _started(self, scratch: Path, deadline: float | None) -> Iterator["Job"]:
+    def _started(self, scratch: Path, deadline: float | None) -> Iterator["JobFile"]:
         from floodmark.engines.local.shuffle import workspace
-        from floodmark.jobs.smr.children import Job
+        from floodmark.jobs.smr.children import JobFile
 
         with workspace(scratch, deadline) as (group, folder):
-            yield Job(self._file, group, folder, lambda line: None, cwd=self._base)
+            yield JobFile(self._file, group, folder, lambda line: None, cwd=self._base)

@@ -37,7 +37,7 @@ class Declared(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class JobFile:
     """A job file, and where its processes run."""
 
     file: Path
@@ -57,7 +57,7 @@ class Job:
 
 
 class _Worker:
-    def __init__(self, job: Job, role: str, stdout: Stream, *more: str) -> None:
+    def __init__(self, job: JobFile, role: str, stdout: Stream, *more: str) -> None:
         self._group = job.group
         self.control, theirs = socket.socketpair()
         with theirs:
@@ -101,7 +101,7 @@ class _Worker:
 class LocalMapper:
     """One process, which is replaced after any failure."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: JobFile) -> None:
         self._job = job
         self._worker: _Worker | None = None
 
@@ -158,7 +158,7 @@ def _collect(worker: _Worker, output: IO[bytes]) -> None:
 
 
 class Reducer:
-    def __init__(self, job: Job, output: IO[bytes]) -> None:
+    def __init__(self, job: JobFile, output: IO[bytes]) -> None:
         self._worker = _Worker(job, "reduce", output)
 
     def feed(self, lines: IO[bytes]) -> None:

@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import IO
 
 from floodmark.errors import EngineError, JobFailed, StorageError, Unreadable
-from floodmark.jobs.smr.children import Job, Reducer
+from floodmark.jobs.smr.children import JobFile, Reducer
 from floodmark.jobs.smr.tasks import BLOCK, Lost, MapFailed, Mapper, Task
 
 _FIRST_PAUSE = 0.1
@@ -18,12 +18,12 @@ _LEAD = 32
 """How many files, beyond two for each mapper, may be mapped ahead of the reducer."""
 
 
-def spool(job: Job) -> IO[bytes]:
+def spool(job: JobFile) -> IO[bytes]:
     """Holds an attempt's output until it is known to be whole."""
     return tempfile.SpooledTemporaryFile(BLOCK, dir=str(job.scratch))
 
 
-def attempts(job: Job, mapper: Mapper, task: Task, retries: int) -> IO[bytes]:
+def attempts(job: JobFile, mapper: Mapper, task: Task, retries: int) -> IO[bytes]:
     """The output of the first attempt that succeeds. Raises what the last one did."""
     attempt = 0
     while True:
@@ -47,7 +47,7 @@ def shown(uri: str) -> str:
 
 
 def map_reduce(
-    job: Job,
+    job: JobFile,
     tasks: Sequence[Task],
     mappers: Sequence[Mapper],
     output: IO[bytes],
@@ -87,7 +87,7 @@ def map_reduce(
 class _Schedule:
     """Which files wait for a mapper, and which outputs wait for the reducer."""
 
-    def __init__(self, job: Job, tasks: Sequence[Task], retries: int, mappers: int) -> None:
+    def __init__(self, job: JobFile, tasks: Sequence[Task], retries: int, mappers: int) -> None:
         self._job = job
         self._tasks = tasks
         self._retries = retries

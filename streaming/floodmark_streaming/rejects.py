@@ -1,6 +1,13 @@
-"""Bad lines as records, `!;<file><TAB><reason><TAB><line>`, that travel through the shuffle."""
+"""Why lines are bad, and their records, `!;<file><TAB><reason><TAB><line>`, which go through the shuffle."""
 
 from __future__ import annotations
+
+# The reasons that all jobs share. A job adds its own, and has a remedy for each.
+TOO_LONG = "line too long"
+NOT_UTF8 = "not UTF-8"
+NOT_A_ROW = "not a row"
+COLUMNS = "unclear columns"
+UNCLOSED_QUOTE = "unclosed quote"
 
 PREFIX = b"!;"
 KEPT_BYTES = 1000

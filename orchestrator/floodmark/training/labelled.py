@@ -8,21 +8,9 @@ from pathlib import Path
 from floodmark.errors import FloodmarkError
 from floodmark.training.labels import Label, label_in, sides
 from floodmark_streaming.lines import MAX_LINE, Lines
+from floodmark_streaming.rejects import COLUMNS, TOO_LONG, UNCLOSED_QUOTE
 from floodmark_streaming.table.reader import HEAD, Omitted, Reader
-from floodmark_streaming.table.schema import (
-    BAD,
-    COLUMNS,
-    HEADER,
-    ROW,
-    TITLE,
-    TOO_LONG,
-    UNCLOSED_QUOTE,
-    BadRow,
-    Head,
-    Layout,
-    Record,
-    Schema,
-)
+from floodmark_streaming.table.schema import BAD, HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
 
 # In order of preference, in lower case and without spaces or punctuation.
 _STARS = ("stars", "rating", "starrating", "reviewrating", "ratings", "star", "rate", "overall")

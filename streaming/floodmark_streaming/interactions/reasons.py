@@ -1,7 +1,7 @@
 """Why a line is not counted. The set is fixed, because each reason becomes a Hadoop counter."""
 
 from floodmark_streaming.lines import MAX_LINE
-from floodmark_streaming.table.schema import COLUMNS, NOT_A_ROW, NOT_UTF8, TOO_LONG
+from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8, TOO_LONG
 
 BAD_NAME = "bad name"
 BAD_TIME = "bad time"

@@ -10,22 +10,11 @@ from floodmark_streaming.interactions import columns, headers, reasons, times
 from floodmark_streaming.interactions.columns import Dated
 from floodmark_streaming.interactions.options import Options
 from floodmark_streaming.lines import is_garbled
+from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8
 from floodmark_streaming.table import fields
 from floodmark_streaming.table.fields import PADDING, SPACES
 from floodmark_streaming.table.options import delimiters
-from floodmark_streaming.table.schema import (
-    COLUMNS,
-    HEADER,
-    NOT_A_ROW,
-    NOT_UTF8,
-    ROW,
-    TITLE,
-    BadRow,
-    Head,
-    Layout,
-    Record,
-    Schema,
-)
+from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
 
 CONTROLS = r"\x00-\x1f\x7f-\x9f"
 _CONTROL = re.compile(f"[{CONTROLS}]")

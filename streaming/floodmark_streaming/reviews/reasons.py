@@ -1,7 +1,7 @@
 """Why a record is not counted. The set is fixed, because each reason becomes a Hadoop counter."""
 
 from floodmark_streaming.lines import MAX_LINE
-from floodmark_streaming.table.schema import COLUMNS, NOT_A_ROW, NOT_UTF8, TOO_LONG, UNCLOSED_QUOTE
+from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8, TOO_LONG, UNCLOSED_QUOTE
 
 TOO_WIDE = "too many fields"
 BAD_PRODUCT = "bad product"

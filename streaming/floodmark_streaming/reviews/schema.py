@@ -8,24 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from floodmark_streaming.lines import is_garbled
+from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8
 from floodmark_streaming.reviews import headers, reasons
 from floodmark_streaming.reviews.headers import NO_PRICE, PLAIN, Columns
 from floodmark_streaming.reviews.options import Options
 from floodmark_streaming.table.fields import PADDING, split
 from floodmark_streaming.table.options import delimiters
-from floodmark_streaming.table.schema import (
-    COLUMNS,
-    HEADER,
-    NOT_A_ROW,
-    NOT_UTF8,
-    ROW,
-    TITLE,
-    BadRow,
-    Head,
-    Layout,
-    Record,
-    Schema,
-)
+from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
 
 _CONTROL = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029]")
 _BARS = re.compile(r"\|\|+")

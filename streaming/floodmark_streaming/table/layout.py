@@ -6,9 +6,10 @@ import re
 from typing import Any, Sequence
 
 from floodmark_streaming.lines import Lines
+from floodmark_streaming.rejects import NOT_UTF8
 from floodmark_streaming.table import fields
 from floodmark_streaming.table.fields import PADDING, SPACES
-from floodmark_streaming.table.schema import HEADER, NOT_UTF8, ROW, BadRow, Head, Layout, Record, Schema
+from floodmark_streaming.table.schema import HEADER, ROW, BadRow, Head, Layout, Record, Schema
 
 MOST_TITLES = 30
 _SAMPLE = 20

@@ -7,17 +7,15 @@ from typing import Any, Generic, Iterable, Iterator, NamedTuple
 from floodmark_streaming.counters import Counters
 from floodmark_streaming.frames import UNFRAMED, Frame
 from floodmark_streaming.lines import MAX_LINE, Lines, decode, encode, is_too_long
+from floodmark_streaming.rejects import COLUMNS, TOO_LONG, UNCLOSED_QUOTE
 from floodmark_streaming.table import fields
 from floodmark_streaming.table.layout import find_layout, is_header, next_layout
 from floodmark_streaming.table.schema import (
     BAD,
     BLANK,
-    COLUMNS,
     HEADER,
     KEPT_OF_A_HEADER,
     TITLE,
-    TOO_LONG,
-    UNCLOSED_QUOTE,
     BadRow,
     Layout,
     Row,

@@ -14,13 +14,6 @@ Row = TypeVar("Row")
 # The kinds of line.
 ROW, BAD, BLANK, TITLE, HEADER = "row", "bad", "blank", "title", "header"
 
-# The reasons for a bad line that all jobs share. A job adds its own, and has a remedy for each.
-TOO_LONG = "line too long"
-NOT_UTF8 = "not UTF-8"
-NOT_A_ROW = "not a row"
-COLUMNS = "unclear columns"
-UNCLOSED_QUOTE = "unclosed quote"
-
 KEPT_OF_A_HEADER = 1000
 """In characters. A layout travels in every frame, so it has to stay small."""
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from floodmark.jobs.load.schema import Column
-from floodmark_streaming import lines
+from floodmark_streaming import lines, rejects
 from floodmark_streaming.frames import Frame
-from floodmark_streaming.table import schema as table
 from floodmark_streaming.table.fields import UNCLOSED
 from floodmark_streaming.table.reader import Omitted, Reader
-from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record
+from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
 
 NOT_UTF8 = "it is not UTF-8"
 
@@ -27,7 +26,7 @@ class Stretch:
     """The rows stand so in the file."""
 
 
-class PigRows(table.Schema[str]):
+class PigRows(Schema[str]):
     """A row is the schema's values, joined with `joiner`. With `keyed`, the first must not be empty."""
 
     def __init__(self, columns: Sequence[Column], delimiters: str, joiner: str, *, keyed: bool) -> None:
@@ -67,7 +66,7 @@ class PigRows(table.Schema[str]):
         if layout.problem or "\0" in line or lines.is_garbled(line):
             raise BadRow(NOT_UTF8)
         if self.is_header(fields):
-            raise BadRow(table.COLUMNS)
+            raise BadRow(rejects.COLUMNS)
         if UNCLOSED in "".join(fields):
             raise BadRow("a quote is not closed")
         width = _width(fields, layout.width)
@@ -141,6 +140,6 @@ def _width(fields: Sequence[str], least: int) -> int:
 def _stretch(line: str, outcome: str | Omitted) -> Stretch:
     if isinstance(outcome, str):
         return Stretch(ROW, f"{outcome}\n", verbatim=outcome == line)
-    if outcome.reason == table.TOO_LONG:
+    if outcome.reason == rejects.TOO_LONG:
         return Stretch(outcome.kind, f"{line[:1000]}\n", f"it is longer than {lines.MAX_LINE:,} bytes")
     return Stretch(outcome.kind, f"{line}\n", outcome.reason)

@@ -10,6 +10,7 @@ sys.dont_write_bytecode = False
 pytest_plugins = [
     "tests.support.cluster",
     "tests.support.command",
+    "tests.support.in_process",
     "tests.support.landing",
     "tests.support.hdfs_landing",
     "tests.support.release",

@@ -158,6 +158,22 @@ def test_a_shorter_file_with_a_related_name_that_differs_near_its_end_is_new(lif
     life.has(A, text)
 
 
+def test_a_copy_that_has_got_to_the_middle_of_the_first_line_adds_nothing(life):
+    life.put("app.log.1", A[:18])
+    life.run()
+    life.append("app.log.1", A[18:])
+    life.run()
+    life.has(A)
+
+
+def test_an_archive_is_redone_for_a_job_that_takes_no_ranges(landing):
+    life = Life(landing, {"mapper": "cat", "split": False})
+    life.put("app.log.gz", gzip.compress(A.encode()))
+    life.run()
+    life.pipeline().redo(everything=True)
+    life.has(A)
+
+
 def test_a_log_grows_after_its_batch_mate_has_expired(fresh):
     fresh.put("app.log", A)
     fresh.put("old.log", D)

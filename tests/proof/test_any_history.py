@@ -1,210 +1,376 @@
-"""Any order of arrivals, changes, crashes, races, stalls, redos, forgets and lost ledgers."""
+"""Any order of what happens to logs and files, with crashes, races, stalls, an operator and lost state.
 
-import contextlib
-import gzip
-import hashlib
+After each whole run, the results are held against what `world.py` wrote: a line that lay whole in a file
+counts once, unless `status` reports its file or an operator chose otherwise.
+
+FLOODMARK_TEST_HISTORIES=1000:3000 tries the histories with those seeds. A failure prints its history.
+"""
+
+import dataclasses
 import itertools
-import json
 import os
-import tempfile
+import re
+import shutil
 import threading
+import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from random import Random
 
 import pytest
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from floodmark import FloodmarkError
 from floodmark.core.plan.decisions import Request, Selection
-from tests.support.landing import Landing, log, one_off
 from tests.support.tripwire import Tripwire, crash
+from tests.support.world import LONG, Log, Story, World, counted_names, names_in
 
 pytestmark = pytest.mark.slow
 
-NAMES = st.sampled_from(["a", "b", "c", "d/e", "d/f"])
-STEPS = st.integers(0, 24)
+JOBS = {
+    "interactions": "interactions",
+    "script": {"mapper": "cat"},
+    "script without ranges": {"mapper": "cat", "split": False},
+}
+NAMES = ["a", "b", "c", "d/e", "d/f"]
 NEVER = -1
-with_files = precondition(lambda self: self.files)
+ALWAYS = {"write": 10, "rotate": 10, "check": 10, "pause": 1}
+SOMETIMES = {
+    "arrive": 4, "grow": 3, "rename": 3, "compress": 1, "delete": 2, "link": 1, "duplicate": 2, "touch": 1,
+    "look_empty": 1, "crash_a_run": 3, "race": 1, "stall_or_wake": 2, "lose_the_ledger": 1, "prune": 1,
+    "back_up_or_restore": 1, "redo": 2, "forget": 1, "dismiss": 2, "adopt": 1,
+}  # fmt: skip
+"""Events with their weights. Each history has about half of them, so that rare pairs meet often."""
 
 
-class Pipelines(RuleBasedStateMachine):
-    """No two lines are the same, so a line that counts twice shows, whichever file it came through."""
-
-    def __init__(self):
-        super().__init__()
-        self.stack = contextlib.ExitStack()
-        self.site = Landing(Path(self.stack.enter_context(tempfile.TemporaryDirectory())))
-        self.pool = self.stack.enter_context(ThreadPoolExecutor(4))
-        self.serial = itertools.count()
-        self.files, self.written = {}, {}
-        self.counted = {}
-        """By path, what the last check found counted and nothing has touched since, even if it is gone."""
+class History:
+    def __init__(self, site, seed, pool):
+        self.site, self.pool, self.random = site, pool, (random := Random(seed))
+        self.job = list(JOBS)[seed % len(JOBS)]
+        self.settings = {
+            "on_change": random.choice(["hold", "hold", "replace", "add"]),
+            "on_duplicate": random.choice(["count", "count", "skip", "hold"]),
+            "max_files": random.choice([1, 2, 100, 100]),
+        }
+        self.world = World(reuse_ids=random.random() < 0.5)
+        self.logs = [
+            Log(self.world, path, random) for path in ["app.log", "d/web.log"][: random.randint(1, 2)]
+        ]
+        weights = ALWAYS | {event: weight for event, weight in SOMETIMES.items() if random.random() < 0.5}
+        events = random.choices(list(weights), list(weights.values()), k=60)
+        self.events = [(event, random.getrandbits(32)) for event in events]
+        self.names = (f"copy{letter}" for letter in itertools.count())
+        self.due = set()
+        """The lines that lay whole in a file during a whole run."""
         self.excused = set()
-        """Lines that an operator may have forgotten."""
-        self.stalled = None
+        """Those that an operator's choice may have left out."""
+        self.barred = set()
+        """Those that an operator's choice has left out."""
+        self.repeats = Counter()
+        """How many more times than once a line may count."""
+        self.reported = set()
+        """The stories that `status` listed when they last had a file."""
+        self.stalled = self.backup = None
+        print(self.job, self.settings)
 
-    @initialize(on_change=st.sampled_from(["hold", "replace", "add"]), max_files=st.sampled_from([1, 2, 100]))
-    def configure(self, **chosen):
-        self.settings = chosen
-        self.write("a", self.lines())
+    def live(self):
+        try:
+            for event, seed in self.events:
+                self.random.seed(seed)
+                getattr(self, event)()
+                assert not self.too_often(self.counts()), "counted twice"
+        finally:
+            self.wake()
+        self.check()
+        assert self.pipeline().verify().ok
 
-    def lines(self):
-        return log(f"n{next(self.serial)}") + log(f"n{next(self.serial)}", day="2014-02-01")
+    # What happens to the input.
 
-    def write(self, name, text, *, append=False, age=None):
-        if append:
-            self.site.append(name, text.removeprefix(self.files[name]))
-        else:
-            self.site.put(name, gzip.compress(text.encode()) if name.endswith(".gz") else text, age)
-        self.files[name] = self.written[hashlib.sha256(text.encode()).hexdigest()[:32]] = text
-        self.counted.pop(name, None)
+    def write(self):
+        log, count = self.random.choice(self.logs), self.random.choice([1, 2, 12])
+        log.write(count, held_back := self.random.choice([0, 0, 0, 1, 5, 18]))
+        print("write", log.path, count, "lines less", held_back, "bytes:", len(log.file.text))
 
-    def some_file(self, data):
-        return data.draw(st.sampled_from(sorted(self.files)))
+    def rotate(self):
+        log = self.random.choice(self.logs)
+        for _ in range(self.random.choice([1, 1, 2, 4, 99])):
+            print("rotate:", step := log.step())
+            if step == "done":
+                break
+
+    def pause(self):
+        print("pause")
+        self.world.now += 100
+
+    def arrive(self):
+        path, old = self.random.choice(NAMES), self.random.choice([None, None, 1_600_000_000, 1_800_000_000])
+        story, in_place = Story(), path in self.world.files and self.random.random() < 0.5
+        self.take_path(path, story)
+        file = self.world.files[path] if in_place else self.world.create(path)
+        for link in self.world.paths(file) if in_place else ():
+            self.take_path(link, story)
+        file.story = story
+        mtime = old and old + self.world.now % 10_000
+        self.world.write(path, self.world.lines(self.random.choice([1, 12])), mtime=mtime)
+        print("arrive", path, len(file.text), "in place" * in_place, mtime)
+
+    def grow(self):
+        if (path := self.landed()) and not path.endswith(".gz"):
+            print("grow", path)
+            self.world.write(
+                path, self.world.files[path].text + self.world.lines(self.random.choice([1, 12]))
+            )
+
+    def rename(self):
+        if path := self.landed():
+            to, file = self.random.choice(NAMES) + ".gz" * path.endswith(".gz"), self.world.files[path]
+            if self.world.files.get(to) is not file:
+                print("rename", path, to)
+                self.take_path(to, file.story)
+                self.may_be_mistaken(file)
+                self.world.move(path, to)
+
+    def compress(self):
+        if (path := self.landed()) and not path.endswith(".gz"):
+            print("compress", path)
+            file = self.world.files[path]
+            self.take_path(f"{path}.gz", file.story)
+            self.world.create(f"{path}.gz", file.story, file.text, mtime=file.mtime)
+            self.world.remove(path)
+
+    def delete(self):
+        if path := self.landed():
+            print("delete", path)
+            self.world.remove(path)
+
+    def touch(self):
+        if (path := self.landed()) and (file := self.world.files[path]):
+            print("touch", path)
+            self.world.write(path, file.text)
+
+    def link(self):
+        if (path := self.landed()) and not path.endswith(".gz"):
+            print("link", path, to := next(self.names))
+            self.may_be_mistaken(self.world.files[path])
+            self.world.link(path, to)
+
+    def duplicate(self):
+        if path := self.landed():
+            print("duplicate", path, to := next(self.names))
+            file = self.world.files[path]
+            self.world.create(to, Story(may_be_held=True), file.text)
+            file.story.may_be_held = True
+            self.may_be_mistaken(file)
+            if self.settings["on_duplicate"] == "count":
+                self.repeats.update(names_in(file.text))
+
+    def landed(self):
+        """Some file that is no log."""
+        paths = sorted(path for path in self.world.files if ".log" not in path)
+        return self.random.choice(paths) if paths else None
+
+    def take_path(self, path, story):
+        """A file at a path that has held another is an overwrite."""
+        for old in self.world.past[path] - {story}:
+            story.may_be_held = True
+            if self.settings["on_change"] == "replace":
+                self.excused |= old.lines
+
+    def may_be_mistaken(self, file):
+        """The guarantee's limit for a short file that gets an unrelated name."""
+        if file.story.seen < LONG:
+            self.repeats.update(names_in(file.text[:LONG] if file.story.seen else file.text))
+
+    # What happens to runs and to the output.
+
+    def pipeline(self):
+        """Each run that can overlap another needs its own."""
+        pipeline = self.site.pipeline(JOBS[self.job], **self.settings)
+        context = pipeline._context
+        pipeline._context = dataclasses.replace(context, input=self.world)
+        return pipeline
 
     def attempt(self, request, step=NEVER, sprung=crash):
         """A refusal is an answer too."""
         try:
-            Tripwire(step, sprung).run(self.site.pipeline(**self.settings), request)
+            result = Tripwire(step, sprung).run(self.pipeline(), request)
         except FloodmarkError as error:
-            if not str(error).startswith("Nothing was changed"):
+            print("   ", error)
+            if not str(error).startswith(("Nothing was changed", "None of these files")):
                 raise
+            return None
+        return self.show(result)
 
-    @rule(name=NAMES, age=st.sampled_from([None, 86_400 * 30, -3600]))
-    def arrive_or_overwrite(self, name, age):
-        self.write(name, self.lines(), age=age)
+    def show(self, result):
+        for each in [*result.files, *result.warnings] if result else ():
+            print("   ", each if isinstance(each, str) else f"{each.action} {each.path}: {each.reason[:70]}")
+        return result
 
-    @with_files
-    @rule(data=st.data())
-    def grow(self, data):
-        if not (name := self.some_file(data)).endswith(".gz"):
-            self.write(name, self.files[name] + self.lines(), append=True)
+    def some_step(self):
+        return self.random.choice([NEVER, NEVER, self.random.randrange(25)])
 
-    @with_files
-    @rule(data=st.data(), to=NAMES)
-    def rename(self, data, to):
-        name = self.some_file(data)
-        to += ".gz" if name.endswith(".gz") else ""
-        self.site.move(name, to)
-        self.files[to] = self.files.pop(name)
-        self.counted.pop(name, None)
-        self.counted.pop(to, None)
-
-    @with_files
-    @rule(data=st.data(), way=st.sampled_from([".1", ".gz"]))
-    def copy_and_truncate_or_compress(self, data, way):
-        if (name := self.some_file(data)).endswith(".gz"):
-            return
-        self.write(name + way, self.files[name])
-        if way == ".1":
-            self.write(name, self.lines())
-        else:
-            self.site.remove(name)
-            del self.files[name]
-            self.counted.pop(name, None)
-
-    @with_files
-    @rule(data=st.data())
-    def delete(self, data):
-        self.site.remove(name := self.some_file(data))
-        del self.files[name]
-
-    @rule(step=STEPS)
-    def crash_a_run(self, step):
+    def crash_a_run(self):
+        print("crash at", step := self.random.randrange(25))
         self.attempt(Request(), step)
 
-    @rule()
     def race(self):
+        print("race")
         for racer in [self.pool.submit(self.attempt, Request()) for _ in range(2)]:
             racer.result()
 
-    @precondition(lambda self: not self.stalled)
-    @rule(step=STEPS)
-    def stall_a_run(self, step):
+    def stall_or_wake(self):
+        if self.stalled:
+            return self.wake()
+        print("stall at", step := self.random.randrange(25))
         stopped, go_on = threading.Event(), threading.Event()
         sleeper = self.pool.submit(self.attempt, Request(), step, lambda: (stopped.set(), go_on.wait()))
         sleeper.add_done_callback(lambda _: stopped.set())
         stopped.wait()
         self.stalled = go_on, sleeper
+        return None
 
-    @precondition(lambda self: self.stalled)
-    @rule()
-    def wake_it(self):
-        (go_on, sleeper), self.stalled = self.stalled, None
-        go_on.set()
-        sleeper.result()
+    def wake(self):
+        if self.stalled:
+            print("wake")
+            (go_on, sleeper), self.stalled = self.stalled, None
+            go_on.set()
+            sleeper.result()
 
-    @with_files
-    @rule(data=st.data(), step=st.just(NEVER) | STEPS, everything=st.booleans())
-    def redo(self, data, step, everything):
-        chosen = Selection(everything=True) if everything else Selection(frozenset([self.some_file(data)]))
-        self.attempt(Request(redo=chosen), step)
+    def look_empty(self):
+        print("look empty")
+        self.wake()
+        self.world.mounted = False
+        self.attempt(Request())
+        self.world.mounted = True
 
-    @with_files
-    @rule(data=st.data(), step=st.just(NEVER) | STEPS)
-    def forget(self, data, step):
-        name = self.some_file(data)
-        self.excused.update(self.files[name].splitlines())
-        self.counted.pop(name, None)
-        self.attempt(Request(forget=Selection(frozenset([name]))), step)
-
-    @precondition(lambda self: not self.stalled)
-    @rule()
     def lose_the_ledger(self):
+        self.wake()
+        print("lose the ledger")
         self.site.lose_ledger()
 
-    @rule()
     def prune(self):
-        self.site.pipeline(**self.settings).prune()
+        print("prune")
+        self.pipeline().prune()
 
-    @rule()
-    def run_and_check(self):
-        pipeline = self.site.pipeline(**self.settings)
-        pipeline.run()
-        counts = self.site.counts()
-        assert counts == one_off(*self.counted_by_the_manifests())
-        assert not one_off(*self.counted.values()) - counts, "a counted file has lost its rows"
-        for found in pipeline.why(*self.files):
-            text = self.files[found.path]
-            if found.state == "counted":
-                assert not one_off(text) - counts
-                self.counted[found.path] = text
-            elif found.state == "forgotten":
-                assert self.excused.issuperset(text.splitlines())
-                assert not one_off(text) & counts
-            else:
-                assert found.state == "held"
-                assert "floodmark redo" in found.reason
-        assert pipeline.verify().ok
-        assert pipeline.run().batches == []
+    def back_up_or_restore(self):
+        self.wake()
+        batches, copy = self.site.output / "batches", self.site.folder / "backup"
+        if self.backup is None:
+            self.check()
+            if batches.exists():
+                print("back up")
+                shutil.copytree(batches, copy)
+                self.backup = set(self.due), set(self.barred), set(self.reported)
+        else:
+            print("restore")
+            shutil.rmtree(batches)
+            copy.rename(batches)
+            (self.due, barred, self.reported), self.backup = self.backup, None
+            self.barred &= barred
+            self.check()
 
-    @invariant()
-    def nothing_ever_counts_twice(self):
-        assert set(self.site.counts().values()) <= {1}
+    # What an operator does.
 
-    def counted_by_the_manifests(self):
-        manifests = sorted(self.site.output.glob("batches/*/manifest.json"))
-        rows = {row["path"]: row for file in manifests for row in json.loads(file.read_text())["rows"]}
-        shares = [row["share"] for row in rows.values() if "share" in row]
-        return [self.written[content[0]] for content, group in shares if group]
+    def chosen(self):
+        path = self.random.choice(sorted(self.world.files) or [None])
+        return path, path and self.world.files[path], Selection(frozenset([path]))
 
-    def teardown(self):
-        with self.stack:
-            if self.stalled:
-                self.wake_it()
-            if self.written:
-                self.run_and_check()
+    def redo(self):
+        path, file, chosen = self.chosen()
+        if file is None or self.random.random() < 0.3:
+            print("redo all")
+            self.attempt(Request(redo=Selection(everything=True)), self.some_step())
+            return
+        print("redo", path, keep_old := self.random.random() < 0.3)
+        self.barred -= file.story.lines
+        if file.story.may_be_held:
+            self.excuse_overwritten(file.story)
+            self.repeats.update(name for name in file.story.lines if self.is_shared(name))
+        self.attempt(Request(redo=chosen, keep_old=keep_old), self.some_step())
+
+    def forget(self):
+        path, file, chosen = self.chosen()
+        if file:
+            print("forget", path)
+            self.excuse(path)
+            self.excuse_overwritten(file.story)
+            done = self.attempt(Request(forget=chosen), self.some_step())
+            if done and file.whole and not any(map(self.repeats.get, file.story.lines)):
+                assert file.story.may_be_held or not names_in(file.text) & set(self.counts()), "not forgotten"
+
+    def dismiss(self):
+        status = self.pipeline().status()
+        if paths := sorted(each.path for each in (*status.held, *status.quarantined, *status.duplicates)):
+            print("dismiss", path := self.random.choice(paths))
+            self.excuse(path)
+            self.attempt(Request(dismiss=Selection(frozenset([path]))), self.some_step())
+
+    def adopt(self):
+        if not (self.stalled or self.pipeline().status().batches):
+            print("adopt")
+            self.show(self.pipeline().adopt("2100-01-01"))
+            for file in self.world.files.values():
+                self.excused |= file.story.lines
+                file.story.may_be_held |= self.job == "script without ranges"
+
+    def excuse(self, path):
+        for story in self.world.past[path]:
+            self.excused |= story.lines
+
+    def excuse_overwritten(self, story):
+        for path, stories in list(self.world.past.items()):
+            if story in stories and ".log" not in path:
+                self.excuse(path)
+
+    def is_shared(self, name):
+        return len({story for each in self.world.past.values() for story in each if name in story.lines}) > 1
+
+    # The oracle.
+
+    def counts(self):
+        return counted_names(self.site)
+
+    def too_often(self, counts):
+        return _short(name for name, count in counts.items() if count > 1 + self.repeats[name])
+
+    def check(self):
+        print("run", {path: (file.id, len(file.text)) for path, file in self.world.files.items()})
+        world, pipeline = self.world, self.pipeline()
+        self.show(pipeline.run())
+        status, counts = pipeline.status(), self.counts()
+        assert not self.too_often(counts), "counted twice"
+
+        listed = {each.path for each in (*status.held, *status.quarantined)}
+        lost = any("it is lost" in each.reason for each in status.held)
+        present = {file.story for file in world.files.values()}
+        self.reported = {story for story in self.reported - present if lost or not story.may_be_held}
+        self.reported |= {file.story for path, file in world.files.items() if path in listed and file.whole}
+        for file in world.files.values():
+            self.due |= names_in(file.text) if file.whole else set()
+            file.story.seen = max(file.story.seen, len(file.text))
+        missing = self.due.difference(counts, self.excused, *(story.lines for story in self.reported))
+        assert not _short(missing), "neither counted nor reported"
+        assert not _short(self.barred & set(counts)), "counted against the operator's choice"
+
+        for each in status.held:
+            file = world.files.get(each.path)
+            if "cannot be redone" in each.reason:
+                assert self.job != "interactions" or "full" in each.reason
+                file.story.may_be_held = True
+            elif "it is lost" not in each.reason:
+                assert file.story.may_be_held, f"{each.path} is held for no reason"
+        if self.random.random() < 0.3:
+            assert self.show(pipeline.run()).batches == []
 
 
-LONGER = int(os.environ.get("FLOODMARK_TEST_HISTORIES", 0))
-TestAnyHistory = Pipelines.TestCase
-TestAnyHistory.settings = settings(
-    max_examples=LONGER or 12,
-    stateful_step_count=30,
-    derandomize=not LONGER,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
+def _short(names):
+    return sorted(int(re.search(r"\d+", name)[0]) for name in names)
+
+
+@pytest.mark.parametrize(
+    "seed", range(*map(int, os.environ.get("FLOODMARK_TEST_HISTORIES", "90").split(":")))
 )
+def test_each_line_counts_once_or_is_reported(landing, in_process, monkeypatch, seed):
+    with ThreadPoolExecutor(3) as pool:
+        history = History(landing, seed, pool)
+        monkeypatch.setattr(time, "time", lambda: history.world.now)
+        history.live()

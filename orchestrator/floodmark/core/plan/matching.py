@@ -11,7 +11,7 @@ from floodmark.core.plan.decisions import Reader
 from floodmark.core.plan.draft import Draft
 from floodmark.input.digests import agree
 from floodmark.input.inspection import Inspection
-from floodmark.input.names import related, uncompressed
+from floodmark.input.names import parent, related, uncompressed
 from floodmark.records import Content, FileRecord, Point, State
 from floodmark.storage.base import FileInfo
 
@@ -92,7 +92,7 @@ class Matcher:
             return None
         renamed_away = file.path in track.vacated or self._renamed_away(file.path, content, record)
         own = own and not renamed_away
-        by_name = own or (not renamed_away and any(related(file.path, name) for name in _names(track)))
+        by_name = own or (not renamed_away and any(related(file.path, name) for name in self.names(track)))
         agreed = self._agreed(file, track, by_name)
         if agreed is None or (agreed <= file.header and not own):
             return None
@@ -110,6 +110,16 @@ class Matcher:
         else:
             kind = Kind.DUPLICATE if long else Kind.COINCIDENCE
         return Match(track, kind, agreed, bool(mtimes), own, departure)
+
+    def names(self, track: Track) -> list[str]:
+        recorded = (*track.content.paths, *track.content.names) if track.content else ()
+        logs = filter(None, (self.log_of(record.path) for record in track.departures))
+        return [*recorded, *logs, *(file.path for file in track.files)]
+
+    def log_of(self, path: str) -> str:
+        """The log whose rotation made this name. So what leaves `app.log.1` is followed to `app.log.2`."""
+        log = parent(path)
+        return log if log and (log in self.listing or self.draft.recorded_file(log)) else ""
 
     def _renamed_away(self, path: str, content: Content | None, record: FileRecord | None) -> bool:
         """Once a content has left a path for another, a new file at that path is new."""
@@ -134,8 +144,8 @@ class Matcher:
 
     def _lies_within(self, file: Inspection, track: Track, content: Content, by_name: bool) -> bool:
         """A digest covers all the bytes before its point, so only the last point in the file is compared."""
-        record = self.draft.recorded_file(file.path)
-        copies = [*track.departures, *([record] if record and record.content == track.id else [])]
+        records = map(self.draft.recorded_file, {file.path, *content.paths})
+        copies = [*track.departures, *(each for each in records if each and each.content == track.id)]
         ends = [each.end for each in copies if each.end]
         if not any(end.offset == file.length for end in ends):
             if not (by_name or track.departures or file.length >= file.long_from):
@@ -151,9 +161,8 @@ class Matcher:
         if last and last.offset == file.length and (past_header or (by_name and last in ends)):
             return True
         if by_name and file.end and (holder := self._holder(content, file.length)):
-            return self.reader.agrees(holder, file.end.point) and bool(
-                past_header or file.length > file.first_line
-            )
+            may_be_header = not (past_header or file.length > file.first_line or file.end.in_line)
+            return not may_be_header and self.reader.agrees(holder, file.end.point)
         return bool(by_name and past_header)
 
     def _holder(self, content: Content, length: int) -> FileInfo | None:
@@ -162,11 +171,6 @@ class Matcher:
             if self.listing.get(record.path) == record.seen and record.end and record.end.offset >= length:
                 return record.seen
         return None
-
-
-def _names(track: Track) -> list[str]:
-    recorded = (*track.content.paths, *track.content.names) if track.content else ()
-    return [*recorded, *(file.path for file in track.files)]
 
 
 def _starts_alike(file: Inspection, points: tuple[Point, ...]) -> bool:

@@ -1,6 +1,8 @@
 """Record which content each path holds now, and what became of the contents that left one."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -37,16 +39,13 @@ class Paths:
             if record.path not in self._draft.files:
                 self._draft.put(replace(record, batch=self._draft.batch, gone=True), Action.GONE)
 
-        rotated = self._rotated()
         tracks = list(dict.fromkeys(tracker.placed.values()))
         for track in tracks:
-            overwritten = {
-                each: None for file in track.files for each in self._displace(file, track, rotated)
-            }
+            overwritten = {each: None for file in track.files for each in self._displace(file, track)}
             if track.content is None:
                 self._begin(track, tuple(overwritten))
         for file in self._unplaced:
-            if replaces := self._displace(file, None, rotated):
+            if replaces := self._displace(file, None):
                 tracks.append(Track(self._draft.new_id(), files=[file]))
                 self._begin(tracks[-1], replaces)
             else:
@@ -119,19 +118,39 @@ class Paths:
         elif (own.seen, own.gone) != (info, False):
             draft.put(replace(own, batch=draft.batch, seen=info, end=end or own.end, gone=False), Action.KEEP)
 
-    def _rotated(self) -> set[str]:
-        """The logs that got other content in this listing, together with a name that their rotation makes."""
-        if not self._tracker.departed:
-            return set()
-        placed = self._tracker.placed
-        changed = {
-            info.path
-            for info in (*self._situation.due, *self._situation.later)
-            if not ((track := placed.get(info.path)) and track.content and info.path in track.content.paths)
-        }
-        return {log for path in changed if (log := unrotated(path)) != uncompressed(path) and log in changed}
+    def _was_rotated(self, path: str) -> bool:
+        """Whether the other names of a log show that it was rotated, though its old content is not found."""
+        log = unrotated(path)
+        changed, gone, empty = (each.get(log, set()) - {path} for each in self._by_log)
+        if log == uncompressed(path):
+            # The copy of a log that was still empty cannot be recognised by its content.
+            return any(uncompressed(other) != log for other in changed | empty)
+        return bool(changed | gone) and self._tracker.matcher.log_of(path) == log
 
-    def _displace(self, file: Inspection, track: Track | None, rotated: set[str]) -> tuple[str, ...]:
+    @cached_property
+    def _by_log(self) -> list[dict[str, set[str]]]:
+        """The paths that got other content, those that left, and the empty ones, by their unrotated name."""
+        situation, placed = self._situation, self._tracker.placed
+
+        def is_changed(info: FileInfo) -> bool:
+            if (track := placed.get(info.path)) and track.content:
+                return info.path not in track.content.paths and not self._was_listed(info)
+            return not self._was_listed(info)
+
+        changed = (info.path for info in (*situation.due, *situation.later) if is_changed(info))
+        gone = (record.path for record in (*situation.absent, *situation.left))
+        empty = (path for path, info in situation.listing.items() if not info.size)
+        return [
+            _by_log(changed),
+            _by_log(path for path in gone if path not in situation.listing),
+            _by_log(empty),
+        ]
+
+    def _was_listed(self, info: FileInfo) -> bool:
+        record = self._draft.recorded_file(info.path)
+        return record is not None and record.seen == info
+
+    def _displace(self, file: Inspection, track: Track | None) -> tuple[str, ...]:
         """Deal with the content that was at the file's path. Returns what the file overwrote, if it did."""
         draft, path, before = self._draft, file.path, self._draft.recorded_file(file.path)
         if not (before and before.content) or (track and track.id == before.content):
@@ -146,7 +165,7 @@ class Paths:
             if put_back or unread or not (old.end and old.end.offset):
                 draft.retire(old.id)
         marked = any(related(path, name) and uncompressed(name) != uncompressed(path) for name in old.names)
-        if known or old.path != path or marked or unrotated(path) in rotated:
+        if known or old.path != path or marked or self._was_rotated(path):
             draft.amend(old.id, expired=True)
             return ()
         return (*([old.id] if old.state in _LIVE else []), *old.replaces)
@@ -195,6 +214,13 @@ class Paths:
         ):
             return Duplicate(old.id, old.path, before.end.offset)
         return None
+
+
+def _by_log(paths: Iterable[str]) -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for path in paths:
+        found[unrotated(path)].add(path)
+    return found
 
 
 def _length(track: Track) -> int:

@@ -114,6 +114,10 @@ def _names(selection: Selection, content: Content) -> bool:
 
 def adopt(infos: Sequence[FileInfo], draft: Draft, reader: Reader) -> None:
     for info, file in zip(infos, reader.ends(infos), strict=True):
+        if file and file.end and not file.length:
+            # Every file starts with an empty one, so that is no content to recognise.
+            draft.put_without_content(info, State.ADOPTED, Action.ADOPT, "")
+            continue
         key = draft.new_id()
         draft.contents[key] = Content(
             key, draft.batch, State.ADOPTED, paths=(info.path,), file_id=info.file_id, mtime_ms=info.mtime_ms

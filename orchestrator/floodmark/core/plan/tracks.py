@@ -27,7 +27,7 @@ class Tracker:
         self._draft = draft
         self._reader = reader
         self._merges = merges
-        self._matcher = Matcher(draft, reader, situation.listing)
+        self.matcher = Matcher(draft, reader, situation.listing)
         self._pool: dict[str, list[Track]] = defaultdict(list)
         """The tracks to compare with a file that has a key."""
         self._asked: set[str] = set()
@@ -75,7 +75,7 @@ class Tracker:
         if record.path in self._merges:
             return True
         if file := self.files.get(record.path):
-            return self._matcher.stayed(file, record)
+            return self.matcher.stayed(file, record)
         is_open = self._situation.waiting.get(record.path) is Wait.OPEN
         return is_open and self._situation.listing[record.path].file_id == record.seen.file_id
 
@@ -146,6 +146,7 @@ class Tracker:
             keys = [f"id {record.seen.file_id}"] if record.seen.file_id else []
             keys += [f"left {record.end.digest[:SHORT]} {record.seen.mtime_ms}"] if record.end else []
             keys += [f"left {record.seen.mtime_ms}"] if record.end and record.end.flat else []
+            keys += [f"name {log}"] if (log := self.matcher.log_of(record.path)) else []
             for key in keys:
                 self._pool[key].append(track)
 
@@ -174,7 +175,7 @@ class Tracker:
                 self._place(file, self.track_of(self._merges[file.path]))
             elif not self.departed and file.path in stayed and _same_id(file.info, own):
                 assert own
-                self._join(file, self._matcher.match(file, self.track_of(own.content)))
+                self._join(file, self.matcher.match(file, self.track_of(own.content)))
         files = [file for file in files if file.path not in self.placed]
         keys = {file.path: [*self._content_keys(file), *names.related_keys(file.path)] for file in files}
         self._fetch(key for each in keys.values() for key in each)
@@ -210,9 +211,7 @@ class Tracker:
                 candidates += pool.get(key, ())[-MOST_ALIKE:]
         if record := self._bound(file.path):
             candidates += map(self.track_of, (record.content, *self._draft.recorded(record.content).replaces))
-        matches = [
-            match for track in dict.fromkeys(candidates) if (match := self._matcher.match(file, track))
-        ]
+        matches = [match for track in dict.fromkeys(candidates) if (match := self.matcher.match(file, track))]
         counting = [match for match in matches if match.kind is Kind.SAME or _counts(match.track)]
         return max(counting, key=lambda match: match.strength, default=None)
 

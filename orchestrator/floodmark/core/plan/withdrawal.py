@@ -75,11 +75,12 @@ class Withdrawal:
                 f"Nothing was changed: {cannot_redo(*min(obstacles.items()))}. "
                 "Put back what was counted, or add --drop-missing to give up those rows."
             )
+        sound: dict[str, list[Counted]] = {each.content: [] for _, each in again.values()}
+        for group, each in again.values():
+            if not self._obstacle(each):
+                sound[each.content].append((group, each))
         self._take_out(dropped | again)
-        by_content = defaultdict(list)
-        for each in again.values():
-            by_content[each[1].content].append(each)
-        for key, ranges in by_content.items():
+        for key, ranges in sound.items():
             self._count_again(key, ranges)
         for wish in self._wishes:
             wish.grant()
@@ -166,7 +167,7 @@ class Withdrawal:
 
     def _count_again(self, key: str, ranges: list[Counted]) -> None:
         draft, file = self._draft, self._holders.get(key)
-        sound = sorted((each for _, each in ranges if not self._obstacle(each)), key=lambda each: each.start)
+        sound = sorted((each for _, each in ranges), key=lambda each: each.start)
         if not (file and sound):
             self._give_up(draft.content(key), file)
             return

@@ -272,6 +272,18 @@ def test_a_batch_in_which_the_release_died_is_finished(job, step, landing, relea
     site.verify()
 
 
+def test_batches_of_format_1_can_be_folded_and_then_withdrawn(site):
+    for name in ("a", "b", "c"):
+        site.deliver(name, name)
+        site.old("run")
+
+    site.new("prune", "--fold")
+
+    assert "Upgrade floodmark" in site.old("run", status=None).stderr
+    site.then("forget", "a", withdraws=["a"])
+    assert site.verify() == "2 files give the stored output again"
+
+
 def test_growth_that_was_held_for_an_expired_neighbour_now_counts(site):
     site.deliver("app.log", "one")
     site.deliver("old.log", "old")

@@ -127,6 +127,7 @@ def as_state(manifests: Sequence[Manifest]) -> tuple[Inputs, Groups]:
     rows: dict[str, _Row] = {}
     names: dict[str, tuple[str, ...]] = {}
     late: set[str] = set()
+    sizes: dict[_Counted, int] = {}
     inputs, groups, watermark = Inputs(), Groups(), 0
     for manifest in manifests:
         moved = [row for row in manifest.rows if row.reason.startswith(_MOVED_FROM)]
@@ -142,6 +143,9 @@ def as_state(manifests: Sequence[Manifest]) -> tuple[Inputs, Groups]:
             )
             if before is None and row.seen.mtime_ms < watermark and row.path not in earlier:
                 late.add(row.path)
+            if row.counted:
+                # A later row may describe another file: a held version, or a compressed one.
+                sizes.setdefault(row.counted, row.seen.size)
             if row.state is State.MOVED:
                 names.pop(row.path, None)
         groups.notes.append(BatchNote(manifest.batch, manifest.written_ms, stopped))
@@ -153,7 +157,7 @@ def as_state(manifests: Sequence[Manifest]) -> tuple[Inputs, Groups]:
         if content and content.end and row.counted and row.counted.group:
             members, lines = ranges.setdefault(row.counted.group, []), row.counted.digests.lines
             members.append(
-                Range(len(members), content.id, 0, content.end, lines, row.seen.size, path in late)
+                Range(len(members), content.id, 0, content.end, lines, sizes[row.counted], path in late)
             )
     _thin_out_keys(inputs.contents)
     for manifest, note in zip(manifests, groups.notes, strict=True):

@@ -400,6 +400,8 @@ def test_growth_asks_the_ledger_and_reads_no_other_manifest(life, monkeypatch):
         LocalStorage, "open", lambda self, path, *a: opened.append(path) or real(self, path, *a)
     )
     life.run()
+    # The commit makes sure that its own number is free.
     assert [path for path in opened if "manifest" in path or "other" in path] == [
-        "batches/000002/manifest.json"
+        "batches/000002/manifest.json",
+        "batches/000003/manifest.json",
     ]

@@ -20,6 +20,7 @@ from random import Random
 import pytest
 
 from floodmark import FloodmarkError
+from floodmark.core.operations.prune import prune
 from floodmark.core.plan.decisions import Request, Selection
 from tests.support.tripwire import Tripwire, crash
 from tests.support.world import LONG, Log, Story, World, counted_names, names_in
@@ -36,7 +37,7 @@ NEVER = -1
 ALWAYS = {"write": 10, "rotate": 10, "check": 10, "pause": 1}
 SOMETIMES = {
     "arrive": 4, "grow": 3, "rename": 3, "compress": 1, "delete": 2, "link": 1, "duplicate": 2, "touch": 1,
-    "look_empty": 1, "crash_a_run": 3, "race": 1, "stall_or_wake": 2, "lose_the_ledger": 1, "prune": 1,
+    "look_empty": 1, "interrupt": 5, "crash_a_run": 3, "race": 1, "stall_or_wake": 2, "lose_the_ledger": 1, "prune": 3,
     "back_up_or_restore": 1, "redo": 2, "forget": 1, "dismiss": 2, "adopt": 1,
 }  # fmt: skip
 """Events with their weights. Each history has about half of them, so that rare pairs meet often."""
@@ -55,7 +56,8 @@ class History:
         self.logs = [
             Log(self.world, path, random) for path in ["app.log", "d/web.log"][: random.randint(1, 2)]
         ]
-        weights = ALWAYS | {event: weight for event, weight in SOMETIMES.items() if random.random() < 0.5}
+        weights, scale = dict(ALWAYS), random.choice([1, 4])
+        weights |= {event: weight * scale for event, weight in SOMETIMES.items() if random.random() < 0.5}
         events = random.choices(list(weights), list(weights.values()), k=60)
         self.events = [(event, random.getrandbits(32)) for event in events]
         self.names = (f"copy{letter}" for letter in itertools.count())
@@ -116,6 +118,9 @@ class History:
     def grow(self):
         if (path := self.landed()) and not path.endswith(".gz"):
             print("grow", path)
+            if not (file := self.world.files[path]).story.seen:
+                # A copy that has gone its own way before it is seen matches nothing.
+                self.repeats.update(filter(self.is_shared, names_in(file.text)))
             self.world.write(
                 path, self.world.files[path].text + self.world.lines(self.random.choice([1, 12]))
             )
@@ -212,6 +217,15 @@ class History:
         print("crash at", step := self.random.randrange(25))
         self.attempt(Request(), step)
 
+    def interrupt(self):
+        """The logs go on while a run reads them."""
+        self.wake()
+        print("run, interrupted at look", moment := self.random.randrange(1, 8))
+        looks = itertools.count()
+        self.world.meanwhile = lambda: next(looks) == moment and (self.rotate(), self.write())
+        self.attempt(Request())
+        self.world.meanwhile = lambda: None
+
     def race(self):
         print("race")
         for racer in [self.pool.submit(self.attempt, Request()) for _ in range(2)]:
@@ -248,8 +262,8 @@ class History:
         self.site.lose_ledger()
 
     def prune(self):
-        print("prune")
-        self.pipeline().prune()
+        print("prune, fold:", fold := self.random.random() < 0.7)
+        prune(self.pipeline()._context, dry_run=False, fold=fold)
 
     def back_up_or_restore(self):
         self.wake()
@@ -340,9 +354,8 @@ class History:
         assert not self.too_often(counts), "counted twice"
 
         listed = {each.path for each in (*status.held, *status.quarantined)}
-        lost = any("it is lost" in each.reason for each in status.held)
         present = {file.story for file in world.files.values()}
-        self.reported = {story for story in self.reported - present if lost or not story.may_be_held}
+        self.reported = {story for story in self.reported - present if status.held or not story.may_be_held}
         self.reported |= {file.story for path, file in world.files.items() if path in listed and file.whole}
         for file in world.files.values():
             self.due |= names_in(file.text) if file.whole else set()
@@ -373,4 +386,7 @@ def test_each_line_counts_once_or_is_reported(landing, in_process, monkeypatch, 
     with ThreadPoolExecutor(3) as pool:
         history = History(landing, seed, pool)
         monkeypatch.setattr(time, "time", lambda: history.world.now)
+        if seed % 2:
+            # As with large files, the job then reads the input again.
+            monkeypatch.setattr("floodmark.input.reader._KEPT_BYTES", 0)
         history.live()

@@ -61,6 +61,8 @@ class World:
         self.now = 1_700_000_000.0
         self.files = {}
         self.mounted = True
+        self.meanwhile = lambda: None
+        """Called before each look at the files."""
         self.past = defaultdict(set)
         """By path, the stories that it has held."""
         self._reuse_ids = reuse_ids
@@ -107,9 +109,14 @@ class World:
         return Path("/world", path)
 
     def walk(self, folder="", skip=None):
-        return list(filter(None, map(self.stat, self.files)))
+        self.meanwhile()
+        return list(filter(None, map(self._info, self.files)))
 
     def stat(self, path):
+        self.meanwhile()
+        return self._info(path)
+
+    def _info(self, path):
         file = self.mounted and self.files.get(path)
         return FileInfo(path, len(file.stored), int(file.mtime * 1000), file.id, 0) if file else None
 
@@ -129,7 +136,8 @@ class Log:
         self.world, self.path = world, path
         self.copies, self.dated, self.compresses, self.delays = (random.random() < 0.5 for _ in range(4))
         self.keeps = random.choice([2, 3, 5])
-        self.file = world.create(path)
+        self.header = b"" if self.copies else random.choice([b"", b"from;to;time\n"])
+        self.file = world.create(path, text=self.header)
         self._buffer, self._rotated, self._day = b"", [], itertools.count(20140101)
         self._steps = itertools.chain.from_iterable(self._rotation(random) for _ in itertools.count())
 
@@ -167,7 +175,7 @@ class Log:
         else:
             world.move(log, to)
             yield f"rename to {to}"
-            new = world.create(log)
+            new = world.create(log, text=self.header)
             yield f"create {log}"
             if random.random() < 0.7:
                 self.write(0)

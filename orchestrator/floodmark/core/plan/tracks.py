@@ -51,7 +51,9 @@ class Tracker:
         by_id = {record.seen.file_id: record for record in (*own, *absent) if record.seen.file_id}
         self._read([situation.listing[record.path] for record in own], by_id)
         stayed = {record.path for record in own if self._stayed(record)}
-        self.departed = absent + [record for record in own if record.path not in stayed and not record.gone]
+        left = {record.path for record in situation.left}
+        present = (record for record in own if not record.gone or record.path in left)
+        self.departed = absent + [record for record in present if record.path not in stayed]
         for record in self.departed:
             self._depart(record)
 

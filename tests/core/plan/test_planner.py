@@ -1,0 +1,325 @@
+"""The planner alone: a listing and what is on record go in, and a plan comes out. No job runs."""
+
+from collections import defaultdict
+
+import pytest
+
+from floodmark import FloodmarkError
+from floodmark.core.changes import is_vacant
+from floodmark.core.index import keys_of
+from floodmark.core.plan.decisions import Action, Policy, Request, Selection, Situation
+from floodmark.core.plan.planner import plan
+from floodmark.input import reader
+from floodmark.input.inspection import Examiner
+from floodmark.input.reader import InputReader, Wait
+from floodmark.input.scope import Scope
+from floodmark.input.verdict import Verdict
+from floodmark.records import Group, GroupRecord, Range
+from tests.support.world import World
+
+A, B, C = (b"".join(b"%s%03d\n" % (name, n) for n in range(300)) for name in (b"a", b"b", b"c"))
+SHORT = b"one\ntwo\n"
+ANY_TEXT = Examiner(lambda head, whole: Verdict(blank=whole and not head))
+
+
+class Folder(World):
+    """Files in memory, and the records of the plans so far, as for a user's script."""
+
+    def __init__(self):
+        super().__init__()
+        self.batch, self.records, self.known, self.groups = 0, {}, {}, {}
+
+    def put(self, path, text, **how):
+        self.create(path, text=text, **how)
+
+    def plan(self, request=Request(), left=(), waiting=None, **policy):  # noqa: B008
+        listing, records = {info.path: info for info in self.walk()}, self.records
+        self.batch += 1
+        situation = Situation(
+            batch=self.batch,
+            now_ms=int(self.now * 1000),
+            listing=listing,
+            due=[
+                info
+                for path, info in sorted(listing.items())
+                if is_vacant(was := records.get(path)) or was.gone or was.seen != info or request.names(path)
+            ],
+            absent=[each for path, each in records.items() if not each.gone and path not in listing],
+            left=[records[path] for path in left],
+            waiting=waiting or {},
+            policy=Policy(**policy),
+            request=request,
+            has_holds=True,
+        )
+        self.made = made = plan(situation, self, InputReader(self, Scope(), ANY_TEXT))
+        self.records |= made.files
+        self.known |= made.contents
+        for record in made.withdraws:
+            del self.groups[record.group]
+        for index, duplicate in enumerate([False, True]):
+            group, counts = Group(self.batch, index), [c for c in made.counts if c.duplicate == duplicate]
+            ranges = [Range(n, c.content, c.source.start, c.end, c.lines, 0) for n, c in enumerate(counts)]
+            self.groups |= {group: GroupRecord(group, "", ranges)} if ranges else {}
+        return made
+
+    def counts(self, *arguments, **keywords):
+        """What the next plan counts."""
+        sources = (each.source for each in self.plan(*arguments, **keywords).counts)
+        return sorted(self.files[each.path].text[each.start : each.length] for each in sources)
+
+    def files_at(self, paths):
+        return {path: self.records[path] for path in paths if path in self.records}
+
+    def contents(self, ids):
+        return {key: self.known[key] for key in ids}
+
+    def linked(self, keys):
+        found = defaultdict(list)
+        for content in self.known.values():
+            for key in set(keys) & set(keys_of(content)):
+                found[key].append(content.id)
+        return found
+
+    def groups_of(self, content):
+        return [group for group in self.all_groups() if any(r.content == content.id for r in group.ranges)]
+
+    def all_contents(self):
+        return self.known.values()
+
+    def all_groups(self):
+        return self.groups.values()
+
+
+def counted(files):
+    folder = Folder()
+    for path, text in files.items():
+        folder.put(path, text)
+    folder.plan()
+    return folder
+
+
+def naming(**paths):
+    return Request(**{command: Selection(frozenset([path])) for command, path in paths.items()})
+
+
+@pytest.mark.parametrize(("ranges", "counts", "withdrawn"), [(True, [C], 0), (False, [A + C, B], 1)])
+def test_growth_is_a_range_or_else_redoes_its_group(ranges, counts, withdrawn):
+    folder = counted({"app.log": A, "other": B})
+    folder.write("app.log", A + C)
+    assert (folder.counts(ranges=ranges), len(folder.made.withdraws)) == (counts, withdrawn)
+
+
+@pytest.mark.parametrize("header", [b"", b"# " + b"h" * 2000 + b"\n#\n"], ids=["first line", "header"])
+@pytest.mark.parametrize(("agreed", "is_long"), [(1023, False), (1024, True)])
+def test_a_match_is_long_from_one_kibibyte_after_the_top(header, agreed, is_long):
+    text = (header or b"first\n") + b"r" * (agreed - 1) + b"\n"
+    folder = counted({"sent": text})
+    folder.put("resent", text)
+    assert folder.plan(on_duplicate="hold").actions["resent"] is (Action.HOLD if is_long else Action.COUNT)
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("app.log.1", [C]),
+        ("app-20140117.log.gz", [C]),
+        ("app.old", [SHORT + C]),
+        ("d/app.log.1", [SHORT + C]),
+    ],
+)
+def test_a_short_match_is_the_same_content_only_under_a_related_name(name, counts):
+    folder = counted({"app.log": SHORT})
+    folder.put(name, SHORT + C)
+    assert folder.counts() == counts
+
+
+@pytest.mark.parametrize(
+    ("text", "mtime_kept", "follows"), [(A, 0, True), (SHORT, 1, True), (SHORT, 0, False)]
+)
+def test_content_that_left_is_followed_if_the_match_is_long_or_the_mtime_was_kept(text, mtime_kept, follows):
+    folder = counted({"here": text})
+    folder.put("there", text, mtime=folder.files.pop("here").mtime * mtime_kept)
+    assert folder.counts() == ([] if follows else [text])
+
+
+def test_content_that_left_before_the_last_run_comes_back_as_a_duplicate():
+    folder = counted({"here": A, "other": B})
+    folder.remove("here")
+    folder.plan()
+    folder.put("there", A)
+    assert [each.duplicate for each in folder.plan().counts] == [True]
+
+
+@pytest.mark.parametrize("taken", [False, True], ids=["free", "taken"])
+def test_content_that_left_while_the_listing_was_empty_has_only_just_left(taken):
+    folder = counted({"here": A})
+    folder.remove("here")
+    folder.plan()
+    folder.put("there", A + C)
+    if taken:
+        folder.put("here", B)
+    assert folder.counts(left=["here"]) == [B] * taken + [C]
+
+
+@pytest.mark.parametrize(("others", "counts"), [({"app.log": B}, [C]), ({}, [SHORT + C])])
+def test_a_short_file_is_followed_from_one_rotated_name_to_the_next_only_beside_its_log(others, counts):
+    folder = counted({"app.log.1": SHORT} | others)
+    folder.remove("app.log.1")
+    folder.put("app.log.2.gz", SHORT + C)
+    assert folder.counts() == counts
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_new"),
+    [
+        ("app.log.1", A[:1200], False),
+        ("app.log.1", A[:3], False),
+        ("app.log.1", A[:1195] + b"diff\n", True),
+        ("app.log.1", A[:5], True),
+        ("unrelated", A[:1200], True),
+    ],
+    ids=["copy", "within the first line", "other end", "perhaps a header", "other name"],
+)
+def test_a_shorter_file_adds_nothing_only_if_it_is_known_to_be_a_copy(name, text, is_new):
+    folder = counted({"app.log": A})
+    folder.put(name, text)
+    assert folder.counts() == [text] * is_new
+
+
+def test_the_archive_of_a_shorter_copy_adds_nothing():
+    folder = counted({"app.log": A[:5]})
+    folder.put("app.log.1", A[:5])
+    folder.write("app.log", A)
+    folder.plan(ranges=False)
+    folder.write("app.log", b"")
+    folder.put("app.log.1.gz", A[:5])
+    assert folder.counts(ranges=False) == []
+
+
+def test_the_file_with_the_same_id_is_the_continuation_and_one_that_diverges_is_new():
+    folder = counted({"app.log": A})
+    folder.write("app.log", A + B)
+    folder.put("app.log.1", A + C)
+    assert folder.counts() == [A + C, B]
+
+
+def test_a_new_file_at_the_old_path_is_new_although_it_begins_alike():
+    folder = counted({"app.log": SHORT})
+    folder.move("app.log", "app.log.1")
+    folder.plan()
+    folder.put("app.log", SHORT + B)
+    assert folder.counts() == [SHORT + B]
+
+
+@pytest.mark.parametrize(
+    ("on_change", "action", "counts", "withdrawn"),
+    [("hold", Action.HOLD, [], 0), ("replace", Action.REDO, [B], 1), ("add", Action.COUNT, [B], 0)],
+)
+def test_on_change_decides_about_an_overwrite(on_change, action, counts, withdrawn):
+    folder = counted({"day-1.csv": A})
+    folder.write("day-1.csv", B)
+    folder.put("day-2.csv", b"")
+    assert folder.counts(on_change=on_change) == counts
+    assert (folder.made.actions["day-1.csv"], len(folder.made.withdraws)) == (action, withdrawn)
+
+
+def test_a_log_whose_copy_was_made_while_it_was_empty_is_not_overwritten():
+    folder = counted({"app.log": A, "app.log.1": b""})
+    folder.write("app.log", B)
+    assert (folder.counts(on_change="replace"), folder.made.withdraws) == ([B], [])
+
+
+@pytest.mark.parametrize(("others", "action"), [({"app.log": B}, Action.COUNT), ({}, Action.HOLD)])
+def test_a_rotated_name_that_takes_over_from_its_neighbour_is_not_overwritten(others, action):
+    folder = counted({"app.log.1": b"", "app.log.2": A} | others)
+    folder.move("app.log.1", "app.log.2")
+    assert folder.plan().actions["app.log.2"] is action
+
+
+def test_a_hold_follows_its_content_and_outlasts_its_file():
+    folder = counted({"data": A})
+    folder.write("data", B)
+    folder.plan()
+    folder.put("moved.gz", B + C)
+    folder.remove("data")
+    assert folder.counts() == []
+    folder.remove("moved.gz")
+    folder.plan()
+    assert [(each.path, each.paths) for each in folder.all_contents() if each.hold] == [("moved.gz", ())]
+
+
+def test_a_hold_ends_when_the_old_version_turns_up_under_a_rotated_name():
+    folder = counted({"app.log": A})
+    folder.write("app.log", B)
+    folder.plan()
+    folder.put("app.log.1", A)
+    assert folder.counts() == [B]
+
+
+def test_a_duplicate_whose_original_is_truncated_has_its_overlap_withdrawn():
+    folder = counted({"app.log": A})
+    folder.put("old/copy", A)
+    assert folder.counts() == [A]
+    folder.write("app.log", B)
+    assert folder.counts() == [B]
+    assert [each.group.batch for each in folder.made.withdraws] == [2]
+
+
+@pytest.mark.parametrize(("quiet", "counts", "waits"), [(59, [C], True), (60, [C + b"half"], False)])
+def test_an_unfinished_line_waits_for_a_minute(quiet, counts, waits):
+    folder = counted({"app.log": A})
+    folder.write("app.log", A + C + b"half")
+    folder.now += quiet
+    assert (folder.counts(), folder.made.waiting) == (counts, {"app.log": Wait.UNFINISHED} if waits else {})
+
+
+def test_a_counted_half_line_that_is_continued_has_its_range_redone():
+    folder = counted({"app.log": A + b"ha"})
+    folder.write("app.log", A + b"half\n")
+    assert (folder.counts(), len(folder.made.withdraws)) == ([A + b"half\n"], 1)
+
+
+def test_a_counted_half_line_that_cannot_be_redone_is_reported():
+    folder = counted({"app.log": A + b"ha", "old": B})
+    folder.remove("old")
+    folder.write("app.log", A + b"half\n" + C)
+    assert (folder.counts(), [text for _, _, text in folder.made.half_lines]) == ([C], [b"half"])
+
+
+def test_forget_redoes_the_rest_of_the_group_or_is_refused():
+    folder = counted({"a": A, "b": B, "c": C})
+    assert folder.counts(naming(forget="a")) == [B, C]
+    folder.remove("c")
+    with pytest.raises(FloodmarkError, match="c is gone"):
+        folder.plan(naming(forget="b"))
+
+
+def test_nothing_is_decided_while_lost_content_may_be_in_an_archive_that_is_being_written():
+    folder = counted({"app.log": A})
+    folder.write("app.log", B)
+    folder.put("app.log.1.gz", A, share=0.5)
+    made = folder.plan(waiting={"app.log.1.gz": Wait.YOUNG})
+    assert (made.changes, made.waiting["app.log"]) == (False, Wait.UNCLEAR)
+
+
+LARGE = A * 400
+EDITS = {"start": 100, "middle": len(LARGE) // 2, "end": len(LARGE) - 65_000}
+
+
+@pytest.mark.parametrize(
+    ("edit", "limit", "keeps_id", "noticed"),
+    [
+        ("middle", len(LARGE), True, False),
+        ("start", len(LARGE), True, True),
+        ("end", len(LARGE), True, True),
+        ("middle", len(LARGE), False, True),
+        ("middle", reader.SHORTCUT_BYTES, True, True),
+    ],
+)
+def test_only_a_large_file_that_grew_and_kept_its_id_is_compared_at_its_ends_alone(
+    monkeypatch, edit, limit, keeps_id, noticed
+):
+    monkeypatch.setattr(reader, "SHORTCUT_BYTES", limit)
+    folder, at = counted({"app.log": LARGE}), EDITS[edit]
+    (folder.write if keeps_id else folder.put)("app.log", LARGE[:at] + b"!" + LARGE[at + 1 :] + C)
+    assert folder.plan().actions["app.log"] is (Action.HOLD if noticed else Action.REDO)

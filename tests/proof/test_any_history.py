@@ -37,8 +37,8 @@ NEVER = -1
 ALWAYS = {"write": 10, "rotate": 10, "check": 10, "pause": 1}
 SOMETIMES = {
     "arrive": 4, "grow": 3, "rename": 3, "compress": 1, "delete": 2, "link": 1, "duplicate": 2, "touch": 1,
-    "look_empty": 1, "interrupt": 5, "crash_a_run": 3, "race": 1, "stall_or_wake": 2, "lose_the_ledger": 1, "prune": 3,
-    "back_up_or_restore": 1, "redo": 2, "forget": 1, "dismiss": 2, "adopt": 1,
+    "look_empty": 1, "interrupt": 5, "crash_a_run": 3, "race": 1, "stall_or_wake": 2, "lose_the_ledger": 1,
+    "prune": 3, "back_up_or_restore": 1, "redo": 2, "forget": 1, "dismiss": 2, "adopt": 1,
 }  # fmt: skip
 """Events with their weights. Each history has about half of them, so that rare pairs meet often."""
 
@@ -305,6 +305,9 @@ class History:
         path, file, chosen = self.chosen()
         if file:
             print("forget", path)
+            if file.text.count(b"\n") < 2 and self.job != "interactions":
+                # To a script a header is a line, so a file with no more is a copy of its log's start.
+                self.excuse(*(other for other in self.world.past if other[:5] == path[:5]))
             self.excuse(path)
             self.excuse_overwritten(file.story)
             done = self.attempt(Request(forget=chosen), self.some_step())
@@ -326,8 +329,8 @@ class History:
                 self.excused |= file.story.lines
                 file.story.may_be_held |= self.job == "script without ranges"
 
-    def excuse(self, path):
-        for story in self.world.past[path]:
+    def excuse(self, *paths):
+        for story in (story for path in paths for story in self.world.past[path]):
             self.excused |= story.lines
 
     def excuse_overwritten(self, story):

@@ -211,6 +211,15 @@ def test_a_new_file_at_the_old_path_is_new_although_it_begins_alike():
     assert folder.counts() == [SHORT + B]
 
 
+def test_a_log_is_followed_to_a_name_that_a_file_with_only_its_header_had():
+    folder = counted({"app.log": b"header\n" + SHORT, "app.log.1": b"header\n"})
+    folder.move("app.log.1", "app.log.2")
+    folder.plan()
+    folder.move("app.log", "app.log.1")
+    folder.write("app.log.1", b"header\n" + SHORT + C)
+    assert folder.counts() == [C]
+
+
 @pytest.mark.parametrize(
     ("on_change", "action", "counts", "withdrawn"),
     [("hold", Action.HOLD, [], 0), ("replace", Action.REDO, [B], 1), ("add", Action.COUNT, [B], 0)],

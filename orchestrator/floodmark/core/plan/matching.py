@@ -91,6 +91,7 @@ class Matcher:
         if own and record and not self.stayed(file, record):
             return None
         renamed_away = file.path in track.vacated or self._renamed_away(file.path, content, record)
+        renamed_away = renamed_away and not self._takes_over(file, track)
         own = own and not renamed_away
         by_name = own or (not renamed_away and any(related(file.path, name) for name in self.names(track)))
         agreed = self._agreed(file, track, by_name)
@@ -127,6 +128,18 @@ class Matcher:
             return False
         put_back = record and record.content and content.id in self.draft.recorded(record.content).replaces
         return not put_back and all(uncompressed(other) != path for other in content.paths)
+
+    def _takes_over(self, file: Inspection, track: Track) -> bool:
+        """Whether a rotation has just brought the content here, to a name that only a shorter copy had."""
+        log, found = parent(file.path), track.lead.length if track.lead else 0
+        return any(
+            log in (each.path, parent(each.path))
+            and each.path != file.path
+            and found < each.end.offset <= file.length
+            and not self._holder(track.content, each.end.offset)
+            for each in track.departures
+            if log and each.end and track.content
+        )
 
     def _agreed(self, file: Inspection, track: Track, by_name: bool) -> int | None:
         """The length of the shorter of the two, if it is a prefix of the other."""

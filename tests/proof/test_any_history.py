@@ -20,8 +20,8 @@ from random import Random
 import pytest
 
 from floodmark import FloodmarkError
-from floodmark.core.operations.prune import prune
 from floodmark.core.plan.decisions import Request, Selection
+from floodmark.input.reader import Wait
 from tests.support.tripwire import Tripwire, crash
 from tests.support.world import LONG, Log, Story, World, counted_names, names_in
 
@@ -52,6 +52,8 @@ class History:
             "on_duplicate": random.choice(["count", "count", "skip", "hold"]),
             "max_files": random.choice([1, 2, 100, 100]),
         }
+        if seed % 5 == 4:
+            self.settings["settle"] = 1
         self.world = World(reuse_ids=random.random() < 0.5)
         self.logs = [
             Log(self.world, path, random) for path in ["app.log", "d/web.log"][: random.randint(1, 2)]
@@ -82,6 +84,7 @@ class History:
                 assert not self.too_often(self.counts()), "counted twice"
         finally:
             self.wake()
+        self.pause()
         self.check()
         assert self.pipeline().verify().ok
 
@@ -139,6 +142,8 @@ class History:
             print("compress", path)
             file = self.world.files[path]
             self.take_path(f"{path}.gz", file.story)
+            if len(self.world.paths(file)) > 1:
+                self.may_repeat(file)
             self.world.create(f"{path}.gz", file.story, file.text, mtime=file.mtime)
             self.world.remove(path)
 
@@ -163,10 +168,13 @@ class History:
             print("duplicate", path, to := next(self.names))
             file = self.world.files[path]
             self.world.create(to, Story(may_be_held=True), file.text)
-            file.story.may_be_held = True
-            self.may_be_mistaken(file)
-            if self.settings["on_duplicate"] == "count":
-                self.repeats.update(names_in(file.text))
+            self.may_repeat(file)
+
+    def may_repeat(self, file):
+        file.story.may_be_held = True
+        self.may_be_mistaken(file)
+        if self.settings["on_duplicate"] == "count":
+            self.repeats.update(names_in(file.text))
 
     def landed(self):
         """Some file that is no log."""
@@ -263,7 +271,7 @@ class History:
 
     def prune(self):
         print("prune, fold:", fold := self.random.random() < 0.7)
-        prune(self.pipeline()._context, dry_run=False, fold=fold)
+        self.pipeline().prune(fold=fold)
 
     def back_up_or_restore(self):
         self.wake()
@@ -352,15 +360,20 @@ class History:
     def check(self):
         print("run", {path: (file.id, len(file.text)) for path, file in self.world.files.items()})
         world, pipeline = self.world, self.pipeline()
-        self.show(pipeline.run())
+        result = self.show(pipeline.run())
+        waiting = {each.path for each in result.files if each.reason in (Wait.YOUNG, Wait.UNCLEAR)}
         status, counts = pipeline.status(), self.counts()
         assert not self.too_often(counts), "counted twice"
 
         listed = {each.path for each in (*status.held, *status.quarantined)}
         present = {file.story for file in world.files.values()}
         self.reported = {story for story in self.reported - present if status.held or not story.may_be_held}
-        self.reported |= {file.story for path, file in world.files.items() if path in listed and file.whole}
-        for file in world.files.values():
+        # A hold names one file, and covers those that continue it.
+        stopped = [file for path, file in world.files.items() if path in listed and file.whole]
+        starts = tuple(file.text for file in stopped if len(file.text) > LONG)
+        stopped += [file for file in world.files.values() if file.text.startswith(starts)]
+        self.reported |= {file.story for file in stopped}
+        for file in (file for path, file in world.files.items() if path not in waiting):
             self.due |= names_in(file.text) if file.whole else set()
             file.story.seen = max(file.story.seen, len(file.text))
         missing = self.due.difference(counts, self.excused, *(story.lines for story in self.reported))

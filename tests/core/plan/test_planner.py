@@ -274,6 +274,27 @@ def test_a_duplicate_whose_original_is_truncated_has_its_overlap_withdrawn():
     assert [each.group.batch for each in folder.made.withdraws] == [2]
 
 
+def test_only_the_newest_duplicate_is_taken_for_the_copy_of_a_truncated_file():
+    folder = counted({"app.log": A})
+    folder.put("older", A)
+    folder.put("newer", A)
+    folder.plan(on_duplicate="hold")
+    folder.write("older", A + B)
+    folder.write("newer", A + C)
+    folder.write("app.log", b"")
+    assert folder.counts(on_duplicate="hold") == [C]
+    assert [each.path for each in folder.all_contents() if each.hold] == ["older"]
+
+
+def test_a_duplicate_stays_counted_when_its_forgotten_original_is_overwritten():
+    folder = counted({"sent": A})
+    folder.put("resent", A)
+    folder.plan()
+    folder.plan(naming(forget="sent"))
+    folder.write("sent", B)
+    assert (folder.counts(), folder.made.withdraws) == ([B], [])
+
+
 @pytest.mark.parametrize(("quiet", "counts", "waits"), [(59, [C], True), (60, [C + b"half"], False)])
 def test_an_unfinished_line_waits_for_a_minute(quiet, counts, waits):
     folder = counted({"app.log": A})

@@ -15,6 +15,9 @@ from floodmark.input.names import parent, related, uncompressed
 from floodmark.records import Content, FileRecord, Point, State
 from floodmark.storage.base import FileInfo
 
+LIVE = (State.COUNTED, State.ADOPTED, State.DISMISSED)
+"""The states of a content whose growth counts, and which another file can overwrite."""
+
 
 @dataclass(eq=False, slots=True)
 class Track:
@@ -42,6 +45,12 @@ class Track:
     def lead(self) -> Inspection | None:
         """Its longest file."""
         return max(self.files, key=lambda file: file.length, default=None)
+
+    @property
+    def length(self) -> int:
+        """As far as it is recorded, or any of its files goes."""
+        recorded = self.content.end.offset if self.content and self.content.end else 0
+        return max([recorded, *(file.length for file in self.files)])
 
     @property
     def path(self) -> str:
@@ -93,7 +102,7 @@ class Matcher:
         renamed_away = file.path in track.vacated or self._renamed_away(file.path, content, record)
         renamed_away = renamed_away and not self._takes_over(file, track)
         own = own and not renamed_away
-        by_name = own or (not renamed_away and any(related(file.path, name) for name in self.names(track)))
+        by_name = own or (not renamed_away and any(related(file.path, name) for name in self._names(track)))
         agreed = self._agreed(file, track, by_name)
         if agreed is None or (agreed <= file.header and not own):
             return None
@@ -112,7 +121,7 @@ class Matcher:
             kind = Kind.DUPLICATE if long else Kind.COINCIDENCE
         return Match(track, kind, agreed, bool(mtimes), own, departure)
 
-    def names(self, track: Track) -> list[str]:
+    def _names(self, track: Track) -> list[str]:
         recorded = (*track.content.paths, *track.content.names) if track.content else ()
         logs = filter(None, (self.log_of(record.path) for record in track.departures))
         return [*recorded, *logs, *(file.path for file in track.files)]

@@ -8,14 +8,12 @@ from msgspec.structs import replace
 
 from floodmark.core.plan.decisions import Action, Situation
 from floodmark.core.plan.draft import Draft
-from floodmark.core.plan.matching import Kind, Track
+from floodmark.core.plan.matching import LIVE, Kind, Track
 from floodmark.core.plan.tracks import Tracker
 from floodmark.input.inspection import Inspection
 from floodmark.input.names import related, uncompressed, unrotated
 from floodmark.records import Cause, Content, Duplicate, FileRecord, Point, State
 from floodmark.storage.base import FileInfo
-
-_LIVE = (State.COUNTED, State.ADOPTED, State.DISMISSED)
 
 
 class Paths:
@@ -133,9 +131,9 @@ class Paths:
         situation, placed = self._situation, self._tracker.placed
 
         def is_changed(info: FileInfo) -> bool:
-            if (track := placed.get(info.path)) and track.content:
-                return info.path not in track.content.paths and not self._was_listed(info)
-            return not self._was_listed(info)
+            track, record = placed.get(info.path), self._draft.recorded_file(info.path)
+            stayed = track and track.content and info.path in track.content.paths
+            return not (stayed or (record and record.seen == info))
 
         changed = (info.path for info in (*situation.due, *situation.later) if is_changed(info))
         gone = (record.path for record in (*situation.absent, *situation.left))
@@ -145,10 +143,6 @@ class Paths:
             _by_log(path for path in gone if path not in situation.listing),
             _by_log(empty),
         ]
-
-    def _was_listed(self, info: FileInfo) -> bool:
-        record = self._draft.recorded_file(info.path)
-        return record is not None and record.seen == info
 
     def _displace(self, file: Inspection, track: Track | None) -> tuple[str, ...]:
         """Deal with the content that was at the file's path. Returns what the file overwrote, if it did."""
@@ -168,7 +162,7 @@ class Paths:
         if known or old.path != path or marked or self._was_rotated(path):
             draft.amend(old.id, expired=True)
             return ()
-        return (*([old.id] if old.state in _LIVE else []), *old.replaces)
+        return (*([old.id] if old.state in LIVE else []), *old.replaces)
 
     def _begin(self, track: Track, replaces: tuple[str, ...]) -> None:
         draft, original, lead = self._draft, track.original, track.lead
@@ -176,7 +170,7 @@ class Paths:
         duplicate, twin = self._diverged(lead), ""
         if original and original.kind is Kind.DUPLICATE:
             duplicate = Duplicate(original.track.id, draft.content(original.track.id).path, original.agreed)
-        elif original and original.agreed == lead.length == _length(original.track):
+        elif original and original.agreed == lead.length == original.track.length:
             twin = draft.content(original.track.id).path
         elif original and original.same_id and original.track.departures and original.agreed < lead.length:
             draft.warnings.append(
@@ -221,8 +215,3 @@ def _by_log(paths: Iterable[str]) -> dict[str, set[str]]:
     for path in paths:
         found[unrotated(path)].add(path)
     return found
-
-
-def _length(track: Track) -> int:
-    recorded = track.content.end.offset if track.content and track.content.end else 0
-    return max([recorded, *(file.length for file in track.files)])

@@ -37,6 +37,7 @@ def plan(situation: Situation, past: Past, reader: Reader) -> Plan:
     planner = _Planner(situation, past, reader)
     if planner.is_unclear():
         return planner.postpone()
+    # Sorting can show that files which did not change need a new decision. They are then sorted in too.
     released, copies = planner.released(), planner.copies()
     if released or copies:
         paths = {*released, *copies} - {info.path for info in situation.due}
@@ -100,19 +101,21 @@ class _Planner:
 
     def copies(self) -> dict[str, Content]:
         """By path, the duplicates whose original has been truncated: they were a rotation's copies."""
-        draft, tracker, found = self._draft, self._tracker, {}
-        for record in self._lost:
-            original = draft.recorded(record.content)
-            if record.path not in self._situation.listing or len(original.paths) > 1:
-                continue
-            alike = {key for ids in self._past.linked(original.keys).values() for key in ids}
-            for copy in map(draft.recorded, sorted(alike)):
-                if copy.duplicate and copy.duplicate.original == original.id:
-                    track = tracker.track_of(copy.id)
-                    path = track.files[0].path if track.files else copy.path
-                    if path in self._situation.listing and self._is_copy(path, copy, original):
-                        found[path] = copy
-        return found
+        truncated = (record.content for record in self._lost if record.path in self._situation.listing)
+        return dict(filter(None, (self._copy_of(self._draft.recorded(key)) for key in truncated)))
+
+    def _copy_of(self, original: Content) -> tuple[str, Content] | None:
+        """A content has one continuation, so of several duplicates only the newest is taken."""
+        if len(original.paths) > 1 or original.state not in (State.COUNTED, State.ADOPTED):
+            return None
+        alike = {key for ids in self._past.linked(original.keys).values() for key in ids}
+        for copy in sorted(map(self._draft.recorded, sorted(alike)), key=lambda each: -each.mtime_ms):
+            if copy.duplicate and copy.duplicate.original == original.id:
+                track = self._tracker.track_of(copy.id)
+                path = track.lead.path if track.lead else copy.path
+                if path in self._situation.listing and self._is_copy(path, copy, original):
+                    return path, copy
+        return None
 
     def _is_copy(self, path: str, copy: Content, original: Content) -> bool:
         assert copy.duplicate

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from floodmark.core.plan.decisions import Reader, Situation
 from floodmark.core.plan.draft import Draft
-from floodmark.core.plan.matching import Kind, Match, Matcher, Track
+from floodmark.core.plan.matching import LIVE, Kind, Match, Matcher, Track
 from floodmark.input import names
 from floodmark.input.digests import SHORT
 from floodmark.input.inspection import FORMAT_1_START, Inspection
@@ -16,7 +16,6 @@ from floodmark.storage.base import FileInfo
 MOST_ALIKE = 32
 """So many contents are indexed under one start. Without a limit, files with a long common preamble would
 each be compared with all the others."""
-_GROWS_IN_RANGES = (State.COUNTED, State.ADOPTED, State.DISMISSED)
 
 
 class Tracker:
@@ -138,7 +137,7 @@ class Tracker:
     def _continued(self, info: FileInfo, contents: Sequence[Content]) -> Content | None:
         if not self._situation.policy.ranges or self._situation.request.selects:
             return None
-        growing = (each for each in contents if each.state in _GROWS_IN_RANGES and not each.hold)
+        growing = (each for each in contents if each.state in LIVE and not each.hold)
         return next((each for each in growing if each.file_id == info.file_id), None)
 
     def _depart(self, record: FileRecord) -> None:
@@ -244,14 +243,13 @@ class Tracker:
         assert file.end
         track.files.append(file)
         self.placed[file.path] = track
-        keys = [*(point.digest for point in file.starts[-1:]), file.end.point.digest[:SHORT]]
-        for key in [
-            *keys,
-            *names.keys_of(file.path),
-            *([f"id {file.info.file_id}"] * bool(file.info.file_id)),
-        ]:
-            if key not in keys or len(self._pool[key]) < MOST_ALIKE:
+        for key in [*(point.digest for point in file.starts[-1:]), file.end.point.digest[:SHORT]]:
+            if len(self._pool[key]) < MOST_ALIKE:
                 self._pool[key].append(track)
+        for key in names.keys_of(file.path):
+            self._pool[key].append(track)
+        if file.info.file_id:
+            self._pool[f"id {file.info.file_id}"].append(track)
 
 
 def _same_id(info: FileInfo, record: FileRecord | None) -> bool:

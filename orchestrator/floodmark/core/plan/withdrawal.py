@@ -166,6 +166,7 @@ class Withdrawal:
             self._draft.amend(key, counted_in=max(left, default=0))
 
     def _count_again(self, key: str, ranges: list[Counted]) -> None:
+        """`ranges` are those that the content's file still holds."""
         draft, file = self._draft, self._holders.get(key)
         sound = sorted((each for _, each in ranges), key=lambda each: each.start)
         if not (file and sound):

@@ -115,7 +115,9 @@ def whole_lines(folder):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FLOODMARK_TEST_ROTATIONS", 1))))
-@pytest.mark.parametrize("directives", map(" ".join, itertools.product(WAYS, COMPRESSION, NAMING)))
+@pytest.mark.parametrize(
+    "directives", [" ".join(each) for each in itertools.product(WAYS, COMPRESSION, NAMING)]
+)
 @pytest.mark.parametrize("job", JOBS)
 def test_every_whole_line_that_a_run_could_see_counts_once(landing, in_process, job, directives, seed):
     random, due, met = Random(f"{job} {directives} {seed}"), set(), set()

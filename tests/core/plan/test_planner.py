@@ -353,3 +353,14 @@ def test_only_a_large_file_that_grew_and_kept_its_id_is_compared_at_its_ends_alo
     folder, at = counted({"app.log": LARGE}), EDITS[edit]
     (folder.write if keeps_id else folder.put)("app.log", LARGE[:at] + b"!" + LARGE[at + 1 :] + C)
     assert folder.plan().actions["app.log"] is (Action.HOLD if noticed else Action.REDO)
+
+
+@pytest.mark.parametrize("other", [b"!" + LARGE[1:] + C, LARGE[:300_000] + B * 300], ids=["start", "end"])
+def test_a_large_file_that_differs_at_either_end_is_read_whole_and_so_is_known_again(monkeypatch, other):
+    monkeypatch.setattr(reader, "SHORTCUT_BYTES", len(LARGE))
+    folder = counted({"app.log": LARGE})
+    folder.write("app.log", other)
+    folder.plan()
+    folder.remove("app.log")
+    folder.put("app.log.gz", other)
+    assert folder.counts() == []

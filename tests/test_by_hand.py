@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 
 import happybase
@@ -39,6 +40,7 @@ REVIEWS = {
 CASES = {
     "interactions": Case("interactions", CONTACTS),
     "reviews": Case("reviews", REVIEWS),
+    "From a clone": Case("interactions", CONTACTS),
     "load": Case("load", PEOPLE),
     "load into HBase": Case(
         "load",
@@ -74,7 +76,7 @@ def test_every_section_has_a_case():
 def test_every_script_is_on_the_page():
     commands = "".join(sections().values())
     scripts = [*bundled("streaming").glob("*.py"), *bundled("pig").glob("*.pig")]
-    assert [script.name for script in scripts if f"{script.parent.name}/{script.name}" not in commands] == []
+    assert [script.name for script in scripts if f"/{script.name}" not in commands] == []
 
 
 @pytest.mark.cluster
@@ -85,12 +87,13 @@ def test_the_commands_give_floodmarks_rows(heading, hdfs, hdfs_folder, hbase_tab
     for name, text in case.files.items():
         hdfs.write(f"in/{name}", [text.encode()])
         (tmp_path / "in" / name).write_bytes(text.encode())
-    for folder in ("streaming", "pig"):
-        shutil.copytree(bundled(folder), here / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    # The scripts that floodmark writes must work with no `streaming/` near them.
+    folder = "streaming" if "streaming/" in sections()[heading] else "pig"
+    shutil.copytree(bundled(folder), here / folder, ignore=shutil.ignore_patterns("__pycache__"))
     if case.cells:
         connect().create_table(hbase_table, {"cf": {}})
     variables = {
-        "PATH": f"{BIN}:{os.environ['PATH']}",
+        "PATH": f"{BIN}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
         "INPUT": f"{hdfs_folder}/in",
         "OUTPUT": f"{hdfs_folder}/out",
         "STREAMING_JAR": subprocess.check_output(

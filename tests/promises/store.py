@@ -3,6 +3,7 @@
 A sample that exists is never made again: it stands for what users have on their disks.
 """
 
+import gzip
 import json
 import os
 import shutil
@@ -41,6 +42,11 @@ output = "words/out"
 job = { mapper = "cat" }
 input = "lines/in"
 output = "lines/out"
+
+[pipelines.logs]
+job = "interactions"
+input = "logs/in"
+output = "logs/out"
 """
 
 
@@ -50,6 +56,7 @@ def fill(folder):
         shutil.copy(ROOT / "examples/word-count" / script, folder)
     pipelines = load(folder / "floodmark.toml")
     rows = {"calls": log, "phones": lambda name: f"Phone\t99\tShop\t{name} is good\n"}
+    fill_logs(Landing(folder / "logs"), pipelines.pop("logs"))
     for name, pipeline in pipelines.items():
         row = rows.get(name, lambda name: f"{name} came\n")
         files = Landing(folder / name)
@@ -64,9 +71,30 @@ def fill(folder):
         if name == "calls":
             files.put("march", log("ann", "bob", day="2014-03-01") + "a;b;never\n")
         pipeline.run()
+        if name in ("phones", "lines"):
+            pipeline.prune(fold=True)
         pipeline.forget("forgotten")
     pipelines["calls"].export(f"sqlite:///{folder}/exported.db")
     (folder / "hbase.json").write_text(json.dumps(hbase_cells(folder), indent=1))
+
+
+def fill_logs(files, pipeline):
+    """Since format 2: a history long enough for a checkpoint and subtotals, most of it folded."""
+    files.put("app.log", log(*["top"] * 6000))
+    files.put("export", log(*["twice"] * 100))
+    files.put("small", log("small"))
+    pipeline.run()
+    files.put("resent", log(*["twice"] * 100))
+    for number in range(110):
+        files.append("app.log", log("grown") + "a;b;never\n" * (number == 5))
+        pipeline.run()
+    files.put("app.log.1.gz", gzip.compress((files.input / "app.log").read_bytes()))
+    files.put("app.log", log("rotated"))
+    files.put("small", log("lost"))
+    pipeline.run()
+    pipeline.prune(fold=True)
+    files.remove("small")
+    pipeline.run()
 
 
 def hbase_cells(folder):

@@ -11,14 +11,15 @@ import pytest
 
 from floodmark import Action, Pipeline, load
 from floodmark.core import history
+from floodmark.records import FORMAT
 from tests.support.cluster import THRIFT
-from tests.support.landing import counts_in
+from tests.support.landing import counts_in, log, one_off
 
 NAMES = ["calls", "phones", "words", "lines"]
 COUNTED = ["deleted", "grown", "held", "kept", "more", "moved"]
 
 
-@pytest.fixture(params=[1])
+@pytest.fixture(params=range(1, FORMAT + 1))
 def sample(request, tmp_path):
     archive = Path(__file__).parent / f"format-{request.param}.tar.gz"
     subprocess.run(["tar", "-xzf", archive, "-C", tmp_path], check=True)
@@ -83,6 +84,29 @@ def test_the_batches_alone_give_the_same_results_again(sample, name):
     assert load(sample / "floodmark.toml")[name].verify(repair=True).ok
 
     assert {file.name: file.read_bytes() for file in (output / "results").iterdir()} == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sample", range(2, FORMAT + 1), indirect=True)
+def test_a_long_folded_history_opens_and_carries_on(sample, no_rebuilding):
+    pipeline, folder = load(sample / "floodmark.toml")["logs"], sample / "logs"
+    assert list(folder.glob("out/checkpoints/*"))
+    assert list(folder.glob("out/**/*.zip"))
+
+    status = pipeline.status()
+    assert [each.path for each in status.held + status.duplicates] == ["small", "resent"]
+    assert "it is lost" in status.held[0].reason
+    assert pipeline.verify().ok
+
+    (folder / "in/app.log.1.gz").rename(folder / "in/app.log.2.gz")
+    (folder / "in/app.log").write_text(log("rotated", "new"))
+    assert pipeline.run().processed == ["app.log"]
+    (folder / "in/export").unlink()
+    pipeline.forget("resent")
+    rest = log("small", "rotated", "new", *["twice"] * 100)
+    assert counts_in(folder / "out/results") == one_off(rest, log(*["top"] * 6000, *["grown"] * 110))
+    pipeline.forget("app.log.2.gz")
+    assert counts_in(folder / "out/results") == one_off(rest)
 
 
 def test_an_exported_database_is_recognised_and_only_its_changed_month_written(sample):

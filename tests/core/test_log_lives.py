@@ -246,6 +246,16 @@ def test_an_adopted_log_counts_from_where_it_was_adopted(fresh, copies):
     fresh.has(C)
 
 
+def test_an_adopted_empty_file_that_becomes_a_copy_adds_nothing(fresh):
+    fresh.put("app.log", "", age=100)
+    fresh.put("app.log.1", "", age=100)
+    assert fresh.pipeline().adopt("2100-01-01").paths(Action.ADOPT) == ["app.log", "app.log.1"]
+    fresh.append("app.log", A)
+    fresh.append("app.log.1", A)
+    fresh.run()
+    fresh.has(A)
+
+
 @pytest.mark.parametrize("text", [A, log("short")], ids=["long", "short"])
 def test_a_hard_link_adds_nothing(fresh, text):
     fresh.put("app.log", text)

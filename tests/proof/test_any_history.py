@@ -121,9 +121,11 @@ class History:
     def grow(self):
         if (path := self.landed()) and not path.endswith(".gz"):
             print("grow", path)
-            if not (file := self.world.files[path]).story.seen:
-                # A copy that has gone its own way before it is seen matches nothing.
-                self.repeats.update(filter(self.is_shared, names_in(file.text)))
+            file = self.world.files[path]
+            for other in {each.story for each in self.world.files.values()} - {file.story}:
+                if not (file.story.seen and other.seen):
+                    # A copy and its original that differ before both are seen need not match.
+                    self.repeats.update(file.story.lines & other.lines)
             self.world.write(
                 path, self.world.files[path].text + self.world.lines(self.random.choice([1, 12]))
             )
@@ -318,6 +320,8 @@ class History:
                 self.excuse(*(other for other in self.world.past if other[:5] == path[:5]))
             self.excuse(path)
             self.excuse_overwritten(file.story)
+            # Nothing is a duplicate of a forgotten file, which counts again when it changes.
+            self.repeats.update(filter(self.is_shared, file.story.lines))
             done = self.attempt(Request(forget=chosen), self.some_step())
             if done and file.whole and not any(map(self.repeats.get, file.story.lines)):
                 assert file.story.may_be_held or not names_in(file.text) & set(self.counts()), "not forgotten"

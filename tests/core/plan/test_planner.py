@@ -257,6 +257,14 @@ def test_a_hold_follows_its_content_and_outlasts_its_file():
     assert [(each.path, each.paths) for each in folder.all_contents() if each.hold] == [("moved.gz", ())]
 
 
+def test_a_hold_on_growth_names_the_file_that_grew():
+    folder = counted({"app.log.1": SHORT, "old": B})
+    folder.remove("old")
+    folder.put("app.log", SHORT + C)
+    assert folder.counts(ranges=False) == []
+    assert [each.path for each in folder.all_contents() if each.hold] == ["app.log"]
+
+
 def test_a_hold_ends_when_the_old_version_turns_up_under_a_rotated_name():
     folder = counted({"app.log": A})
     folder.write("app.log", B)

@@ -1,7 +1,6 @@
 """Record which content each path holds now, and what became of the contents that left one."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -77,7 +76,12 @@ class Paths:
         draft, content, arrivals = self._draft, track.content, self._arrivals(track)
         assert content
         left = [record.path for record in leaving]
-        now = draft.set_paths(track.id, [*(path for path in content.paths if path not in left), *arrivals])
+        paths = [*(path for path in content.paths if path not in left), *arrivals]
+        if content.end and track.length > content.end.offset:
+            # The file that has grown is the continuation, and messages name that one.
+            grown = {file.path for file in track.files if file.length == track.length}
+            paths.sort(key=lambda path: path not in grown)
+        now = draft.set_paths(track.id, paths)
         if left or not content.paths:
             reason = f"moved from {left[0] if left else content.path}"
         else:
@@ -119,30 +123,34 @@ class Paths:
     def _was_rotated(self, path: str) -> bool:
         """Whether the other names of a log show that it was rotated, though its old content is not found."""
         log = unrotated(path)
-        changed, gone, empty = (each.get(log, set()) - {path} for each in self._by_log)
+        if log != uncompressed(path) and self._tracker.matcher.log_of(path) != log:
+            return False
+        others = (other for other in self._names_by_log.get(log, ()) if other != path)
         if log == uncompressed(path):
+            self._draft.fetch_files(self._names_by_log.get(log, ()))
             # The copy of a log that was still empty cannot be recognised by its content.
-            return any(uncompressed(other) != log for other in changed | empty)
-        return bool(changed | gone) and self._tracker.matcher.log_of(path) == log
+            marked = (other for other in others if uncompressed(other) != log)
+            return any(self._is_renewed(other) or self._is_blank(other) for other in marked)
+        return any(other not in self._situation.listing or self._is_renewed(other) for other in others)
 
     @cached_property
-    def _by_log(self) -> list[dict[str, set[str]]]:
-        """The paths that got other content, those that left, and the empty ones, by their unrotated name."""
-        situation, placed = self._situation, self._tracker.placed
+    def _names_by_log(self) -> dict[str, list[str]]:
+        """The paths that are listed or have just left, by their unrotated name."""
+        situation, found = self._situation, defaultdict(list)
+        for path in {*situation.listing, *(record.path for record in (*situation.absent, *situation.left))}:
+            found[unrotated(path)].append(path)
+        return found
 
-        def is_changed(info: FileInfo) -> bool:
-            track, record = placed.get(info.path), self._draft.recorded_file(info.path)
-            stayed = track and track.content and info.path in track.content.paths
-            return not (stayed or (record and record.seen == info))
+    def _is_renewed(self, path: str) -> bool:
+        """Whether a listed file is new, or has got other content."""
+        info, record = self._situation.listing.get(path), self._draft.recorded_file(path)
+        track = self._tracker.placed.get(path)
+        stayed = track and track.content and path in track.content.paths
+        return info is not None and not (stayed or (record and record.seen == info))
 
-        changed = (info.path for info in (*situation.due, *situation.later) if is_changed(info))
-        gone = (record.path for record in (*situation.absent, *situation.left))
-        empty = (path for path, info in situation.listing.items() if not info.size)
-        return [
-            _by_log(changed),
-            _by_log(path for path in gone if path not in situation.listing),
-            _by_log(empty),
-        ]
+    def _is_blank(self, path: str) -> bool:
+        record = self._draft.recorded_file(path)
+        return path in self._situation.listing and record is not None and record.state is State.COUNTED
 
     def _displace(self, file: Inspection, track: Track | None) -> tuple[str, ...]:
         """Deal with the content that was at the file's path. Returns what the file overwrote, if it did."""
@@ -208,10 +216,3 @@ class Paths:
         ):
             return Duplicate(old.id, old.path, before.end.offset)
         return None
-
-
-def _by_log(paths: Iterable[str]) -> dict[str, set[str]]:
-    found = defaultdict(set)
-    for path in paths:
-        found[unrotated(path)].add(path)
-    return found

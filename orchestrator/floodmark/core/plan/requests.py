@@ -114,8 +114,8 @@ def _names(selection: Selection, content: Content) -> bool:
 
 def adopt(infos: Sequence[FileInfo], draft: Draft, reader: Reader) -> None:
     for info, file in zip(infos, reader.ends(infos), strict=True):
-        if file and file.end and not file.length:
-            # Every file starts with an empty one, so that is no content to recognise.
+        if file and file.verdict.blank and not file.skipped:
+            # Other files start in the same way, so a file without rows is no content to recognise.
             draft.put_without_content(info, State.ADOPTED, Action.ADOPT, "")
             continue
         key = draft.new_id()

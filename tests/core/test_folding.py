@@ -13,6 +13,8 @@ import pytest
 from floodmark import load
 from floodmark.core.history import History
 from floodmark.core.operations import fold
+from floodmark.core.plan.decisions import Request
+from floodmark.core.run import run
 from floodmark.errors import Damaged
 from tests.support.landing import log, one_off
 
@@ -100,6 +102,29 @@ def test_a_folded_file_of_a_built_in_job_is_explained_reported_exported_and_with
     with closing(sqlite3.connect(database)) as db:
         assert db.execute("SELECT sum(count) FROM interactions").fetchone() == (3,)
     assert pipeline.verify(deep=True).ok
+
+
+@slow
+@pytest.mark.parametrize("step", ["write", "claim"])
+def test_a_run_that_wakes_after_its_number_was_folded_does_not_win(anywhere, monkeypatch, step):
+    anywhere.put("a", log("a"))
+    context = anywhere.pipeline(CAT)._context
+    real = getattr(context.output, step)
+
+    def stall(path, *more):
+        if step == "claim" or path.endswith("manifest.json"):
+            monkeypatch.undo()
+            # A run may fail to sweep up the attempts that it has beaten, so `prune` must not rely on that.
+            monkeypatch.setattr("floodmark.core.run.discard_beaten", lambda *_: [])
+            assert batches_of(anywhere, "bc").prune(fold=True).folded == 1
+        return real(path, *more)
+
+    monkeypatch.setattr(context.output, step, stall)
+    with closing(context.ledger):
+        assert run(context, Request()).batches == []
+
+    assert sorted(context.output.names("batches")) == ["000002", "folded"]
+    assert anywhere.lines() == log(*"abc").splitlines()
 
 
 def test_the_manifests_of_a_span_are_the_same_folded_or_not(landing):

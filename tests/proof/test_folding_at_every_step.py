@@ -16,7 +16,7 @@ from tests.support.tripwire import Crash, Tripwire, _Wired, crash
 pytestmark = pytest.mark.slow
 
 CAT = {"mapper": "cat"}
-JOBS = pytest.mark.parametrize("job", [{"mapper": "cat", "merge": "cat"}, CAT], ids=["totals", "parts"])
+MERGE = {"mapper": "cat", "merge": "cat"}
 
 
 def log(*names):
@@ -91,8 +91,7 @@ def test_a_fold_that_stalls_at_any_step_beside_runs_and_another_fold_does_no_har
         landing.remove("meanwhile")
 
 
-@JOBS
-@pytest.mark.parametrize("earlier", ["", "ab"], ids=["first", "later"])
+@pytest.mark.parametrize(("job", "earlier"), [(CAT, ""), (MERGE, "a")], ids=["first parts", "later totals"])
 def test_a_run_whose_number_is_folded_while_it_stalls_neither_wins_nor_touches_results(landing, job, earlier):
     scene, steps, results = Scene(landing, job, expected=log(*earlier, "c")), 0, {}
     deliver(scene, earlier)
@@ -115,7 +114,7 @@ def test_a_run_whose_number_is_folded_while_it_stalls_neither_wins_nor_touches_r
     assert steps > 10
 
 
-@JOBS
+@pytest.mark.parametrize("job", [MERGE, CAT], ids=["totals", "parts"])
 def test_a_withdrawal_goes_on_when_the_batches_that_it_reads_are_folded_under_it(landing, job):
     scene = Scene(landing, job, Request(forget=Selection(frozenset("a"))), log(*"bc"))
     deliver(scene, "abc")

@@ -18,7 +18,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 from msgspec.structs import replace
 
 from floodmark.core.layout import BATCHES, FOLDED, MANIFEST, batch_of
-from floodmark.errors import Missing, Unreadable
+from floodmark.errors import Missing, StorageError, Unreadable
 from floodmark.findings import Finding
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.blocks import BLOCK
@@ -38,7 +38,7 @@ def member_of(path: str) -> str:
 
 
 class Fold:
-    """One version of one ZIP file. Any trouble with it raises Unreadable."""
+    """One version of one ZIP file. Damage to it raises Unreadable."""
 
     def __init__(self, output: InputStorage, file: FileInfo, batches: range) -> None:
         self._output = output
@@ -86,6 +86,11 @@ class Fold:
         # zipfile raises the last two if a damaged header names a password or another method or encoding.
         except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise DamagedFold(f"{self._output.url}/{self.file.path} is damaged ({error})") from error
+        except OSError as error:
+            raise StorageError(
+                f"Cannot unpack {self._output.url}/{self.file.path}: {error.strerror or error}. "
+                "If the disk is full, set TMPDIR to one with room."
+            ) from error
 
 
 class DamagedFold(Unreadable):

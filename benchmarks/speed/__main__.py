@@ -2,20 +2,37 @@
 
 import argparse
 import compileall
+from collections.abc import Callable, Iterator
 
-from benchmarks.speed import cluster, data, growth, local
+from benchmarks.speed import appending, cluster, data, growth, history, local
 from benchmarks.speed.measuring import Cost
+from benchmarks.speed.runs import Amount, Comparison
 
-USUAL = [
+USUAL: list[Callable[[], Iterator[Comparison | Amount]]] = [
     *(local.few_pairs, local.many_pairs, local.mrjob, local.new_day, local.many_files, local.dlt, local.smr),
     *(cluster.hdfs_idle, cluster.yarn),
     *(growth.ten_times, growth.many_batches, growth.refusals),
+    *(appending.ten_lines, appending.hundred_logs, appending.cat_room, appending.merge_batch),
+    *(appending.earlier_release, history.long_history),
 ]
 CASES = {case.__name__: case for case in [*USUAL, growth.huge_log]}
 
 
 def shown(cost: Cost) -> str:
-    return f"{cost.seconds:.3g} s, {cost.megabytes:,.0f} MB"
+    return f"{cost.seconds:.3g} s, {cost.megabytes:,.0f} MB, {cost.cpu_seconds:.3g} s of CPU"
+
+
+def cells_of(row: Comparison | Amount) -> list[str]:
+    if isinstance(row, Amount):
+        ratio = f"{row.ours / row.theirs:.3g}×"
+        return [row.work, f"{row.ours:,}{row.unit}", row.beside, f"{row.theirs:,}{row.unit}", ratio, "", ""]
+    ours, theirs = row.ours, row.theirs
+    if not theirs:
+        return [row.work, shown(ours), row.beside, "", "", "", ""]
+    time = ours.seconds / theirs.seconds
+    ratios = [f"{ours.cpu_seconds / theirs.cpu_seconds:.2f}×", f"{ours.megabytes / theirs.megabytes:.2f}×"]
+    faster = f"{time:.2f}×" if time > 0.5 else f"{1 / time:.1f}× faster"
+    return [row.work, shown(ours), row.beside, shown(theirs), faster, *ratios]
 
 
 parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
@@ -28,12 +45,7 @@ if None in chosen:
 for folder in ("orchestrator", "streaming"):
     compileall.compile_dir(data.ROOT / folder, quiet=1)
 
-print("| Work | floodmark | Beside | Its cost | Time | Memory |\n| --- | --- | --- | --- | --- | --- |")
+print("| Work | floodmark | Beside | Its cost | Ratio | CPU | Memory |", "| --- " * 7 + "|", sep="\n")
 for case in chosen:
     for row in case():
-        cells = [row.work, shown(row.ours), row.beside, "", "", ""]
-        if row.theirs:
-            time, memory = row.ours.seconds / row.theirs.seconds, row.ours.megabytes / row.theirs.megabytes
-            faster = f"{time:.2f}×" if time > 0.5 else f"{1 / time:.1f}× faster"
-            cells[3:] = shown(row.theirs), faster, f"{memory:.2f}×"
-        print(f"| {' | '.join(cells)} |", flush=True)
+        print(f"| {' | '.join(cells_of(row))} |", flush=True)

@@ -1,5 +1,6 @@
 """Time whole processes, and watch their memory."""
 
+import resource
 import statistics
 import subprocess
 import sys
@@ -27,6 +28,8 @@ class Contender:
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float
+    """Of all processes. It tells more than the time does where the machine has other work."""
 
 
 def race(*contenders: Contender, tries: int) -> list[Cost]:
@@ -35,9 +38,13 @@ def race(*contenders: Contender, tries: int) -> list[Cost]:
     That try comes first and warms the caches. With `tries=0`, for long runs, it is also the one timed.
     """
     watched = [_once(each, watch=True) for each in contenders]
-    times = [[_once(each, watch=False).seconds for each in contenders] for _ in range(tries)]
+    times = [[_once(each, watch=False) for each in contenders] for _ in range(tries)] or [watched]
     return [
-        Cost(statistics.median([turn[index] for turn in times] or [cost.seconds]), cost.megabytes)
+        Cost(
+            statistics.median(turn[index].seconds for turn in times),
+            cost.megabytes,
+            statistics.median(turn[index].cpu_seconds for turn in times),
+        )
         for index, cost in enumerate(watched)
     ]
 
@@ -51,7 +58,7 @@ def _once(contender: Contender, *, watch: bool) -> Cost:
         while watch and not done.wait(0.005 if time.perf_counter() - start < 5 else 0.1):
             peak = max(peak, _memory(process.pid))
 
-    start = time.perf_counter()
+    start, used = time.perf_counter(), _children_cpu()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     watcher = threading.Thread(target=sample)
     watcher.start()
@@ -61,7 +68,12 @@ def _once(contender: Contender, *, watch: bool) -> Cost:
     watcher.join()
     if process.returncode != contender.exit_code:
         raise SystemExit(f"{' '.join(command)} exited with {process.returncode}:\n{errors}")
-    return Cost(seconds, peak / 1e6)
+    return Cost(seconds, peak / 1e6, _children_cpu() - used)
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _memory(pid: int) -> int:

@@ -20,8 +20,22 @@ class Comparison:
     theirs: Cost | None = None
 
 
-def floodmark(source: object, output: object, *flags: object, job: str = "interactions") -> list[object]:
-    return [BIN / "floodmark", "run", "--quiet", "--job", job, "--input", source, "--output", output, *flags]
+@dataclass(frozen=True)
+class Amount:
+    """A row that counts something other than time."""
+
+    work: str
+    beside: str
+    ours: int
+    theirs: int
+    unit: str = ""
+
+
+def floodmark(
+    source: object, output: object, *flags: object, job: str | None = "interactions", command: str = "run"
+) -> list[object]:
+    first = [*(["--quiet"] if command == "run" else []), *(["--job", job] if job else [])]
+    return [BIN / "floodmark", command, *first, "--input", source, "--output", output, *flags]
 
 
 def peer(script: str, *arguments: object) -> list[object]:
@@ -29,7 +43,7 @@ def peer(script: str, *arguments: object) -> list[object]:
 
 
 def execute(command: Iterable[object]) -> None:
-    subprocess.run(list(map(str, command)), check=True)
+    subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True)
 
 
 def first_run(source: Path, *flags: object, job: str = "interactions") -> tuple[Contender, Path]:

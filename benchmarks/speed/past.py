@@ -1,0 +1,100 @@
+"""Make an output folder with a long history, in far less time than its runs would take.
+
+Real runs write the first batch, the last, and those between that make the checkpoints and subtotals. The
+others are copies of the first under other names and digests. As in a spool, counted files are taken away.
+"""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from benchmarks.speed import data
+from benchmarks.speed.runs import agree
+from floodmark import Pipeline
+from floodmark.core.batch.summary import CHECKPOINT_BATCHES
+from floodmark.core.layout import MANIFEST, TOTALS, batch_folder
+from floodmark.core.totals import SPANS
+from floodmark.records import Group, Manifest, Point, Stored
+
+FILES = 20_000
+CONTACT = "a;b;2014-01-17"
+
+
+def name_of(number: int) -> str:
+    return f"{number:05d}.log"
+
+
+def counted_in(batches: int) -> Path:
+    """A folder with `in` and `out`, where FILES files of one line each went evenly into this many batches."""
+    site, each = data.scratch(f"history-{batches}"), FILES // batches
+    source, output = site / "in", site / "out"
+    pipeline = Pipeline("interactions", source, output)
+    real = sorted({*range(1, batches, SPANS[-1]), batches - CHECKPOINT_BATCHES + 1, batches})
+    for batch, following in zip(real, [*real[1:], batches + 1], strict=True):
+        shutil.rmtree(source, ignore_errors=True)
+        source.mkdir()
+        for number in range((batch - 1) * each, batch * each):
+            clock = f"{number // 3600:02d}:{number // 60 % 60:02d}:{number % 60:02d}"
+            (source / name_of(number)).write_text(f"{CONTACT} {clock}\n")
+        # The copies have not added to the total, so the run must make it afresh.
+        shutil.rmtree(output / TOTALS, ignore_errors=True)
+        agree(pipeline.run().batches, [batch])
+        first, before = _manifest(output, 1), _manifest(output, batch)
+        for number in range(batch + 1, following):
+            before = _copy(output, first, before, number)
+    agree(pipeline.verify().ok, True)
+    return site
+
+
+def _manifest(output: Path, batch: int) -> Manifest:
+    return msgspec.json.decode((output / batch_folder(batch) / MANIFEST).read_bytes(), type=Manifest)
+
+
+def _copy(output: Path, first: Manifest, before: Manifest, batch: int) -> Manifest:
+    (group,) = first.groups
+    each = len(group.ranges)
+    (output / batch_folder(batch) / "partials").mkdir(parents=True)
+
+    def copied(stored: Stored) -> Stored:
+        path = stored.path.replace(batch_folder(1), batch_folder(batch))
+        (output / path).write_bytes((output / stored.path).read_bytes())
+        return replace(stored, path=path)
+
+    file, content, files, contents, ranges = first.files[0], first.contents[0], [], [], []
+    for slot, counted in enumerate(group.ranges):
+        path, key = name_of((batch - 1) * each + slot), f"{batch}.{slot}"
+        digest = hashlib.sha256(path.encode()).hexdigest()
+        end = Point(counted.end.offset, digest[: len(counted.end.digest)])
+        seen = replace(file.seen, path=path)
+        files.append(replace(file, batch=batch, seen=seen, content=key, end=end, gone=True))
+        keys = tuple(digest[index:][: len(old)] for index, old in enumerate(content.keys))
+        contents.append(
+            replace(
+                content, id=key, batch=batch, counted_in=batch, end=end, keys=keys, paths=(), names=(path,)
+            )
+        )
+        ranges.append(replace(counted, content=key, end=end))
+    group = replace(
+        group,
+        group=Group(batch, 0),
+        ranges=ranges,
+        partials={name: copied(stored) for name, stored in group.partials.items()},
+        by_range=group.by_range and copied(group.by_range),
+    )
+    summary = replace(
+        before.summary,
+        groups=batch,
+        ranges=batch * each,
+        partitions={
+            name: replace(partition, total=replace(group.partials[name], path=f"{TOTALS}/none"))
+            for name, partition in before.summary.partitions.items()
+        },
+    )
+    manifest = replace(
+        first, batch=batch, summary=summary, files=files, contents=contents, groups=[group], publishes=[]
+    )
+    (output / batch_folder(batch) / MANIFEST).write_bytes(msgspec.json.encode(manifest))
+    return manifest

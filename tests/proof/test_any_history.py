@@ -387,9 +387,11 @@ class History:
         for each in status.held:
             file = world.files.get(each.path)
             if "cannot be redone" in each.reason:
-                assert self.job != "interactions" or "full" in each.reason
+                assert self.job != "interactions"
                 file.story.may_be_held = True
-            elif "it is lost" not in each.reason:
+            elif "it is lost" not in each.reason and (
+                "quarantined" not in each.reason or names_in(file.text)
+            ):
                 assert file.story.may_be_held, f"{each.path} is held for no reason"
         if self.random.random() < 0.3:
             assert self.show(pipeline.run()).batches == []

@@ -146,11 +146,14 @@ class InputReader:
             return False
         if known and (own := known.known(point)):
             return agree(own, point)
-        if not point.flat:
-            return (mark := self._measure(file, point.offset)) is not None and agree(mark.point, point)
-        meter = FlatMeter([point.offset])
-        self._feed(file, point.offset, meter.add)
-        return meter.points.get(point.offset) == point
+        if self._reads_as(file, point):
+            return True
+        if known and known.kept is not None:
+            return False
+        # A log that was truncated a moment ago would differ from its own copy, which would then count again.
+        if self.swapped([file.path], or_missing=True) if known else self._input.stat(file.path) != file:
+            raise InputChanged
+        return False
 
     def mark(self, file: FileInfo, offset: int) -> Mark:
         """For an offset that the file is known to reach."""
@@ -272,6 +275,13 @@ class InputReader:
             return None
         fault = f"it is listed with {file.size:,} bytes, but only {found.length:,} can be read"
         return Inspection(file, Verdict(fault=fault))
+
+    def _reads_as(self, file: FileInfo, point: Point) -> bool:
+        if not point.flat:
+            return (mark := self._measure(file, point.offset)) is not None and agree(mark.point, point)
+        meter = FlatMeter([point.offset])
+        self._feed(file, point.offset, meter.add)
+        return meter.points.get(point.offset) == point
 
     def _measure(self, file: FileInfo, offset: int) -> Mark | None:
         known = self._known(file)

@@ -11,7 +11,7 @@ from floodmark.core.plan.decisions import Action, Policy, Request, Selection, Si
 from floodmark.core.plan.planner import plan
 from floodmark.input import reader
 from floodmark.input.inspection import Examiner
-from floodmark.input.reader import InputReader, Wait
+from floodmark.input.reader import InputChanged, InputReader, Wait
 from floodmark.input.scope import Scope
 from floodmark.input.verdict import Verdict
 from floodmark.records import Group, GroupRecord, Range
@@ -184,6 +184,20 @@ def test_a_shorter_file_adds_nothing_only_if_it_is_known_to_be_a_copy(name, text
     folder = counted({"app.log": A})
     folder.put(name, text)
     assert folder.counts() == [text] * is_new
+
+
+@pytest.mark.parametrize("grown", [b"", C], ids=["unchanged", "grown"])
+def test_a_copy_is_not_held_against_a_log_that_was_truncated_since_the_listing(monkeypatch, grown):
+    monkeypatch.setattr(reader, "_KEPT_BYTES", 0)
+    folder = counted({"app.log": A})
+    if grown:
+        folder.write("app.log", A + grown)
+    folder.put("app.log.1", A[:1200])
+    # Once for the listing, and once for each file that has changed.
+    looks = iter([False] * (3 if grown else 2))
+    folder.meanwhile = lambda: next(looks, True) and folder.write("app.log", B)
+    with pytest.raises(InputChanged):
+        folder.plan()
 
 
 def test_the_archive_of_a_shorter_copy_adds_nothing():

@@ -62,3 +62,10 @@ class Damaged(FloodmarkError):
 
 def missing_extra(extra: str, purpose: str) -> SettingsError:
     return SettingsError(f"{purpose} needs an extra. In floodmark's folder, run: pip install '.[{extra}]'")
+
+
+def not_text(role: str, command: str | None) -> JobFailed:
+    return JobFailed(
+        f"The {role} `{command}` wrote binary data, which would be corrupted, since a job's output is taken "
+        "for lines of text. Have it write text, such as Base64."
+    )

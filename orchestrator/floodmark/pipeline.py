@@ -1,7 +1,7 @@
 """The Python API. Each command is one of these methods."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
@@ -47,7 +47,7 @@ class Pipeline:
     def __init__(
         self,
         job: str | Mapping[str, object],
-        input: Place,
+        input: Place | Sequence[Place],
         output: Place,
         *,
         name: str | None = None,

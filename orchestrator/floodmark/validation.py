@@ -36,3 +36,16 @@ def unknown(kind: str, name: str, known: Collection[str]) -> str:
     nearest = get_close_matches(name.lower(), known, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known) or 'none'}."
     return f"unknown {kind} {name!r}. {hint}"
+
+
+def flat(value: object) -> object:
+    """TOML reads `a.b = 1` as a table in a table, where Hadoop means the one name `a.b`."""
+    if not isinstance(value, dict):
+        return value
+    flattened: dict[str, str] = {}
+    for key, inner in value.items():
+        if isinstance(nested := flat(inner), dict):
+            flattened |= {f"{key}.{name}": text for name, text in nested.items()}
+        else:
+            flattened[key] = str(inner).lower() if isinstance(inner, bool) else str(inner)
+    return flattened

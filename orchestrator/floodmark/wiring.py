@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from floodmark.core.context import Context
-from floodmark.core.layout import FOLDERS
+from floodmark.core.layout import FOLDERS, RESULTS
 from floodmark.engines.base import Engine
 from floodmark.engines.deferred import DeferredEngine
 from floodmark.errors import SettingsError
@@ -17,7 +17,7 @@ from floodmark.input.scope import Scope
 from floodmark.jobs.registry import kind_of, make_job
 from floodmark.ledger.base import Ledger
 from floodmark.settings.model import Settings, scheme_of
-from floodmark.storage import dated
+from floodmark.storage import dated, globs
 from floodmark.storage.base import InputStorage, Storage
 from floodmark.storage.local import LocalStorage
 
@@ -25,19 +25,20 @@ _LEDGER_FILE = "ledger.sqlite"
 
 
 def connect(settings: Settings, name: str | None, base: Path) -> Context:
-    folder, template = dated.split(settings.input)
-    source, output = _input(folder, settings), open_storage(settings.output, settings)
-    _check_apart(source, output, settings.output)
+    folder, template, chosen = _input_folder(settings.input)
+    source, output = open_input(folder, settings), open_storage(settings.output, settings)
+    scope = Scope(settings.include, settings.exclude, _dated(template, settings), chosen)
+    _check_apart(source, scope, output, settings.output)
     kind = kind_of(settings.job)
     return Context(
         name=name or kind,
-        job=make_job(settings.job, settings.options, base),
+        job=make_job(settings.job, settings.options, base, settings.hadoop_properties),
         job_kind=kind,
         input=source,
         output=output,
-        ledger=_ledger(settings, name, source, output),
+        ledger=_ledger(settings, name, source, scope, output),
         engine=DeferredEngine(lambda: _engine(settings)),
-        scope=Scope(settings.include, settings.exclude, _dated(template, settings)),
+        scope=scope,
         settle=settings.settle,
         on_change=settings.on_change,
         on_duplicate=settings.on_duplicate,
@@ -46,6 +47,18 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
         max_bytes=settings.max_bytes,
         timeout=settings.timeout or None,
     )
+
+
+def _input_folder(place: str | list[str]) -> tuple[str, str, globs.Globs | None]:
+    """The folder that is listed, and the date template or the globs that choose among its files."""
+    if isinstance(place, str):
+        return *dated.split(place), None
+    if not all(place) or any(dated.split(each)[1] for each in place):
+        raise SettingsError("A list in `input` takes paths and globs. For date macros, give one path.")
+    folder, chosen = globs.split(
+        [str(local_path(each)) if scheme_of(each) == "file" else each for each in place]
+    )
+    return folder, "", chosen
 
 
 def _dated(template: str, settings: Settings) -> Callable[[], dated.DatedPaths] | None:
@@ -66,7 +79,7 @@ def _dated(template: str, settings: Settings) -> Callable[[], dated.DatedPaths] 
     return now if template else None
 
 
-def _input(place: str, settings: Settings) -> InputStorage:
+def open_input(place: str, settings: Settings) -> InputStorage:
     if scheme_of(place) == "s3":
         from floodmark.storage.s3 import S3Storage
 
@@ -121,12 +134,21 @@ def passes_through(place: str, folder: Path | None) -> bool:
     return any(inside(os.path.realpath(step), real) for step in steps)
 
 
+def is_input(url: str, named: str, source: InputStorage, scope: Scope) -> bool:
+    """Whether a run would list a file at this place, which the user calls `named`."""
+    if scope.globs is None:
+        return inside(url, source.url) or passes_through(named, source.local_path(""))
+    path = _without_host(url).removeprefix(_without_host(source.url).rstrip("/") + "/")
+    return inside(url, source.url) and scope.globs.matches(path)
+
+
 def _without_host(url: str) -> str:
     return "hdfs:/" + url.split("/", 3)[-1] if url.startswith("hdfs://") else url
 
 
-def _check_apart(source: InputStorage, output: Storage, named: str) -> None:
-    if inside(output.url, source.url) or passes_through(named, source.local_path("")):
+def _check_apart(source: InputStorage, scope: Scope, output: Storage, named: str) -> None:
+    result = f"{output.url}/{RESULTS}/part-000001-00000" if scope.globs else output.url
+    if is_input(result, named, source, scope):
         raise SettingsError(
             f"The output {output.url} is inside the input {source.url}, so results would be read as input. "
             "Choose an output folder elsewhere."
@@ -137,7 +159,9 @@ def _check_apart(source: InputStorage, output: Storage, named: str) -> None:
         )
 
 
-def _ledger(settings: Settings, name: str | None, source: InputStorage, output: Storage) -> Ledger:
+def _ledger(
+    settings: Settings, name: str | None, source: InputStorage, scope: Scope, output: Storage
+) -> Ledger:
     scheme = scheme_of(settings.ledger)
     if scheme == "hbase":
         from floodmark.ledger.hbase import HBaseLedger
@@ -154,7 +178,7 @@ def _ledger(settings: Settings, name: str | None, source: InputStorage, output: 
             f"`ledger` cannot be {scheme}://. Give hbase://host:9090/table, or a SQLite file's path."
         )
     file = local_path(settings.ledger)
-    if passes_through(settings.ledger, source.local_path("")):
+    if is_input(os.path.realpath(file), settings.ledger, source, scope):
         raise SettingsError(f"The ledger {file} is inside the input. Choose a place outside it.")
     return SqliteLedger(file, name or output.url)
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from floodmark.engines import processes
 from floodmark.engines.base import StreamingJob
 from floodmark.engines.local import LocalEngine, shuffle
+from floodmark.engines.local.keys import Keys
 from floodmark.errors import EngineError, JobFailed, Missing, TimedOut
 
 LARGE = b"".join(b"%d\t%d\n" % (number * 7919 % 1000, number) for number in range(250_000))
@@ -62,7 +63,7 @@ def test_partitions_of_several_mappers_are_sorted_and_share_no_key(local):
 )
 def test_keys_hash_as_in_hadoop(key, java_hash):
     """The numbers are from Text.hashCode in Hadoop 3.4.2."""
-    assert shuffle.partition_of(key.encode(), 1 << 31) == java_hash & 0x7FFFFFFF
+    assert Keys().hash_of(key.encode()) == java_hash & 0x7FFFFFFF
 
 
 @settings(derandomize=True, deadline=None)
@@ -71,7 +72,7 @@ def test_every_line_gets_a_tab_wherever_the_blocks_end(blocks):
     lines = b"".join(blocks).split(b"\n")
 
     expected = b"".join(line + (b"\n" if b"\t" in line else b"\t\n") for line in lines)
-    assert b"".join(shuffle.with_tabs([*blocks, b"\n"])) == expected
+    assert b"".join(Keys().records([*blocks, b"\n"])) == expected
 
 
 def test_progress_rises_to_one_and_carries_the_status(local):

@@ -1,6 +1,8 @@
 """`floodmark run`: process the new files."""
 
 import sys
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import click
 
@@ -8,28 +10,53 @@ from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each
 from floodmark.cli.options import dry_run_option, json_option, pipeline_command, verbose_option
 from floodmark.cli.summary import is_idle, print_result, with_progress
+from floodmark.core.outcomes import RunResult
 from floodmark.errors import SettingsError
 from floodmark.jobs.registry import results_of
 from floodmark.pipeline import Pipeline
 
+_OPTIONS = (
+    dry_run_option,
+    json_option,
+    verbose_option,
+    click.option("-q", "--quiet", is_flag=True, help="Print only what needs attention."),
+    click.option("--dump", is_flag=True, help="Print the result files that this run wrote."),
+    click.option(
+        "--accept-change", is_flag=True, help="Keep the results so far although the job has changed."
+    ),
+)
+
+
+def run_options(function: Any) -> Any:
+    """The flags of `run_pipelines`."""
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
 
 @pipeline_command
 @click.argument("names", nargs=-1, metavar="[PIPELINE]...")
-@dry_run_option
-@json_option
-@verbose_option
-@click.option("-q", "--quiet", is_flag=True, help="Print only what needs attention.")
-@click.option("--dump", is_flag=True, help="Print the result files that this run wrote.")
-@click.option("--accept-change", is_flag=True, help="Keep the results so far although the job has changed.")
-def run(
-    choice: Choice, names: tuple[str, ...], as_json: bool, verbose: bool, quiet: bool, dump: bool, **how: bool
-) -> None:
+@run_options
+def run(choice: Choice, names: tuple[str, ...], **how: bool) -> None:
     """Process the files that are new.
 
     \b
       floodmark run
       floodmark run --job interactions --input landing --output out --option timezone=Europe/Berlin
     """
+    run_pipelines(choice.pipelines(names), lambda result: None, **how)
+
+
+def run_pipelines(
+    pipelines: Sequence[Pipeline],
+    afterwards: Callable[[RunResult], None],
+    *,
+    as_json: bool,
+    verbose: bool,
+    quiet: bool,
+    dump: bool,
+    **how: bool,
+) -> None:
     if dump and as_json:
         raise SettingsError("--dump and --json both write to standard output. Give one of them.")
 
@@ -40,8 +67,10 @@ def run(
             if not name.startswith(f"{results_of(pipeline.job).rejects_folder}/"):
                 sys.stdout.buffer.writelines(pipeline.read_result(name))
                 sys.stdout.buffer.flush()
-        return print_result(
+        exit_code = print_result(
             result, pipeline, as_json, verbose, summary=wanted and not quiet, err=dump, failure=failure
         )
+        afterwards(result)
+        return exit_code
 
-    for_each(choice.pipelines(names), act, as_json)
+    for_each(pipelines, act, as_json)

@@ -140,9 +140,10 @@ class _Runner:
 
     def _commit(self, batch: Batch, history: History) -> None:
         output, lost = self.context.output, history.lost_batches
+        builder = Builder(self.context, history, self.reader, self.progress)
         with attempt_at(output, history.batch + 1) as attempt:
             try:
-                manifest = Builder(self.context, history, self.reader, self.progress).build(attempt, batch)
+                manifest = builder.build(attempt, batch)
             except (FloodmarkError, OSError) as error:
                 # The winner of a race deletes the loser's files from under it.
                 if not isinstance(error, TimedOut) and newest_batch(output) >= attempt.batch:
@@ -154,6 +155,7 @@ class _Runner:
                 history.extend(manifest)
         self._note_files(batch.plan, manifest.files, manifest.batch)
         self._note_job(manifest)
+        self.result.warnings += builder.warnings
         if lost or batch.strays:
             self._note_strays(batch.strays, manifest.batch)
 

@@ -1,17 +1,20 @@
 """What floodmark needs from something that runs jobs."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from floodmark.engines.archives import Archive
 from floodmark.errors import TimedOut
 from floodmark.findings import Finding
 from floodmark.storage.base import InputStorage, Storage
 
 Counters = dict[str, dict[str, int]]
 """Group, then name."""
+Shipped = Mapping[str, Path | Archive]
+"""Local files, folders and archives, by their name in a task's folder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +67,7 @@ class StreamingJob:
     mapper: str
     """A shell command, run in a folder that holds `ship`."""
     reducer: str | None = None
-    ship: Mapping[str, Path] = field(default_factory=dict)
-    """Local files and folders, by their name in the task's folder."""
+    ship: Shipped = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
     reducers: int = 1
     encoding: str = "utf-8"
@@ -74,6 +76,12 @@ class StreamingJob:
     """Whether the mapper is told where each piece starts; a frame's `file` is an index into `Work.files`."""
     pack: bool = True
     """Whether files may share a mapper. Its `map_input_file` then names only the first."""
+    combiner: str | None = None
+    """With one, Hadoop may add a separator to a line of the reducer's that has no value."""
+    aggregates: bool = False
+    """On Hadoop, its own reducer `aggregate` takes the place of `reducer`."""
+    properties: Mapping[str, str] = field(default_factory=dict)
+    """Hadoop's, under their current names. An engine gives the lines as the last command wrote them."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +104,17 @@ class Part:
     """Where under `$output` a Pig script stored it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Reject:
+    """A line that the job could not use."""
+
+    file: int | None
+    """An index into `Work.files`, or None if the line is in none of them as it stands."""
+    reason: str
+    line: bytes
+    """Escaped: UTF-8 with no tab or line end."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     parts: Sequence[Part]
@@ -104,6 +123,11 @@ class Outcome:
     """The scripts' own."""
     applications: Sequence[str] = ()
     """YARN's ids."""
+    rejects: Iterable[Reject] = ()
+    """Those that the scripts reported on stderr. It can be read more than once."""
+    stderr: Callable[[], str] = str
+    """The last lines that a script wrote there. A cluster takes some seconds to give them."""
+    warnings: Sequence[str] = ()
 
 
 class Engine(Protocol):

@@ -43,6 +43,11 @@ def shell(command: str) -> list[str]:
     return ["/bin/sh", "-c", _SHELL, "sh", command, _VERDICT]
 
 
+def printable(line: str) -> str:
+    """Replace the bytes that were not UTF-8, which a line of stderr keeps."""
+    return line.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def _as_typed(arguments: Sequence[str]) -> Sequence[str]:
     """The arguments for the log, without the wrapping that `shell` puts around a user's command."""
     return arguments[4:5] if _SHELL in arguments[2:3] else arguments
@@ -172,9 +177,9 @@ class Child:
         assert self.process.stderr
         with self.process.stderr as stream:
             while raw := stream.readline(_LONGEST_LINE):
-                line = raw.decode(errors="replace").rstrip("\r\n")
-                if not line.startswith(("reporter:counter:", "reporter:status:")):
-                    self._tail.append(line[:_TAIL_WIDTH])
+                line = raw.decode(errors="surrogateescape").rstrip("\r\n")
+                if not line.startswith(("reporter:counter:", "reporter:status:", "reporter:reject:")):
+                    self._tail.append(printable(line[:_TAIL_WIDTH]))
                 if on_line and not self._error:
                     try:
                         on_line(line)
@@ -204,7 +209,8 @@ def run(
 ) -> Finished:
     """Run one program to its end, in a group of its own. One that cannot be started is an EngineError."""
     with tempfile.TemporaryFile() as out, Group(deadline, grace=grace) as group:
-        child = group.start(arguments, cwd=cwd, environment=environment, stdout=out, on_line=on_line)
+        heard = on_line and (lambda line: on_line(printable(line)))
+        child = group.start(arguments, cwd=cwd, environment=environment, stdout=out, on_line=heard)
         status = child.wait()
         out.seek(max(0, out.seek(0, os.SEEK_END) - (1 << 20)))
         return Finished(status, out.read().decode(errors="replace"), child.stderr)

@@ -10,6 +10,7 @@ import msgspec
 
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.dated import DatedPaths
+from floodmark.storage.globs import Globs
 
 UNFINISHED = ("._copying_", ".tmp", ".part", ".crdownload")
 
@@ -20,12 +21,14 @@ class Scope:
     exclude: Sequence[str] = ()
     dated: Callable[[], DatedPaths] | None = None
     """Made afresh for each listing, since a window moves with the date."""
+    globs: Globs | None = None
 
     def listing(self, storage: InputStorage) -> dict[str, FileInfo]:
         def skip(folder: str) -> bool:
             return bool(_hidden(folder) or _matching(folder, self.exclude))
 
-        found = self.dated().walk(storage, skip) if self.dated else storage.walk(skip=skip)
+        chosen = self.dated() if self.dated else self.globs
+        found = chosen.walk(storage, skip) if chosen else storage.walk(skip=skip)
         return {file.path: file for file in found if not self._by_name(file.path)}
 
     def ignores(self, path: str) -> str:
@@ -33,6 +36,8 @@ class Scope:
         if self.dated and not (dated := self.dated()).matches(path):
             window = f" for a day from {dated.days[0]} to {dated.days[-1]}" if dated.days else ""
             return f"its path is not {dated.template}{window}"
+        if self.globs and not self.globs.matches(path):
+            return f"it is none of {self.globs.shown}"
         return self._by_name(path)
 
     def _by_name(self, path: str) -> str:

@@ -1,8 +1,11 @@
 """What a job makes of the start of a file."""
 
+import re
 from dataclasses import dataclass
 
 HEAD_BYTES = 64 * 1024
+_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0{0,3}(?:[^\0]\0{1,3}){3}")
+"""The start of UTF-16 or UTF-32: a byte order mark, or NULs between the letters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +22,12 @@ class Verdict:
     """Later lines of this file can be read with `layout` alone. Otherwise its growth is redone."""
     header_lines: int = 0
     """The lines above the first row, if the job knows headers."""
+
+
+def as_text(head: bytes, whole: bool) -> Verdict:
+    """For a user's script, which alone knows its input: any lines will do, and an empty one may count."""
+    if _WIDE.match(head):
+        return Verdict(fault='it looks like UTF-16 or UTF-32; set `encoding`, such as to "utf-16"')
+    if head.startswith(b"PK\x03\x04"):
+        return Verdict(fault="it is a zip archive or a workbook; end its name in .zip, or save it as text")
+    return Verdict(blank=whole and not head)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from floodmark.engines.base import Reject
 from floodmark.input.verdict import Verdict
-from floodmark.jobs.base import Reject
 from floodmark_streaming.rejects import PREFIX
 from floodmark_streaming.table.reader import Sample
 from floodmark_streaming.table.schema import Layout

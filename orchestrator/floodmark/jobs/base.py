@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import msgspec
 
-from floodmark.engines.base import Counters, Engine, Outcome, Part, Work
+from floodmark.engines.base import Counters, Engine, Outcome, Part, Reject, Work
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
 
@@ -30,17 +30,6 @@ class Growth:
     """`ranges` is a default and not the user's choice, so an output begun in format 1 ignores it."""
     quoted: bool = False
     """A field in double quotes may hold line breaks."""
-
-
-@dataclass(frozen=True, slots=True)
-class Reject:
-    """A line that the job could not use."""
-
-    file: int
-    """An index into `Work.files`."""
-    reason: str
-    line: bytes
-    """Escaped: UTF-8 with no tab or line end."""
 
 
 class Totals(Protocol):

@@ -15,9 +15,8 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
-from floodmark.engines.base import Counters, Work
+from floodmark.engines.base import Counters, Reject, Work
 from floodmark.jobs.bad_lines import rejects_in
-from floodmark.jobs.base import Reject
 from floodmark_streaming import frames, rejects
 
 
@@ -41,9 +40,7 @@ class PackWriter:
 
     def add_rejects(self, records: bytes) -> list[Reject]:
         found = list(rejects_in(records))
-        self.add(
-            b"".join(b"%b%d\t%b\n" % (rejects.PREFIX, each.file, each.reason.encode()) for each in found)
-        )
+        self.add(b"".join(rejects.PREFIX + f"{each.file}\t{each.reason}\n".encode() for each in found))
         return found
 
 

@@ -40,11 +40,15 @@ def kind_of(spec: str | Mapping[str, object]) -> str:
     return f"{keys[0]}+merge" if "merge" in spec else keys[0]
 
 
-def make_job(spec: str | Mapping[str, object], options: Mapping[str, object], base: Path) -> Job:
+def make_job(
+    spec: str | Mapping[str, object], options: Mapping[str, object], base: Path, properties: Mapping[str, str]
+) -> Job:
+    """Of Hadoop's `properties`, only a user's Streaming job heeds those that change results."""
     kind = kind_of(spec).removesuffix("+merge")
     if isinstance(spec, str):
         return cast(Job, resolve_name(BUILT_IN[kind])(options, base))
-    return cast(Job, resolve_name(_BY_KEY[kind])(spec, options, base))
+    more = [properties] if kind == "mapper" else []
+    return cast(Job, resolve_name(_BY_KEY[kind])(spec, options, base, *more))
 
 
 def results_of(kind: str) -> Results:

@@ -14,7 +14,7 @@ from floodmark.core.plan.decisions import OnChange, OnDuplicate
 from floodmark.errors import SettingsError
 from floodmark.settings import values
 from floodmark.settings.destinations import Destination, anchored_destinations
-from floodmark.validation import validated
+from floodmark.validation import flat, validated
 
 EngineName = Literal["local", "hadoop"]
 
@@ -27,7 +27,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     job: Annotated[
         str | dict[str, Any], _about("A built-in job's name, or a TOML table of your own scripts.")
     ]
-    input: Annotated[str, _about("The folder where files land: a path or a URL.")]
+    input: Annotated[str | list[str], _about("The folder where files land: a path or a URL.")]
     output: Annotated[str, _about("The folder for results and batches.")]
     options: Annotated[dict[str, Any], _about("One of the job's own options.")] = {}
     export: Annotated[list[Destination], _about("A database or file to keep equal to the results.")] = []
@@ -77,7 +77,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "on_duplicate": values.one_of(*get_args(OnDuplicate)),
     "on_error": values.one_of(*get_args(OnError)),
     "engine": values.one_of(*get_args(EngineName)),
-    "hadoop_properties": values.flat,
+    "hadoop_properties": flat,
 }
 _PLACES = ("input", "output", "ledger", "streaming_jar")
 _COMMANDS = ("hadoop", "pig")
@@ -102,14 +102,23 @@ def anchored(table: Mapping[str, object], base: Path) -> dict[str, object]:
     if "export" in table:
         result["export"] = anchored_destinations(table["export"], base)
     for key in table.keys() & {*_PLACES, *_COMMANDS}:
-        if not isinstance(value := table[key], str | os.PathLike):
-            continue
-        result[key] = text = os.fspath(value)
-        if "\0" in text:
-            raise SettingsError(f"`{key}` holds a NUL character, which no path can.")
-        if text and not scheme_of(text) and (key in _PLACES or "/" in text):
-            result[key] = os.path.join(base.absolute(), os.path.expanduser(text))
+        if key == "input" and isinstance(places := table[key], list | tuple):
+            folder = Path(re.sub(r"[*?\[{}\\]", r"\\\g<0>", str(base.absolute())))
+            result[key] = [_anchored(key, place, folder) for place in places]
+        else:
+            result[key] = _anchored(key, table[key], base)
     return result
+
+
+def _anchored(key: str, value: object, base: Path) -> object:
+    if not isinstance(value, str | os.PathLike):
+        return value
+    text = os.fspath(value)
+    if "\0" in text:
+        raise SettingsError(f"`{key}` holds a NUL character, which no path can.")
+    if text and not scheme_of(text) and (key in _PLACES or "/" in text):
+        return os.path.join(base.absolute(), os.path.expanduser(text))
+    return text
 
 
 def scheme_of(place: str) -> str:

@@ -75,16 +75,3 @@ def one_of(*choices: str) -> Callable[[object], str]:
         return str(value).lower()
 
     return read
-
-
-def flat(value: object) -> object:
-    """TOML reads `a.b = 1` as a table in a table, where Hadoop means the one name `a.b`."""
-    if not isinstance(value, dict):
-        return value
-    flattened: dict[str, str] = {}
-    for key, inner in value.items():
-        if isinstance(nested := flat(inner), dict):
-            flattened |= {f"{key}.{name}": text for name, text in nested.items()}
-        else:
-            flattened[key] = str(inner).lower() if isinstance(inner, bool) else str(inner)
-    return flattened

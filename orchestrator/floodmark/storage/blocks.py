@@ -1,6 +1,6 @@
 """Read a stored file in blocks."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -38,9 +38,15 @@ def stored_range(
 
 
 def whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
-    """Blocks that end where a line ends, of a file whose last line does."""
-    rest = b""
-    while block := stream.read(BLOCK):
-        lines, end, rest = (rest + block).rpartition(b"\n")
+    return in_whole_lines(blocks_of(stream))
+
+
+def in_whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Blocks that end where a line ends, of a text whose last line does."""
+    pending: list[bytes] = []
+    for block in blocks:
+        lines, end, rest = block.rpartition(b"\n")
         if end:
-            yield lines + end
+            yield b"".join([*pending, lines, end])
+            pending = []
+        pending.append(rest)

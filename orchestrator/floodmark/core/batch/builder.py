@@ -49,6 +49,8 @@ class Builder:
     history: History
     reader: InputReader
     progress: Progress
+    warnings: list[str] = field(default_factory=list)
+    """The job's own, once the batch is built."""
 
     def build(self, attempt: Attempt, batch: Batch) -> Manifest:
         history, context, plan = self.history, self.context, batch.plan
@@ -61,6 +63,7 @@ class Builder:
             groups = [*new, *(runner.trim(each, plan.trims[each.group], history.files) for each in trimmed)]
         files = self._with_bad_lines(plan, runner)
         runner.reject(plan.half_lines)
+        self.warnings.extend(runner.warnings)
 
         self.progress(1, "updating the results")
         republish = {*batch.republish, *batch.strays.missing}

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -15,11 +15,11 @@ from floodmark.core.context import Context
 from floodmark.core.folds import BatchFiles
 from floodmark.core.layout import PARTIALS, RESULTS, numbered, work_folder
 from floodmark.core.plan.decisions import Count
-from floodmark.engines.base import Outcome, Part, Source, Work
+from floodmark.engines.base import Outcome, Part, Reject, Source, Work
 from floodmark.errors import Damaged
 from floodmark.input.compression import COMPRESSED, is_compressed
 from floodmark.input.reader import Progress
-from floodmark.jobs.base import BY_RANGE, RangeTotals, Reject
+from floodmark.jobs.base import BY_RANGE, RangeTotals
 from floodmark.records import Group, GroupRecord, Range, Stored
 from floodmark.storage.blocks import stored_blocks
 from floodmark_streaming.rejects import escape
@@ -64,6 +64,7 @@ class GroupRunner:
     partials: defaultdict[str, list[Partial]] = field(default_factory=lambda: defaultdict(list))
     bad_lines: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By path, then reason."""
+    warnings: list[str] = field(default_factory=list)
     _to_keep: dict[str, Path] = field(default_factory=dict)
     """Partials and packs as they will be stored, by their name in the batch."""
     _trims: Iterator[int] = field(default_factory=count)
@@ -93,10 +94,12 @@ class GroupRunner:
         sources, totals = [each.source for each in counts], self.context.job.totals
         outcome, folder = self.execute(sources), self.attempt.new_folder()
         with self.rejected.open("ab") as rejected:
-            for reject in self._split(outcome.parts, folder, len(sources)):
-                path = sources[reject.file].path
-                self.bad_lines[path][reject.reason] += 1
+            for reject in chain(self._split(outcome.parts, folder, len(sources)), outcome.rejects):
+                path = "" if reject.file is None else sources[reject.file].path
+                if path:
+                    self.bad_lines[path][reject.reason] += 1
                 rejected.write(_rejected_line(path, reject.reason, reject.line))
+        self.warnings += outcome.warnings
         partials = self._partials(folder, str(index))
         return GroupRecord(
             group=Group(self.attempt.batch, index),

@@ -63,7 +63,10 @@ class HadoopEngine:
                     mode="mapreduce",
                     inputs=[f"{stage.uri}/in", *(work.input.uri(work.files[index].path) for index in files)],
                     output=f"{stage.uri}/out",
-                    properties={**current.properties(), "pig.temp.dir": f"{stage.uri}/tmp"},
+                    properties={
+                        **current.properties(self._commands.properties),
+                        "pig.temp.dir": f"{stage.uri}/tmp",
+                    },
                     watch=watch,
                 )
             return Outcome(stored_parts(job, *stage.fetch()), applications=watch.applications)

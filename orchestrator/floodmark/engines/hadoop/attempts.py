@@ -3,7 +3,7 @@
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Protocol
@@ -50,9 +50,9 @@ class Attempt:
         self._commands = commands
         self._work = work
 
-    def properties(self) -> dict[str, str]:
+    def properties(self, theirs: Mapping[str, str]) -> dict[str, str]:
+        """The user's properties, with those that every job needs."""
         small = sum(source.length for source in self._work.files) <= _UBER_BYTES
-        theirs = self._commands.properties
         return {
             "mapreduce.job.ubertask.enable": str(small).lower(),
             **theirs,

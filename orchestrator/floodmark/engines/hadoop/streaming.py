@@ -3,16 +3,18 @@
 import re
 from collections.abc import Collection, Sequence
 
-from floodmark.engines import feed, java, processes
+from floodmark.engines import feed, java, processes, rejects
+from floodmark.engines import properties as names
 from floodmark.engines.base import Outcome, Part, StreamingJob, Work
 from floodmark.engines.hadoop import wrappers, yarn
 from floodmark.engines.hadoop.attempts import Attempt, attempt
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.engines.hadoop.counters import CounterReport
 from floodmark.engines.hadoop.packs import Packs
-from floodmark.errors import EngineError, FloodmarkError, JobFailed
+from floodmark.errors import EngineError, FloodmarkError, JobFailed, not_text
 
 _TASK_STATUS = re.compile(r"subprocess failed with code (\d+)")
+_EXCEPTION = re.compile(r"java\.lang\.\w+Exception.*")
 _STDERR_LINES = 40
 
 
@@ -44,25 +46,45 @@ class ClusterJob:
                 )
                 if finished.status:
                     raise self._failure(finished, log)
-            parts = _parts(current)
+            parts, reports = _parts(current)
         if not self._reducers and not direct:
             parts = _in_order_of_packs(parts, packs.sizes)
-        work.progress(1, "".join(log.watch.applications[-1:]))
-        return Outcome(parts, log.report.counters, log.watch.applications)
+        application = "".join(log.watch.applications[-1:])
+        work.progress(1, application)
+        spoke = log.report.counters.pop(wrappers.OWN_COUNTERS, None)
+        return Outcome(
+            parts,
+            log.report.counters,
+            log.watch.applications,
+            rejects.Rejects(self._job, work, reports),
+            stderr=lambda: self._stderr(application) if spoke else "",
+        )
+
+    def _stderr(self, application: str) -> str:
+        found = yarn.search_logs(self._commands, application, wrappers.SAID)
+        return _last_lines(found["stderr"]) if found else f"(see `yarn logs -applicationId {application}`)"
 
     def _arguments(self, current: Attempt, packs: Packs, direct: Collection[int]) -> list[str]:
         job, work = self._job, self._work
         uris = {work.input.uri(work.files[index].path): index for index in direct}
         variables = wrappers.mapper_variables(job, work, packs.tasks, uris, packs.boundary)
         files, commands = wrappers.write(job, current.folder, self._python, variables)
+        # A user's own job has taken over those that change results, and they would upset a built-in one.
+        theirs = {
+            name: value
+            for name, value in self._commands.properties.items()
+            if not names.changes_results(name, value)
+        }
         properties = {
             "mapreduce.job.name": re.sub(r"[^\w .:-]", "_", work.name),
             "mapreduce.input.fileinputformat.split.minsize": str(feed.HADOOP_SPLIT),
-            **current.properties(),
+            **current.properties(theirs | dict(job.properties)),
             "mapreduce.job.reduces": str(self._reducers),
             "mapreduce.output.fileoutputformat.compress": "false",
-            # Otherwise a line with no tab gains one.
-            f"stream.{'reduce' if self._reducers else 'map'}.output": "keyonlytext",
+            # A job that may lose some of its tasks would lose lines in silence.
+            "mapreduce.map.failures.maxpercent": "0",
+            "mapreduce.reduce.failures.maxpercent": "0",
+            **self._output_properties(),
             # Every property becomes a variable, and a long list of inputs would keep tasks from starting.
             "stream.jobconf.truncate.limit": "20000",
         }
@@ -73,13 +95,28 @@ class ClusterJob:
             *(word for uri in inputs for word in ("-input", uri)),
             *("-output", f"{current.stage.uri}/out"),
             *("-mapper", commands["mapper"]),
-            *("-reducer", commands["reducer"] if self._reducers else "NONE"),
+            *(("-combiner", commands["combiner"]) if job.combiner else ()),
+            *("-reducer", "aggregate" if job.aggregates else commands.get("reducer", "NONE")),
         ]
+
+    def _output_properties(self) -> dict[str, str]:
+        """These have Hadoop write each line as the last command did, where it would add a tab to some."""
+        job = self._job
+        if job.combiner or job.aggregates:
+            # A combiner is read with the reducer's settings, and needs its values.
+            separator = "\t" if job.aggregates else job.properties.get(names.REDUCE_SEPARATOR, "\t")
+            return {"stream.reduce.output": "text", names.OUTPUT_SEPARATOR: separator}
+        return {f"stream.{'reduce' if self._reducers else 'map'}.output": "keyonlytext"}
 
     def _failure(self, finished: processes.Finished, log: "_Log") -> FloodmarkError:
         application = "".join(log.watch.applications[-1:])
         if log.tasks_failed and log.task_status == wrappers.NO_PYTHON:
             return self._no_python()
+        if log.tasks_failed and log.aggregator_error:
+            return JobFailed(
+                f"The reducer `aggregate` cannot use a line of the mapper's, in {application}: "
+                f"{log.aggregator_error}. It needs lines such as `LongValueSum:key<TAB>1`."
+            )
         # In uber mode the client is not told how a task ended, so only the logs can say.
         if log.tasks_failed and log.task_status in (wrappers.SCRIPT_FAILED, None):
             if application and (found := yarn.search_logs(self._commands, application, wrappers.FAILURE)):
@@ -104,8 +141,9 @@ class ClusterJob:
     def _script_failure(self, application: str, found: re.Match[str]) -> FloodmarkError:
         if found["no_python"]:
             return self._no_python()
-        command = self._job.mapper if found["role"] == "mapper" else self._job.reducer
-        stderr = "\n".join(found["stderr"].strip("\n").splitlines()[-_STDERR_LINES:])
+        command, stderr = getattr(self._job, found["role"]), _last_lines(found["stderr"])
+        if found["status"] == wrappers.BINARY:
+            return not_text(found["role"], command)
         if "No space left on device" in stderr:
             return EngineError(f"A task of {application} found its node's disk full. Free some space.")
         said = f":\n{stderr}" if stderr else ". It wrote nothing to stderr."
@@ -126,6 +164,8 @@ class _Log:
         """The job failed because a task used up its attempts. It was not killed, and its master lived."""
         self.task_status: int | None = None
         """Of the last attempt that failed."""
+        self.aggregator_error = ""
+        self._exception = ""
 
     def __call__(self, line: str) -> None:
         if status := _TASK_STATUS.search(line):
@@ -135,22 +175,32 @@ class _Log:
         elif " failed with state " in line:
             self.diagnosis = java.without_log_prefix(line)[:500].rstrip(". ")
             self.tasks_failed = "FAILED due to: Task failed" in line
+        if exception := _EXCEPTION.search(line):
+            self._exception = exception[0][:300]
+        elif ".lib.aggregate." in line:
+            self.aggregator_error = self._exception
         self.report(line)
         self.watch(line)
 
 
-def _parts(current: Attempt) -> list[Part]:
+def _last_lines(stderr: str) -> str:
+    return "\n".join(stderr.strip("\n").splitlines()[-_STDERR_LINES:])
+
+
+def _parts(current: Attempt) -> tuple[list[Part], list[Part]]:
+    """The part files, and the files of rejected lines."""
     storage, folder = current.stage.fetch()
-    names = storage.names(folder)
-    if "_SUCCESS" not in names:
+    files = sorted(storage.names(folder), key=lambda name: (len(name), name))
+    if "_SUCCESS" not in files:
         raise EngineError(
             f"Hadoop reported success, but floodmark sees no _SUCCESS in {storage.uri(folder)}. "
             "Check that `webhdfs` and the `hadoop` command lead to the same cluster."
         )
-    numbered = sorted(
-        (name for name in names if name.startswith("part-")), key=lambda name: (len(name), name)
+    parts, reports = (
+        [Part(storage, f"{folder}/{name}") for name in files if name.startswith(prefix)]
+        for prefix in ("part-", rejects.FILE_PREFIX)
     )
-    return [Part(storage, f"{folder}/{name}") for name in numbered]
+    return parts, reports
 
 
 def _in_order_of_packs(parts: list[Part], sizes: Sequence[int]) -> list[Part]:

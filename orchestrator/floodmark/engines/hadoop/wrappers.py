@@ -8,24 +8,35 @@ import os
 import re
 import shlex
 import tarfile
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from floodmark.engines import feed, processes
-from floodmark.engines.base import StreamingJob, Work
+from floodmark.engines import feed, processes, rejects
+from floodmark.engines.archives import Archive
+from floodmark.engines.base import Shipped, StreamingJob, Work
 from floodmark.errors import EngineError
 
 SCRIPT_FAILED = 113
 NO_PYTHON = 114
 """A wrapper's exit statuses. Any other means that the node is at fault."""
 
-FAILURE = re.compile(
+BINARY = "binary"
+"""In place of a command's exit status, if it succeeded but its output is not text."""
+OWN_COUNTERS = "floodmark-task"
+"""The group in which a wrapper counts the commands that wrote to stderr."""
+
+_STDERR = (
     r"(?:^floodmark-task: start\n|^LogContents:\n)(?P<stderr>(?:(?!floodmark-task: |LogContents:).*\n)*)"
-    r"floodmark-task: the (?P<role>\w+) failed with exit status (?P<status>\d+)"
+)
+FAILURE = re.compile(
+    rf"{_STDERR}floodmark-task: the (?P<role>\w+) failed with exit status (?P<status>\w+)"
     r"(?P<no_python>, without Python)?$",
     re.MULTILINE,
 )
 """Finds a failed command's stderr, or the end of it, in what `yarn logs` prints."""
+SAID = re.compile(rf"{_STDERR}floodmark-task: that was its stderr$", re.MULTILINE)
+"""The same for a command that succeeded."""
 
 _ARCHIVE = "floodmark-shipped.tar"
 
@@ -33,6 +44,7 @@ _ARCHIVE = "floodmark-shipped.tar"
 _SET_UP = f"""\
 task=$(mktemp -d "$PWD/task.XXXXXX") && mkdir "$task/files" "$task/bin" || exit 1
 trap 'rm -rf "$task"' EXIT
+container=$PWD
 (cd "$task/files" && tar xf -) <{_ARCHIVE} && cd "$task/files" || exit 1
 if FLOODMARK_TASK_PYTHON=$(command -v "$FLOODMARK_PYTHON"); then
   export FLOODMARK_TASK_PYTHON
@@ -44,6 +56,31 @@ fi
 PATH=$PWD:$task/bin:$PATH
 """
 
+# A user's command has its stderr kept, and the shape of its output: NUL, CR and LF, with an x for the rest.
+_WATCHED = """\
+{{ {{ {{ {command} 2>&4 3>&- 4>&-; echo $? >"$task/status"; }} |
+  tee /dev/fd/3 | LC_ALL=C tr -cs '\\0\\r\\n' x >"$task/shape"; }} 4>&1 |
+  tee /dev/stderr | LC_ALL=C grep -aEv '^reporter:(counter|status):' >"$task/said"; }} 3>&1
+status=$(cat "$task/status") || exit 1
+if [ "$status" = 0 ] && [ -n "$(tr -cd '\\0' <"$task/shape" | tr '\\0' x | head -c 1)" ]; then
+  [ -n "$(tail -c 1 "$task/shape" | tr '\\0' x)" ] && status={binary}
+  tr '\\0' x <"$task/shape" | grep -q "$(printf '\\r')." && status={binary}
+fi
+if [ "$status" = 0 ] && LC_ALL=C grep -aqv '^{prefix}' "$task/said"; then
+  printf '\\nfloodmark-task: that was its stderr\\nreporter:counter:{counters},spoke,1\\n' >&2
+fi
+"""
+
+# Hadoop commits a file in the attempt's own output folder together with the attempt, or not at all.
+_KEEP_REJECTS = """\
+if [ "$status" = 0 ] && LC_ALL=C grep -a '^{prefix}' "$task/said" >"$task/rejected"; then
+  (cd "$container" && "${{JAVA_HOME:+$JAVA_HOME/bin/}}java" -Xmx128m -XX:-UsePerfData \\
+    org.apache.hadoop.fs.FsShell -put -d - \\
+    "$mapreduce_task_output_dir/${{FLOODMARK_REJECTS:-{no_file}}}$mapreduce_task_id") \\
+    <"$task/rejected" >&2 || exit 1
+fi
+"""
+
 
 def write(
     job: StreamingJob, folder: Path, python: str, mapper_variables: str
@@ -52,10 +89,13 @@ def write(
     _archive(job.ship, folder / _ARCHIVE)
     files, commands = [_ARCHIVE], {}
     variables = _exports({**job.environment, "FLOODMARK_PYTHON": python})
-    for role, command, own in (("mapper", job.mapper, mapper_variables), ("reducer", job.reducer, "")):
+    reducer = None if job.aggregates else job.reducer
+    for role, command in (("mapper", job.mapper), ("combiner", job.combiner), ("reducer", reducer)):
+        own = mapper_variables if role == "mapper" else ""
         if command:
             name = f"floodmark-{role}.sh"
-            (folder / name).write_bytes(os.fsencode(f"{variables}\n{own}\n{_SET_UP}{_run(role, command)}"))
+            run = _run(role, command, watched=not job.framed)
+            (folder / name).write_bytes(os.fsencode(f"{variables}\n{own}\n{_SET_UP}{run}"))
             files.append(name)
             commands[role] = f"/bin/sh {name}"
     return files, commands
@@ -67,7 +107,7 @@ def mapper_variables(
     """Shell code that sets what depends on the mapper's input. `packs` is by file name, `direct` by URI."""
     cases = []
     for uri, index in direct.items():
-        variables = _exports(_input_variables({"file": uri}))
+        variables = _exports(_input_variables({"file": uri}, [feed.whole(work, index)]))
         if job.framed:
             first, later = (
                 _exports({feed.FRAME_VARIABLE: feed.frame(work, feed.Piece(index, start, 0))})
@@ -82,25 +122,32 @@ def mapper_variables(
         length = source.size if piece.stop - piece.start == source.length else piece.stop - piece.start
         split = {"file": work.input.uri(source.path), "start": str(piece.start), "length": str(length)}
         framing = {feed.BOUNDARY_VARIABLE: boundary} if job.framed else {}
-        cases.append(f"*/{name}) {_exports(_input_variables(split) | framing)} ;;")
+        cases.append(f"*/{name}) {_exports(_input_variables(split, task) | framing)} ;;")
     unknown = '*) echo "floodmark-task: unknown input $mapreduce_map_input_file" >&2; exit 1 ;;'
     return "\n".join(['case "${mapreduce_map_input_file#*://*/}" in', *cases, unknown, "esac"])
 
 
-def _input_variables(split: Mapping[str, str]) -> dict[str, str]:
-    return {f"{era}map_input_{name}": value for name, value in split.items() for era in ("", "mapreduce_")}
+def _input_variables(split: Mapping[str, str], task: feed.Task) -> dict[str, str]:
+    named = {f"{era}map_input_{name}": value for name, value in split.items() for era in ("", "mapreduce_")}
+    return named | {"FLOODMARK_REJECTS": rejects.file_name(task)}
 
 
 def _exports(variables: Mapping[str, str]) -> str:
     return shlex.join(["export", *(f"{name}={value}" for name, value in variables.items())])
 
 
-def _run(role: str, command: str) -> str:
+def _run(role: str, command: str, *, watched: bool) -> str:
+    line = shlex.join(processes.shell(command))
+    run = f"{line}\nstatus=$?"
+    if watched:
+        run = _WATCHED.format(command=line, binary=BINARY, prefix=rejects.PREFIX, counters=OWN_COUNTERS)
+        # Hadoop may run a combiner on the same line any number of times.
+        if role != "combiner":
+            run += _KEEP_REJECTS.format(prefix=rejects.PREFIX, no_file=rejects.file_name(()))
     # Streaming fails a task whose command leaves input unread, and then hides its exit status.
     return f"""\
 echo "floodmark-task: start" >&2
-{shlex.join(processes.shell(command))}
-status=$?
+{run}
 cause=
 [ "$status" = 127 ] && [ -z "$FLOODMARK_TASK_PYTHON" ] && cause=", without Python"
 [ "$status" = 0 ] || printf '\\nfloodmark-task: the {role} failed with exit status %s\\n' "$status$cause" >&2
@@ -111,7 +158,7 @@ exit {SCRIPT_FAILED}
 """
 
 
-def _archive(ship: Mapping[str, Path], file: Path) -> None:
+def _archive(ship: Shipped, file: Path) -> None:
     """One file, since `-files` takes URIs and YARN fetches each on its own."""
 
     def executable(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
@@ -123,6 +170,13 @@ def _archive(ship: Mapping[str, Path], file: Path) -> None:
     with tarfile.open(file, "w", dereference=True, format=tarfile.GNU_FORMAT) as archive:
         for name, source in ship.items():
             try:
-                archive.add(source, name, filter=executable)
+                if isinstance(source, Archive):
+                    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+                        source.unpack(Path(folder, name))
+                        archive.dereference = False
+                        archive.add(Path(folder, name), name, filter=executable)
+                        archive.dereference = True
+                else:
+                    archive.add(source, name, filter=executable)
             except OSError as error:
                 raise EngineError(f"Cannot give {source} to the job's tasks: {error}.") from error

@@ -6,13 +6,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from floodmark.engines.base import Outcome, Part, PigJob, StreamingJob, Work
+from floodmark.engines.base import Outcome, PigJob, StreamingJob, Work
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.streaming import LocalJob
 from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
 from floodmark.storage.base import Storage
-from floodmark.storage.local import LocalStorage
 
 
 class LocalEngine:
@@ -23,9 +22,7 @@ class LocalEngine:
     def streaming(self, job: StreamingJob, work: Work) -> Outcome:
         with shuffle.workspace(work.scratch, work.deadline) as (group, folder):
             into = Path(tempfile.mkdtemp(prefix="parts-", dir=work.scratch))
-            parts, counters = LocalJob(job, work, self._workers, group, folder).run(into)
-        storage = LocalStorage(into)
-        return Outcome([Part(storage, part.name) for part in parts], counters)
+            return LocalJob(job, work, self._workers, group, folder, into).run()
 
     def pig(self, job: PigJob, work: Work) -> Outcome:
         from floodmark.engines.pig import Pig

@@ -13,10 +13,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from floodmark.engines.local.keys import Keys, RankedKeys
 from floodmark.engines.local.tasks import Tasks, pour, scratch_errors
 from floodmark.engines.processes import Child, Group, Stream
 from floodmark.errors import EngineError, JobFailed
-from floodmark_streaming.lines import tabs_and_newlines
+from floodmark.storage.blocks import blocks_of
 
 SORT_MEGABYTES = 32
 """For each sort, which spills the rest to disk. More is no faster."""
@@ -78,15 +79,28 @@ def sort_lines(group: Group, blocks: Iterable[bytes], out: Path, spill: Path) ->
 
 
 def reduced(
-    tasks: Tasks, files: Sequence[Path], command: str, variables: Mapping[str, str], role: str
+    tasks: Tasks,
+    files: Sequence[Path],
+    command: str,
+    variables: Mapping[str, str],
+    role: str,
+    keys: Keys | None = None,
 ) -> Iterator[bytes]:
     """What the command writes when it reads the sorted files as one."""
+
+    def output(descriptor: int) -> Iterator[bytes]:
+        if not isinstance(keys, RankedKeys):
+            yield from tasks.output(command, descriptor, variables, role)
+            return
+        with open(descriptor, "rb") as records:
+            yield from tasks.output(command, keys.lines(blocks_of(records)), variables, role)
+
     files = [file for file in files if file.stat().st_size]
     if not files:
         # Hadoop throws away the output and counters of a reducer that had no input.
         return
     if len(files) == 1:
-        yield from tasks.output(command, os.open(files[0], os.O_RDONLY), variables, role)
+        yield from output(os.open(files[0], os.O_RDONLY))
         return
     with tempfile.TemporaryFile(dir=tasks.folder) as names:
         names.write(b"".join(os.fsencode(file.absolute()) + b"\0" for file in files))
@@ -103,7 +117,7 @@ def reduced(
         stdin = os.dup(merged.fileno())
     failure = None
     try:
-        yield from tasks.output(command, stdin, variables, role)
+        yield from output(stdin)
     except JobFailed as error:
         failure = error
     # If sort broke off in mid-line, the command is not to blame.
@@ -113,30 +127,7 @@ def reduced(
         raise failure
 
 
-def with_tabs(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Give each line that has no tab one at its end, since a reducer always gets `key<TAB>value`."""
-    has_tab = False  # Whether the line that the last block left unfinished has one.
-    for block in blocks:
-        marks = (b"\t" if has_tab else b"\n") + tabs_and_newlines(block)
-        if b"\n\n" not in marks:
-            yield block
-        elif b"\t" not in marks:
-            yield block.replace(b"\n", b"\t\n")
-        else:
-            *lines, rest = ((b"\t" if has_tab else b"") + block).split(b"\n")
-            yield b"\n".join([*(line if b"\t" in line else line + b"\t" for line in lines), rest])[has_tab:]
-        has_tab = marks.endswith(b"\t")
-
-
-def partition_of(key: bytes, partitions: int) -> int:
-    """HashPartitioner on Text.hashCode, which takes bytes as signed."""
-    code = 1
-    for byte in memoryview(key).cast("b"):
-        code = (31 * code + byte) & 0x7FFFFFFF
-    return code % partitions
-
-
-def partition(group: Group, file: Path, partitions: int) -> dict[int, Path]:
+def partition(group: Group, file: Path, partitions: int, keys: Keys) -> dict[int, Path]:
     """Replace a sorted file by one for each partition that has lines."""
     if partitions == 1:
         return {0: file}
@@ -149,7 +140,7 @@ def partition(group: Group, file: Path, partitions: int) -> dict[int, Path]:
             for line in lines:
                 key = line[: line.index(b"\t")]
                 if key != last:
-                    last, number = key, partition_of(key, partitions)
+                    last, number = key, keys.hash_of(key) % partitions
                 by_partition[number].append(line)
             for owner, its_lines in by_partition.items():
                 # The file is opened each time, since there may be more partitions than descriptors.

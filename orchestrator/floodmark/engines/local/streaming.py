@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import TypeVar
 
-from floodmark.engines import feed
-from floodmark.engines.base import Counters, StreamingJob, Work
+from floodmark.engines import feed, properties, rejects
+from floodmark.engines.base import Outcome, Part, StreamingJob, Work
 from floodmark.engines.local import shuffle
-from floodmark.engines.local.tasks import Tasks
+from floodmark.engines.local.keys import keys_of
+from floodmark.engines.local.tasks import REJECTS_VARIABLE, Tasks
 from floodmark.engines.processes import Group
+from floodmark.storage.local import LocalStorage
 
 T = TypeVar("T")
 
@@ -18,7 +20,12 @@ _FILES_NAMED = 5
 
 
 class LocalJob:
-    def __init__(self, job: StreamingJob, work: Work, workers: int, group: Group, folder: Path) -> None:
+    def __init__(
+        self, job: StreamingJob, work: Work, workers: int, group: Group, folder: Path, into: Path
+    ) -> None:
+        """`folder` is for working files, and `into` for those that outlast the job."""
+        self._into = into
+        self._keys = keys_of(job.properties, aggregates=job.aggregates)
         self._job = job
         self._work = work
         self._workers = workers
@@ -28,17 +35,25 @@ class LocalJob:
         self._maps = feed.plan_tasks(job, work, workers)
         self._boundary = feed.new_boundary() if job.framed else ""
         self._progress = _Progress(work, 0.9 if self._reducers else 1)
-        self._tasks = Tasks(group, folder, job.ship, job.environment, self._progress.note)
+        environment = properties.variables(job.properties) | dict(job.environment)
+        self._tasks = Tasks(group, folder, job.ship, environment, self._progress.note)
 
-    def run(self, into: Path) -> tuple[list[Path], Counters]:
-        parts = [into / f"part-{number:05d}" for number in range(self._reducers or len(self._maps))]
+    def run(self) -> Outcome:
+        parts = [self._into / f"part-{number:05d}" for number in range(self._reducers or len(self._maps))]
         if self._reducers:
             runs = self._each(len(self._maps), self._map_and_sort)
             self._each(len(parts), lambda n: shuffle.write(self._reduce(n, runs), parts[n]))
         else:
             self._each(len(parts), lambda n: shuffle.write(self._map(n), parts[n]))
         self._work.progress(1, "")
-        return parts, self._tasks.counters
+        storage = LocalStorage(self._into)
+        reports = [Part(storage, file.name) for file in sorted(self._into.glob(f"{rejects.FILE_PREFIX}*"))]
+        return Outcome(
+            [Part(storage, part.name) for part in parts],
+            self._tasks.counters,
+            rejects=rejects.Rejects(self._job, self._work, reports),
+            stderr=lambda: self._tasks.stderr,
+        )
 
     def _each(self, count: int, task: Callable[[int], T]) -> list[T]:
         with ThreadPoolExecutor(self._workers) as pool:
@@ -62,7 +77,7 @@ class LocalJob:
             "start": str(first.start),
             "length": str(source.size if whole else first.stop - first.start),
         }
-        variables = self._variables("m", number)
+        variables = self._variables("m", number, task)
         for name, value in split.items():
             variables[f"map_input_{name}"] = variables[f"mapreduce_map_input_{name}"] = value
         if self._boundary:
@@ -81,15 +96,28 @@ class LocalJob:
 
     def _map_and_sort(self, number: int) -> dict[int, Path]:
         file = self._folder / f"map-{number}"
-        shuffle.sort_lines(self._group, shuffle.with_tabs(self._map(number)), file, self._folder)
-        return shuffle.partition(self._group, file, self._reducers)
+        shuffle.sort_lines(self._group, self._keys.records(self._map(number)), file, self._folder)
+        runs = shuffle.partition(self._group, file, self._reducers, self._keys)
+        return {owner: self._combined(run, number) for owner, run in runs.items()}
+
+    def _combined(self, run: Path, number: int) -> Path:
+        """Hadoop, too, runs a combiner once for each mapper and reducer, unless the mapper writes much."""
+        if not self._job.combiner:
+            return run
+        variables, file = self._variables("m", number), run.with_name(f"{run.name}-combined")
+        lines = shuffle.reduced(self._tasks, [run], self._job.combiner, variables, "combiner", self._keys)
+        shuffle.sort_lines(self._group, self._keys.records(lines, combined=True), file, self._folder)
+        run.unlink()
+        return file
 
     def _reduce(self, number: int, runs: list[dict[int, Path]]) -> Iterator[bytes]:
         assert self._job.reducer
-        files = [run[number] for run in runs if number in run]
-        return shuffle.reduced(self._tasks, files, self._job.reducer, self._variables("r", number), "reducer")
+        files, variables = [run[number] for run in runs if number in run], self._variables("r", number, ())
+        return shuffle.reduced(self._tasks, files, self._job.reducer, variables, "reducer", self._keys)
 
-    def _variables(self, kind: str, number: int) -> dict[str, str]:
+    def _variables(self, kind: str, number: int, task: feed.Task | None = None) -> dict[str, str]:
+        """`task` is what the command reads of the input. It is None for one whose rejects do not count."""
+        report = "" if task is None else self._into / f"{rejects.file_name(task)}{kind}{number:06d}"
         return {
             "mapreduce_job_id": "job_local_0001",
             "mapreduce_job_name": self._work.name,
@@ -99,6 +127,11 @@ class LocalJob:
             "mapreduce_task_attempt_id": f"attempt_local_0001_{kind}_{number:06d}_0",
             "mapreduce_task_ismap": "true" if kind == "m" else "false",
             "mapreduce_task_partition": str(number),
+            "mapred_job_id": "job_local_0001",
+            "mapred_task_id": f"attempt_local_0001_{kind}_{number:06d}_0",
+            "mapred_task_is_map": "true" if kind == "m" else "false",
+            "mapred_task_partition": str(number),
+            REJECTS_VARIABLE: str(report),
         }
 
     def _names(self, task: feed.Task) -> str:

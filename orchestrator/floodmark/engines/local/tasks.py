@@ -1,6 +1,7 @@
 """Run a job's commands as Hadoop Streaming does: in a folder of shipped files, with its variables."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -14,13 +15,19 @@ from pathlib import Path
 from typing import IO
 
 import floodmark_streaming
-from floodmark.engines.base import Counters
+from floodmark.engines import rejects
+from floodmark.engines.archives import Archive
+from floodmark.engines.base import Counters, Shipped
 from floodmark.engines.feed import BOUNDARY_VARIABLE, FRAME_VARIABLE
-from floodmark.engines.processes import Child, Group, in_background, shell
-from floodmark.errors import EngineError, FloodmarkError, JobFailed
+from floodmark.engines.processes import Child, Group, in_background, printable, shell
+from floodmark.errors import EngineError, FloodmarkError, JobFailed, not_text
 from floodmark_streaming.lines import normalise
 
+REJECTS_VARIABLE = "FLOODMARK_REJECTS"
+"""Names the local file that keeps the lines which a task rejects."""
+
 _BLOCK = 1 << 18
+_LONE_CR = re.compile(rb"\r[^\n]")
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 _NOT_INHERITED = (BOUNDARY_VARIABLE, FRAME_VARIABLE, "FLOODMARK_OPTION_")
 
@@ -43,11 +50,13 @@ class Tasks:
         self,
         group: Group,
         folder: Path,
-        ship: Mapping[str, Path],
+        ship: Shipped,
         environment: Mapping[str, str],
         on_status: Callable[[str], None] = lambda status: None,
     ) -> None:
         self.counters: Counters = {}
+        self.stderr = ""
+        """The last lines of the latest command that wrote any."""
         self.group = group
         self.folder = folder.absolute()
         self._on_status = on_status
@@ -72,24 +81,36 @@ class Tasks:
 
         `stdin` is blocks, or a descriptor that this closes.
         """
-        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as home:
+        with (
+            tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as home,
+            open(variables.get(REJECTS_VARIABLE) or os.devnull, "wb") as rejected,
+        ):
             try:
-                child = self._start(command, stdin, variables, Path(home))
+                child = self._start(command, stdin, variables, Path(home), rejected)
             finally:
                 if isinstance(stdin, int):
                     os.close(stdin)
             feeder = None if isinstance(stdin, int) else in_background(lambda: _feed(child, stdin))
             assert child.process.stdout
             with child.process.stdout as stdout:
-                yield from normalise(iter(lambda: os.read(stdout.fileno(), _BLOCK), b""), strip_bom=False)
+                written = _Written(iter(lambda: os.read(stdout.fileno(), _BLOCK), b""))
+                yield from normalise(written, strip_bom=False)
             status = child.wait()
             if feeder:
                 feeder.result()
             if status:
                 raise _failure(f"The {role} `{command}`", status, reading, child.stderr)
+            if written.is_binary:
+                raise not_text(role, command)
+            self.stderr = child.stderr or self.stderr
 
     def _start(
-        self, command: str, stdin: Iterable[bytes] | int, variables: Mapping[str, str], home: Path
+        self,
+        command: str,
+        stdin: Iterable[bytes] | int,
+        variables: Mapping[str, str],
+        home: Path,
+        rejected: IO[bytes],
     ) -> Child:
         cwd, tmp = home / "task", home / "tmp"
         cwd.mkdir()
@@ -103,19 +124,46 @@ class Tasks:
             environment={**self._environment, **variables, "PATH": os.pathsep.join(path), "TMPDIR": str(tmp)},
             stdin=stdin if isinstance(stdin, int) else subprocess.PIPE,
             stdout=subprocess.PIPE,
-            on_line=self._report,
+            on_line=lambda line: self._report(line, rejected),
         )
 
-    def _report(self, line: str) -> None:
-        if line.startswith("reporter:status:"):
-            self._on_status(line.removeprefix("reporter:status:").strip())
+    def _report(self, line: str, rejected: IO[bytes]) -> None:
+        if line.startswith(rejects.PREFIX):
+            rejected.write(line.encode(errors="surrogateescape") + b"\n")
+        elif line.startswith("reporter:status:"):
+            self._on_status(printable(line).removeprefix("reporter:status:").strip())
         elif line.startswith("reporter:counter:"):
             # Hadoop, too, passes over a malformed counter line.
             with suppress(ValueError), self._lock:
-                group, name, text = line.removeprefix("reporter:counter:").strip().split(",")
-                amount = int(text)
-                counters = self.counters.setdefault(group, {})
-                counters[name] = counters.get(name, 0) + amount
+                group, name, text = printable(line).removeprefix("reporter:counter:").strip().split(",")
+                if (amount := int(text)) == _as_java_long(amount):
+                    counters = self.counters.setdefault(group, {})
+                    counters[name] = _as_java_long(counters.get(name, 0) + amount)
+
+
+def _as_java_long(number: int) -> int:
+    return (number + 2**63) % 2**64 - 2**63
+
+
+class _Written:
+    """A command's output, of which it notes whether putting its line ends in order would corrupt it."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks = blocks
+        self._last = b"\n"
+        self._has_nul = self._has_lone_cr = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        for block in self._blocks:
+            self._has_nul |= b"\0" in block
+            if not self._has_lone_cr and (self._last == b"\r" or b"\r" in block):
+                self._has_lone_cr = bool(_LONE_CR.search(self._last + block))
+            self._last = block[-1:]
+            yield block
+
+    @property
+    def is_binary(self) -> bool:
+        return self._has_nul and (self._has_lone_cr or self._last != b"\n")
 
 
 def _feed(child: Child, blocks: Iterable[bytes]) -> None:
@@ -153,14 +201,16 @@ def _failure(subject: str, status: int, reading: str, stderr: str) -> FloodmarkE
     return JobFailed(f"{subject} {how}{where}".rstrip(",") + said)
 
 
-def _copy_shipped(ship: Mapping[str, Path], folder: Path) -> None:
+def _copy_shipped(ship: Shipped, folder: Path) -> None:
     """Copy rather than link: Python would follow a link, and import neighbours that Hadoop never gets."""
     folder.mkdir()
     for name, source in ship.items():
         target = folder / name
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            if name == floodmark_streaming.__name__:
+            if isinstance(source, Archive):
+                source.unpack(target)
+            elif name == floodmark_streaming.__name__:
                 # It needs nothing from around it, and a copy would take as long as a small job.
                 target.symlink_to(source)
             elif source.is_dir():
@@ -175,7 +225,8 @@ def _copy_shipped(ship: Mapping[str, Path], folder: Path) -> None:
     # As on YARN, whatever is shipped may be executed.
     for parent, _, files in os.walk(folder):
         for path in (parent, *(os.path.join(parent, file) for file in files)):
-            os.chmod(path, 0o700)
+            if not os.path.islink(path):
+                os.chmod(path, 0o700)
 
 
 def _write_python_commands(folder: Path) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import IO, BinaryIO
 
-from floodmark.engines.base import Counters, Part
-from floodmark.jobs.base import BY_RANGE, Reject
+from floodmark.engines.base import Counters, Part, Reject
+from floodmark.jobs.base import BY_RANGE
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.range_packs import PackTrimmer, PackWriter
 from floodmark.storage.blocks import whole_lines

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from floodmark.engines.base import Counters, Part
-from floodmark.jobs.base import BY_RANGE, Reject
+from floodmark.engines.base import Counters, Part, Reject
+from floodmark.jobs.base import BY_RANGE
 from floodmark.jobs.bundled import script_function
 from floodmark.jobs.range_packs import PackTrimmer, PackWriter
 from floodmark.storage.blocks import whole_lines

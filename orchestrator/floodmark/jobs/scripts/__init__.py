@@ -3,50 +3,68 @@
 import codecs
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
-from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
+from floodmark.engines import properties as names
+from floodmark.engines.base import Engine, Outcome, Part, StreamingJob, Work
 from floodmark.errors import SettingsError
-from floodmark.jobs.base import Growth, Job, files_in, fingerprint_of
+from floodmark.input.verdict import Verdict, as_text
+from floodmark.jobs.base import Growth, Job, Results, files_in, fingerprint_of
 from floodmark.jobs.scripts.commands import Shipment
+from floodmark.jobs.scripts.separators import rejoined, rejoins_of
+from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, Spec, is_hadoops, read_spec
 from floodmark.jobs.scripts.totals import ScriptTotals
 from floodmark.storage.blocks import BLOCK
-from floodmark.validation import check_encoding, validated
+
+_MOST_REASONS = 50
 
 
-class _Spec(msgspec.Struct, frozen=True):
-    mapper: str
-    reducer: str | None = None
-    merge: str | None = None
-    files: tuple[str, ...] = ()
-    reducers: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1
-    pack: bool | None = None
-    split: bool | None = None
-    encoding: str = "utf-8"
+class ScriptResults(Results):
+    rejects_counter = "rejected lines"
 
 
 class ScriptJob(Job):
     totals: ScriptTotals | None
+    results = ScriptResults()
 
-    def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
+    def __init__(
+        self,
+        spec: Mapping[str, object],
+        options: Mapping[str, object],
+        base: Path,
+        hadoop_properties: Mapping[str, str] = {},
+    ) -> None:
         """Relative paths start at `base`."""
-        checked = validated(spec, _Spec, "job")
-        check_encoding(checked.encoding, "job")
+        checked = read_spec(spec, base)
         self.encoding = codecs.lookup(checked.encoding).name
-        shipment = Shipment(base, checked.files)
-        mapper = shipment.add_command("mapper", checked.mapper)
-        reducer = None if checked.reducer is None else shipment.add_command("reducer", checked.reducer)
-        merge = None if checked.merge is None else shipment.add_command("merge", checked.merge)
-        ship = shipment.files
-        variables = _variables(options)
+        aggregates = is_hadoops(checked.reducer, AGGREGATE, base)
+        identity = checked.reducer == IDENTITY_REDUCER
+        properties = names.current(hadoop_properties) | checked.properties
+        properties.pop(names.REDUCES, None)
+        lenient = properties.pop(names.EXIT_IS_FAILURE, "").strip().lower() == "false"
+        shipment = Shipment(base, checked.files, checked.archives)
+
+        def runnable(role: str, command: str | None) -> str | None:
+            if command is None or (role == "reducer" and (aggregates or identity)):
+                return "cat" if command == IDENTITY_REDUCER else command
+            command = shipment.add_command(role, command)
+            return f"( {command}\n) || true" if lenient and role != "merge" else command
+
+        mapper, reducer, merge, combiner = (
+            runnable(role, getattr(checked, role)) for role in ("mapper", "reducer", "merge", "combiner")
+        )
+        assert mapper
+        ship, variables = shipment.shipped(), _variables(options) | checked.environment
         try:
-            pack = not _asks_for_its_file(mapper, ship) if checked.pack is None else checked.pack
+            pack = not _asks_for_its_file(mapper, shipment.files) if checked.pack is None else checked.pack
             definition = [mapper, reducer, merge, variables, checked.reducers, pack, self.encoding]
-            self.fingerprint = fingerprint_of(definition, ship)
+            self.fingerprint = fingerprint_of(
+                [*definition, *_later_keys(checked, combiner, identity)], shipment.files | shipment.archives
+            )
         except OSError as error:
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
         # Python would otherwise read stdin by the locale, which differs between a terminal, cron and YARN.
@@ -54,17 +72,69 @@ class ScriptJob(Job):
         adds_up = pack and (merge is not None or reducer is None)
         self.growth = Growth(adds_up, assumed=True) if checked.split is None else Growth(checked.split)
         self.totals = None if merge is None else ScriptTotals(merge, ship, environment)
+        self._whole_files = checked.split is False
+        stand_in = {AGGREGATE: Path(__file__).with_name("aggregate.py")} if aggregates else {}
         self._job = StreamingJob(
-            mapper, reducer, ship, environment, checked.reducers, self.encoding, pack=pack
+            mapper,
+            reducer,
+            ship | stand_in,
+            environment,
+            checked.reducers,
+            self.encoding,
+            pack=pack,
+            combiner=combiner,
+            aggregates=aggregates,
+            properties=properties,
         )
+        self._rejoins = rejoins_of(self._job, identity=identity)
+
+    def examine(self, head: bytes, whole: bool) -> Verdict:
+        return dataclasses.replace(as_text(head, whole), splittable=not self._whole_files)
+
+    def remedy(self, reason: str) -> str:
+        return "The job's own script gave this reason."
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         outcome = engine.streaming(self._job, work)
-        if self.totals is None:
-            return outcome
-        return dataclasses.replace(
-            outcome, parts=[self.totals.partial(outcome.parts, work.scratch, work.deadline)]
+        parts, counters = rejoined(outcome.parts, self._rejoins, work), outcome.counters
+        if reasons := _reasons(outcome):
+            counters = counters | {self.results.rejects_counter: reasons}
+        warnings = (
+            [_wrote_nothing(work, outcome.stderr())] if work.files and all(map(_is_empty, parts)) else []
         )
+        if self.totals:
+            parts = [self.totals.partial(parts, work.scratch, work.deadline)]
+        return dataclasses.replace(outcome, parts=parts, counters=counters, warnings=warnings)
+
+
+def _later_keys(spec: Spec, combiner: str | None, identity: bool) -> list[object]:
+    """They enter the fingerprint only where they are used, so that an earlier release's stays valid."""
+    properties = {name: value for name, value in spec.properties.items() if not names.only_tunes(name, value)}
+    keys = [combiner, identity, properties, bool(spec.archives)]
+    return [keys] if any(keys) else []
+
+
+def _reasons(outcome: Outcome) -> dict[str, int]:
+    reasons = Counter[str]()
+    for reject in outcome.rejects:
+        known = reject.reason in reasons or len(reasons) < _MOST_REASONS
+        reasons[reject.reason if known else "other reasons"] += 1
+    return dict(reasons)
+
+
+def _is_empty(part: Part) -> bool:
+    info = part.storage.stat(part.path)
+    return not (info and info.size)
+
+
+def _wrote_nothing(work: Work, stderr: str) -> str:
+    more = f" and {len(work.files) - 1:,} more" if len(work.files) > 1 else ""
+    last = " | ".join(filter(None, map(str.strip, stderr.splitlines()[-5:])))
+    said = f"Its stderr ends with: {last}" if last else "Its stderr is empty too"
+    return (
+        f"the job read {work.files[0].path}{more}, and wrote nothing. "
+        f"If a script needs other files, name them in `files`. {said}"
+    )
 
 
 def _variables(options: Mapping[str, object]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from floodmark.engines.archives import ENDINGS, Archive
 from floodmark.errors import SettingsError
 from floodmark.jobs.scripts.words import Word, words_of
 
@@ -40,24 +41,45 @@ _SYSTEM = (
 class Shipment:
     """The files that go with a job, by their name in the task's folder, which is flat, as Hadoop's is."""
 
-    def __init__(self, base: Path, files: Sequence[str]) -> None:
+    def __init__(self, base: Path, files: Sequence[str], archives: Sequence[str] = ()) -> None:
         self.files: dict[str, Path] = {}
+        self.archives: dict[str, Path] = {}
         self._base = base
+        self._renamed: set[str] = set()
         for file in files:
-            path = self._locate(file)
-            if not os.path.exists(path):
-                raise SettingsError(f"job: `files` names {file!r}, but {path} does not exist.")
-            if self._locate(".").is_relative_to(path):
-                raise SettingsError(
-                    f"job: `files` names {file!r}, which holds the whole project, so any change in it would "
-                    "count as a change of the job. Name the files or subfolders that the scripts need."
-                )
-            if self.files.setdefault(path.name, path) != path:
-                raise SettingsError(
-                    f"job: two of `files` are called {path.name!r}, and tasks get them in one folder. "
-                    "Rename one, or name their folders instead."
-                )
+            self._add("files", file, self.files)
+        for archive in archives:
+            if not self._add("archives", archive, self.archives).name.lower().endswith(ENDINGS):
+                raise SettingsError(f"job: `archives` takes {', '.join(ENDINGS)}; found {archive!r}.")
         self._listed = set(self.files.values())
+
+    def shipped(self) -> dict[str, Path | Archive]:
+        return {**self.files, **{name: Archive(file) for name, file in self.archives.items()}}
+
+    def _add(self, key: str, entry: str, into: dict[str, Path]) -> Path:
+        """An entry may end in `#name`, to have another name in the task's folder."""
+        file, mark, name = entry.rpartition("#")
+        if not mark or os.path.exists(self._locate(entry)):
+            file, name = entry, ""
+        path = self._locate(file)
+        if not os.path.exists(path):
+            raise SettingsError(f"job: `{key}` names {file!r}, but {path} does not exist.")
+        if self._locate(".").is_relative_to(path):
+            raise SettingsError(
+                f"job: `{key}` names {file!r}, which holds the whole project, so any change in it would "
+                "count as a change of the job. Name the files or subfolders that the scripts need."
+            )
+        if "/" in name or name in (".", ".."):
+            raise SettingsError(f"job: `{key}`: give a plain name after the # in {entry!r}.")
+        self._renamed.add(name)
+        name = name or path.name
+        if (self.files | self.archives).get(name, path) != path:
+            raise SettingsError(
+                f"job: two of `{key}` are called {name!r}, and tasks get them in one folder. "
+                "Rename one, or name their folders instead."
+            )
+        into[name] = path
+        return path
 
     def add_command(self, role: str, command: str) -> str:
         """Ship what the command names, and return the command as a task must run it."""
@@ -72,7 +94,12 @@ class Shipment:
             raise SettingsError(f"job: the {role} has an unmatched ', \" or \\: {command}") from None
         rewritten, copied = "", 0
         for word in words:
-            new = self._program(role, word.value) if word.place == "program" else self._argument(role, word)
+            top, is_program = os.path.normpath(word.value).partition("/")[0], word.place == "program"
+            if top in self.archives or (top and top in self._renamed):
+                is_file = is_program and top in self.files
+                new = self._already_shipped(role, word.value, as_program=True) if is_file else None
+            else:
+                new = self._program(role, word.value) if is_program else self._argument(role, word)
             if new:
                 rewritten, copied = rewritten + command[copied : word.start] + new, word.end
         return rewritten + command[copied:]
@@ -125,7 +152,7 @@ class Shipment:
         ):
             return None
         name = path.name
-        while name in self.files:
+        while name in self.files or name in self.archives:
             name = f"{len(self.files)}-{name}"
         self.files[name] = path
         return name

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from floodmark.engines.base import Part
+from floodmark.engines.base import Part, Reject, Shipped
 from floodmark.engines.local import shuffle
+from floodmark.engines.local.keys import Keys
 from floodmark.engines.local.tasks import Tasks, scratch_errors
-from floodmark.jobs.base import Reject
 from floodmark.storage.blocks import file_blocks, stored_blocks
 from floodmark.storage.local import LocalStorage
 
@@ -23,7 +23,7 @@ class ScriptTotals:
     """A partial result and a total are both what the command wrote, sorted by key."""
 
     command: str
-    ship: Mapping[str, Path]
+    ship: Shipped
     environment: Mapping[str, str]
 
     def partial(self, parts: Sequence[Part], scratch: Path, deadline: float | None) -> Part:
@@ -53,7 +53,7 @@ class ScriptTotals:
         with shuffle.workspace(total.parent, deadline) as (group, folder):
             tasks = Tasks(group, folder, self.ship, self.environment)
             lines = folder / "lines"
-            shuffle.sort_lines(group, shuffle.with_tabs(blocks), lines, folder)
+            shuffle.sort_lines(group, Keys().records(blocks), lines, folder)
             merged = shuffle.reduced(tasks, [lines], self.command, {}, "merge command")
             shuffle.sort_lines(group, merged, total, folder)
 

@@ -13,7 +13,7 @@ from floodmark.results.export.files import File
 from floodmark.results.export.formats import FORMATS
 from floodmark.settings.model import Settings, scheme_of
 from floodmark.storage.local_names import from_os
-from floodmark.wiring import inside, local_path, open_storage, passes_through
+from floodmark.wiring import inside, is_input, local_path, open_storage
 
 _KINDS = (
     f"a database URL such as sqlite:///calls.db, hbase://host:9090/table, "
@@ -48,7 +48,7 @@ def target_of(to: str, context: Context, settings: Settings) -> Target:
 
 
 def _check_place(file: str, named: str, context: Context) -> None:
-    if inside(file, context.input.url) or passes_through(named, context.input.local_path("")):
+    if is_input(file, named, context.input, context.scope):
         raise SettingsError(f"{file} is inside the input, so it would be read as input. Export elsewhere.")
     own = [f"{context.output.url}/{folder}" for folder in FOLDERS]
     if any(inside(file, place) for place in [*own, context.ledger.url]):

@@ -7,7 +7,7 @@ from floodmark.core.context import Context
 from floodmark.core.layout import FOLDERS
 from floodmark.errors import SettingsError
 from floodmark.settings.model import scheme_of
-from floodmark.wiring import passes_through
+from floodmark.wiring import is_input, passes_through
 
 
 def checked(context: Context, to: str) -> Path:
@@ -15,7 +15,7 @@ def checked(context: Context, to: str) -> Path:
     if scheme_of(to) or "\0" in to or not to.lower().endswith((".html", ".htm")):
         raise SettingsError(f"--to takes the path of a local file that ends in .html; found {to!r}.")
     named = os.path.expanduser(to)
-    if passes_through(named, context.input.local_path("")):
+    if is_input(os.path.realpath(named), named, context.input, context.scope):
         raise SettingsError(
             f"{to} is inside the input {context.input.url}, so it would be read as input. "
             "Choose a place outside it."

@@ -1,0 +1,75 @@
+"""The keys of a `job` that is made of the user's own commands."""
+
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from floodmark.engines import properties as names
+from floodmark.engines.feed import HADOOP_SPLIT
+from floodmark.errors import SettingsError
+from floodmark.validation import check_encoding, flat, validated
+
+IDENTITY_REDUCER = "org.apache.hadoop.mapred.lib.IdentityReducer"
+AGGREGATE = "aggregate"
+MOST_REDUCERS = 10_000
+_JAVA_CLASS = re.compile(r"(org|com|net)(\.[a-z]\w*)+\.[A-Z][\w$]*")
+
+
+class Spec(msgspec.Struct, frozen=True):
+    mapper: str
+    combiner: str | None = None
+    reducer: str | None = None
+    merge: str | None = None
+    files: tuple[str, ...] = ()
+    archives: tuple[str, ...] = ()
+    environment: dict[str, str] = {}
+    properties: dict[str, str] = {}
+    partitioner: str = ""
+    reducers: Annotated[int, msgspec.Meta(ge=0, le=MOST_REDUCERS)] = 1
+    pack: bool | None = None
+    split: bool | None = None
+    encoding: str = "utf-8"
+
+
+def read_spec(table: Mapping[str, object], base: Path) -> Spec:
+    """The result has a reducer only if one runs, and its properties under their current names."""
+    table = {
+        key: flat(value) if key in ("environment", "properties") else value for key, value in table.items()
+    }
+    spec = validated(table, Spec, "job")
+    check_encoding(spec.encoding, "job")
+    properties = names.current(
+        spec.properties | {names.PARTITIONER: spec.partitioner or spec.properties.get(names.PARTITIONER, "")}
+    )
+    if "reducers" not in table and names.REDUCES in properties:
+        reducers = validated({"mapper": "", "reducers": properties[names.REDUCES]}, Spec, "job").reducers
+        spec = replace(spec, reducers=reducers)
+    properties.pop(names.REDUCES, None)
+    spec = replace(spec, properties=properties)
+    if spec.split is None and names.number(properties, names.SMALLEST_SPLIT, 0) > HADOOP_SPLIT:
+        spec = replace(spec, split=False)
+    if spec.combiner == IDENTITY_REDUCER or is_hadoops(spec.reducer, AGGREGATE, base):
+        spec = replace(spec, combiner=None)
+    if spec.reducer is None or not spec.reducers or is_hadoops(spec.reducer, "NONE", base):
+        spec = replace(spec, reducer=None, combiner=None, reducers=spec.reducers or 1)
+    for role, command in (("mapper", spec.mapper), ("combiner", spec.combiner), ("reducer", spec.reducer)):
+        if command and _JAVA_CLASS.fullmatch(command) and (role, command) != ("reducer", IDENTITY_REDUCER):
+            raise SettingsError(f"job: the {role} {command} is a Java class. Give a command, such as `cat`.")
+    for name, value in (spec.environment | properties).items():
+        if "\0" in name + value or "=" in name or not name:
+            raise SettingsError(f"job: {name!r} cannot be the name of a variable, or its value holds a NUL.")
+    if odd := [name for name in spec.environment if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
+        raise SettingsError(f"job: `environment`: write {odd[0]!r} with letters, digits and _ only.")
+    return spec
+
+
+def is_hadoops(command: str | None, word: str, base: Path) -> bool:
+    """Whether the command is this word of Hadoop's, and not the name of a program of the user's own."""
+    if command is None or command not in (word, word.capitalize()):
+        return False
+    return not ((base / command).is_file() or shutil.which(command))

@@ -31,6 +31,10 @@ class Missing(Unreadable):
     """The file is not there."""
 
 
+class Archived(Unreadable):
+    """The file is in cold storage. Restoring it changes nothing that a listing shows."""
+
+
 class LedgerError(FloodmarkError):
     """The ledger cannot be reached or written."""
 

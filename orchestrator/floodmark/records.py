@@ -119,6 +119,8 @@ class FileRecord(Struct, frozen=True, omit_defaults=True, gc=False):
     reason: str = ""
     gone: bool = False
     """The file has left the listing."""
+    retry: bool = False
+    """It is quarantined for a cause that can end with no change to the file."""
 
     @property
     def path(self) -> str:
@@ -235,6 +237,8 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     checkpoint: Checkpoint | None = None
     unfinished: list[str] = []
     """The paths whose last line waits for its end."""
+    retried: bool = False
+    """Some file's record has `retry`."""
     emptied: int = 0
     """While the input lists no file, the first batch that found it so."""
     first_part: int = 0

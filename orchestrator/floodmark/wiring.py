@@ -14,6 +14,7 @@ from floodmark.engines.base import Engine
 from floodmark.engines.deferred import DeferredEngine
 from floodmark.errors import SettingsError
 from floodmark.input.scope import Scope
+from floodmark.input.zips import WithMembers
 from floodmark.jobs.registry import kind_of, make_job
 from floodmark.ledger.base import Ledger
 from floodmark.settings.model import Settings, scheme_of
@@ -34,7 +35,7 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
         name=name or kind,
         job=make_job(settings.job, settings.options, base, settings.hadoop_properties),
         job_kind=kind,
-        input=source,
+        input=WithMembers(source),
         output=output,
         ledger=_ledger(settings, name, source, scope, output),
         engine=DeferredEngine(lambda: _engine(settings)),

@@ -7,7 +7,7 @@ import pytest
 from floodmark.engines.base import Source, Work
 from floodmark.engines.hadoop import HadoopEngine
 from floodmark.engines.local import LocalEngine
-from floodmark.input.compression import content_blocks
+from floodmark.input.compression import StoredContent
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.local import LocalStorage
 from tests.support.cluster import BIN, WEBHDFS
@@ -43,8 +43,11 @@ class Bench:
         sources = []
         for name, stored in files.items():
             self.input.write(name, [stored])
-            length = sum(map(len, content_blocks(self.input, name, len(stored))))
-            sources.append(Source(name, len(stored), length, (layouts or {}).get(name, "")))
+            content = StoredContent(self.input, name, len(stored))
+            length = sum(map(len, content.blocks()))
+            sources.append(
+                Source(name, len(stored), length, (layouts or {}).get(name, ""), plain=content.plain)
+            )
         number = next(self._numbers)
         scratch = self._folder / f"scratch-{number}"
         scratch.mkdir()

@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import lzma
 import re
 import shutil
 import sqlite3
+import zipfile
 from collections import Counter
 from contextlib import closing
 
@@ -116,6 +118,30 @@ def status(command):
     found = json.loads(re.sub("floodmark cannot [^.]*", "", command("status", "--json").stdout))
     found.pop("duplicates", None)
     return found
+
+
+def test_archives_that_format_1_could_not_open_are_tried_again_and_nothing_counts_twice(site):
+    def put_zip(name, **members):
+        with zipfile.ZipFile(site.files.input / name, "w") as archive:
+            for member, words in members.items():
+                archive.writestr(member, site.text(*words))
+
+    put_zip("adopted.zip", old=["adopted"])
+    site.old("adopt", "--before", "2100-01-01", "--yes")
+    put_zip("week.zip", short=["short"], long=LONG, missed=["missed"])
+    put_zip("unwanted.zip", old=["unwanted"])
+    for name in ("beside", "alone"):
+        site.files.put(f"{name}.xz", lzma.compress(site.text(name).encode()))
+    site.files.put("still.tar", "x")
+    site.deliver("beside", "beside")
+    site.deliver("unpacked/one", "short")
+    site.deliver("unpacked/other", *LONG)
+    site.old("run", status=3)
+    site.old("forget", "unwanted.zip")
+
+    assert site.then("run", adds=["missed", "alone"])["processed"] == ["alone.xz", "week.zip/missed"]
+    assert site.then("run")["batches"] == []
+    assert [file["path"] for file in status(site.new)["quarantined"]] == ["still.tar"]
 
 
 def live_through_format_1(site):

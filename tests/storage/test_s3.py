@@ -114,6 +114,20 @@ def test_an_object_that_grows_and_is_rotated_counts_each_line_once(bucket, tmp_p
     assert pipeline.verify(deep=True).ok
 
 
+def test_an_object_in_glacier_counts_once_it_is_restored(bucket, tmp_path):
+    pipeline = Pipeline("interactions", f"s3://{bucket.name}", tmp_path)
+    cold = bucket.put_object(Key="cold.log", Body=log("a"), StorageClass="GLACIER")
+    (outcome,) = pipeline.run().files
+    assert (outcome.action, "restore it" in outcome.reason) == (Action.QUARANTINE, True)
+    bucket.put_object(Key="warm.log", Body=log("b"))
+    assert pipeline.run().exit_code == 0
+    assert pipeline.run().batches == []
+    cold.restore_object(RestoreRequest={"Days": 1})
+    assert pipeline.run().processed == ["cold.log"]
+    assert counts_in(tmp_path / "results") == one_off(log("a", "b"))
+    assert pipeline.status().quarantined == []
+
+
 def test_an_output_in_s3_is_refused(tmp_path):
     with pytest.raises(SettingsError, match="cannot use s3://"):
         Pipeline("interactions", tmp_path, "s3://bucket/out")

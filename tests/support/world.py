@@ -108,7 +108,7 @@ class World:
     def local_path(self, path):
         return Path("/world", path)
 
-    def walk(self, folder="", skip=None):
+    def walk(self, folder="", skip=None, denied=None):
         self.meanwhile()
         return list(filter(None, map(self._info, self.files)))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from floodmark import logs
 from floodmark.core.context import Context
 from floodmark.core.history import History
+from floodmark.core.listing import list_input
 from floodmark.core.plan.decisions import Plan, Request, Selection, Situation
 from floodmark.core.plan.planner import plan
 from floodmark.errors import SettingsError
@@ -64,11 +65,12 @@ def find_changes(
     )
     if request.republish is not None and not retry:
         return Changes(situation, Plan(), history.inputs().present(), listed=False)
-    listing = _list(context)
+    listing = _list(context, history)
     for selection in (request.redo, request.forget, request.dismiss):
         _check_known(selection, listing, history)
+    retried = history.retried()
     for tries_left in reversed(range(_LISTINGS)):
-        quick = _above_the_watermark(listing, history) if request.plain and not retry else None
+        quick = _above_the_watermark(listing, history) if request.plain and not (retry or retried) else None
         present, changed, new = quick or _against_all_records(listing, history, request, retry)
         waiting = reader.waiting([info for info in (*changed, *new) if not request.names(info.path)])
         ready = sorted(
@@ -88,12 +90,13 @@ def find_changes(
             absent=list(history.files_at(gone).values()),
             left=_left_while_empty(history) if listing else (),
             waiting=waiting,
+            retried=Selection(frozenset(retried)),
         )
         with logs.stage("planning"):
             made = plan(situation, history, reader)
         if not (tries_left and made.changes and (gone or made.lets_go)):
             break
-        listing = _list(context)
+        listing = _list(context, history)
         if _steady(situation, listing, made):
             break
     return Changes(situation, made, present, bool(retry))
@@ -104,9 +107,9 @@ def is_vacant(record: FileRecord | None) -> bool:
     return record is None or (record.gone and not record.content)
 
 
-def _list(context: Context) -> dict[str, FileInfo]:
+def _list(context: Context, history: History) -> dict[str, FileInfo]:
     with logs.stage("listing the input"):
-        return context.scope.listing(context.input)
+        return list_input(context, history)
 
 
 _Found = tuple[dict[str, FileInfo], list[FileInfo], list[FileInfo]]
@@ -138,7 +141,9 @@ def _against_all_records(
     history.mend_ledger()
 
     def is_due(info: FileInfo, record: FileRecord) -> bool:
-        if record.gone or record.seen != info or record.state in retry or info.path in unfinished:
+        if record.gone or record.seen != info or record.state in retry or record.retry:
+            return True
+        if info.path in unfinished:
             return True
         if State.HELD in retry and record.content and inputs.contents[record.content].hold:
             return True

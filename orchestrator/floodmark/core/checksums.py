@@ -1,10 +1,12 @@
 """Checksums of stored files, which catch accidents: a cut-off copy, an edit, a bad disk."""
 
+import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from floodmark.errors import Unreadable
+from floodmark.input.unpackers import zstd_module
 from floodmark.records import Checksum, Stored
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import BLOCK, stored_blocks
@@ -35,24 +37,23 @@ def compress(file: Path, to: Path) -> None:
 
     A small file gains little at that level, and is so quickly done that it gets a thorough one.
     """
-    import zstandard
-
-    size = file.stat().st_size
-    with file.open("rb") as source, to.open("wb") as target:
-        zstandard.ZstdCompressor(level=12 if size < 16 << 10 else 1).copy_stream(source, target, size=size)
+    zstd = zstd_module()
+    if file.stat().st_size < 16 << 10:
+        to.write_bytes(zstd.compress(file.read_bytes(), level=12))
+        return
+    with file.open("rb") as source, zstd.open(to, "wb", level=1) as target:
+        shutil.copyfileobj(source, target)
 
 
 def fetch(output: InputStorage, stored: Stored, spare: Path) -> Path | None:
     """The file's content on this machine, in `spare` if need be. None if it is missing or damaged."""
     if stored.plain is None:
         return _download(output, stored, spare)
-    import zstandard
-
     compressed = _download(output, stored, spare.with_name(f"{spare.name}.zst"))
     if compressed is None:
         return None
-    with compressed.open("rb") as source, spare.open("wb") as target:
-        zstandard.ZstdDecompressor().copy_stream(source, target)
+    with zstd_module().open(compressed) as source, spare.open("wb") as target:
+        shutil.copyfileobj(source, target)
     return spare
 
 

@@ -154,8 +154,10 @@ class BatchFiles:
     def uri(self, path: str) -> str:
         return self._output.uri(path)
 
-    def walk(self, folder: str = "", skip: Callable[[str], bool] | None = None) -> list[FileInfo]:
-        return self._output.walk(folder, skip)
+    def walk(
+        self, folder: str = "", skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
+    ) -> list[FileInfo]:
+        return self._output.walk(folder, skip, denied)
 
     def is_open(self, path: str) -> bool:
         return self._output.is_open(path)

@@ -15,6 +15,7 @@ from floodmark import records
 from floodmark.core.layout import TOTALS
 from floodmark.core.plan.tracks import MOST_ALIKE
 from floodmark.core.state import BatchNote, Groups, Inputs
+from floodmark.input.compression import can_open
 from floodmark.input.digests import BLOCK_BYTES, SHORT
 from floodmark.input.inspection import FORMAT_1_START
 from floodmark.records import Cause, Content, FileRecord, Group, Hold, Point, Range, State, Stored
@@ -25,6 +26,8 @@ _RETIRED = "//"
 _MOVED_FROM = "moved from "
 _ADDED_TO = "new data took its name"
 """The reason of a retired row that `on_change = "add"` made. A rotation made any other."""
+_PASSING = ("it is a kind of archive", "it is archived")
+"""The reasons for a quarantine that today's version may lift by itself."""
 _HOLDS = {
     Cause.ADOPTED: "it changed after it was adopted().*",
     Cause.UNSOUND: r"the results keep the old version, because .*? quarantined: (.*)\. Deliver .*",
@@ -215,7 +218,8 @@ def _convert(row: _Row, key: str, names: tuple[str, ...], inputs: Inputs) -> Con
     elif content:
         inputs.files[path] = replace(record, content=key, end=content.end)
     else:
-        inputs.files[path] = replace(record, state=row.state)
+        retry = row.state is State.QUARANTINED and row.reason.startswith(_PASSING) and can_open(path)
+        inputs.files[path] = replace(record, state=row.state, retry=retry)
     return content
 
 

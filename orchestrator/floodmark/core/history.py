@@ -152,6 +152,11 @@ class History:
         if self._doubted and self._repair and self.applied:
             self._rebuild()
 
+    def retried(self) -> list[str]:
+        """The quarantined files that each run tries again, since they can become readable unchanged."""
+        files = self.inputs().files.values() if self.summary.retried or self.is_format_1 else ()
+        return [record.path for record in files if record.retry and not record.gone]
+
     def files_at(self, paths: Collection[str]) -> dict[str, FileRecord]:
         if self._inputs is None and (found := self._ask(self.index.files, paths)) is not None:
             self._answered.update((path, found.get(path)) for path in paths)

@@ -34,6 +34,8 @@ class Source:
     """The range of a small file, decompressed, to save reading it again."""
     start: int = 0
     """Where the range starts, in decompressed bytes. One file can give a job several ranges."""
+    plain: bool = True
+    """The content is the stored bytes as they lie, so a reader can start anywhere."""
 
     @property
     def span(self) -> int:

@@ -11,9 +11,10 @@ from functools import lru_cache
 
 from floodmark.engines.base import Source, StreamingJob, Work
 from floodmark.errors import Unreadable
-from floodmark.input.compression import content_blocks, is_compressed
+from floodmark.input.compression import content_blocks
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import stored_range
+from floodmark.storage.local_names import to_os
 from floodmark_streaming.lines import normalise, to_utf8
 
 BOUNDARY_VARIABLE = "FLOODMARK_BOUNDARY"
@@ -92,7 +93,7 @@ def can_split(job: StreamingJob, source: Source) -> bool:
     return (
         source.splittable
         and source.content is None
-        and not is_compressed(source.path)
+        and source.plain
         and codecs.lookup(job.encoding).name in ("utf-8", "utf-8-sig")
     )
 
@@ -130,6 +131,17 @@ def task_length(task: Task) -> int:
     return sum(piece.stop - piece.start for piece in task)
 
 
+def split_of(work: Work, piece: Piece) -> dict[str, str]:
+    """The variables by which Hadoop tells a mapper where its input starts."""
+    source, length = work.files[piece.file], piece.stop - piece.start
+    split = {
+        "file": to_os(work.input.uri(source.path)),
+        "start": str(piece.start),
+        "length": str(source.size if length == source.length else length),
+    }
+    return {f"{era}map_input_{name}": value for name, value in split.items() for era in ("", "mapreduce_")}
+
+
 def task_blocks(job: StreamingJob, work: Work, task: Task, boundary: str = "") -> Iterator[bytes]:
     """The task's stdin: UTF-8 lines that end in "\\n", with a frame before each piece if `job.framed`."""
     pending: list[bytes] = []
@@ -154,7 +166,7 @@ def _lines(job: StreamingJob, work: Work, piece: Piece) -> Iterator[bytes]:
     blocks: Iterable[bytes]
     if source.content is not None:
         blocks = (source.content,)
-    elif is_compressed(source.path):
+    elif not source.plain:
         blocks = _decompressed(work.input, source)
     else:
         blocks = stored_range(work.input, source.path, piece.start, min(piece.stop, source.size))

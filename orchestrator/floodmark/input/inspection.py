@@ -7,7 +7,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from floodmark.errors import Missing, Unreadable
+from floodmark.errors import Archived, Missing, Unreadable
 from floodmark.input.digests import BLOCK_BYTES, SHORT, FlatMeter, Mark, Meter, short_point, tail_start
 from floodmark.input.verdict import HEAD_BYTES, Verdict
 from floodmark.records import Point
@@ -56,6 +56,8 @@ class Inspection(Struct, frozen=True, gc=False):
     """All of a small file."""
     skipped: bool = False
     """Only its two ends were read."""
+    plain: bool = True
+    """Its content is its stored bytes as they lie."""
 
     @property
     def path(self) -> str:
@@ -111,7 +113,7 @@ def inspect(
     except Missing:
         raise
     except Unreadable as error:
-        return Inspection(info, Verdict(fault=str(error)))
+        return Inspection(info, Verdict(fault=str(error), passing=isinstance(error, Archived)))
     whole_lines, end = reading.finish()
     marks = reading.meter.marks | {whole_lines.offset: whole_lines, end.offset: end}
     header, first_line, points, starts = _start_of(top, verdict)

@@ -12,7 +12,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from floodmark.errors import FloodmarkError, Missing, TimedOut, Unreadable
-from floodmark.input.compression import content_blocks, is_compressed
+from floodmark.input.compression import StoredContent, content_blocks, is_compressed
 from floodmark.input.digests import FlatMeter, Mark, Meter, agree, tail_start
 from floodmark.input.inspection import KEEP_BYTES, Examiner, Inspection, inspect
 from floodmark.input.scope import Scope
@@ -29,6 +29,10 @@ SHORTCUT_BYTES = 64 << 20
 _KEPT_BYTES = 128 << 20
 _REMOTE_THREADS = 8
 _SHOWN_BYTES = 1000
+_CLOSED_FOLDER = (
+    "this folder cannot be listed, so what arrives in it is not counted; "
+    "let the user that runs floodmark read it, or name it in `exclude`"
+)
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -209,7 +213,7 @@ class InputReader:
 
     def _is_open(self, file: FileInfo) -> bool:
         try:
-            return self._input.is_open(file.path)
+            return not file.path.endswith("/") and self._input.is_open(file.path)
         except Missing:
             return False
 
@@ -256,10 +260,13 @@ class InputReader:
         skip_to: Point | None,
         advance: Callable[[int], None] = lambda size: None,
     ) -> Inspection | None:
+        if file.path.endswith("/"):
+            return Inspection(file, Verdict(fault=_CLOSED_FOLDER))
+        whole = StoredContent(self._input, file.path, file.size)
+        top = StoredContent(self._input, file.path, min(file.size, KEEP_BYTES)) if skip_to else whole
+
         def blocks(start: int) -> Iterator[bytes]:
-            top_only = skip_to is not None and not start
-            size = min(file.size, KEEP_BYTES) if top_only else file.size
-            for block in content_blocks(self._input, file.path, size, start):
+            for block in (whole if start else top).blocks(start) if top.plain or not start else ():
                 self._check_deadline()
                 advance(len(block))
                 yield block
@@ -269,7 +276,10 @@ class InputReader:
             found = inspect(file, blocks, self._examiner, cuts, skip_to)
         except Missing:
             return None
-        if not found.end or found.length >= file.size or is_compressed(file.path):
+        if not top.plain:
+            # Its end is not within reach.
+            return None if skip_to else replace(found, plain=False)
+        if not found.end or found.length >= file.size:
             return found
         if self._input.stat(file.path) != file:
             return None

@@ -12,7 +12,7 @@ from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.dated import DatedPaths
 from floodmark.storage.globs import Globs
 
-UNFINISHED = ("._copying_", ".tmp", ".part", ".crdownload")
+UNFINISHED = ("._copying_", ".tmp", ".part", ".partial", ".filepart", ".crdownload", ".opdownload")
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,14 @@ class Scope:
     """Made afresh for each listing, since a window moves with the date."""
     globs: Globs | None = None
 
-    def listing(self, storage: InputStorage) -> dict[str, FileInfo]:
+    def listing(self, storage: InputStorage, denied: list[str]) -> dict[str, FileInfo]:
+        """The folders that may not be listed are added to `denied`."""
+
         def skip(folder: str) -> bool:
             return bool(_hidden(folder) or _matching(folder, self.exclude))
 
         chosen = self.dated() if self.dated else self.globs
-        found = chosen.walk(storage, skip) if chosen else storage.walk(skip=skip)
+        found = chosen.walk(storage, skip, denied) if chosen else storage.walk(skip=skip, denied=denied)
         return {file.path: file for file in found if not self._by_name(file.path)}
 
     def ignores(self, path: str) -> str:

@@ -12,6 +12,8 @@ _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0{0,3}(?:[^\0]\0{1,3}){3}")
 class Verdict:
     fault: str = ""
     """Why the file is plainly not this job's input, with the remedy."""
+    passing: bool = False
+    """The fault can end with no change to the file."""
     blank: bool = False
     """The whole file holds no rows, at most a title and a header."""
     layout: str = ""

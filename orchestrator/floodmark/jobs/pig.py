@@ -8,6 +8,7 @@ from msgspec import Struct
 from floodmark.engines.base import Engine, Outcome, PigJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
+from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.base import Growth, Job, fingerprint_of
 from floodmark.validation import check_encoding, validated
 
@@ -36,6 +37,9 @@ class PigScriptJob(Job):
     def fingerprint(self) -> str:  # type: ignore[override]
         # The script gets the empty name, which no shipped file can have.
         return fingerprint_of(["pig", self._job.parameters], {"": self._job.script, **self._job.ship})
+
+    def examine(self, head: bytes, whole: bool) -> Verdict:
+        return as_text(head, whole)
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         return engine.pig(self._job, work)

@@ -38,11 +38,14 @@ class InputStorage(Protocol):
     def local_path(self, path: str) -> Path | None:
         """Where other processes on this machine can open the file, if they can."""
 
-    def walk(self, folder: str = "", skip: Callable[[str], bool] | None = None) -> list[FileInfo]:
+    def walk(
+        self, folder: str = "", skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
+    ) -> list[FileInfo]:
         """Every file at any depth under `folder`, in any order, except in folders whose path `skip` accepts.
 
         A root that is missing, or any folder that cannot be listed, is an error and never an empty
-        listing. A `folder` that is missing under a root that exists has no files.
+        listing. A `folder` that is missing under a root that exists has no files. If the list `denied`
+        is given, the folders below the root that this user may not list are added to it instead.
         """
 
     def stat(self, path: str) -> FileInfo | None:

@@ -63,7 +63,12 @@ class DatedPaths:
             for length in self._lengths
         )
 
-    def walk(self, storage: InputStorage, skip: Callable[[str], bool] | None = None) -> list[FileInfo]:
+    def walk(
+        self,
+        storage: InputStorage,
+        skip: Callable[[str], bool] | None = None,
+        denied: list[str] | None = None,
+    ) -> list[FileInfo]:
         """With a window, it enters only the folders of its days and those on the way to them."""
         above = {start[: slash.start()] for start in self._starts for slash in re.finditer("/", start)}
 
@@ -71,7 +76,7 @@ class DatedPaths:
             outside = self.days and folder not in above and not self.matches(f"{folder}/")
             return bool(outside or (skip and skip(folder)))
 
-        return [file for file in storage.walk(skip=skipped) if self.matches(file.path)]
+        return [file for file in storage.walk(skip=skipped, denied=denied) if self.matches(file.path)]
 
 
 def _filled(template: str, day: date) -> str:

@@ -58,7 +58,9 @@ class Globs:
             len(names) >= len(pattern) and all(map(fnmatchcase, names, pattern)) for pattern in self._wild
         )
 
-    def walk(self, storage: InputStorage, skip: Callable[[str], bool]) -> list[FileInfo]:
+    def walk(
+        self, storage: InputStorage, skip: Callable[[str], bool], denied: list[str] | None
+    ) -> list[FileInfo]:
         """It enters only the chosen folders and those on the way to them."""
         met = set()
 
@@ -70,7 +72,7 @@ class Globs:
             )
             return not (on_the_way or self.matches(folder)) or skip(folder)
 
-        files = [file for file in storage.walk(skip=skipped) if self.matches(file.path)]
+        files = [file for file in storage.walk(skip=skipped, denied=denied) if self.matches(file.path)]
         met.update(file.path for file in files)
         if missing := [path for path in self._required if path not in met]:
             raise StorageError(f"There is no {storage.url.rstrip('/')}/{missing[0]}. Correct `input`.")

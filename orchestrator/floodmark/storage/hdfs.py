@@ -58,13 +58,25 @@ class HdfsStorage:
     def local_path(self, path: str) -> Path | None:
         return None
 
-    def walk(self, folder: str = "", skip: Callable[[str], bool] | None = None) -> list[FileInfo]:
+    def walk(
+        self, folder: str = "", skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
+    ) -> list[FileInfo]:
+
+        def entries_of(path: str) -> list[Status] | None:
+            try:
+                return self._list(path)
+            except Refused as error:
+                if not (error.denied and path) or denied is None:
+                    raise
+                denied.append(path)
+                return []
+
         files = []
         level = [folder]
         pool = ThreadPoolExecutor(_LISTING_THREADS)
         try:
             while level:
-                listings = pool.map(self._list, level) if len(level) > 1 else [self._list(level[0])]
+                listings = pool.map(entries_of, level) if len(level) > 1 else [entries_of(level[0])]
                 below = []
                 for parent, entries in zip(level, listings, strict=True):
                     for entry in entries or ():

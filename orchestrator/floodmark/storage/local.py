@@ -35,9 +35,11 @@ class LocalStorage:
     def local_path(self, path: str) -> Path:
         return Path(self._file(path))
 
-    def walk(self, folder: str = "", skip: Callable[[str], bool] | None = None) -> list[FileInfo]:
+    def walk(
+        self, folder: str = "", skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
+    ) -> list[FileInfo]:
         self._require_root()
-        return Listing(self._root, skip).walk(self._file(folder), folder)
+        return Listing(self._root, skip, denied).walk(self._file(folder), folder)
 
     def stat(self, path: str) -> FileInfo | None:
         file = self._file(path)

@@ -24,7 +24,10 @@ def _is_hidden(path: str) -> bool:
 class Listing:
     """One walk. Links are followed last, so a file is listed once, and by its own name where possible."""
 
-    def __init__(self, root: str, skip: Callable[[str], bool] | None = None) -> None:
+    def __init__(
+        self, root: str, skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
+    ) -> None:
+        self._denied = denied
         self._root = root
         self._skip = skip
         self._files: list[FileInfo] = []
@@ -84,7 +87,9 @@ class Listing:
             try:
                 pending += self._scan(folder, path)
             except OSError as error:
-                if folder == self._root or not isinstance(error, _GONE):
+                if path and self._denied is not None and isinstance(error, PermissionError):
+                    self._denied.append(path)
+                elif folder == self._root or not isinstance(error, _GONE):
                     raise storage_error("list", folder, error) from error
 
     def _scan(self, folder: str, folder_path: str) -> list[tuple[str, str]]:

@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from floodmark import logs
-from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable, missing_extra
+from floodmark.errors import (
+    Archived,
+    FloodmarkError,
+    Missing,
+    SettingsError,
+    StorageError,
+    Unreadable,
+    missing_extra,
+)
 from floodmark.findings import Finding
 from floodmark.storage.base import FileInfo
 from floodmark.storage.limits import check_depth
@@ -23,10 +31,10 @@ _REMEDIES = {
     "AccessDenied": "Allow s3:ListBucket and s3:GetObject, or set AWS_PROFILE to an identity that has them.",
     "NoCredentialsError": "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
 }
-_UNREADABLE = {
-    "AccessDenied": "access is denied; allow s3:GetObject on it",
-    "InvalidObjectState": "it is archived; restore it",
-}
+_ARCHIVED = (
+    "it is archived in Glacier; restore it with `aws s3api restore-object`, "
+    "and the first run that can read it counts it"
+)
 
 
 class _Refused(StorageError):
@@ -62,7 +70,9 @@ class S3Storage:
     def local_path(self, path: str) -> Path | None:
         return None
 
-    def walk(self, folder: str = "", skip: Callable[[str], bool] | None = None) -> list[FileInfo]:
+    def walk(
+        self, folder: str = "", skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
+    ) -> list[FileInfo]:
         files = []
         level = [folder]
         with ThreadPoolExecutor(_LISTING_THREADS) as pool:
@@ -96,8 +106,10 @@ class S3Storage:
                 return io.BytesIO()
             if error.code == "NoSuchKey":
                 raise Missing("it is not there") from error
-            if error.code in _UNREADABLE:
-                raise Unreadable(_UNREADABLE[error.code]) from error
+            if error.code == "InvalidObjectState":
+                raise Archived(_ARCHIVED) from error
+            if error.code == "AccessDenied":
+                raise Unreadable("access is denied; allow s3:GetObject on it") from error
             raise
         return io.BufferedReader(_Download(body, self._connected))
 

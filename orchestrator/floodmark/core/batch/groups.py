@@ -17,7 +17,7 @@ from floodmark.core.layout import PARTIALS, RESULTS, numbered, work_folder
 from floodmark.core.plan.decisions import Count
 from floodmark.engines.base import Outcome, Part, Reject, Source, Work
 from floodmark.errors import Damaged
-from floodmark.input.compression import COMPRESSED, is_compressed
+from floodmark.input.compression import COMPRESSED
 from floodmark.input.reader import Progress
 from floodmark.jobs.base import BY_RANGE, RangeTotals
 from floodmark.records import Group, GroupRecord, Range, Stored
@@ -51,7 +51,7 @@ def capped(items: Iterable[T], size: Callable[[T], int], max_files: int, max_byt
 
 def stored_size(count: Count) -> int:
     source = count.source
-    return source.size * source.span // source.length if is_compressed(source.path) else source.span
+    return source.span if source.plain else source.size * source.span // source.length
 
 
 @dataclass

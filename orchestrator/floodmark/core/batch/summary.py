@@ -31,8 +31,10 @@ def summarise(
     were_held = sum(bool(each.hold) for each in history.contents(older).values()) if before.held else 0
     ranges = sum(len(each.ranges) for each in history.all_groups()) if history.is_format_1 else before.ranges
     withdrawn = sum(len(each.ranges) for each in plan.withdraws) + sum(map(len, plan.trims.values()))
+    retried = {*history.retried()} - plan.files.keys()
     return replace(
         before,
+        retried=bool(retried) or any(each.retry and not each.gone for each in plan.files.values()),
         watermark_ms=max([before.watermark_ms, *(time for time in times if time <= now)]),
         digest=digest_of(present.values()),
         held=before.held + sum(bool(each.hold) for each in plan.contents.values()) - were_held,

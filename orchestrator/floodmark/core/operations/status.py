@@ -7,6 +7,7 @@ from msgspec import Struct
 from floodmark.core.changes import is_vacant
 from floodmark.core.context import Context
 from floodmark.core.history import History
+from floodmark.core.listing import list_input
 from floodmark.core.plan import reasons
 from floodmark.errors import StorageError
 from floodmark.records import LastRun, State
@@ -57,7 +58,7 @@ def status(context: Context) -> Status:
     inputs, unfinished = history.inputs(), history.summary.unfinished
     contents = inputs.contents.values()
     try:
-        listing, error = context.scope.listing(context.input), ""
+        listing, error = list_input(context, history), ""
     except StorageError as failure:
         listing, error = {}, str(failure)
     backlog = [

@@ -127,6 +127,8 @@ class Situation:
     upgraded: bool = False
     """Some contents may have only the digests of format 1."""
     has_holds: bool = False
+    retried: Selection = Selection()
+    """Files and archives that could not be read before, so their owner may have put a copy beside them."""
 
 
 class Count(Struct, frozen=True, gc=False):

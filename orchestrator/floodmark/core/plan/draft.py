@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from floodmark.core.plan.decisions import Action, Count, Past, Plan, Situation
 from floodmark.engines.base import Source
-from floodmark.input.compression import is_compressed
 from floodmark.input.digests import SHORT, Mark
 from floodmark.input.inspection import Inspection
 from floodmark.input.reader import Wait
@@ -18,9 +17,11 @@ _MOST_NAMES = 16
 
 
 def source_of(file: Inspection, start: int, stop: int) -> Source:
-    size = file.info.size if is_compressed(file.path) else stop
+    size = stop if file.plain else file.info.size
     kept = None if file.kept is None else file.kept[start:stop]
-    return Source(file.path, size, stop, file.verdict.layout, file.verdict.splittable, kept, start)
+    return Source(
+        file.path, size, stop, file.verdict.layout, file.verdict.splittable, kept, start, file.plain
+    )
 
 
 class Draft:

@@ -169,7 +169,8 @@ class _Planner:
             if (before.seen, before.gone) != (info, False):
                 draft.put(replace(before, batch=draft.batch, seen=info, gone=False), Action.KEEP)
         else:
-            draft.put_without_content(info, state, action, reason)
+            retry = state is State.QUARANTINED and file.verdict.passing
+            draft.put(FileRecord(draft.batch, info, state=state, reason=reason, retry=retry), action)
 
 
 def _stands(before: FileRecord, file: Inspection, state: State, reason: str) -> bool:

@@ -218,10 +218,14 @@ class Tracker:
 
     def _join(self, file: Inspection, match: Match | None) -> bool:
         skip = self._situation.policy.on_duplicate == "skip" and not self._situation.request.names(file.path)
-        if match is None or not (match.kind is Kind.SAME or (match.kind is Kind.DUPLICATE and skip)):
+        if match is None:
+            return False
+        unpacked = self._situation.retried.names(file.path) and match.track.content is not None
+        repeats = match.kind is Kind.DUPLICATE or (unpacked and match.agreed == file.length)
+        if not (match.kind is Kind.SAME or (repeats and (skip or unpacked))):
             return False
         track = match.track
-        track.skipped |= match.kind is Kind.DUPLICATE
+        track.skipped |= match.kind is Kind.DUPLICATE and skip
         if match.departure:
             track.departures.remove(match.departure)
         for path in track.content.paths if track.content and match.same_id and not match.own else ():

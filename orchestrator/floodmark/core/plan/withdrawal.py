@@ -12,7 +12,6 @@ from floodmark.core.plan.decisions import Action, Reader, Situation
 from floodmark.core.plan.draft import Draft
 from floodmark.core.plan.reasons import cannot_redo
 from floodmark.errors import FloodmarkError
-from floodmark.input.compression import is_compressed
 from floodmark.input.inspection import Inspection
 from floodmark.input.reader import Question
 from floodmark.records import Content, Group, GroupRecord, Range, State
@@ -139,11 +138,7 @@ class Withdrawal:
             return "was overwritten" if path in self._situation.listing else "is gone"
         if file.end and not self._reader.agrees(file.info, counted.end):
             return "was overwritten"
-        if (
-            not self._situation.policy.ranges
-            and is_compressed(file.path)
-            and file.length > self._end_of(counted)
-        ):
+        if not self._situation.policy.ranges and not file.plain and file.length > self._end_of(counted):
             # Such a job may be handed the stored file itself, which cannot be cut short.
             return "has grown"
         return f"would be quarantined ({file.verdict.fault})" if file.verdict.fault else ""

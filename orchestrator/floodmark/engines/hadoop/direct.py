@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from floodmark.engines import java
 from floodmark.engines.base import Outcome, Work
 from floodmark.errors import EngineError, JobFailed
-from floodmark.input.compression import is_compressed
 from floodmark.storage.base import FileInfo
 
 LARGE = 16 << 20
@@ -45,7 +44,7 @@ def _suits(work: Work, index: int, smallest: int) -> bool:
         and not source.start
         and uri.startswith("hdfs://")
         and java.is_plain(uri)
-        and not is_compressed(source.path)
+        and source.plain
         # Pig takes this ending for bzip2, and Hadoop does not see hidden files.
         and not source.path.endswith(".bz")
         and not PurePosixPath(source.path).name.startswith(("_", "."))

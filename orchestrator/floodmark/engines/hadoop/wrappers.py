@@ -38,6 +38,7 @@ FAILURE = re.compile(
 SAID = re.compile(rf"{_STDERR}floodmark-task: that was its stderr$", re.MULTILINE)
 """The same for a command that succeeded."""
 
+_REJECTS = "FLOODMARK_REJECTS"
 _ARCHIVE = "floodmark-shipped.tar"
 
 # In uber mode all tasks start in one folder, so each makes its own.
@@ -107,7 +108,8 @@ def mapper_variables(
     """Shell code that sets what depends on the mapper's input. `packs` is by file name, `direct` by URI."""
     cases = []
     for uri, index in direct.items():
-        variables = _exports(_input_variables({"file": uri}, [feed.whole(work, index)]))
+        own = {"map_input_file": uri, "mapreduce_map_input_file": uri}
+        variables = _exports(own | {_REJECTS: rejects.file_name([feed.whole(work, index)])})
         if job.framed:
             first, later = (
                 _exports({feed.FRAME_VARIABLE: feed.frame(work, feed.Piece(index, start, 0))})
@@ -117,19 +119,11 @@ def mapper_variables(
         # Hadoop spells the NameNode's address its own way.
         cases.append(f"{shlex.quote(uri.split('/', 3)[3])}) {variables} ;;")
     for name, task in packs.items():
-        piece = task[0]
-        source = work.files[piece.file]
-        length = source.size if piece.stop - piece.start == source.length else piece.stop - piece.start
-        split = {"file": work.input.uri(source.path), "start": str(piece.start), "length": str(length)}
+        own = feed.split_of(work, task[0]) | {_REJECTS: rejects.file_name(task)}
         framing = {feed.BOUNDARY_VARIABLE: boundary} if job.framed else {}
-        cases.append(f"*/{name}) {_exports(_input_variables(split, task) | framing)} ;;")
+        cases.append(f"*/{name}) {_exports(own | framing)} ;;")
     unknown = '*) echo "floodmark-task: unknown input $mapreduce_map_input_file" >&2; exit 1 ;;'
     return "\n".join(['case "${mapreduce_map_input_file#*://*/}" in', *cases, unknown, "esac"])
-
-
-def _input_variables(split: Mapping[str, str], task: feed.Task) -> dict[str, str]:
-    named = {f"{era}map_input_{name}": value for name, value in split.items() for era in ("", "mapreduce_")}
-    return named | {"FLOODMARK_REJECTS": rejects.file_name(task)}
 
 
 def _exports(variables: Mapping[str, str]) -> str:

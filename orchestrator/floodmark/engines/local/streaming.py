@@ -69,17 +69,7 @@ class LocalJob:
 
     def _map(self, number: int) -> Iterator[bytes]:
         task = self._maps[number]
-        first = task[0]
-        source = self._work.files[first.file]
-        whole = first.stop - first.start == source.length
-        split = {
-            "file": self._work.input.uri(source.path),
-            "start": str(first.start),
-            "length": str(source.size if whole else first.stop - first.start),
-        }
-        variables = self._variables("m", number, task)
-        for name, value in split.items():
-            variables[f"map_input_{name}"] = variables[f"mapreduce_map_input_{name}"] = value
+        variables = self._variables("m", number, task) | feed.split_of(self._work, task[0])
         if self._boundary:
             variables[feed.BOUNDARY_VARIABLE] = self._boundary
         return self._tasks.output(self._job.mapper, self._fed(task), variables, "mapper", self._names(task))

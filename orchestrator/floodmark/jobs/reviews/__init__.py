@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from floodmark.engines.base import Engine, Outcome, Source, StreamingJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
-from floodmark.input.compression import content_blocks, is_compressed
+from floodmark.input.compression import content_blocks
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Growth, Job, Ranking, Results, fingerprint_of
@@ -114,7 +114,7 @@ def _split_if_safe(source: Source, work: Work) -> Source:
 
     Scanning the whole file for a quote costs far less than classifying all of it on one core.
     """
-    if source.splittable or source.span < _WORTH_A_SPLIT or is_compressed(source.path):
+    if source.splittable or source.span < _WORTH_A_SPLIT or not source.plain:
         return source
     # The rows of a file with a header follow any later header, of which a piece would not know.
     if not source.layout or Layout.loads(source.layout).skip:

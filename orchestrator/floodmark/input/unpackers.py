@@ -1,0 +1,117 @@
+"""One decompressor for each kind of compression. Each is imported only for its own files."""
+
+import sys
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import IO, Any
+
+from floodmark.storage.blocks import BLOCK
+
+Unpacker = Callable[[IO[bytes]], Iterator[bytes]]
+"""Gives blocks of bounded size. For damaged input, it raises whatever its library does."""
+
+_STEP = 1 << 16
+_LARGEST_HADOOP_BLOCK = 64 << 20
+"""Hadoop's default is 256 KiB."""
+
+
+def zstd_module() -> ModuleType:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
+def gzip(stored: IO[bytes]) -> Iterator[bytes]:
+    from isal import igzip_lib
+
+    return _streams(stored, lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), padding=b"\0")
+
+
+def deflate(stored: IO[bytes]) -> Iterator[bytes]:
+    from isal import igzip_lib
+
+    return _streams(stored, lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB))
+
+
+def bzip2(stored: IO[bytes]) -> Iterator[bytes]:
+    import bz2
+
+    return _streams(stored, bz2.BZ2Decompressor)
+
+
+def xz(stored: IO[bytes]) -> Iterator[bytes]:
+    import lzma
+
+    return _streams(stored, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=1 << 30), padding=b"\0")
+
+
+def zstd(stored: IO[bytes]) -> Iterator[bytes]:
+    return _streams(stored, zstd_module().ZstdDecompressor)
+
+
+def lz4(stored: IO[bytes]) -> Iterator[bytes]:
+    """What the command `lz4` writes."""
+    from lz4.frame import LZ4FrameDecompressor
+
+    return _streams(stored, LZ4FrameDecompressor)
+
+
+def hadoop_lz4(stored: IO[bytes]) -> Iterator[bytes]:
+    from lz4.block import decompress
+
+    return _hadoop_blocks(stored, lambda chunk, most: decompress(chunk, uncompressed_size=most))
+
+
+def hadoop_snappy(stored: IO[bytes]) -> Iterator[bytes]:
+    from cramjam import snappy
+
+    def decompress(chunk: bytes, most: int) -> bytes:
+        if snappy.decompress_raw_len(chunk) > most:
+            raise ValueError("a chunk is longer than its block")
+        return bytes(snappy.decompress_raw(chunk))
+
+    return _hadoop_blocks(stored, decompress)
+
+
+def _streams(stored: IO[bytes], begin: Callable[[], Any], padding: bytes = b"") -> Iterator[bytes]:
+    """Read joined streams to the last byte. `padding` may follow each.
+
+    `bz2.open` and `lzma.open` would take a later stream with a damaged header for the end of the file.
+    """
+    rest, stream = b"", None
+    while rest := rest or stored.read(_STEP):
+        if stream and not (rest := rest.lstrip(padding)):
+            continue
+        stream = begin()
+        yield stream.decompress(rest, BLOCK)
+        while not stream.eof:
+            wanted = stream.needs_input
+            more = stored.read(_STEP) if wanted else b""
+            block = stream.decompress(more, BLOCK)
+            if wanted and not (more or block or stream.eof):
+                raise EOFError("it ends in the middle of a stream")
+            yield block
+        rest = stream.unused_data or b""
+
+
+def _hadoop_blocks(stored: IO[bytes], decompress: Callable[[bytes, int], bytes]) -> Iterator[bytes]:
+    """A block is its unpacked length, then chunks that each start with their packed length."""
+
+    def exactly(size: int) -> bytes:
+        if len(data := stored.read(size)) < size:
+            raise EOFError("it ends in the middle of a block")
+        return data
+
+    def length(first: bytes = b"") -> int:
+        if (size := int.from_bytes(first + exactly(4 - len(first)))) > _LARGEST_HADOOP_BLOCK:
+            raise ValueError("it is not in Hadoop's block format, or has a block of over 64 MiB")
+        return size
+
+    while first := stored.read(1):
+        left = length(first)
+        while left:
+            block = decompress(exactly(length()), left)
+            left -= len(block)
+            yield block

@@ -1,0 +1,210 @@
+"""Every kind of compression gives the content of the plain file, or is quarantined whole."""
+
+import bz2
+import gzip
+import io
+import lzma
+import subprocess
+import zipfile
+import zlib
+
+import cramjam
+import lz4.block
+import lz4.frame
+import pytest
+
+from floodmark import Action, Pipeline
+from floodmark.engines.hadoop.commands import Commands
+from floodmark.input import compression
+from floodmark.input.unpackers import zstd_module
+from tests.support.cluster import BIN
+from tests.support.landing import log, one_off
+
+A, B, C = (log(*(f"{name}{number}" for number in range(60))) for name in "abc")
+CAT = {"mapper": "cat"}
+
+
+def in_hadoops_blocks(compress):
+    def packed(data):
+        chunks = [bytes(compress(half)) for half in (data[:700], data[700:])]
+        return len(data).to_bytes(4) + b"".join(len(chunk).to_bytes(4) + chunk for chunk in chunks)
+
+    return packed
+
+
+PACKERS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": zstd_module().compress,
+    "LZ4": lz4.frame.compress,
+    "deflate": zlib.compress,
+    "lz4": in_hadoops_blocks(lambda data: lz4.block.compress(data, store_size=False)),
+    "snappy": in_hadoops_blocks(cramjam.snappy.compress_raw),
+}
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(stored := io.BytesIO(), "w", method) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return stored.getvalue()
+
+
+def lines(*texts):
+    return sorted("".join(texts).splitlines())
+
+
+def test_content_is_followed_from_one_compression_to_another(landing):
+    text, name = A, "app.log"
+    landing.put(name, text)
+    landing.run(job=CAT)
+    for ending, pack in PACKERS.items():
+        landing.remove(name)
+        landing.put(
+            name := f"app.log.{ending}", pack(text.encode()) + pack((more := log(ending) * 40).encode())
+        )
+        text += more
+        assert landing.run(job=CAT).exit_code == 0
+        assert landing.lines() == lines(text)
+
+
+@pytest.mark.parametrize("ending", PACKERS)
+def test_a_damaged_file_is_quarantined_with_none_of_its_rows(landing, ending):
+    first, second = (PACKERS[ending](text.encode()) for text in (A, B))
+    landing.put(f"header.{ending}", first + b"\xee\xee" + second[2:])
+    landing.put(f"cut.{ending}", first + second[:-3])
+    landing.put(f"plain.{ending}", A)
+    result = landing.run(job=CAT)
+    assert len(result.paths(Action.QUARANTINE)) == 3
+    assert all("cannot be decompressed" in file.reason for file in result.files)
+    assert landing.lines() == []
+
+
+@pytest.mark.parametrize("ending", PACKERS)
+def test_a_bomb_of_any_kind_is_quarantined(landing, monkeypatch, ending):
+    monkeypatch.setattr(compression, "BOMB_FLOOR", 1 << 20)
+    monkeypatch.setattr(compression, "MAX_RATIO", 10)
+    landing.put(f"bomb.{ending}", PACKERS[ending](b"\n" * (3 << 20)))
+    landing.put("bomb.zip", zipped(dict.fromkeys("abc", "\n" * (1 << 19))))
+    assert ["bomb" in file.reason for file in landing.run(job=CAT).files] == [True, True]
+
+
+def test_a_gzip_file_may_be_padded_but_not_zeroed_or_altered(landing):
+    stored = gzip.compress(B.encode(), compresslevel=0)
+    landing.put("padded.gz", gzip.compress(A.encode()) + bytes(100_000))
+    landing.put("zeroed.gz", bytes(len(stored)))
+    landing.put("altered.gz", stored.replace(b"b7;", b"x7;"))
+    assert landing.run(job=CAT).paths(Action.QUARANTINE) == ["altered.gz", "zeroed.gz"]
+    assert landing.lines() == lines(A)
+
+
+def test_compression_is_known_by_its_first_bytes_whatever_the_name(landing):
+    texts = {ending: log(ending) * 15_000 for ending in ("gz", "bz2", "xz", "zst", "LZ4")}
+    for ending, text in texts.items():
+        landing.put(f"{ending}.log", PACKERS[ending](text.encode()))
+    landing.put("wrong.gz", lzma.compress(A.encode()))
+    landing.put("BZh9.log", "BZh9 is how this line starts\n")
+    assert landing.run(job=CAT).exit_code == 0
+    with (landing.input / "gz.log").open("ab") as file:
+        file.write(gzip.compress(B.encode()))
+    landing.run(job=CAT)
+    assert landing.lines() == lines(*texts.values(), A, B, "BZh9 is how this line starts\n")
+
+
+def test_the_hole_that_a_writer_leaves_after_copy_and_truncate_is_not_content(landing):
+    hole = bytes(3_000_000)
+    landing.put("app.log", hole)
+    assert landing.run().exit_code == 0
+    landing.append("app.log", A)
+    landing.run()
+    landing.append("app.log", B * 200)
+    landing.run()
+    landing.put("app.log.1.gz", gzip.compress(hole + (A + B * 200).encode()))
+    landing.put("app.log", hole * 2 + C.encode())
+    assert landing.run().exit_code == 0
+    assert landing.counts() == one_off(A, B * 200, C)
+    assert not list(landing.output.glob("batches/*/rejected.tsv"))
+    assert landing.pipeline().verify(deep=True).ok
+
+
+def test_each_member_of_a_zip_is_a_content(anywhere):
+    anywhere.put("app.log", A)
+    anywhere.run()
+    anywhere.remove("app.log")
+    members = {"./app.log": A, "sub\\b.log.gz": gzip.compress(B.encode()), "notes": "Remember the milk\n"}
+    anywhere.put("logs.zip", zipped(members | {"__MACOSX/._app.log": "\0", "empty/": ""}))
+    result = anywhere.run()
+    assert (result.processed, result.paths(Action.QUARANTINE)) == (
+        ["logs.zip/sub/b.log.gz"],
+        ["logs.zip/notes"],
+    )
+    assert anywhere.run().batches == []
+    anywhere.put("logs.zip", zipped(members | {"./app.log": A + C}))
+    anywhere.run()
+    anywhere.move("logs.zip", "old/2014.ZIP")
+    anywhere.run()
+    assert anywhere.counts() == one_off(A, B, C)
+    anywhere.pipeline().forget("old/2014.ZIP/app.log")
+    assert anywhere.counts() == one_off(B)
+
+
+def test_a_folder_may_be_named_like_a_zip(landing):
+    landing.put("unpacked.zip/app.log", A)
+    assert landing.run().processed == ["unpacked.zip/app.log"]
+
+
+def test_a_zip_that_is_cut_off_or_damaged_counts_nothing_of_the_damage(landing):
+    whole = zipped({"a": A, "b": B}, zipfile.ZIP_STORED)
+    landing.put("cut.zip", whole[:-30])
+    landing.put("nested.zip", zipped({"inner.zip": whole}))
+    landing.put("twice.zip", zipped({"a": A, "./a": B}))
+    landing.put("flipped.zip", whole.replace(b"b7;", b"x7;"))
+    reasons = {file.path: file.reason for file in landing.run().files}
+    assert "not a sound zip" in reasons["cut.zip"]
+    assert "lies in another" in reasons["nested.zip/inner.zip"]
+    assert "two members" in reasons["twice.zip"]
+    assert "CRC" in reasons["flipped.zip/b"]
+    assert landing.counts() == one_off(A)
+    landing.put("cut.zip", zipped({"c": C}))
+    assert landing.run().exit_code == 0
+    assert landing.counts() == one_off(A, C)
+
+
+@pytest.mark.cluster
+def test_what_hadoops_own_codecs_write_is_read(landing):
+    text, hadoop = "".join(f"{number}\tline\n" for number in range(60_000)), str(BIN / "hadoop")
+    (landing.folder / "lines").write_text(text)
+    for codec in ("Default", "Snappy", "Lz4"):
+        properties = {
+            "mapreduce.framework.name": "local",
+            "fs.defaultFS": "file:///",
+            "hadoop.tmp.dir": landing.folder / "tmp",
+            "mapreduce.output.fileoutputformat.compress": "true",
+            "mapreduce.output.fileoutputformat.compress.codec": f"org.apache.hadoop.io.compress.{codec}Codec",
+        }
+        job = [
+            *(f"-D{name}={value}" for name, value in properties.items()),
+            "-mapper",
+            "cat",
+            "-reducer",
+            "NONE",
+        ]
+        command = [
+            hadoop,
+            "jar",
+            Commands(hadoop, None, {}).streaming_jar,
+            *job,
+            "-input",
+            "lines",
+            "-output",
+            codec,
+        ]
+        subprocess.run(command, cwd=landing.folder, check=True, capture_output=True)
+        pipeline = Pipeline(CAT, codec, f"out-{codec}", base=landing.folder)
+        result = pipeline.run()
+        assert compression.is_compressed(*result.processed)
+        assert (
+            b"".join(block for name in result.published for block in pipeline.read_result(name))
+            == text.encode()
+        )

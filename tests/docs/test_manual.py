@@ -78,6 +78,11 @@ def test_the_word_count_of_own_jobs_runs(tmp_path):
     assert "\nagain\t1\n" in "\n" + (tmp_path / "examples/word-count/output/results/part-total").read_text()
 
 
+def test_the_example_of_an_existing_streaming_job_runs(tmp_path):
+    shutil.copytree(ROOT / "examples/word-count", tmp_path / "examples/word-count")
+    assert "\nriver\t" in shell("".join(blocks("docs/streaming.md")), tmp_path)
+
+
 @pytest.mark.parametrize("name", main.list_commands(click.Context(main)))
 def test_each_command_and_its_flags_are_in_the_docs(name):
     assert f"\n## {name}\n" in text_of("docs/commands.md")

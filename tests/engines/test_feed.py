@@ -67,7 +67,7 @@ def test_a_large_file_is_shared_evenly_and_only_its_first_piece_is_first():
 @pytest.mark.parametrize(
     ("job", "changes"),
     [
-        (CAT, {"path": "f.GZ"}),
+        (CAT, {"plain": False}),
         (CAT, {"splittable": False}),
         (StreamingJob("cat", encoding="utf-16"), {}),
         (StreamingJob("cat", pack=False), {}),
@@ -95,7 +95,8 @@ def test_without_packing_each_chosen_file_has_a_task():
 def test_what_was_appended_is_left_for_later():
     member = gzip.compress(b"b\n")
     work = work_of(
-        {"a": b"a\nlate\n", "b.gz": member * 2}, [Source("a", 2, 2), Source("b.gz", len(member), 2)]
+        {"a": b"a\nlate\n", "b.gz": member * 2},
+        [Source("a", 2, 2), Source("b.gz", len(member), 2, plain=False)],
     )
 
     assert fed(CAT, work, plan_tasks(CAT, work, 1)) == [b"a\nb\n"]

@@ -22,7 +22,7 @@ TABLES = {
     "option of interactions": "floodmark.jobs.interactions.options:Given",
     "option of reviews": "floodmark.jobs.reviews.options:Given",
     "option of load": "floodmark.jobs.load.options:Options",
-    "key of a mapper job": "floodmark.jobs.scripts:_Spec",
+    "key of a mapper job": "floodmark.jobs.scripts.spec:Spec",
     "key of a pig job": "floodmark.jobs.pig:_Spec",
     "key of an smr job": "floodmark.jobs.smr:_Spec",
 }

@@ -16,7 +16,6 @@ from floodmark.validation import check_encoding, flat, validated
 
 IDENTITY_REDUCER = "org.apache.hadoop.mapred.lib.IdentityReducer"
 AGGREGATE = "aggregate"
-MOST_REDUCERS = 10_000
 _JAVA_CLASS = re.compile(r"(org|com|net)(\.[a-z]\w*)+\.[A-Z][\w$]*")
 
 
@@ -30,7 +29,7 @@ class Spec(msgspec.Struct, frozen=True):
     environment: dict[str, str] = {}
     properties: dict[str, str] = {}
     partitioner: str = ""
-    reducers: Annotated[int, msgspec.Meta(ge=0, le=MOST_REDUCERS)] = 1
+    reducers: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1
     pack: bool | None = None
     split: bool | None = None
     encoding: str = "utf-8"
@@ -43,20 +42,16 @@ def read_spec(table: Mapping[str, object], base: Path) -> Spec:
     }
     spec = validated(table, Spec, "job")
     check_encoding(spec.encoding, "job")
-    properties = names.current(
-        spec.properties | {names.PARTITIONER: spec.partitioner or spec.properties.get(names.PARTITIONER, "")}
-    )
-    if "reducers" not in table and names.REDUCES in properties:
-        reducers = validated({"mapper": "", "reducers": properties[names.REDUCES]}, Spec, "job").reducers
-        spec = replace(spec, reducers=reducers)
-    properties.pop(names.REDUCES, None)
+    properties = names.current(spec.properties) | names.current({names.PARTITIONER: spec.partitioner})
+    if properties.pop(names.REDUCES, None):
+        raise SettingsError(f"job: give `reducers` in place of the property {names.REDUCES}.")
     spec = replace(spec, properties=properties)
     if spec.split is None and names.number(properties, names.SMALLEST_SPLIT, 0) > HADOOP_SPLIT:
         spec = replace(spec, split=False)
     if spec.combiner == IDENTITY_REDUCER or is_hadoops(spec.reducer, AGGREGATE, base):
         spec = replace(spec, combiner=None)
-    if spec.reducer is None or not spec.reducers or is_hadoops(spec.reducer, "NONE", base):
-        spec = replace(spec, reducer=None, combiner=None, reducers=spec.reducers or 1)
+    if spec.reducer is None or is_hadoops(spec.reducer, "NONE", base):
+        spec = replace(spec, reducer=None, combiner=None)
     for role, command in (("mapper", spec.mapper), ("combiner", spec.combiner), ("reducer", spec.reducer)):
         if command and _JAVA_CLASS.fullmatch(command) and (role, command) != ("reducer", IDENTITY_REDUCER):
             raise SettingsError(f"job: the {role} {command} is a Java class. Give a command, such as `cat`.")

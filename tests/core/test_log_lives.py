@@ -267,6 +267,14 @@ def test_a_hard_link_adds_nothing(fresh, text):
     fresh.has(text, C)
 
 
+def test_the_growth_of_adopted_hard_links_counts_once(fresh):
+    os.link(fresh.put("app.log", A, age=100), fresh.site.input / "link")
+    fresh.pipeline().adopt("2100-01-01")
+    fresh.append("app.log", C)
+    fresh.run()
+    fresh.has(C)
+
+
 def test_a_duplicate_is_counted_and_listed_until_it_is_dismissed(life):
     life.put("resent.log", A)
     assert life.run().warnings == ["resent.log has the same content as app.log; both count"]

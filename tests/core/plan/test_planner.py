@@ -246,8 +246,11 @@ def test_on_change_decides_about_an_overwrite(on_change, action, counts, withdra
     assert (folder.made.actions["day-1.csv"], len(folder.made.withdraws)) == (action, withdrawn)
 
 
-def test_a_log_whose_copy_was_made_while_it_was_empty_is_not_overwritten():
-    folder = counted({"app.log": A, "app.log.1": b""})
+@pytest.mark.parametrize(("copy", "forgotten"), [("app.log.1", 0), ("app.log.1", 1), ("app.log.1.gz", 0)])
+def test_a_log_whose_copy_was_made_while_it_was_empty_is_not_overwritten(copy, forgotten):
+    folder = counted({"app.log": A, copy: b""})
+    if forgotten:
+        folder.plan(naming(forget=copy))
     folder.write("app.log", B)
     assert (folder.counts(on_change="replace"), folder.made.withdraws) == ([B], [])
 

@@ -149,8 +149,9 @@ class Paths:
         return info is not None and not (stayed or (record and record.seen == info))
 
     def _is_blank(self, path: str) -> bool:
-        record = self._draft.recorded_file(path)
-        return path in self._situation.listing and record is not None and record.state is State.COUNTED
+        """An archive of nothing is not empty, but is on record as counted with no content."""
+        info, record = self._situation.listing.get(path), self._draft.recorded_file(path)
+        return info is not None and (not info.size or (record is not None and record.state is State.COUNTED))
 
     def _displace(self, file: Inspection, track: Track | None) -> tuple[str, ...]:
         """Deal with the content that was at the file's path. Returns what the file overwrote, if it did."""

@@ -113,15 +113,26 @@ def _names(selection: Selection, content: Content) -> bool:
 
 
 def adopt(infos: Sequence[FileInfo], draft: Draft, reader: Reader) -> None:
+    by_id: dict[tuple[int, int, int], str] = {}
     for info, file in zip(infos, reader.ends(infos), strict=True):
         if file and file.verdict.blank and not file.skipped:
             # Other files start in the same way, so a file without rows is no content to recognise.
             draft.put_without_content(info, State.ADOPTED, Action.ADOPT, "")
             continue
-        key = draft.new_id()
-        draft.contents[key] = Content(
-            key, draft.batch, State.ADOPTED, paths=(info.path,), file_id=info.file_id, mtime_ms=info.mtime_ms
-        )
+        same_file = info.file_id, info.size, info.mtime_ms
+        if info.file_id and (key := by_id.get(same_file)):
+            # Hard links grow together, so they must be one content.
+            draft.set_paths(key, (*draft.content(key).paths, info.path))
+        else:
+            key = by_id[same_file] = draft.new_id()
+            draft.contents[key] = Content(
+                key,
+                draft.batch,
+                State.ADOPTED,
+                paths=(info.path,),
+                file_id=info.file_id,
+                mtime_ms=info.mtime_ms,
+            )
         if file:
             draft.identify(key, file, file.end)
         draft.put(FileRecord(draft.batch, info, key, draft.content(key).end), Action.ADOPT)

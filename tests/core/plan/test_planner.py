@@ -282,6 +282,15 @@ def test_a_hold_on_growth_names_the_file_that_grew():
     assert [each.path for each in folder.all_contents() if each.hold] == ["app.log"]
 
 
+def test_a_file_that_differs_from_held_growth_is_new():
+    folder = counted({"app.log.1": b"header\n", "old": B})
+    folder.remove("old")
+    folder.write("app.log.1", b"header\n" + A)
+    folder.plan(ranges=False)
+    folder.put("app.log", b"header\n" + C)
+    assert folder.counts(ranges=False) == [b"header\n" + C]
+
+
 def test_a_hold_ends_when_the_old_version_turns_up_under_a_rotated_name():
     folder = counted({"app.log": A})
     folder.write("app.log", B)

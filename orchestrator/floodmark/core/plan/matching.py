@@ -103,7 +103,7 @@ class Matcher:
         renamed_away = renamed_away and not self._takes_over(file, track)
         own = own and not renamed_away
         by_name = own or (not renamed_away and any(related(file.path, name) for name in self._names(track)))
-        agreed = self._agreed(file, track, by_name)
+        agreed = None if self._leaves_held_growth(file, track) else self._agreed(file, track, by_name)
         if agreed is None or (agreed <= file.header and not own):
             return None
 
@@ -149,6 +149,19 @@ class Matcher:
             for each in track.departures
             if log and each.end and track.content
         )
+
+    def _leaves_held_growth(self, file: Inspection, track: Track) -> bool:
+        """A content's own digests end before growth that is held, so the file that has it is asked."""
+        content = track.content
+        if not (content and content.hold and content.end and file.end):
+            return False
+        holder = self._holder(content, content.end.offset + 1)
+        record = self.draft.recorded_file(holder.path) if holder and holder.path != file.path else None
+        if not (record and record.end) or file.length <= content.end.offset:
+            return False
+        if file.length >= record.end.offset:
+            return not self.reader.agrees(file.info, record.end)
+        return not self.reader.agrees(record.seen, file.end.point)
 
     def _agreed(self, file: Inspection, track: Track, by_name: bool) -> int | None:
         """The length of the shorter of the two, if it is a prefix of the other."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from floodmark.core.operations.prune import Pruned
 from floodmark.core.operations.status import Status
 from floodmark.core.operations.verify import Verification
-from floodmark.core.operations.why import Explanation
+from floodmark.core.operations.why import Explanation, PassedOver
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
 from floodmark.errors import Busy, FloodmarkError, JobFailed, SettingsError, TimedOut
@@ -33,6 +33,7 @@ __all__ = [
     "Finding",
     "FloodmarkError",
     "JobFailed",
+    "PassedOver",
     "Pipeline",
     "Pruned",
     "RunResult",

@@ -64,6 +64,16 @@ class Duplicate(Struct, frozen=True):
     overlap: int
 
 
+class Heading(Struct, frozen=True, array_like=True, gc=False):
+    """Equal lines that a job passed over."""
+
+    kind: str
+    """Either "title" or "header"."""
+    text: str
+    """Escaped and cut short. Empty for all those of its kind that are too many to list."""
+    lines: int
+
+
 class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     """Decompressed bytes that only grow at the end, under whatever names. Its newest record is in force."""
 
@@ -97,6 +107,8 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     """Its length when an unfinished last line was reported, so that this is done once."""
     apart: bool = False
     """It has grown under a job that takes no ranges, so it gets a group of its own."""
+    changes_layout: bool = False
+    """A header below its top moves the columns, so it is always read whole and by one task."""
     expired: bool = False
     """A rotation put another file in its place."""
 
@@ -116,6 +128,8 @@ class FileRecord(Struct, frozen=True, omit_defaults=True, gc=False):
     """Where the file ends, which need not be where its content does."""
     state: State | None = None
     """Only for a file that has no content on record, such as an empty or a quarantined one."""
+    passed_over: tuple[Heading, ...] = ()
+    """Only for a file that holds no rows. For any other, each range has its own."""
     reason: str = ""
     gone: bool = False
     """The file has left the listing."""
@@ -166,6 +180,7 @@ class Range(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """In stored bytes, as far as a compressed file lets that be known."""
     late: bool = False
     """Its file was older than the watermark when it came."""
+    passed_over: tuple[Heading, ...] = ()
 
 
 class GroupRecord(Struct, frozen=True, omit_defaults=True):

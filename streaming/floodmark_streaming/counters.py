@@ -11,7 +11,7 @@ _MOST_HEADINGS = 100
 
 class Counters:
     def __init__(self, records: BinaryIO | None = None) -> None:
-        """A bad line is also written to `records`, if its frame says which file it is from."""
+        """A line that is not counted is also written to `records`, if its frame names its file."""
         self.counted = 0
         self.bad: dict[str, int] = {}
         self.examples: dict[str, str] = {}
@@ -32,13 +32,17 @@ class Counters:
         else:
             self._records.write(rejects.record(file, reason, line))
 
-    def pass_over(self, kind: str, line: bytes) -> None:
+    def pass_over(self, file: int | None, kind: str, line: bytes) -> None:
+        if file is not None and self._records is not None:
+            self._records.write(rejects.record(file, kind, line))
         self.passed_over[kind] = self.passed_over.get(kind, 0) + 1
         if len(self.headings) < _MOST_HEADINGS:
             self.headings.append((kind, rejects.escape(line).decode()))
 
     def report(self, stderr: TextIO, remedies: Mapping[str, str]) -> None:
         stderr.write(f"reporter:counter:lines,counted,{self.counted}\n")
+        if self.passed_over:
+            stderr.write(f"reporter:counter:lines,{rejects.PASSED_OVER},{sum(self.passed_over.values())}\n")
         for reason, count in self.bad.items():
             stderr.write(f"reporter:counter:bad lines,{reason},{count}\n")
         if self._unrecorded:

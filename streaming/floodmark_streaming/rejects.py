@@ -8,6 +8,22 @@ NOT_UTF8 = "not UTF-8"
 NOT_A_ROW = "not a row"
 COLUMNS = "unclear columns"
 UNCLOSED_QUOTE = "unclosed quote"
+JSON_DOCUMENT = "JSON document"
+CHANGED_HEADER = "changed header"
+"""From a task that was given a layout, this makes floodmark read the file again, whole and in one task."""
+
+SHARED_REMEDIES = {
+    JSON_DOCUMENT: "Deliver JSON lines, with one object on each line. `jq -c '.[]'` makes them of an array.",
+    CHANGED_HEADER: (
+        "A later header moves the columns, and it is not clear where to. "
+        "Deliver each header and its rows as a separate file."
+    ),
+}
+
+# A title or a header is no bad line, but its record has the same form, with its kind for the reason.
+TITLE, HEADER = "title", "header"
+PASSED_OVER = "passed over as headings"
+"""The counter of both, in the group `lines`."""
 
 PREFIX = b"!;"
 KEPT_BYTES = 1000

@@ -34,6 +34,7 @@ SAVED = {
     "joined": "id;name\n1;Ann\nid;name\n2;Zoë O'Neil\n",
     "other order": "name,id\nAnn,1\nZoë O'Neil,2\n",
     "more columns": "id;town;name\n1;Oslo;Ann\nid;name\n2;Zoë O'Neil\n",
+    "quoted whole": '"id,name"\n"1,Ann"\n"2,Zoë O\'Neil"\n',
     "ids with a point": "1.0;Ann\n2.00;Zoë O'Neil\n",
 }
 
@@ -56,7 +57,8 @@ def run(tmp_path):
             storage.write(name, [stored])
             verdict = examine(job, stored)
             assert not verdict.fault
-            sources.append(Source(name, len(stored), len(stored), verdict.layout))
+            layout = "" if verdict.changes_layout else verdict.layout
+            sources.append(Source(name, len(stored), len(stored), layout))
         work = Work(storage, sources, output or LocalStorage(folder / "out"), folder.name, folder / "scratch")
         outcome = job.run(engine or LocalEngine(pig=PIG), work)
         lines = {}

@@ -1,5 +1,6 @@
 """The built-in Streaming jobs withdraw one file of a group alone, and read no other input for it."""
 
+import json
 import random
 import secrets
 
@@ -122,6 +123,20 @@ def test_a_file_that_came_in_several_pieces_is_withdrawn_whole(site, monkeypatch
     assert site.holds(large, site.text("z"))
     site.pipeline().forget("large.log")
     assert site.holds(site.text("z"))
+
+
+def test_a_trimmed_group_has_the_counters_of_a_fresh_count(site):
+    texts = {
+        "interactions": 'Calls\nfrom,to,date\n{0},"b@x, e@x",2014-01-17\n{0},b,2014-01-17\nodd\n',
+        "reviews": "Reviews\nproduct,price,review\n{0},1,good\n{0},2,bad\nodd\n",
+    }
+    site.count({f"{name}.csv": texts[site.job].format(name) for name in "abc"})
+    site.pipeline().forget("b.csv")
+    (group,) = json.loads(max(site.output.glob("batches/*/manifest.json")).read_text())["groups"]
+    fresh = Site(site.folder / "fresh", site.job)
+    counters = fresh.count({f"{name}.csv": texts[site.job].format(name) for name in "ac"}).counters
+    assert counters == {"lines": {"counted": 4, "passed over as headings": 4}, "bad lines": {"not a row": 2}}
+    assert (group["counters"], site.filled()) == (counters, fresh.filled())
 
 
 def test_a_group_of_one_range_has_no_pack(site):

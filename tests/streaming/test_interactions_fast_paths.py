@@ -32,6 +32,8 @@ ODD = [
     "a,",
     "a;b",
     "a|b",
+    "a@x,b@x",
+    "a@x, b",
     '"a"',
     '"a;b"',
     '"a,b"',
@@ -98,6 +100,7 @@ def read_plainly(blocks, layout, options):
     """The rows and the reasons of the bad lines, by the table reader alone."""
     rejects = io.BytesIO()
     rows = list(Reader(Contacts(options), Counters(rejects)).rows(Frame(1, False, layout.dumps()), blocks))
+    rows = [(sender, each, day) for sender, recipients, day in rows for each in recipients.split("\n")]
     return rows, counts_and_rejects(rejects.getvalue())[1]
 
 
@@ -128,7 +131,8 @@ def test_a_block_counts_as_its_lines_do_one_by_one(log, memory):
         counters = mapper.run([Frame(1, False, layout.dumps()), block, block], out, options)
 
     assert counts_and_rejects(out.getvalue()) == (counts, reasons)
-    assert counters.counted == sum(counts.values())
+    plain = Reader(Contacts(options)).rows(Frame(1, False, layout.dumps()), [block, block])
+    assert counters.counted == len(list(plain))
 
 
 def test_only_the_odd_line_of_a_block_is_left_to_the_plain_path():

@@ -15,18 +15,23 @@ EXPECTED = {"2014-01-17;ann;bob": 1, "2014-01-18;bob;ann": 1}
 ROWS = "ann;bob;2014-01-17\nbob;ann;2014-01-18\n"
 
 
-def count(text, **options):
-    """Counts by `day;A;B`, and bad lines by reason."""
+def count(text, lines=None, **options):
+    """Counts by `day;A;B`, and bad lines by reason. `lines` is for lines that are not one contact each."""
     data = text.encode() if isinstance(text, str) else text
     options, out = Options(**options), io.BytesIO()
     counters = mapper.run(frames.read(io.BytesIO(data), {}, options.encoding), out, options)
+    counts = counts_in(out.getvalue())
+    assert counters.counted == (lines or sum(counts.values()))
+    return counts, counters.bad
+
+
+def counts_in(records):
     counts = Counter()
-    for record in out.getvalue().decode().split("\n")[:-1]:
+    for record in records.decode().split("\n")[:-1]:
         key, value = record.split("\t")
         for entry in value.split(","):
             counts[f"{key[:7]}-{entry[:2]}{key[7:]}"] += int(entry[3:])
-    assert counters.counted == sum(counts.values())
-    return counts, counters.bad
+    return counts
 
 
 @pytest.mark.parametrize(
@@ -60,6 +65,8 @@ def count(text, **options):
             )
         ),
         "Exported on 2014-01-31\n" + ROWS.replace(";", " "),
+        "Call log 2014-01-31\n" + ROWS.replace(";", " "),
+        "calls for 2014-01-31\n" + ROWS.replace(";", " "),
         "Sent from office\n" + ROWS.replace(";", " "),
         "Mail from staff to staff\nto from time\nbob ann 2014-01-17\nann bob 2014-01-18\n",
         "to;from;time\nbob;ann;2014-01-17\nann;bob;2014-01-18\n",
@@ -72,6 +79,12 @@ def count(text, **options):
         "2014-01-17 10:00:00 ann bob\n2014-01-18 10:00:00 bob ann\n",
         "date time to from\n2014-01-17 10:00 bob ann\n2014-01-18 10:00 ann bob\n",
         "date,time,to,from\n2014-01-17,10:00,bob,ann\n2014-01-18,10:00,ann,bob\n",
+        '"ann\tbob\t2014-01-17"\n"bob\tann\t2014-01-18"\n',
+        '"Calls"\n"to,from,time"\n""\n"""bob"",ann,2014-01-17"\n"ann,bob,2014-01-18"\n',
+        'ann,bob,2014-01-17\n"""bob"",ann,2014-01-18"\n',
+        '{"from":"ann","to":"bob","day":"2014-01-17"}\n\n{"DAY": "2014-01-18", "To": "ann", "From": "bob"}\n',
+        '{"source":"web","sender":"\\u0061nn","recipient":["bob"],"ts":1389952800.5,"cc":null}\n'
+        '{"src":"bob","dst":"ann","date":"2014-01-17","time":"23:30-01:00","tags":[{"to":1}]}\n',
         "ann bob 3 1389952800\nbob ann 1 1390039200\n",
         "ann;bob;1234567890;2014-01-17\nbob;ann;1234567891;2014-01-18\n",
     ],
@@ -143,8 +156,8 @@ def test_a_bad_line_is_counted_by_reason_even_as_the_first_line(line, reason):
         (b"ann:bob:2014-01-17\n", "delimiter"),
         (ROWS.encode("utf-16"), "encoding"),
         (ROWS.encode("utf-16-be"), "encoding"),
-        (b'{"a": "ann", "b": "bob", "t": 1389952800}\n', "delimiter"),
-        (b'["ann","bob",1389952800,1]\n', "delimiter"),
+        (b'{"x": "ann", "y": "bob", "t": 1389952800}\n', "columns"),
+        (b"sent from ann to bob\n", "columns"),
         (b"We met on 2014-01-17 and talked.\nIt was a long day, and the time went by slowly.\n", "delimiter"),
         (b"This is a letter from me to you about nothing much\n", "delimiter"),
     ],
@@ -201,6 +214,11 @@ def test_names_with_spaces_between_spaces_are_not_cut_short():
         ("1;bob;ann;2014-01-17\n2;ann;bob;2014-01-18\n", {"columns": (3, 2, 4)}),
         ("2014-01-17 10:00 ann bob\n2014-01-18 10:00 bob ann\n", {"columns": (3, 4, 1)}),
         ("2014-01-17 10:00 ann bob\n2014-01-18 10:00 bob ann\n", {"columns": (2, 3, 1)}),
+        ("n;y;x;at\n1;bob;ann;2014-01-17\n2;ann;bob;2014-01-18\n", {"columns": ("X", "Y", "at")}),
+        (
+            '{"y":"bob","x":"ann","on":"2014-01-17"}\n{"x":"bob","y":"ann","on":"2014-01-18"}\n',
+            {"columns": ("x", "y", "on")},
+        ),
         (ROWS.replace(";", "~"), {"delimiter": "~"}),
         ("ann;bob;17/01/2014\nbob;ann;18/01/2014 10:00\n", {"time_format": "%d/%m/%Y"}),
         ("ann bob 1/17/14 10:00\nbob ann 1/18/14 9:00\n", {"time_format": "%m/%d/%y %H:%M"}),
@@ -212,6 +230,69 @@ def test_names_with_spaces_between_spaces_are_not_cut_short():
 )
 def test_options_settle_what_the_file_does_not(text, options):
     assert count(text, **options) == (EXPECTED, {})
+
+
+@pytest.mark.parametrize("name", ["log", "report", "on", "at", "export"])
+def test_a_first_row_whose_names_are_like_those_below_is_no_title(name):
+    found = count(f"ann {name} 2014-02-01\nbob eve 2014-02-02\n")
+    assert found == ({f"2014-02-01;ann;{name}": 1, "2014-02-02;bob;eve": 1}, {})
+
+
+@pytest.mark.parametrize("repeats", [1, 300])
+@pytest.mark.parametrize(
+    ("line", "recipients"),
+    [
+        ('ann,"bob@x.org, eve@x.org",2014-01-17', ["bob@x.org", "eve@x.org"]),
+        ("ann,bob@x.org;eve@x.org;,2014-01-17", ["bob@x.org", "eve@x.org"]),
+        ("ann;bob@x.org,eve@x.org;2014-01-17", ["bob@x.org", "eve@x.org"]),
+        ("ann\tBob <b@x>, e@x, e@x\t1389952800", ["Bob <b@x>", "e@x"]),
+        ('{"from":"ann","to":["bob","e@x, d@x"],"date":"2014-01-17"}', ["bob", "e@x", "d@x"]),
+        ('ann,"Smith, John",2014-01-17', ["Smith, John"]),
+        ("ann;Smith, John <j@x>;2014-01-17", ["Smith, John <j@x>"]),
+        ("ann;j@x, John;2014-01-17", ["j@x, John"]),
+    ],
+)
+def test_a_list_of_addresses_is_a_contact_for_each(line, recipients, repeats):
+    expected = {f"2014-01-17;ann;{recipient}": repeats for recipient in recipients}
+    assert count(f"{line}\n" * repeats, lines=repeats) == (expected, {})
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ('{"from":null,"to":"bob","date":"2014-01-17"}', "bad name"),
+        ('{"from":"a\\nb","to":"bob","date":"2014-01-17"}', "bad name"),
+        ('{"from":"ann","to":[],"date":"2014-01-17"}', "bad name"),
+        ('{"from":"ann","to":"bob"}', "bad time"),
+        ('{"source":"web","to":"bob","date":"2014-01-17"}', "unclear columns"),
+        ('{"from":"ann","from":"eve","to":"bob","date":"2014-01-17"}', "unclear columns"),
+        ('{"from":"\\ud83d","to":"bob","date":"2014-01-17"}', "not UTF-8"),
+        ('{"from":{"id":1},"to":"bob","date":"2014-01-17"}', "not a row"),
+        ('{"from":"ann","to":"bo', "not a row"),
+        pytest.param('{"from":' + "[" * 100_000, "not a row", id="deep"),
+    ],
+)
+def test_a_bad_line_among_json_lines_has_a_reason(line, reason):
+    good = '{"from":7,"to":"bob","date":"2014-01-17"}\n'
+    assert count(f"{good}{line}\n{good}") == ({"2014-01-17;7;bob": 2}, {reason: 1})
+
+
+@pytest.mark.parametrize("header", ["to;from;time", "# to;from;time", "TO;FROM;Date"])
+@pytest.mark.parametrize("gap", [0, 1, 2])
+def test_a_later_header_is_obeyed_when_it_ends_a_block(header, gap):
+    row, out = b"bob;ann;2014-01-17\n", io.BytesIO()
+    mapper.run([f"from;to;time\n{ROWS * 9}{header}\n".encode() + row * gap, row * (20 - gap)], out, Options())
+    assert counts_in(out.getvalue()) == {"2014-01-17;ann;bob": 29, "2014-01-18;bob;ann": 9}
+
+
+def test_rows_below_a_header_that_cannot_be_followed_are_bad_lines():
+    text = f"x;y;time\n{ROWS}y;x;time\n{ROWS}x;y;time\n"
+    assert count(text) == (EXPECTED, {"changed header": 2})
+
+
+def test_a_sentence_with_the_words_of_a_header_costs_one_line():
+    text = f"{ROWS}lost the link from here to there\n{ROWS}".replace(";", " ")
+    assert count(text) == (dict.fromkeys(EXPECTED, 2), {"unclear columns": 1})
 
 
 def test_undirected_counts_both_ways_as_one_pair():
@@ -235,6 +316,7 @@ def test_concatenated_files_may_each_have_their_own_layout(repeats):
     [
         {"columns": (0, 1, 2)},
         {"columns": (1, 1, 2)},
+        {"columns": ("from", 2, 3)},
         {"delimiter": ""},
         {"delimiter": '"'},
         {"time_format": "dd/mm/yyyy"},
@@ -254,4 +336,5 @@ def test_a_wrong_option_is_named(options):
 def test_flags_carry_every_option():
     options = Options((1, 2, 4), ",", "%d/%m/%Y %H:%M", "-05:00", True, "cp1252")
     assert parse_flags(flags(options)) == options
+    assert parse_flags(flags(named := Options(("Caller ID", "peer", "at")))) == named
     assert flags(Options()) == []

@@ -45,8 +45,12 @@ def test_pieces_are_read_by_their_own_layout_and_bad_lines_keep_their_file():
     data += f"XYZ{frame(1, False, one)}\nb;a;2014-01-18\nb;a;\tnever\n".encode()
     result = run("mapper", data, FLOODMARK_BOUNDARY="XYZ", FLOODMARK_FRAME=frame(1, True, one))
 
-    assert result.stdout == b"!;1\tbad time\tb;a;\\tnever\n2014-01;a;b\t17:2,18:1\n"
-    assert result.stderr == b"reporter:counter:lines,counted,3\nreporter:counter:bad lines,bad time,1\n"
+    headings = b"!;1\ttitle\tCalls\n!;1\theader\tto;from;time\n"
+    assert result.stdout == headings + b"!;1\tbad time\tb;a;\\tnever\n2014-01;a;b\t17:2,18:1\n"
+    assert result.stderr == (
+        b"reporter:counter:lines,counted,3\nreporter:counter:lines,passed over as headings,2\n"
+        b"reporter:counter:bad lines,bad time,1\n"
+    )
 
 
 def test_by_hand_bad_lines_get_a_remedy_and_stay_out_of_the_output():

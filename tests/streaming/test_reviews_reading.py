@@ -61,6 +61,7 @@ def test_an_export_is_read_by_its_header(header, order, delimiter, quoting, top)
         PLAIN.replace("\t", " \t\xa0"),
         PLAIN.replace("Moto G\tRs. ", "Moto\xa0G\0\tRs.\xa0"),
         "Handy\tKosten\tLaden\tMeinung\n" + PLAIN,
+        saved(([line] for line in PLAIN.splitlines()), quoting=csv.QUOTE_ALL),
         "sep=;\n" + PLAIN.replace("\t", ";"),
         PLAIN.replace("\t", ";"),
         'Moto G, "Rs. 7,499.00", Shop, "Good, cheap"\n"Tab 7""",,Shop,Bad\n',
@@ -182,6 +183,63 @@ def test_a_comment_that_lists_column_names_is_no_header():
     comment = "Fine, product, price, review"
     text = f"product\tprice\tcomment\nP\tOn request\t{comment}\nP\t1\tok\n"
     assert read(text) == ([("P", "On request", comment), ("P", "1", "ok")], {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ProductName,Price,Rate,Review,Summary\nP,1,5,Nice,it lasts\n",
+        "Summary,Review,Price,ProductName\nit lasts,Nice,1,P\n",
+        "product,price,title,body\nP,1,Nice,it lasts\n",
+        "asin,price,reviewText,summary\nP,1,it lasts,Nice.\n",
+        "asin,price,title,text\nP,1,Nice,it lasts\n",
+        "title,price,review_headline,review_body\nP,1,Nice,it lasts\n",
+        '{"Product":"P","body":"it lasts","price":1,"title":"Nice"}\n',
+    ],
+)
+def test_a_headline_and_its_text_are_one_comment(text):
+    assert read(text) == ([("P", "1", "Nice. it lasts")], {})
+
+
+def test_a_headline_or_a_text_may_stand_alone():
+    text = "product,price,Review,Summary\nP,1,Bad\nP,1,,bad\nP,1,Bad,Bad\nP,1,Bad!,slow, hot\n"
+    assert [review.comment for review in read(text)[0]] == ["Bad", "bad", "Bad", "Bad! slow, hot"]
+    assert read(text, "product,price,Summary")[0][1:3] == [("P", "1", "bad"), ("P", "1", "Bad")]
+
+
+def test_a_title_beside_an_id_may_be_the_products_and_is_left_out():
+    assert read("asin,title,price,review\nB1,Great Phone X,1,bad\n") == ([("B1", "1", "bad")], {})
+
+
+@pytest.mark.parametrize("columns", [None, "1,2,3", "product,price,review"])
+def test_json_lines_are_read_by_their_keys(columns):
+    text = (
+        '{"product": "P", "price": 1.50, "review": "a, \\"b\\"\\nc \\ud83d\\ude00", "stars": 5}\n'
+        '{"REVIEW": null, "Product": 7, "more": {"price": 2}}\n'
+        '{"product": "P", "price": 1}\n{"price": 1, "review": "x"}\n{"product": "P", "pri\n'
+    )
+    rows = [("P", "1.50", 'a, "b" c \U0001f600'), ("7", "", ""), ("P", "1", "")]
+    assert read(text, columns) == (rows, {"bad product": 1, "not a row": 1})
+
+
+def test_the_option_names_other_keys():
+    text = '{"ware": "P", "kosten": 1, "meinung": "good"}\n'
+    assert read(text) == ([], {"unclear columns": 1})
+    assert read(text, "ware,kosten,meinung") == ([("P", "1", "good")], {})
+
+
+def test_no_piece_of_json_in_a_table_is_a_review():
+    text = "P,good\n" * 9 + '{"product": "P", "review": "x"}\n  "review": "good, cheap",\n'
+    assert read(text, "1,2") == ([("P", "", "good")] * 9, {"not a row": 2})
+
+
+def test_a_record_of_lines_that_are_each_quoted_whole_may_span_them():
+    text = saved([line] for line in ["product,price,review", 'P,1,"a, b', 'c, d"', "Q,2,e"])
+    assert read(text) == ([("P", "1", "a, b c, d"), ("Q", "2", "e")], {})
+
+
+def test_a_later_header_is_obeyed_where_there_are_no_prices():
+    assert read("product,review\nP,a\nreview,product\nb,Q\n") == ([("P", "", "a"), ("Q", "", "b")], {})
 
 
 def test_utf16_is_named_as_the_cause():

@@ -51,5 +51,8 @@ def _print_explanation(found: Explanation, prefix: str) -> None:
         reason = f": {found.next_reason}" if found.next_reason else ""
         step = "count its new lines" if found.next_reason.startswith(GREW) else _NEXT[found.next_action]
         say(f"  `floodmark run` will {step}{reason}")
+    for each in found.passed_over:
+        lines = "1 line" if each.lines == 1 else f"{each.lines:,} lines"
+        say(f"  {lines} passed over as a {each.kind}" + (f": {each.text}" if each.text else ", not listed"))
     for note in found.notes:
         say(f"  {note}")

@@ -9,6 +9,7 @@ from typing import Protocol
 from floodmark.engines.archives import Archive
 from floodmark.errors import TimedOut
 from floodmark.findings import Finding
+from floodmark.input.headings import Headings
 from floodmark.storage.base import InputStorage, Storage
 
 Counters = dict[str, dict[str, int]]
@@ -123,6 +124,8 @@ class Outcome:
     """In the order of their tasks."""
     counters: Counters = field(default_factory=dict)
     """The scripts' own."""
+    passed_over: Mapping[int, Headings] = field(default_factory=dict, kw_only=True)
+    """By index into `Work.files`, for a job that reads its input itself."""
     applications: Sequence[str] = ()
     """YARN's ids."""
     rejects: Iterable[Reject] = ()

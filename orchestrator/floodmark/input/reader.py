@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from dataclasses import replace as amended
 from enum import StrEnum
 from typing import TypeVar
 
@@ -98,6 +99,7 @@ class InputReader:
         self._remote = storage.local_path("") is None
         self._read: dict[str, Inspection] = {}
         self._faults: dict[FileInfo, str] = {}
+        self._changing = set[str]()
         self._kept = 0
         self._stopped = False
 
@@ -191,6 +193,13 @@ class InputReader:
         """Add what only running the job could show."""
         self._faults.update({self._read[path].info: fault for path, fault in faults.items()})
 
+    def keep_whole(self, paths: Collection[str]) -> set[str]:
+        """Note that these files change their layout. Returns those of which that was known already."""
+        known = self._changing.intersection(paths)
+        self._changing.update(paths)
+        self.release([path for path in paths if path not in known and self._read[path].skipped])
+        return known
+
     def swapped(self, paths: Sequence[str], *, or_missing: bool = False) -> bool:
         """Whether any file no longer starts with what was read. Growth is fine: jobs stop short of it."""
 
@@ -229,12 +238,17 @@ class InputReader:
         return known is not None
 
     def _judged(self, inspection: Inspection) -> Inspection:
+        if inspection.path in self._changing:
+            verdict = amended(inspection.verdict, changes_layout=True, takes_ranges=False)
+            inspection = replace(inspection, verdict=verdict)
         fault = self._faults.get(inspection.info) if self._faults else None
         return replace(inspection, verdict=Verdict(fault=fault)) if fault else inspection
 
     def _by_shortcut(self, file: FileInfo, question: Question) -> Inspection | None:
         content = question.continues
         if not (content and (end := content.end) and end.tail) or is_compressed(file.path):
+            return None
+        if content.changes_layout or file.path in self._changing:
             return None
         if (
             file.size <= max(SHORTCUT_BYTES, end.offset)

@@ -22,6 +22,10 @@ class Verdict:
     """The job tells rows from headers, so a file that is not blank holds a row."""
     takes_ranges: bool = True
     """Later lines of this file can be read with `layout` alone. Otherwise its growth is redone."""
+    changes_layout: bool = False
+    """A header below the top moves the columns, so one task gets the whole file, and no layout."""
+    passed_over: tuple[tuple[str, str], ...] = ()
+    """If the file is blank: the kind and the escaped text of each title and header."""
     header_lines: int = 0
     """The lines above the first row, if the job knows headers."""
 

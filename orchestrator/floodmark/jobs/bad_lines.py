@@ -1,10 +1,10 @@
 """The bad lines of the built-in Streaming jobs: those in a file's head, and the records of all the rest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from floodmark.engines.base import Reject
 from floodmark.input.verdict import Verdict
-from floodmark_streaming.rejects import PREFIX
+from floodmark_streaming.rejects import HEADER, NOT_A_ROW, PREFIX
 from floodmark_streaming.table.reader import Sample
 from floodmark_streaming.table.schema import Layout
 
@@ -18,14 +18,27 @@ def verdict_of(sample: Sample, whole: bool, remedies: Mapping[str, str]) -> Verd
         return Verdict(
             fault=f"{lines} are bad ({reason}), such as '{sample.example[:80]}'. {remedies[reason]}"
         )
+    blank = whole and not sample.good
+    if blank and (fault := only_titles(sample.passed_over)):
+        return Verdict(fault=f"{fault}. {remedies[NOT_A_ROW]}")
     return Verdict(
-        blank=whole and not sample.good,
+        blank=blank,
+        passed_over=sample.passed_over if blank else (),
+        changes_layout=sample.layout_changed,
         layout=sample.layout,
         splittable=sample.splittable,
         knows_headers=True,
         takes_ranges=bool(sample.layout) and not sample.layout_changed,
         header_lines=Layout.loads(sample.layout).skip if sample.layout else 0,
     )
+
+
+def only_titles(passed_over: Sequence[tuple[str, str]]) -> str:
+    """The fault of a file with no rows, if it has one. A title is known only by what follows it."""
+    texts = [text for _, text in passed_over if not text.lower().lstrip('"').startswith("sep=")]
+    if not texts or any(kind == HEADER for kind, _ in passed_over):
+        return ""
+    return f"it holds no row and no header, only text such as '{texts[0][:80]}'"
 
 
 def rejects_in(records: bytes) -> Iterator[Reject]:

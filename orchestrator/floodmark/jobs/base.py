@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import msgspec
 
 from floodmark.engines.base import Counters, Engine, Outcome, Part, Reject, Work
+from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
 
@@ -30,6 +31,14 @@ class Growth:
     """`ranges` is a default and not the user's choice, so an output begun in format 1 ignores it."""
     quoted: bool = False
     """A field in double quotes may hold line breaks."""
+
+
+class LayoutChanged(FloodmarkError):
+    """A job met a header that moves the columns, in files that came with one layout. A run plans again."""
+
+    def __init__(self, paths: Collection[str]) -> None:
+        super().__init__(f"A later header moves the columns of {min(paths)}. Run `floodmark redo` on it.")
+        self.paths = paths
 
 
 class Totals(Protocol):

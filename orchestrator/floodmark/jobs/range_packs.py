@@ -1,7 +1,7 @@
 """The pack in which a built-in Streaming job keeps what each range of a group added.
 
 A pack is lines of text, and names each range by its slot. It starts with `!;<slot><TAB><reason>` for each
-bad line. The rest is the job's own:
+bad line, title and header. The rest is the job's own:
 
 - `interactions`: the mapper's records `#;<slot><TAB>…`, which `floodmark_streaming.interactions.by_file`
   describes. They hold all counts, so the partials can be made from them alone.
@@ -73,4 +73,7 @@ class PackTrimmer:
 
     @property
     def counters(self) -> Counters:
-        return {"lines": {"counted": self._counted}} | ({"bad lines": dict(self._bad)} if self._bad else {})
+        bad = dict(self._bad)
+        headings = bad.pop(rejects.TITLE, 0) + bad.pop(rejects.HEADER, 0)
+        lines = {"counted": self._counted} | ({rejects.PASSED_OVER: headings} if headings else {})
+        return {"lines": lines} | ({"bad lines": bad} if bad else {})

@@ -13,7 +13,7 @@ from floodmark_streaming.table.schema import BadRow
 
 _MAY_START_A_TIME = re.compile(r"-?\d|[^\W\d]{3,9}\b(?!@)")
 _REST_OF_A_TIME = re.compile(r"\d\d?:\d\d.*|[+-]\d\d:?\d\d|[A-Z]{1,3}[SDE]T|UTC.*|GMT.*")
-_CLOCK = re.compile(r"\d\d?:\d\d")
+CLOCK = re.compile(r"\d\d?:\d\d")
 _MAX_TIME_FIELDS = len(["Fri,", "17", "Jan", "2014", "10:00:00", "+0100", "(CET)"])
 
 
@@ -35,7 +35,7 @@ def read_time(
     if delimiter == SPACES:
         longest = min(limit, start + _MAX_TIME_FIELDS)
     else:
-        longest = start + (2 if limit > start + 1 and _CLOCK.match(fields[start + 1]) else 1)
+        longest = start + (2 if limit > start + 1 and CLOCK.match(fields[start + 1]) else 1)
     for end in range(longest, start, -1):
         try:
             day = calendar.day(" ".join(fields[start:end]))

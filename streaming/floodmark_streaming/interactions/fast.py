@@ -30,6 +30,7 @@ _DATE = (
 )
 _KEYS = re.compile(f"(?:{_NAME};{_NAME};(?:{_DATE})\n)*", re.ASCII)
 _PAIRS = re.compile(f"(?:{_NAME};{_NAME}\n)*", re.ASCII)
+_SEVERAL_RECIPIENTS = re.compile(";[^;\n@]*@[^;\n,]*,")
 _PLAIN = bytes(set(range(ord("!"), ord("~") + 1)) - set(b";#%,"))
 _ISO_ROW = re.compile(
     r"[^;]*;[^;]*;(\d{4}-\d\d-\d\d)(?:([ T;])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|\+00:00)?)?", re.ASCII
@@ -95,7 +96,8 @@ class FastPath:
     def count(self, text: str, size: int, layout: Layout) -> list[int]:
         """Count what is regular among the `size` lines of `text`, and return the numbers of the others."""
         self._keys = []
-        if layout.problem or layout.delimiter not in "\t;|, " or len(text) > MAX_LINE // 4:
+        delimited = layout.quoting == fields.ONE_LINE and layout.delimiter in "\t;|, "
+        if layout.problem or not delimited or len(text) > MAX_LINE // 4:
             return list(range(size))
         text = _with_semicolons(text, layout.delimiter)
         middle = text.rfind("\n", 0, len(text) // 2) + 1
@@ -116,9 +118,9 @@ class FastPath:
         before = len(counts)
         counts.update(keys)
         new = list(islice(reversed(counts), len(counts) - before))
-        if not new or _KEYS.fullmatch("\n".join(new) + "\n"):
+        if not new or _are_sound("\n".join(new) + "\n", _KEYS):
             return []
-        failed = {key for key in new if not _KEYS.fullmatch(key + "\n")}
+        failed = {key for key in new if not _are_sound(key + "\n", _KEYS)}
         for key in failed:
             del counts[key]
         return [number for number, key in enumerate(keys) if key in failed]
@@ -244,7 +246,12 @@ def _are_pairs(keys: list[str]) -> bool:
     # If all characters are plain, it is enough that no name is empty. That test is quicker than the pattern.
     if text.encode().translate(None, _PLAIN) == b";\n" * len(keys):
         return "\n\n" not in "\n" + text.replace(";", "\n")
-    return _PAIRS.fullmatch(text) is not None
+    return _are_sound(text, _PAIRS)
+
+
+def _are_sound(keys: str, pattern: re.Pattern[str]) -> bool:
+    """Each key fits the pattern, and none has what may be a list of addresses for its recipient."""
+    return bool(pattern.fullmatch(keys)) and not ("," in keys and _SEVERAL_RECIPIENTS.search(keys))
 
 
 def _cut_clocks(text: str, size: int, clock: str) -> list[str]:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from typing import Sequence
 
+from floodmark_streaming.table.objects import letters
+from floodmark_streaming.table.schema import ABSENT
+
 SENDER, RECIPIENT, TIME = range(3)
 
 _WORDS = (
@@ -22,6 +25,12 @@ _TIME_WORDS = {
     *_WORDS[TIME].split(),
     *["t", "at", "of", "sent", "start", "call", "event", "message", "stamp", "unix", "utc", "ms"],
 }
+# An object has many keys, so where several could be the parties, the two that go together are.
+_PAIRS = (
+    "from:to sender:recipient sender:recipients sender:receiver src:dst src:dest source:target "
+    "source:destination caller:callee senderid:recipientid senderid:receiverid fromid:toid"
+)
+_LIKELIEST_TIMES = ("timestamp", "datetime", "date", "day", "time", "ts", "sentat")
 _ROLE_OF_WORD = {word: role for role, words in enumerate(_WORDS) for word in words.split()}
 _ROLE_OF_NAME = {name: role for role, names in enumerate(_WHOLE_NAMES) for name in names.split()}
 
@@ -46,6 +55,22 @@ def positions(names: Sequence[str]) -> tuple[list[int], list[int], list[int]]:
         if meaning is not None:
             found[meaning].append(position)
     return found
+
+
+def keys_in(keys: Sequence[str]) -> tuple[int, int, int, int] | None:
+    """Where a JSON object has sender, recipient, time and any separate clock. None if that is not clear."""
+    senders, recipients, stamps = positions(keys)
+    spelt = list(map(letters, keys))
+    pairs = [(sender, recipient) for sender in senders for recipient in recipients]
+    if len(pairs) > 1:
+        pairs = [(a, b) for a, b in pairs if f"{spelt[a]}:{spelt[b]}" in _PAIRS.split()]
+    likeliest = next((name for name in _LIKELIEST_TIMES if name in spelt), None)
+    times = [at for at in stamps if spelt[at] == likeliest] or [at for at in stamps if is_time(keys[at])]
+    times = times or stamps
+    if len(pairs) != 1 or len(times) != 1:
+        return None
+    clock = spelt.index("time") if likeliest in ("date", "day") and "time" in spelt else ABSENT
+    return (*pairs[0], times[0], clock)
 
 
 def is_header(names: Sequence[str]) -> bool:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple, Sequence
 
 from floodmark_streaming.interactions import times
 from floodmark_streaming.table.options import check_dialect, flags_of
 
-_COLUMNS = "`columns` takes three different positions counted from 1 (sender, recipient, time), such as 1,2,4"
+_COLUMNS = (
+    "`columns` takes three different names, or three positions counted from 1, "
+    "for sender, recipient and time, such as 1,2,4"
+)
 
 
 class Options(NamedTuple):
-    columns: tuple[int, int, int] | None = None
+    columns: tuple[int | str, ...] | None = None
+    """Of sender, recipient and time: all positions from 1, or all names of a header or keys of JSON."""
     delimiter: str | None = None
     time_format: str | None = None
     timezone: str = "UTC"
@@ -19,10 +24,23 @@ class Options(NamedTuple):
     encoding: str = "utf-8"
 
 
+def columns_from(given: str | Sequence[int | str]) -> tuple[int | str, ...]:
+    if isinstance(given, str):
+        given = re.findall(r"\d+", given) if re.fullmatch(r"[\d\s,;\[\]]*", given) else given.split(",")
+    spelt = [str(column).strip() for column in given]
+    return tuple(int(each) if re.fullmatch(r"-?\d{1,9}", each) else each for each in spelt)
+
+
+def _are_columns(columns: tuple[int | str, ...]) -> bool:
+    positions = all(isinstance(each, int) and each > 0 for each in columns)
+    names = all(isinstance(each, str) and each and "," not in each for each in columns)
+    return (positions or names) and len(columns) == len({str(each).lower() for each in columns}) == 3
+
+
 def check(options: Options) -> None:
     """Raise ValueError, with the remedy, for options that cannot work."""
     columns = options.columns
-    if columns is not None and (len(columns) != 3 or len(set(columns)) != 3 or min(columns) < 1):
+    if columns is not None and not _are_columns(columns):
         raise ValueError(f"{_COLUMNS}; found {','.join(map(str, columns))}.")
     check_dialect(options.delimiter, options.encoding)
     times.calendar(options.time_format, options.timezone)
@@ -43,14 +61,10 @@ def parse_flags(arguments: Sequence[str]) -> Options:
         return Options()
     import argparse
 
-    def columns(text: str) -> tuple[int, ...]:
-        try:
-            return tuple(map(int, text.split(",")))
-        except ValueError:
-            raise argparse.ArgumentTypeError(f"{_COLUMNS}; found {text}.") from None
-
     parser = argparse.ArgumentParser(description="Count lines like A;B;2014-01-17 by pair and day.")
-    parser.add_argument("--columns", type=columns, help="positions of sender, recipient and time: 1,2,4")
+    parser.add_argument(
+        "--columns", type=columns_from, help="names or positions of sender, recipient and time"
+    )
     parser.add_argument("--delimiter", help="one character, or tab or space")
     parser.add_argument("--time-format", help="a strptime pattern, or epoch or epoch_ms")
     parser.add_argument("--timezone", default="UTC", help="the zone in which days are counted")

@@ -1,13 +1,14 @@
 """Why a line is not counted. The set is fixed, because each reason becomes a Hadoop counter."""
 
 from floodmark_streaming.lines import MAX_LINE
-from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8, TOO_LONG
+from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8, SHARED_REMEDIES, TOO_LONG
 
 BAD_NAME = "bad name"
 BAD_TIME = "bad time"
 AMBIGUOUS_TIME = "ambiguous time"
 
 REMEDIES = {
+    **SHARED_REMEDIES,
     TOO_LONG: f"A line may hold up to {MAX_LINE:,} bytes. Check that the file is a log with line ends.",
     NOT_UTF8: "Set `encoding` to the encoding of the file, such as cp1252 or utf-16.",
     NOT_A_ROW: (
@@ -15,7 +16,7 @@ REMEDIES = {
         "If the file is such a log, set `delimiter` or `columns`."
     ),
     COLUMNS: (
-        "Set `columns` to the positions of sender, recipient and time, such as 1,2,4, "
+        "Set `columns` to the names or positions of sender, recipient and time, such as 1,2,4, "
         "and put quotes round names that hold the delimiter."
     ),
     BAD_NAME: (

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import Tuple
+from typing import Sequence, Tuple
 
 from floodmark_streaming.interactions import columns, headers, reasons, times
 from floodmark_streaming.interactions.columns import Dated
 from floodmark_streaming.interactions.options import Options
 from floodmark_streaming.lines import is_garbled
 from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8
-from floodmark_streaming.table import fields
+from floodmark_streaming.table import fields, objects
 from floodmark_streaming.table.fields import PADDING, SPACES
 from floodmark_streaming.table.options import delimiters
-from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
+from floodmark_streaming.table.schema import ABSENT, HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
 
 CONTROLS = r"\x00-\x1f\x7f-\x9f"
 _CONTROL = re.compile(f"[{CONTROLS}]")
-_JSON = ('{"', '["')
+_JSON = ('{"', '["', "[{")
 _BLANK = re.compile(rf"\ufeff?(?:[#%]+(?:\s.*)?|\"?sep=.\"?|[{PADDING};,|\"\x0c\x1a]*)", re.IGNORECASE)
 _LIKE_A_TIME = re.compile(r"\d+[-/.:]\w+[-/.:]\d|\d{6}|\d\d? \w+ \d{4}")
 _TITLE = re.compile(
@@ -27,6 +27,7 @@ _TITLE = re.compile(
 _TITLE_BEFORE_A_DATE = re.compile(
     r"\S+ +(?:\S+:|on|of|for|at|from|since|until|exported|created|generated|export|report|log) ", re.I
 )
+_SUBJECT_OF_A_TITLE = re.compile(r"(?:call|contact|data|e?-?mail|interaction|log|message)s?", re.I)
 _UNDERLINE = re.compile(r"[-=+\s;,|]+")
 _ROW_OF_ANY_LAYOUT = re.compile(
     r'(?:(?:[^;,|\t]+[;,|\t]){2} *"?(?:\d{4}[-/]\d\d[-/]\d\d|\d{8})|(?:\d+ ){2}\d+[- ]?\d{2}).*'
@@ -39,17 +40,19 @@ _AS_WRITTEN = "as written"
 
 
 class Contacts(Schema[Tuple[str, str, str]]):
-    """A row is the sender, the recipient, and the day as `YYYY-MM-DD`."""
+    """A row is the sender, the recipients with a line break between two, and the day as `YYYY-MM-DD`."""
 
     fewest_fields = 3
     comments = ("#", "%")
     columns_by_values = True
+    reads_json = True
 
     def __init__(self, options: Options) -> None:
         # Names hold commas and spaces more often than tabs, so a tab wins a tie.
         self.delimiters = delimiters(options.delimiter, "\t;|, ")
         self.calendar = times.calendar(options.time_format, options.timezone)
-        self._given = options.columns and [column - 1 for column in options.columns]
+        self._given = [column - 1 for column in options.columns or () if isinstance(column, int)]
+        self._given_names = [column for column in options.columns or () if isinstance(column, str)]
 
     def row(self, line: str, fields: list[str], layout: Layout) -> tuple[str, str, str]:
         first, second, time = layout.columns
@@ -74,7 +77,23 @@ class Contacts(Schema[Tuple[str, str, str]]):
             raise BadRow(reasons.BAD_NAME)
         if layout.delimiter == SPACES and (sender[-1] in ",;" or recipient[-1] in ",;"):
             raise BadRow(NOT_A_ROW)
-        return sender, recipient, day
+        return sender, _one_by_one(recipient) if "@" in recipient else recipient, day
+
+    def keys_in(self, keys: Sequence[str]) -> Sequence[int] | None:
+        if not self._given_names:
+            return headers.keys_in(keys)
+        named = self._named_columns(keys)
+        return named and [*named, ABSENT]
+
+    def row_of_values(self, values: list[object]) -> tuple[str, str, str]:
+        sender, time = objects.text_of(values[0]), objects.text_of(values[2])
+        recipients = list(map(objects.text_of, values[1] if isinstance(values[1], list) else values[1:2]))
+        if isinstance(clock := values[3], str) and columns.CLOCK.match(clock) and ":" not in time:
+            time += f" {clock}"
+        day = self.calendar.day(time)
+        if not (sender and recipients and all(recipients)) or _CONTROL.search(sender + "".join(recipients)):
+            raise BadRow(reasons.BAD_NAME)
+        return sender, "\n".join(dict.fromkeys(map(_one_by_one, recipients))), day
 
     def is_blank(self, line: str) -> bool:
         """An empty row, a comment, or Excel's `sep=;`."""
@@ -82,11 +101,15 @@ class Contacts(Schema[Tuple[str, str, str]]):
         return not (line[:1].isalnum() and line[3:4] != "=") and _BLANK.fullmatch(line) is not None
 
     def is_header(self, names: list[str]) -> bool:
-        return headers.is_header(names) and not names[0].startswith(_JSON)
+        return bool(headers.is_header(names) or self._named_columns(names)) and not names[0].startswith(_JSON)
 
     def repeats(self, names: list[str], layout: Layout) -> bool:
-        senders, recipients, _ = headers.positions(names)
-        return all(not named or at in named for at, named in zip(layout.columns, (senders, recipients)))
+        if self._given_names:
+            return self._named_columns(names) == list(layout.columns)
+        senders, recipients, stamps = headers.positions(names)
+        plain = any(headers.is_time(names[at]) for at in stamps)
+        roles = (senders, recipients, stamps if plain else [])
+        return all(not named or at in named for at, named in zip(layout.columns, roles))
 
     def rows_among(self, records: list[Record], delimiter: str) -> list[Record]:
         """The records that have a time in the column where most of them have one."""
@@ -104,6 +127,8 @@ class Contacts(Schema[Tuple[str, str, str]]):
         if not head.rows:
             time = self._given[2] if self._given else 2
             dated = not blank and any(map(_LIKE_A_TIME.match, record.fields[time : time + 1]))
+            # With no row below it, `sent from ann to bob` is more likely a sentence.
+            named = named and (head.delimiter != SPACES or bool(headers.positions(record.fields)[2]))
             return ROW if head.named or dated else HEADER if named else TITLE
         if record.number >= head.rows[0].number:
             return ROW
@@ -124,17 +149,32 @@ class Contacts(Schema[Tuple[str, str, str]]):
             # People count `2014-01-17 10:00:00` between spaces as one column or as two.
             joined = any(rows[0].time < column < rows[0].time + rows[0].span for column in self._given[:2])
             return head.layout(self._given, variant="" if joined else _AS_WRITTEN)
-        found = columns.choose(self._names(head.header, head) if head.header else [], rows)
+        names = self._names(head.header, head) if head.header else []
+        if self._given_names:
+            return self._layout_by_given_names(head, names)
+        found = columns.choose(names, rows)
         return head.layout(*found) if found else head.layout((0, 1, 2), problem=COLUMNS)
 
     def _layout_without_times(self, head: Head) -> Layout:
         """Without a row to go by, only the option or a header says which names belong to a later time."""
+        if self._given_names:
+            return self._layout_by_given_names(head, head.header.fields if head.header else [])
         if self._given or not head.header:
             return head.layout(self._given or (0, 1, 2))
         senders, recipients, _ = headers.positions(head.header.fields)
         if len(senders) == len(recipients) == 1:
             return head.layout((*senders, *recipients, 2))
         return head.layout((0, 1, 2), problem=COLUMNS * (len(head.records[-1].fields) > 3))
+
+    def _layout_by_given_names(self, head: Head, names: list[str]) -> Layout:
+        if found := self._named_columns(names):
+            return head.layout(found, len(names) if max(found) > found[2] else 0)
+        return head.layout((0, 1, 2), problem=COLUMNS)
+
+    def _named_columns(self, names: Sequence[str]) -> list[int] | None:
+        """Where the names that the option gives are, if all of them are there."""
+        found = [at for name in self._given_names if (at := objects.position_of(name, names)) is not None]
+        return found if len(set(found)) == 3 else None
 
     def _dated(self, record: Record, delimiter: str) -> Dated | None:
         time = self._given[2] if self._given else None
@@ -150,8 +190,9 @@ class Contacts(Schema[Tuple[str, str, str]]):
         line = rows[0].line
         header = next((r for r in records if r.number < rows[1].number and self.is_header(r.fields)), None)
         if header and header.number > rows[0].number:
-            return bool(_TITLE.match(line) or (delimiter == SPACES and line[0].isupper()))
-        if delimiter != SPACES or not _TITLE_BEFORE_A_DATE.match(line):
+            worded = delimiter == SPACES and line[0].isupper() and _stands_out(rows)
+            return bool(_TITLE.match(line) or worded)
+        if delimiter != SPACES or not _TITLE_BEFORE_A_DATE.match(line) or not _stands_out(rows):
             return False
         return not any(rows[0].fields[1] in row.fields for row in rows[1:])
 
@@ -185,6 +226,28 @@ class Contacts(Schema[Tuple[str, str, str]]):
 
 # Finding a layout asks several times about each row of the sample.
 _find_time = lru_cache(maxsize=64)(columns.find_time)
+
+
+def _one_by_one(recipient: str) -> str:
+    """`bob@x.org, eve@x.org` is two recipients, but `Smith, John` is one."""
+    first, *others = (piece.strip(PADDING) for piece in recipient.replace(";", ",").split(","))
+    pieces = dict.fromkeys([first, *filter(None, others)])
+    return "\n".join(pieces) if all("@" in piece for piece in pieces) else recipient
+
+
+def _stands_out(rows: list[Record]) -> bool:
+    """The first row's two words are unlike the names below, as in `Call log` but not in `ann log`."""
+    first, second = rows[0].fields[:2]
+    below = {name for row in rows[1:] for name in row.fields[:2]}
+    if first in below:
+        return False
+    if _TITLE.match(rows[0].line) or _SUBJECT_OF_A_TITLE.fullmatch(first):
+        return True
+    return not {_shape(first), _shape(second)} <= set(map(_shape, below))
+
+
+def _shape(name: str) -> tuple[bool, ...]:
+    return name[:1].isupper(), name[:1].isdigit(), "@" in name
 
 
 def _is_prose(records: list[Record], rows: list[Record], delimiter: str) -> bool:

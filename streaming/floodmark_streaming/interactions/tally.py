@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from io import BytesIO
+from itertools import islice
 from typing import BinaryIO, Iterable, Iterator
 
 from floodmark_streaming.counters import Counters
 from floodmark_streaming.frames import Frame
 from floodmark_streaming.interactions import totals
+from floodmark_streaming.interactions.by_file import surplus_record
 from floodmark_streaming.interactions.fast import FastPath, tidy_layout
 from floodmark_streaming.interactions.options import Options
 from floodmark_streaming.interactions.schema import Contacts
@@ -29,21 +31,30 @@ class Tally:
         self._fast = FastPath(schema.calendar)
         self._counts: Counter[str] = Counter()
         self._totals = totals.Totals(out)
+        self._out = out
         self._by_file = by_file
         self._pace = _Pace()
 
     def rows(self, frame: Frame, blocks: Iterable[bytes]) -> Iterator[tuple[str, str, str]]:
-        """Like `Reader.rows`, except that regular lines are not yielded: the fast path counts them."""
+        """Like `Reader.rows`, with a row for each recipient, and none for what the fast path counts."""
         if self._by_file:
             self._move_to_totals()
             self._totals.file = frame.file
         self.reader.start(frame)
         counters = self.reader.counters
-        for block in blocks:
+        ahead = _Blocks(blocks)
+        self.reader.beyond = ahead.peek
+        surplus = 0
+        for block in ahead:
             held, counted = self._held(), counters.counted
-            yield from self._irregular_rows(decode(block))
+            for sender, recipients, day in self._irregular_rows(decode(block)):
+                surplus += recipients.count("\n")
+                for recipient in recipients.split("\n"):
+                    yield sender, recipient, day
             if self._pace.is_due(len(block), counters.counted - counted, self._held() - held):
                 self._move_to_totals()
+        if surplus and self._totals.file is not None:
+            self._out.write(surplus_record(self._totals.file, surplus))
 
     def add(self, sender: str, recipient: str, day: str) -> None:
         self._counts[f"{totals.pair(sender, recipient)};{day}"] += 1
@@ -96,6 +107,25 @@ class Tally:
         fast.clear()
         fast.counting = not self._pace.listing
         self._counts.clear()
+
+
+class _Blocks:
+    """Blocks of whole lines. A header may end one, and only the rows in the next show what it means."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks = iter(blocks)
+        self._next: list[bytes] = []
+
+    def __iter__(self) -> Iterator[bytes]:
+        for block in self._blocks:
+            yield block
+            while self._next:
+                yield self._next.pop()
+
+    def peek(self) -> list[str]:
+        """The lines of the next block."""
+        self._next = self._next or list(islice(self._blocks, 1))
+        return decode(b"".join(self._next)).split("\n")[:-1]
 
 
 class _Pace:

@@ -1,7 +1,14 @@
 """Why a record is not counted. The set is fixed, because each reason becomes a Hadoop counter."""
 
 from floodmark_streaming.lines import MAX_LINE
-from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8, TOO_LONG, UNCLOSED_QUOTE
+from floodmark_streaming.rejects import (
+    COLUMNS,
+    NOT_A_ROW,
+    NOT_UTF8,
+    SHARED_REMEDIES,
+    TOO_LONG,
+    UNCLOSED_QUOTE,
+)
 
 TOO_WIDE = "too many fields"
 BAD_PRODUCT = "bad product"
@@ -10,6 +17,7 @@ MAX_NAME = 2000
 """The most characters in a product's name and price together."""
 
 REMEDIES = {
+    **SHARED_REMEDIES,
     TOO_LONG: f"A review may hold up to {MAX_LINE:,} bytes. Check that the file has line ends.",
     NOT_UTF8: "Set `encoding` to the encoding of the file, such as cp1252 or utf-16.",
     NOT_A_ROW: (

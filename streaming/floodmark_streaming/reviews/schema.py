@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from floodmark_streaming.lines import is_garbled
 from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8
@@ -13,8 +13,9 @@ from floodmark_streaming.reviews import headers, reasons
 from floodmark_streaming.reviews.headers import NO_PRICE, PLAIN, Columns
 from floodmark_streaming.reviews.options import Options
 from floodmark_streaming.table.fields import PADDING, split
+from floodmark_streaming.table.objects import text_of
 from floodmark_streaming.table.options import delimiters
-from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
+from floodmark_streaming.table.schema import ABSENT, HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
 
 _CONTROL = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029]")
 _BARS = re.compile(r"\|\|+")
@@ -26,6 +27,7 @@ _PRICE = re.compile(
 _SAYS_NO_PRICE = re.compile(r"\W*|n/?a|nan|null|none|free|unknown|unavailable|out of stock", re.IGNORECASE)
 _SUM = re.compile(r"(?:(?:grand |sub)?totals?|sum|summe|average):?", re.IGNORECASE)
 _LABEL = re.compile(r"[^\W\d][^.!?\d]{0,40}")
+_LONGEST_LABEL = 40
 _ASSUMED = "assumed"
 """The variant of a layout whose columns neither a header nor an option names."""
 
@@ -39,6 +41,7 @@ class Review(NamedTuple):
 class Reviews(Schema[Review]):
     multiline = True
     titles_need_a_header = True
+    reads_json = True
 
     def __init__(self, options: Options) -> None:
         self.delimiters = delimiters(options.delimiter, "\t;,|")
@@ -52,17 +55,8 @@ class Reviews(Schema[Review]):
         as_written = fields
         if len(fields) != layout.width:
             fields = _widened(fields, layout) if len(fields) < layout.width else _narrowed(fields, layout)
-        at_product, at_price, at_comment = layout.columns
-        product, comment = fields[at_product], fields[at_comment]
-        price = "" if at_price == NO_PRICE else fields[at_price]
-        if "\0" in product.rstrip("\0") or is_garbled(product + price + comment):
-            raise BadRow(NOT_UTF8)
-        # A name that was copied from a web page, with no-break spaces, is still the same product's.
-        review = Review(
-            _clean(product).replace("\xa0", " "), _clean(price).replace("\xa0", " "), _clean(comment)
-        )
-        if not review.product or len(review.product) + len(review.price) > reasons.MAX_NAME:
-            raise BadRow(reasons.BAD_PRODUCT)
+        product, price, comment, headline = ["" if at == ABSENT else fields[at] for at in layout.columns]
+        review = _review(product, price, comment, headline)
         # A spreadsheet pads a title or a footer with delimiters, so that it is as wide as a row.
         if (_filled(as_written) == 1 and layout.width > 2) or (
             not review.comment and _SUM.fullmatch(review.product)
@@ -72,7 +66,18 @@ class Reviews(Schema[Review]):
             self.is_header(as_written) or (layout.variant == _ASSUMED and any(map(_is_price, fields[:4])))
         ):
             raise BadRow(COLUMNS)
-        return review._replace(comment=_BARS.sub("|", review.comment)) if "||" in comment else review
+        # With no price to give it away, a header would pass for a review.
+        if not review.price and len(comment) < _LONGEST_LABEL and self.is_header(as_written):
+            raise BadRow(COLUMNS)
+        return review
+
+    def keys_in(self, keys: Sequence[str]) -> Sequence[int] | None:
+        """Keys have no order, so positions in the option `columns` do not apply."""
+        names = None if any(map(str.isdecimal, self._names or ())) else self._names
+        return headers.columns_in(keys, names, priceless=True)
+
+    def row_of_values(self, values: list[object]) -> Review:
+        return _review(*map(text_of, values))
 
     def is_header(self, names: list[str]) -> bool:
         columns = headers.columns_in(names, self._names)
@@ -80,7 +85,7 @@ class Reviews(Schema[Review]):
 
     def rows_among(self, records: list[Record], delimiter: str) -> list[Record]:
         """Prose has commas and semicolons, so with any delimiter but tab it takes a price to make a row."""
-        product, price, comment = self._positions or PLAIN
+        product, price, comment, _ = self._positions or PLAIN
         wide = [record for record in records if len(record.fields) >= max(2, product + 1, price + 1, comment)]
         return [
             row for row in wide if delimiter == "\t" or price == NO_PRICE or _fits_price(row.fields[price])
@@ -121,9 +126,27 @@ class Reviews(Schema[Review]):
             return True
         if columns.price == NO_PRICE:
             return roles.get(columns.comment) == PLAIN.comment
-        labels = all(_LABEL.fullmatch(first.fields[column].strip(PADDING)) for column in columns)
+        labels = all(_LABEL.fullmatch(first.fields[column].strip(PADDING)) for column in columns[:3])
         priced = any(any(map(_is_price, row.fields)) for row in islice(wide, 9))
         return labels and priced and not _fits_price(first.fields[columns.price])
+
+
+def _review(product: str, price: str, comment: str, headline: str) -> Review:
+    if "\0" in product.rstrip("\0") or is_garbled(product + price + comment + headline):
+        raise BadRow(NOT_UTF8)
+    # A name that was copied from a web page, with no-break spaces, is still the same product's.
+    product, price = _clean(product).replace("\xa0", " "), _clean(price).replace("\xa0", " ")
+    if not product or len(product) + len(price) > reasons.MAX_NAME:
+        raise BadRow(reasons.BAD_PRODUCT)
+    comment = _joined(_clean(headline), _clean(comment)) if headline else _clean(comment)
+    return Review(product, price, _BARS.sub("|", comment) if "||" in comment else comment)
+
+
+def _joined(headline: str, text: str) -> str:
+    """The headline is a sentence of its own, so that a negation in it does not reach into the text."""
+    if not headline or not text or headline == text:
+        return text or headline
+    return f"{headline}{'' if headline[-1] in '.!?' else '.'} {text}"
 
 
 def _layout(head: Head, columns: Columns, width: int, variant: str = "") -> Layout:
@@ -174,8 +197,8 @@ def _clean(field: str) -> str:
 
 def _widened(fields: list[str], layout: Layout) -> list[str]:
     """Editors and exports trim empty fields from the end of a row. A piece of prose has no price."""
-    product, price, comment = layout.columns
-    if len(fields) < max(product + 1, price, comment, 2):
+    product, price, *texts = layout.columns
+    if len(fields) < max(product + 1, price, min(set(texts) - {ABSENT}), 2):
         raise BadRow(NOT_UTF8 if "\0" in fields[0] else NOT_A_ROW)
     fields = fields + [""] * (layout.width - len(fields))
     if price != NO_PRICE and not _fits_price(fields[price]):
@@ -185,7 +208,7 @@ def _widened(fields: list[str], layout: Layout) -> list[str]:
 
 def _narrowed(fields: list[str], layout: Layout) -> list[str]:
     """A comment that comes last may hold the delimiter. But so may a name, or a price such as 7,499."""
-    _, price, comment = layout.columns
+    price, comment = layout.columns[1], max(layout.columns[2:])
     end = max(_width(fields), layout.width)
     if end == layout.width:
         return fields[:end]

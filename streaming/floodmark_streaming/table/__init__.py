@@ -11,8 +11,11 @@ The reader then follows these rules:
 3. Up to 30 titles and a header may stand above the rows. They end at the first line that the job takes for
    a row, good or bad. Blank lines are passed over anywhere.
 4. A header further down is passed over if it names the same columns. If it names others, the rows below
-   follow it, unless the file may have been split between tasks: then it is a bad line.
+   follow it. A task that was given the layout may have only a piece of the file, so it reports such a
+   header as a bad line, and floodmark then gives it the whole file and no layout.
 5. Every other record is a row, or a bad line with a reason.
+6. Lines that are each quoted whole lose those quotes first. JSON lines are read by their keys, and no other
+   JSON is read.
 
-`fields` applies rule 2, `layout` rules 1 and 3, and `reader` rules 4 and 5.
+`fields` applies rule 2, `layout` rules 1 and 3, `reader` rules 4 and 5, and `objects` reads JSON.
 """

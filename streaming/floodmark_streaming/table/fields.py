@@ -29,6 +29,10 @@ NEEDED = "needed"
 """Like ALWAYS, but only if the record needed its quotes: for a delimiter, a line break or a quote."""
 NEVER = "never"
 """A quote is text."""
+JSON_LINES = "json"
+"""Each line is a JSON object, which `objects` reads."""
+
+_WRAPPED = re.compile(r'\ufeff?"([^"]*(?:""[^"]*)*)" *')
 
 # Decoding never gives these two characters. The second stands for NUL, which csv refuses before Python 3.11.
 _ESCAPE, _NUL = "\ud800", "\ud801"
@@ -61,6 +65,27 @@ def read(line: str, rest: Lines, delimiter: str, quoting: str, width: int) -> li
         return fields
     rest.put_back(more)
     return line.split(delimiter)
+
+
+def unwrapped(line: str) -> str:
+    """A spreadsheet that holds each line in one cell saves it in quotes. Any other line stays as it is."""
+    found = _WRAPPED.fullmatch(line)
+    return found[1].replace('""', '"') if found else line
+
+
+class Unwrapped(Lines):
+    """The further lines of one record, in a file whose lines are each quoted whole."""
+
+    def __init__(self, rest: Lines) -> None:
+        self._rest = rest
+        self._taken: list[str] = []
+
+    def __next__(self) -> str:
+        self._taken.append(next(self._rest))
+        return unwrapped(self._taken[-1])
+
+    def put_back(self, taken: list[str]) -> None:
+        self._rest.put_back([self._taken.pop() for _ in taken][::-1])
 
 
 def quoting_of_tabs(lines: list[str], width: int, header: bool) -> str:

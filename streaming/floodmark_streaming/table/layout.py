@@ -6,8 +6,8 @@ import re
 from typing import Any, Sequence
 
 from floodmark_streaming.lines import Lines
-from floodmark_streaming.rejects import NOT_UTF8
-from floodmark_streaming.table import fields
+from floodmark_streaming.rejects import JSON_DOCUMENT, NOT_UTF8
+from floodmark_streaming.table import fields, objects
 from floodmark_streaming.table.fields import PADDING, SPACES
 from floodmark_streaming.table.schema import HEADER, ROW, BadRow, Head, Layout, Record, Schema
 
@@ -26,6 +26,17 @@ def find_layout(lines: list[str], schema: Schema[Any]) -> Layout | None:
     filled = [number for number, line in enumerate(lines) if not schema.is_blank(line)]
     if not filled:
         return None
+    if schema.fewest_fields > 1:  # A single column may hold any text.
+        sample = [lines[number] for number in filled[: 3 * _SAMPLE]]
+        if layout := objects.layout_of(sample, schema):
+            return layout
+        if sum(fields.unwrapped(line) != line for line in sample) * 2 > len(sample):
+            return _delimited(list(map(fields.unwrapped, lines)), filled, schema)._replace(wrapped=True)
+    return _delimited(lines, filled, schema)
+
+
+def _delimited(lines: list[str], filled: list[int], schema: Schema[Any]) -> Layout:
+    """`filled` has the numbers of the lines that are not blank."""
     heads: list[Head] = []
     for delimiter in _candidates(lines, filled[0], schema):
         # Names and comments hold spaces, so spaces get their turn only if no other delimiter does well.
@@ -41,17 +52,18 @@ def next_layout(lines: list[str], old: Layout, schema: Schema[Any]) -> Layout | 
     # The short looks come first, because yet another file may follow.
     for size in (1, 2, 3, 5, 12):
         new = find_layout(lines[:size], schema)
-        if new is None:
+        if new is None or new.quoting == fields.JSON_LINES or new.problem == JSON_DOCUMENT:
             continue
-        below = [Record(0, line, fields.split(line, new.delimiter)) for line in lines[new.skip : size]]
+        bare = [fields.unwrapped(line) for line in lines] if new.wrapped else lines
+        below = [Record(0, line, fields.split(line, new.delimiter)) for line in bare[new.skip : size]]
         if schema.columns_by_values and not schema.rows_among(below, new.delimiter):
             continue
         if new.skip and schema.is_header(fields.split(new.header.lstrip("#% "), new.delimiter)):
-            return _with_quoting(new, lines, schema)
+            return _with_quoting(new, bare, schema)
         # Any one bad line can look like a row in another order, or with spaces for its delimiter.
         needed = 1 if new.delimiter not in (old.delimiter, SPACES) else _ROWS_OF_A_NEW_LAYOUT
         run = lines[new.skip : new.skip + needed]
-        fitting = [line for line in run if _is_row(line, new, schema) and not _is_row(line, old, schema)]
+        fitting = [line for line in run if is_row(line, new, schema) and not is_row(line, old, schema)]
         if schema.columns_by_values and len(fitting) == needed:
             return new
     return None
@@ -59,6 +71,15 @@ def next_layout(lines: list[str], old: Layout, schema: Schema[Any]) -> Layout | 
 
 def is_header(line: str, delimiter: str, schema: Schema[Any]) -> bool:
     return len(line) <= _LONGEST_HEADER and schema.is_header(fields.split(line, delimiter))
+
+
+def moves_columns(line: str, layout: Layout) -> bool:
+    """The line has the names of the layout's header, but others where the job's columns are."""
+    if not layout.header or len(line) > 2 * len(layout.header):
+        return False
+    old, new = (fields.split(each.lstrip("#% ").lower(), layout.delimiter) for each in (layout.header, line))
+    wanted = (at for at in layout.columns if 0 <= at < len(old))
+    return sorted(old) == sorted(new) and any(old[at] != new[at] for at in wanted)
 
 
 def _is_utf16(text: str) -> bool:
@@ -146,7 +167,8 @@ def _with_quoting(layout: Layout, lines: list[str], schema: Schema[Any]) -> Layo
     )
 
 
-def _is_row(line: str, layout: Layout, schema: Schema[Any]) -> bool:
+def is_row(line: str, layout: Layout, schema: Schema[Any]) -> bool:
+    line = fields.unwrapped(line) if layout.wrapped else line
     try:
         schema.row(line, fields.split(line, layout.delimiter), layout)
     except BadRow:

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, Iterable, Iterator, NamedTuple
+from contextlib import suppress
+from typing import Any, Callable, Generic, Iterable, Iterator, NamedTuple
 
 from floodmark_streaming.counters import Counters
 from floodmark_streaming.frames import UNFRAMED, Frame
 from floodmark_streaming.lines import MAX_LINE, Lines, decode, encode, is_too_long
-from floodmark_streaming.rejects import COLUMNS, TOO_LONG, UNCLOSED_QUOTE
-from floodmark_streaming.table import fields
-from floodmark_streaming.table.layout import find_layout, is_header, next_layout
+from floodmark_streaming.rejects import (
+    CHANGED_HEADER,
+    COLUMNS,
+    JSON_DOCUMENT,
+    NOT_A_ROW,
+    TOO_LONG,
+    UNCLOSED_QUOTE,
+)
+from floodmark_streaming.table import fields, objects
+from floodmark_streaming.table.layout import find_layout, is_header, is_row, moves_columns, next_layout
 from floodmark_streaming.table.schema import (
     BAD,
     BLANK,
@@ -25,6 +33,7 @@ from floodmark_streaming.table.schema import (
 HEAD = 64 * 1024
 """The layout is found from as many bytes as floodmark examines, so that a file reads the same by hand."""
 _LOOK_AHEAD = 4096
+_LINES_BELOW_A_HEADER = 11
 _SEARCHES = 5
 
 
@@ -42,11 +51,13 @@ class Reader(Generic[Row]):
     def __init__(self, schema: Schema[Row], counters: Counters | None = None) -> None:
         self.schema = schema
         self.counters = counters or Counters()
+        self.beyond: Callable[[], list[str]] = list
+        """Gives the next lines after `rest`, for a caller whose `rest` ends with a block."""
         self.start(UNFRAMED)
 
-    def rows(self, frame: Frame, blocks: Iterable[bytes]) -> Iterator[Row]:
+    def rows(self, frame: Frame, blocks: Iterable[bytes], whole_file: bool = False) -> Iterator[Row]:
         """The good rows of one piece. The counters get the bad lines, the titles and the headers."""
-        self.start(frame)
+        self.start(frame, whole_file)
         lines = Lines([], blocks)
         if self.layout is None:
             self.find(lines.peek(HEAD))
@@ -56,8 +67,10 @@ class Reader(Generic[Row]):
             if (row := self.take(line, lines)) is not None:
                 yield row
 
-    def start(self, frame: Frame) -> None:
+    def start(self, frame: Frame, whole_file: bool = False) -> None:
+        """A piece that comes with a layout is taken to be one of several, unless `whole_file` is set."""
         self.frame = frame
+        self._whole_file = whole_file or not frame.layout
         self.layout_changed = False
         self._use(Layout.loads(frame.layout) if frame.layout else None, frame.first)
         self.allow_searches()
@@ -79,7 +92,7 @@ class Reader(Generic[Row]):
         if row.kind == BAD:
             self.counters.reject(self.frame.file, row.reason, encode(line))
         elif row.kind != BLANK:
-            self.counters.pass_over(row.kind, encode(line))
+            self.counters.pass_over(self.frame.file, row.kind, encode(line))
         return None
 
     def read(self, line: str, rest: Lines) -> Row | Omitted:
@@ -89,23 +102,37 @@ class Reader(Generic[Row]):
         layout = self.layout
         if layout is None:
             return Omitted(BLANK)
+        bare = fields.unwrapped(line) if layout.wrapped else line
         if self.to_skip:
             self.to_skip -= 1
-            if self.schema.is_blank(line) or not any(fields.split(line, layout.delimiter)):
+            if self.schema.is_blank(bare) or not any(fields.split(bare, layout.delimiter)):
                 return Omitted(BLANK)
-            return Omitted(HEADER if line.lstrip("\ufeff")[:KEPT_OF_A_HEADER] == layout.header else TITLE)
-        if layout.header and line.lstrip("\ufeff") == layout.header:
+            return Omitted(HEADER if bare.lstrip("\ufeff")[:KEPT_OF_A_HEADER] == layout.header else TITLE)
+        if self.schema.is_blank(bare):
+            return self._blank(line, rest, layout)
+        if layout.header and bare.lstrip("\ufeff") == layout.header:
             return Omitted(HEADER)
         try:
-            return self._row(line, rest, layout)
+            return self._row(bare, fields.Unwrapped(rest) if layout.wrapped else rest, layout)
         except BadRow as bad:
-            return self._header_or_bad(line, rest, layout, bad.reason)
+            reason = bad.reason
+        if layout.quoting == fields.JSON_LINES or reason in (JSON_DOCUMENT, TOO_LONG):
+            return Omitted(BAD, reason)
+        if bare == line and self.schema.fewest_fields > 1 and (bare := fields.unwrapped(line)) != line:
+            # A spreadsheet may have quoted only the lines that need it.
+            with suppress(BadRow):
+                return self._row(bare, Lines([]), layout)
+        return self._header_or_bad(line, bare, rest, layout, reason)
 
     def _row(self, line: str, rest: Lines, layout: Layout) -> Row | Omitted:
+        if layout.problem in (JSON_DOCUMENT, CHANGED_HEADER):
+            raise BadRow(layout.problem)
         if is_too_long(line):
             raise BadRow(TOO_LONG)
-        if self.schema.is_blank(line):
-            return Omitted(BLANK)
+        if layout.quoting == fields.JSON_LINES:
+            return objects.row(line, layout, self.schema)
+        if self.schema.reads_json and objects.is_json(line):
+            raise BadRow(NOT_A_ROW)
         values = fields.read(line, rest, layout.delimiter, layout.quoting, layout.width)
         if values is None:
             raise BadRow(UNCLOSED_QUOTE)
@@ -114,28 +141,75 @@ class Reader(Generic[Row]):
             raise BadRow(TOO_LONG)
         return self.schema.row(line, values, layout) if text.strip(fields.PADDING) else Omitted(BLANK)
 
-    def _header_or_bad(self, line: str, rest: Lines, layout: Layout, reason: str) -> Row | Omitted:
-        schema = self.schema
-        header = is_header(line, layout.delimiter, schema)
-        if header and schema.repeats(fields.split(line, layout.delimiter), layout):
+    def _blank(self, line: str, rest: Lines, layout: Layout) -> Row | Omitted:
+        """A comment such as `# to from time` can be a header."""
+        names = line.lstrip("\ufeff#% ")
+        if (
+            layout.quoting != fields.JSON_LINES
+            and line.lstrip("\ufeff") != layout.header
+            and is_header(names, layout.delimiter, self.schema)
+            and not self.schema.repeats(fields.split(names, layout.delimiter), layout)
+            and (new := self._below_header(line, names, rest, layout))
+            and not _reads_alike(new, layout)
+        ):
+            return self._follow(new, line, rest)
+        return Omitted(BLANK)
+
+    def _header_or_bad(self, line: str, bare: str, rest: Lines, layout: Layout, reason: str) -> Row | Omitted:
+        """`bare` is the line without any quotes round the whole of it."""
+        schema, moved = self.schema, moves_columns(bare, layout)
+        header = is_header(bare, layout.delimiter, schema)
+        lost = layout.problem == CHANGED_HEADER
+        if header and not (moved or lost) and schema.repeats(fields.split(bare, layout.delimiter), layout):
             return Omitted(HEADER)
         others = (each for each in schema.delimiters if each not in (layout.delimiter, fields.SPACES))
-        header = header or any(each in line and is_header(line, each, schema) for each in others)
-        # A task cannot know of a header in the piece before its own. A file that has a header and whose
-        # records may span lines is never split, and neither is one whose layout the task had to find.
-        whole_file = not self.frame.layout or (schema.multiline and Layout.loads(self.frame.layout).skip)
-        if whole_file and (self._searches or (header and not layout.problem)):
+        if moved or header or any(each in bare and is_header(bare, each, schema) for each in others):
+            new = self._below_header(line, bare, rest, layout) if lost or self._may_look(layout) else None
+            if new and _reads_alike(new, layout):
+                return Omitted(HEADER)
+            return self._follow(new, line, rest) if new else Omitted(BAD, COLUMNS)
+        if self._whole_file and self._searches and not lost:
             new = next_layout([line, *rest.peek(_LOOK_AHEAD)], layout, schema)
             if new and (new.skip or new != layout):
-                self._use(new, True)
-                self.layout_changed = True
-                return self.read(line, rest)
-            self._searches = max(0, self._searches - 1)
-        return Omitted(BAD, COLUMNS if header else reason)
+                return self._follow(new, line, rest)
+            self._searches -= 1
+        return Omitted(BAD, reason)
+
+    def _may_look(self, layout: Layout) -> bool:
+        return not layout.problem or bool(self._searches)
+
+    def _below_header(self, line: str, bare: str, rest: Lines, layout: Layout) -> Layout | None:
+        """The layout of the lines below one that looks like a header, or None if it only looks so."""
+        below = rest.peek(_LOOK_AHEAD) or rest.peek(MAX_LINE)[:1]
+        if len(below) < _LINES_BELOW_A_HEADER:
+            below += self.beyond()
+        below = [each for each in below if not self.schema.is_blank(each)]
+        new, moved = next_layout([line, *below], layout, self.schema), moves_columns(bare, layout)
+        if new and new.skip and not (moved and _reads_alike(new, layout)):
+            return new._replace(skip=1)
+        if not moved and any(is_row(each, layout, self.schema) for each in below[:_LINES_BELOW_A_HEADER]):
+            return None
+        words = len(bare.split()) if layout.delimiter == fields.SPACES else 0
+        if words > max(len(layout.header.split()), max(layout.columns) + 2):
+            return None  # It is more likely a sentence.
+        # Nothing shows where the columns now are, so no line is a row until the next header.
+        return layout._replace(problem=CHANGED_HEADER, header=bare[:KEPT_OF_A_HEADER], skip=1)
+
+    def _follow(self, new: Layout, line: str, rest: Lines) -> Row | Omitted:
+        self.layout_changed = True
+        if not self._whole_file:
+            # The tasks that have the later pieces, now or when the file has grown, know nothing of this line.
+            return Omitted(BAD, CHANGED_HEADER)
+        self._use(new, True)
+        return self.read(line, rest)
 
     def _use(self, layout: Layout | None, from_top: bool) -> None:
         self.layout = layout
         self.to_skip = layout.skip if layout and from_top else 0
+
+
+def _reads_alike(one: Layout, other: Layout) -> bool:
+    return one._replace(skip=0, header="") == other._replace(skip=0, header="")
 
 
 class Sample(NamedTuple):
@@ -162,7 +236,7 @@ def examine(head: bytes, whole: bool, schema: Schema[Any]) -> Sample:
     layout = find_layout(decode(head).split("\n")[:-1], schema)
     text = layout.dumps() if layout and not layout.problem else ""
     reader = Reader(schema)
-    for _ in reader.rows(Frame(0, True, text), [head]):
+    for _ in reader.rows(Frame(0, True, text), [head], whole_file=True):
         pass
     return sample_of(reader, layout, whole)
 

@@ -7,12 +7,16 @@ from abc import ABC, abstractmethod
 from functools import lru_cache
 from typing import Generic, NamedTuple, Sequence, TypeVar
 
-from floodmark_streaming.table.fields import NEVER, ONE_LINE, PADDING
+from floodmark_streaming import rejects
+from floodmark_streaming.table.fields import JSON_LINES, NEVER, ONE_LINE, PADDING
 
 Row = TypeVar("Row")
 
 # The kinds of line.
-ROW, BAD, BLANK, TITLE, HEADER = "row", "bad", "blank", "title", "header"
+ROW, BAD, BLANK, TITLE, HEADER = "row", "bad", "blank", rejects.TITLE, rejects.HEADER
+
+ABSENT = -1
+"""The position of a column that a file does not have."""
 
 KEPT_OF_A_HEADER = 1000
 """In characters. A layout travels in every frame, so it has to stay small."""
@@ -40,11 +44,15 @@ class Layout(NamedTuple):
     """Which of its ways of reading a row the job has chosen, if it has several."""
     problem: str = ""
     """The reason why no row can be read."""
+    wrapped: bool = False
+    """Each line is quoted whole."""
+    keys: tuple[str, ...] = ()
+    """For JSON lines: the keys that the job wants, as the first objects have them."""
 
     @property
     def splittable(self) -> bool:
         """A task may start at any line."""
-        return self.quoting == ONE_LINE or (self.quoting == NEVER and not self.skip)
+        return self.quoting in (ONE_LINE, JSON_LINES) or (self.quoting == NEVER and not self.skip)
 
     @lru_cache(maxsize=1024)  # noqa: B019 (the layouts that it keeps alive are small)
     def dumps(self) -> str:
@@ -53,8 +61,8 @@ class Layout(NamedTuple):
     @staticmethod
     @lru_cache(maxsize=1024)
     def loads(text: str) -> Layout:
-        delimiter, columns, *others = json.loads(text)
-        return Layout(delimiter, tuple(columns), *others)
+        delimiter, columns, *others, keys = json.loads(text)
+        return Layout(delimiter, tuple(columns), *others)._replace(keys=tuple(keys))
 
 
 class Record(NamedTuple):
@@ -96,6 +104,8 @@ class Schema(ABC, Generic[Row]):
     """Lines above the rows are bad lines, unless a header follows them."""
     columns_by_values = False
     """The values show which column is which, so another layout may begin without a header."""
+    reads_json = False
+    """The job has `keys_in` and `row_of_values`."""
 
     @abstractmethod
     def row(self, line: str, fields: list[str], layout: Layout) -> Row:
@@ -116,6 +126,14 @@ class Schema(ABC, Generic[Row]):
     @abstractmethod
     def layout(self, head: Head) -> Layout:
         """Say where the job's columns are, with `head.layout`."""
+
+    def keys_in(self, keys: Sequence[str]) -> Sequence[int] | None:
+        """Where a JSON object has each value that the job wants, or ABSENT. None if that is not clear."""
+        return None
+
+    def row_of_values(self, values: list[object]) -> Row:
+        """Like `row`, for the values at the positions that `keys_in` gave. An absent one is None."""
+        raise BadRow(rejects.JSON_DOCUMENT)
 
     def repeats(self, names: list[str], layout: Layout) -> bool:
         """This header, further down in a file, has the columns where the layout has them."""

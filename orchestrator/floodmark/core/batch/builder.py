@@ -23,13 +23,15 @@ from floodmark.core.plan.decisions import Count, Plan
 from floodmark.core.strays import Strays
 from floodmark.errors import Damaged, EngineError, JobFailed, Unreadable
 from floodmark.input.reader import InputChanged, InputReader, Progress
+from floodmark.jobs.base import LayoutChanged
 from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_blocks
+from floodmark_streaming.rejects import CHANGED_HEADER
 
 
 class FaultsFound(Exception):
-    """The job showed files to be unsound. The reader knows them now, so planning again leaves them out."""
+    """The job showed files to be unsound, or to change their layout. The reader knows, so plan again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +133,8 @@ class Builder:
             paths = [each.source.path for each in counts]
             try:
                 records.append(runner.run(index, counts))
+            except LayoutChanged as error:
+                self._read_whole(error.paths)
             except (JobFailed, EngineError, Unreadable) as error:
                 if self.reader.swapped(paths, or_missing=True):
                     raise InputChanged from error
@@ -147,6 +151,8 @@ class Builder:
         counts = defaultdict(list)
         for each in plan.counts if runner.bad_lines else ():
             counts[each.source.path].append(each)
+        changed = [path for path, bad in runner.bad_lines.items() if CHANGED_HEADER in bad]
+        self._read_whole([path for path in changed if any(each.source.layout for each in counts[path])])
         files, faults = dict(plan.files), {}
         for path, bad in runner.bad_lines.items():
             lines = sum(each.lines for each in counts[path])
@@ -162,6 +168,13 @@ class Builder:
     def _describe(self, bad: Counter[str], lines: str) -> str:
         reason = bad.most_common(1)[0][0]
         return f"{bad.total():,} of its {lines} are bad ({reason}). {self.context.job.remedy(reason)}"
+
+    def _read_whole(self, paths: Collection[str]) -> None:
+        """These files were read by the layout of their top, which a later header does not have."""
+        if paths:
+            fault = f"a header in it moves the columns. {self.context.job.remedy(CHANGED_HEADER)}"
+            self._condemn(dict.fromkeys(self.reader.keep_whole(paths), fault))
+            raise FaultsFound
 
     def _condemn(self, faults: Mapping[str, str]) -> None:
         if faults:

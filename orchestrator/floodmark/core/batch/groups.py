@@ -18,11 +18,12 @@ from floodmark.core.plan.decisions import Count
 from floodmark.engines.base import Outcome, Part, Reject, Source, Work
 from floodmark.errors import Damaged
 from floodmark.input.compression import COMPRESSED
+from floodmark.input.headings import Headings
 from floodmark.input.reader import Progress
 from floodmark.jobs.base import BY_RANGE, RangeTotals
 from floodmark.records import Group, GroupRecord, Range, Stored
 from floodmark.storage.blocks import stored_blocks
-from floodmark_streaming.rejects import escape
+from floodmark_streaming.rejects import HEADER, TITLE, escape
 
 T = TypeVar("T")
 
@@ -93,8 +94,10 @@ class GroupRunner:
     def run(self, index: int, counts: Sequence[Count]) -> GroupRecord:
         sources, totals = [each.source for each in counts], self.context.job.totals
         outcome, folder = self.execute(sources), self.attempt.new_folder()
+        headings = defaultdict(Headings, outcome.passed_over)
         with self.rejected.open("ab") as rejected:
-            for reject in chain(self._split(outcome.parts, folder, len(sources)), outcome.rejects):
+            shuffled = _bad_ones(self._split(outcome.parts, folder, len(sources)), headings)
+            for reject in chain(shuffled, outcome.rejects):
                 path = "" if reject.file is None else sources[reject.file].path
                 if path:
                     self.bad_lines[path][reject.reason] += 1
@@ -106,7 +109,14 @@ class GroupRunner:
             fingerprint=self.context.job.fingerprint,
             ranges=[
                 Range(
-                    slot, each.content, each.source.start, each.end, each.lines, stored_size(each), each.late
+                    slot,
+                    each.content,
+                    each.source.start,
+                    each.end,
+                    each.lines,
+                    stored_size(each),
+                    each.late,
+                    headings[slot].listed() if slot in headings else (),
                 )
                 for slot, each in enumerate(counts)
             ],
@@ -191,6 +201,15 @@ class GroupRunner:
         else:
             self.attempt.write(kept, stored_blocks(part.storage, part.path))
         return result, Stored(self.attempt.committed_path(kept), checksum)
+
+
+def _bad_ones(found: Iterable[Reject], headings: defaultdict[int, Headings]) -> Iterator[Reject]:
+    """Titles and headers come through the shuffle as bad lines do. They go to `headings`, by slot."""
+    for each in found:
+        if each.reason in (TITLE, HEADER) and each.file is not None:
+            headings[each.file].add(each.reason, each.line.decode())
+        else:
+            yield each
 
 
 def _rejected_line(path: str, reason: str, line: bytes) -> bytes:

@@ -11,7 +11,7 @@ from floodmark.core.checksums import checksum_of, fetch, file_blocks
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.plan.decisions import Count, Request
-from floodmark.core.plan.draft import source_of
+from floodmark.core.plan.draft import as_read, source_of
 from floodmark.core.plan.reasons import argument
 from floodmark.findings import Finding
 from floodmark.input.compression import content_blocks
@@ -63,9 +63,8 @@ def _counts(
         ]
         file = reader.read([info], {info.path: Question(ends)}).get(info.path) if info else None
         if file and reader.agrees(file.info, each.end):
-            counts.append(
-                Count(each.content, source_of(file, each.start, each.end.offset), each.end, each.lines)
-            )
+            source = as_read(source_of(file, each.start, each.end.offset), content)
+            counts.append(Count(each.content, source, each.end, each.lines))
         elif (
             file and file.length >= each.end.offset and content.paths and inputs.files[file.path].seen == info
         ):

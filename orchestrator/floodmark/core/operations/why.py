@@ -11,11 +11,22 @@ from floodmark.core.layout import REJECTED, batch_folder
 from floodmark.core.plan import reasons
 from floodmark.core.plan.decisions import Action, Plan, Request
 from floodmark.errors import SettingsError
+from floodmark.input.headings import Headings
 from floodmark.input.reader import Wait
-from floodmark.records import Content, FileRecord, State
+from floodmark.records import Content, FileRecord, Heading, State
 from floodmark.storage.base import FileInfo
 
 _MOST_EARLIER = 5
+
+
+class PassedOver(Struct, frozen=True):
+    """Equal lines that are neither rows nor bad lines."""
+
+    kind: str
+    """Either "title" or "header"."""
+    text: str
+    """Empty for all those of its kind that are too many to list."""
+    lines: int
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -31,6 +42,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """What a run would do about it now."""
     next_reason: str = ""
     notes: list[str] = []
+    passed_over: list[PassedOver] = []
 
 
 def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
@@ -118,7 +130,21 @@ def _explain(
         next_action=action,
         next_reason=next_reason,
         notes=notes,
+        passed_over=[
+            PassedOver(each.kind, each.text, each.lines) for each in _headings(history, record, content)
+        ],
     )
+
+
+def _headings(history: History, record: FileRecord | None, content: Content | None) -> Sequence[Heading]:
+    if content is None:
+        return record.passed_over if record else ()
+    found = Headings()
+    for group in history.groups_of(content):
+        for counted in group.ranges:
+            for each in counted.passed_over if counted.content == content.id else ():
+                found.add(each.kind, each.text, each.lines)
+    return found.listed()
 
 
 _WAITS = {
@@ -156,6 +182,8 @@ def _advice(
     if content and content.counted_in:
         if content.duplicate or content.twin:
             notes.append(f"It {reasons.likeness(content)}, and both count. {forget} withdraws this copy.")
+        if content.changes_layout:
+            notes.append("A later header moves its columns, so it is read whole each time that it grows.")
         rejected = f"{batch_folder(content.counted_in)}/{REJECTED}"
         if record.reason and history.files.stat(rejected):
             notes.append(f"Its batch's bad lines are in {history.files.url}/{history.files.where(rejected)}.")

@@ -59,6 +59,7 @@ class Counting:
         if file.verdict.blank:
             draft.retire(key)
             draft.put_without_content(file.info, State.COUNTED, action, reason or "it holds no rows")
+            draft.note_headings(file)
             return
         if stop.offset:
             draft.count(key, file, 0, stop.point, stop.lines + stop.in_line)
@@ -137,9 +138,11 @@ class Counting:
             self._draft.warnings.append(f"{file.path} {reasons.likeness(content)}; both count")
 
     def _grow(self, track: Track, content: Content, file: Inspection) -> None:
+        if file.verdict.changes_layout:
+            content = self._draft.amend(content.id, changes_layout=True)
         if file.verdict.fault:
             self.hold(content.id, file, Cause.UNSOUND, file.verdict.fault)
-        elif self._policy.ranges and file.verdict.takes_ranges:
+        elif self._policy.ranges and file.verdict.takes_ranges and not content.changes_layout:
             self._count_growth(track, content, file)
         elif content.state is State.COUNTED or self._policy.on_change != "hold":
             self._draft.amend(content.id, apart=True)

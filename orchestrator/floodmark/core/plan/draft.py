@@ -1,5 +1,6 @@
 """The records of a plan that is being made, laid over those in force."""
 
+import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from floodmark.core.plan.decisions import Action, Count, Past, Plan, Situation
 from floodmark.engines.base import Source
 from floodmark.input.digests import SHORT, Mark
+from floodmark.input.headings import Headings
 from floodmark.input.inspection import Inspection
 from floodmark.input.reader import Wait
 from floodmark.records import Content, FileRecord, Group, GroupRecord, Point, State
@@ -22,6 +24,12 @@ def source_of(file: Inspection, start: int, stop: int) -> Source:
     return Source(
         file.path, size, stop, file.verdict.layout, file.verdict.splittable, kept, start, file.plain
     )
+
+
+def as_read(source: Source, content: Content) -> Source:
+    """A task that has no layout and the whole of a file follows each header in it."""
+    whole = content.changes_layout and not source.start
+    return dataclasses.replace(source, layout="", splittable=False) if whole else source
 
 
 class Draft:
@@ -118,6 +126,12 @@ class Draft:
     ) -> None:
         self.put(FileRecord(self.batch, info, state=state, reason=reason, gone=gone), action)
 
+    def note_headings(self, file: Inspection) -> None:
+        """For a file that holds no rows, and so never reaches the job."""
+        found, record = Headings(file.verdict.passed_over).listed(), self.files.get(file.path)
+        if record and record.passed_over != found:
+            self.files[file.path] = replace(record, passed_over=found)
+
     def tell(self, path: str, action: Action, reason: str | None = None) -> None:
         """Say what happens to a file that has a record."""
         record = self.file(path)
@@ -127,7 +141,9 @@ class Draft:
         )
 
     def count(self, key: str, file: Inspection, start: int, end: Point, lines: int) -> None:
-        source = source_of(file, start, end.offset)
+        if file.verdict.changes_layout:
+            self.amend(key, changes_layout=True)
+        source = as_read(source_of(file, start, end.offset), self.content(key))
         late = file.info.mtime_ms < self._watermark_ms and self.recorded_file(file.path) is None and not start
         content = self.content(key)
         self.counts.append(Count(key, source, end, lines, content.apart, bool(content.duplicate), late))

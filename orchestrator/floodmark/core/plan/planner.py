@@ -145,6 +145,7 @@ class _Planner:
                 counting.decide(track, leads[track.id])
         for file in paths.without_content:
             self._decide_without_content(file, request)
+            draft.note_headings(file)
         withdrawal.settle()
         if (until := request.adopt_until_ms) is not None:
             new = (

@@ -1,19 +1,18 @@
 """The options of the `interactions` job, from the settings to what its scripts take."""
 
-import re
 from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
 from floodmark.errors import SettingsError
 from floodmark.validation import validated
-from floodmark_streaming.interactions.options import Options, check
+from floodmark_streaming.interactions.options import Options, check, columns_from
 
 
 class Given(Struct, frozen=True):
     """The options as a user writes them."""
 
-    columns: str | list[int] | None = None
+    columns: str | list[int | str] | None = None
     delimiter: str | None = None
     time_format: str | None = None
     timezone: str = "UTC"
@@ -23,13 +22,8 @@ class Given(Struct, frozen=True):
 
 def read_options(table: Mapping[str, object]) -> Options:
     fields = structs.asdict(validated(table, Given, "options"))
-    if isinstance(columns := fields["columns"], str):
-        if not re.fullmatch(r"[\s\[]*\d+([\s,;]+\d+)*[\s\]]*", columns):
-            raise SettingsError(
-                f"options: `columns` takes positions counted from 1, such as 1,2,4; found {columns!r}."
-            )
-        columns = map(int, re.findall(r"\d+", columns))
-    fields["columns"] = None if columns is None else tuple(columns)
+    if fields["columns"] is not None:
+        fields["columns"] = columns_from(fields["columns"])
     options = Options(**fields)
     try:
         check(options)

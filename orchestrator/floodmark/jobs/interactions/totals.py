@@ -73,6 +73,9 @@ def _map_again(pack: PackTrimmer, out: BinaryIO, check_deadline: Callable[[], No
     totals = Totals(out)
     for line in filter(pack.stays, pack.own_lines()):
         check_deadline()
+        if surplus := by_file.surplus_in(line):
+            pack.keep(line, -surplus)
+            continue
         month, rows, entry = by_file.read(line)
         totals.add_rows(month, rows, entry)
         pack.keep(line, len(rows) * int(entry.partition(":")[2]))

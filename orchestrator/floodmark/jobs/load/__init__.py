@@ -4,23 +4,27 @@ PigStorage silently empties a value that does not fit its type, and knows no hea
 files are checked here first. Pig reads them as they are if all are clean, and otherwise a cleaned copy.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from floodmark.engines import feed
 from floodmark.engines.base import Engine, Outcome, Part, PigJob, Source, StreamingJob, Work
 from floodmark.errors import JobFailed, SettingsError
 from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict
-from floodmark.jobs.base import Growth, Job, Results, fingerprint_of
+from floodmark.input.headings import Headings
+from floodmark.input.verdict import HEAD_BYTES, Verdict
+from floodmark.jobs.bad_lines import only_titles
+from floodmark.jobs.base import Growth, Job, LayoutChanged, Results, fingerprint_of
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.options import read_options
-from floodmark.jobs.load.rows import NOT_UTF8, PigRows, Stretch
+from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
 from floodmark.jobs.load.schema import read_schema
 from floodmark.storage.local import LocalStorage
-from floodmark_streaming.lines import decode
+from floodmark_streaming.lines import decode, encode
+from floodmark_streaming.rejects import CHANGED_HEADER, PASSED_OVER, SHARED_REMEDIES, escape
 from floodmark_streaming.table.layout import find_layout
 from floodmark_streaming.table.schema import BAD, HEADER, ROW, TITLE, Layout
 
@@ -53,40 +57,43 @@ class LoadJob(Job):
         self.fingerprint = fingerprint_of(["load", self._options])
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        # One column fits with any delimiter that the file lacks, so there is nothing to find out.
-        usual = _DELIMITERS if len(self._columns) > 1 else self._joiner
-        commonest_first = sorted(
-            self._options.delimiter or usual, key=lambda each: -head.count(each.encode())
-        )
-        layout = find_layout(decode(head).split("\n")[:-1], self._rows("".join(commonest_first)))
-        layout = layout or Layout(self._joiner)
+        layout = self._layout(head)
         reading = list(self._rows(layout.delimiter).read([head]))
         rows = sum(stretch.text.count("\n") for stretch in reading if stretch.kind == ROW)
         bad = [stretch for stretch in reading if stretch.kind == BAD]
         if len(bad) > rows:
             line, reason = bad[-1].text.rstrip("\n")[:80], bad[-1].reason
             return Verdict(fault=f"most lines do not fit, such as {line!r}: {reason}. {self.remedy(reason)}")
-        kinds = [stretch.kind for stretch in reading]
+        blank, moved = whole and not rows, any(stretch.moved for stretch in reading)
+        headings = tuple(_heading(each) for each in reading if blank and each.kind in (TITLE, HEADER))
+        if fault := only_titles(headings):
+            return Verdict(fault=f"{fault}. {self.remedy('')}")
         return Verdict(
-            blank=whole and not rows,
+            blank=blank,
+            passed_over=headings,
             layout=layout.dumps(),
             knows_headers=bool(rows),
-            # Below a second header, the columns may not be where the first one has them.
-            takes_ranges=bool(rows) and HEADER not in kinds[kinds.index(ROW) :],
+            takes_ranges=bool(rows) and not moved,
+            changes_layout=moved,
             header_lines=layout.skip,
         )
 
     def remedy(self, reason: str) -> str:
         if reason == NOT_UTF8:
             return "Set the option `encoding`, such as cp1252 or utf-16."
+        if reason == JSON:
+            return "Deliver delimited text, since `load` reads no JSON."
+        if reason == CHANGED_HEADER:
+            return SHARED_REMEDIES[reason]
         return f"Check the options `delimiter` and `schema` (now {self._options.schema!r})."
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         counts: Counter[str] = Counter()
         rejected: list[Part] = []
+        headings = defaultdict[int, Headings](Headings)
         for _, stretch in self._read(work):
             if not stretch.verbatim:
-                work, counts, rejected = self._cleaned(work)
+                work, counts, rejected = self._cleaned(work, headings)
                 encoding = "utf-8"
                 break
             counts["loaded"] += stretch.text.count("\n")
@@ -103,7 +110,8 @@ class LoadJob(Job):
                     f"Make it in `hbase shell` with: create '{self._table}', '{_FAMILY}'"
                 ) from error
             raise
-        return replace(outcome, parts=[*outcome.parts, *rejected], counters={"lines": dict(counts)})
+        parts = [*outcome.parts, *rejected]
+        return replace(outcome, parts=parts, counters={"lines": dict(counts)}, passed_over=headings)
 
     def check(self, engine: Engine) -> Iterable[Finding]:
         return engine.check(pig=True)
@@ -111,31 +119,49 @@ class LoadJob(Job):
     def _rows(self, delimiters: str) -> PigRows:
         return PigRows(self._columns, delimiters, self._joiner, keyed=bool(self._table))
 
-    def _read(self, work: Work) -> Iterator[tuple[Source, Stretch]]:
-        reading = StreamingJob(mapper="", encoding=self.encoding)
+    def _layout(self, head: bytes) -> Layout:
+        # One column fits with any delimiter that the file lacks, so there is nothing to find out.
+        usual = _DELIMITERS if len(self._columns) > 1 else self._joiner
+        commonest_first = sorted(
+            self._options.delimiter or usual, key=lambda each: -head.count(each.encode())
+        )
+        layout = find_layout(decode(head).split("\n")[:-1], self._rows("".join(commonest_first)))
+        return layout or Layout(self._joiner)
+
+    def _read(self, work: Work) -> Iterator[tuple[int, Stretch]]:
+        """Each stretch, with the index of its file. At the end it may raise LayoutChanged."""
+        reading, changed = StreamingJob(mapper="", encoding=self.encoding), set()
         for index, source in enumerate(work.files):
             blocks = feed.task_blocks(reading, work, [feed.whole(work, index)])
-            rows = self._rows(Layout.loads(source.layout).delimiter)
-            for stretch in rows.read(blocks, top=source.layout if source.start else ""):
+            first = next(blocks, b"")
+            layout = Layout.loads(source.layout) if source.layout else self._layout(first[:HEAD_BYTES])
+            top = source.layout if source.start else ""
+            for stretch in self._rows(layout.delimiter).read(chain([first], blocks), top=top):
                 work.check_deadline()
-                yield source, stretch
+                if stretch.moved and source.layout:
+                    changed.add(source.path)
+                    break
+                yield index, stretch
+        if changed:
+            raise LayoutChanged(changed)
 
-    def _cleaned(self, work: Work) -> tuple[Work, Counter[str], list[Part]]:
+    def _cleaned(self, work: Work, headings: Mapping[int, Headings]) -> tuple[Work, Counter[str], list[Part]]:
         """The same work on one local file of the rows that fit, the counts, and a part with the rejects."""
         counts = Counter({"loaded": 0})
         with (
             (work.scratch / "rows").open("w", encoding="utf-8", newline="") as rows,
             (work.scratch / REJECTED).open("w", encoding="utf-8", errors="backslashreplace") as rejects,
         ):
-            for source, stretch in self._read(work):
+            for index, stretch in self._read(work):
                 if stretch.kind == ROW:
                     counts["loaded"] += stretch.text.count("\n")
                     rows.write(stretch.text)
                 elif stretch.kind in (TITLE, HEADER):
-                    counts["passed over as headings"] += 1
+                    counts[PASSED_OVER] += 1
+                    headings[index].add(*_heading(stretch))
                 elif stretch.kind == BAD:
                     counts["rejected"] += 1
-                    cells = (source.path, stretch.reason, stretch.text[:-1])
+                    cells = (work.files[index].path, stretch.reason, stretch.text[:-1])
                     print(*(cell.translate(_ONE_LINE) for cell in cells), sep="\t", file=rejects)
         storage, size = LocalStorage(work.scratch), (work.scratch / "rows").stat().st_size
         parts = [Part(storage, REJECTED, REJECTED)] if counts["rejected"] else []
@@ -152,3 +178,7 @@ class LoadJob(Job):
             columns = " ".join(f"{_FAMILY}:{column.name}" for column in self._columns[1:])
             parameters |= {"table": self._table, "columns": columns}
         return PigJob(folder / name, parameters, encoding=encoding)
+
+
+def _heading(stretch: Stretch) -> tuple[str, str]:
+    return stretch.kind, escape(encode(stretch.text[:-1])).decode()

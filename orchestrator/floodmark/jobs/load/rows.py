@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from floodmark.jobs.load.schema import Column
 from floodmark_streaming import lines, rejects
@@ -12,6 +12,7 @@ from floodmark_streaming.table.reader import Omitted, Reader
 from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
 
 NOT_UTF8 = "it is not UTF-8"
+JSON = "it is JSON"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,8 @@ class Stretch:
     reason: str = ""
     verbatim: bool = False
     """The rows stand so in the file."""
+    moved: bool = False
+    """From this line or an earlier one on, the columns are not where the file's top has them."""
 
 
 class PigRows(Schema[str]):
@@ -50,15 +53,15 @@ class PigRows(Schema[str]):
             if reader.layout is None:
                 reader.find(text[: text.find("\n", lines.BLOCK) + 1 or None].split("\n")[:-1])
             while position < len(text):
-                plain = (
-                    fast and not reader.to_skip and reader.layout and reader.layout[:3] == self._in_order[:3]
-                )
+                layout = reader.layout if fast and not reader.to_skip else None
+                plain = layout and layout[:3] == self._in_order[:3] and not layout.problem
                 if plain and (usual := usual_rows.match(text, position, position + lines.BLOCK)):
                     yield Stretch(ROW, usual[0], verbatim=True)
                     position = usual.end()
                 else:
                     line = text[position : text.index("\n", position)]
-                    yield _stretch(line, reader.read(line, lines.Lines([])))
+                    stretch = _stretch(line, reader.read(line, lines.Lines([])))
+                    yield replace(stretch, moved=True) if reader.layout_changed else stretch
                     position += len(line) + 1
 
     def row(self, line: str, fields: list[str], layout: Layout) -> str:
@@ -142,4 +145,5 @@ def _stretch(line: str, outcome: str | Omitted) -> Stretch:
         return Stretch(ROW, f"{outcome}\n", verbatim=outcome == line)
     if outcome.reason == rejects.TOO_LONG:
         return Stretch(outcome.kind, f"{line[:1000]}\n", f"it is longer than {lines.MAX_LINE:,} bytes")
-    return Stretch(outcome.kind, f"{line}\n", outcome.reason)
+    reason = JSON if outcome.reason == rejects.JSON_DOCUMENT else outcome.reason
+    return Stretch(outcome.kind, f"{line}\n", reason)

@@ -116,7 +116,7 @@ def _split_if_safe(source: Source, work: Work) -> Source:
     """
     if source.splittable or source.span < _WORTH_A_SPLIT or not source.plain:
         return source
-    # The rows of a file with a header follow any later header, of which a piece would not know.
+    # Only a task that has the start of a file knows its titles, and a cut could fall among them.
     if not source.layout or Layout.loads(source.layout).skip:
         return source
     for block in content_blocks(work.input, source.path, source.size, source.start):

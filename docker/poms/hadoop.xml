@@ -70,6 +70,12 @@
       <artifactId>hadoop-yarn-server-timelineservice</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
+    <!-- Hadoop's Lz4Codec needs this. -->
+    <dependency>
+      <groupId>org.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+      <version>1.7.1</version>
+    </dependency>
     <!-- The tasks of Pig's ORDER BY expect this on Hadoop's classpath. -->
     <dependency>
       <groupId>commons-collections</groupId>

@@ -1,5 +1,6 @@
 """The `floodmark` command. Each subcommand is a thin wrapper over a method of Pipeline."""
 
+import gc
 import signal
 import sys
 from typing import Any
@@ -34,6 +35,8 @@ class _Commands(click.Group):
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is signal.SIG_DFL:
                 signal.signal(number, signal.default_int_handler)
+        # A run keeps many small records and makes few cycles, so frequent collections would find nothing.
+        gc.set_threshold(100_000)
         try:
             return super().invoke(ctx)
         except FloodmarkError as error:

@@ -82,6 +82,9 @@ class StoredContent:
             )
             magic = _MAGIC.match(first)
             self.plain &= not (magic or first.startswith(_HOLE))
+            if self.plain and len(first) == self._size:
+                yield from filter(None, [first[start:stop]])
+                return
             stored = _Rest(first, stream, self._size)
             if magic or is_compressed(self._path):
                 ending = self._path[self._path.rfind(".") :].lower()

@@ -15,6 +15,7 @@ _AT_THE_END = re.compile(rf"(?<=[^/]){_MARK}\Z")
 _BEFORE_THE_EXTENSION = re.compile(rf"(?<=[^/]){_MARK}(?=\.[A-Za-z]\w*\Z)")
 
 
+@lru_cache(maxsize=1 << 15)
 def uncompressed(path: str) -> str:
     return path.rpartition(".")[0] if is_compressed(path) else path
 
@@ -42,7 +43,8 @@ def keys_of(path: str) -> list[str]:
     return [f"name {uncompressed(path)}", *([f"parent {above}"] if above else [])]
 
 
-def related_keys(path: str) -> list[str]:
+@lru_cache(maxsize=1 << 15)
+def related_keys(path: str) -> tuple[str, ...]:
     """The keys of every name that is related to this one."""
     plain, above = uncompressed(path), parent(path)
-    return [f"name {plain}", f"parent {plain}", *([f"name {above}"] if above else [])]
+    return f"name {plain}", f"parent {plain}", *([f"name {above}"] if above else [])

@@ -25,7 +25,7 @@ def is_zip(path: str) -> bool:
 
 def may_be_member(path: str) -> bool:
     """A real folder can have such a name too."""
-    return bool(_FOLDER.search(path))
+    return ".zip/" in path.lower()
 
 
 def members_in(storage: InputStorage, path: str, size: int, most: int) -> dict[str, "ZipInfo"]:
@@ -86,6 +86,8 @@ class WithMembers:
         return self._storage.check(writing=writing)
 
     def _archive(self, path: str) -> FileInfo | None:
+        if not may_be_member(path):
+            return None
         found = (self._storage.stat(path[: folder.end()]) for folder in _FOLDER.finditer(path))
         return next(filter(None, found), None)
 

@@ -398,3 +398,22 @@ def test_a_large_file_that_differs_at_either_end_is_read_whole_and_so_is_known_a
     folder.remove("app.log")
     folder.put("app.log.gz", other)
     assert folder.counts() == []
+
+
+def test_a_rotated_file_that_holds_only_the_first_line_of_its_log_counts_with_a_warning():
+    folder = counted({"app.log": b"header\n" + SHORT})
+    folder.put("app.log.1", b"header\n")
+    assert folder.counts() == [b"header\n"]
+    assert "app.log.1 holds only the first line of app.log" in folder.made.warnings[0]
+
+
+def test_held_growth_stays_held_when_a_shorter_file_joins_its_content():
+    folder = counted({"app.log.1": b"header\n", "old": B})
+    folder.remove("old")
+    folder.write("app.log.1", b"header\n" + A)
+    folder.put("app.log", C)
+    folder.plan(ranges=False)
+    folder.move("app.log", "app.log.2")
+    folder.put("app.log", b"header\n")
+    folder.plan(ranges=False)
+    assert [content.path for content in folder.known.values() if content.hold] == ["app.log.1"]

@@ -40,14 +40,20 @@ class Counting:
                 )
             else:
                 self.count_whole(content.id, lead, Action.COUNT, "it changed after it was forgotten")
-        elif content.hold and self._shrank(lead):
+        elif content.hold and self._shrank(content, lead):
             # What was counted has been put back in place of the growth that was held.
             self._draft.amend(content.id, hold=None)
             self._draft.tell(lead.path, Action.KEEP, "")
 
-    def _shrank(self, file: Inspection) -> bool:
+    def _shrank(self, content: Content, file: Inspection) -> bool:
+        """Whether the file had more of the content before, and no other file has more now."""
         before = self._draft.recorded_file(file.path)
-        return bool(before and before.end and before.end.offset > file.length)
+        others = [self._draft.file(path) for path in content.paths if path != file.path]
+        if any(each and each.end and each.end.offset > file.length for each in others):
+            return False
+        return bool(
+            before and before.content == content.id and before.end and before.end.offset > file.length
+        )
 
     def count_whole(
         self, key: str, file: Inspection, action: Action, reason: str, stop: Mark | None = None

@@ -74,6 +74,8 @@ class Match:
     """The file is at a path where the content already was."""
     departure: FileRecord | None = None
     """The departure that this file explains, if that is the only evidence."""
+    by_name: bool = False
+    """It is a coincidence only because the file's one line may be a header."""
 
     @property
     def strength(self) -> tuple[Kind, int, bool, bool, bool]:
@@ -104,6 +106,8 @@ class Matcher:
         own = own and not renamed_away
         by_name = own or (not renamed_away and any(related(file.path, name) for name in self._names(track)))
         agreed = None if self._leaves_held_growth(file, track) else self._agreed(file, track, by_name)
+        if agreed is None and by_name and content and _is_first_line(file, content):
+            return Match(track, Kind.COINCIDENCE, file.length, False, False, by_name=True)
         if agreed is None or (agreed <= file.header and not own):
             return None
 
@@ -206,6 +210,13 @@ class Matcher:
             if self.listing.get(record.path) == record.seen and record.end and record.end.offset >= length:
                 return record.seen
         return None
+
+
+def _is_first_line(file: Inspection, content: Content) -> bool:
+    end = file.end_point
+    return (
+        end is not None and end.offset == file.first_line and any(agree(end, each) for each in content.points)
+    )
 
 
 def _starts_alike(file: Inspection, points: tuple[Point, ...]) -> bool:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from floodmark.core.plan.decisions import Action, Situation
 from floodmark.core.plan.draft import Draft
 from floodmark.core.plan.matching import LIVE, Kind, Track
+from floodmark.core.plan.reasons import argument
 from floodmark.core.plan.tracks import Tracker
 from floodmark.input.inspection import Inspection
 from floodmark.input.names import related, uncompressed, unrotated
@@ -181,6 +182,11 @@ class Paths:
             duplicate = Duplicate(original.track.id, draft.content(original.track.id).path, original.agreed)
         elif original and original.agreed == lead.length == original.track.length:
             twin = draft.content(original.track.id).path
+        elif original and original.by_name:
+            draft.warnings.append(
+                f"{lead.path} holds only the first line of {original.track.path}. That may be a header, "
+                f"so both count. If it is a copy, run `floodmark forget {argument(lead.path)}`"
+            )
         elif original and original.same_id and original.track.departures and original.agreed < lead.length:
             draft.warnings.append(
                 f"{lead.path} starts with the {original.agreed:,} bytes of {original.track.path}, "

@@ -204,3 +204,25 @@ def test_why_names_the_globs_that_leave_a_file_out(landing):
 
 def test_the_help_needs_no_other_flag():
     assert "-numReduceTasks" in floodmark("streaming", "--help").stdout
+
+
+def test_the_merge_command_gets_the_properties_that_the_reducer_gets(landing, streaming):
+    landing.put("monday", "a\nb\nc\n")
+    (landing.folder / "top.sh").write_text('head -n "${my_limit:-1}" | cut -f1')
+    streaming("-D my.limit=2 -mapper cat -reducer top.sh --merge top.sh")
+    assert landing.lines() == ["a", "b"]
+
+
+@pytest.mark.parametrize("place", ["out", "out/", "out/part-*", "out/*", "out/batches out/results", "in,out"])
+def test_a_second_step_is_sent_to_the_results_of_the_first(landing, streaming, place):
+    landing.put("monday", "a\n")
+    streaming("-mapper cat")
+    assert "-input out/results" in streaming("-mapper cat", f"-input {place} -output next", status=2).stderr
+    streaming("-mapper cat", "-input out/results -output next")
+    assert [file.read_text() for file in (landing.folder / "next/results").iterdir()] == ["a\n"]
+
+
+def test_aggregate_is_refused_as_a_merge_command_before_any_work(landing, streaming):
+    landing.put("monday", "LongValueSum:a\t1\n")
+    said = streaming("-mapper cat -reducer aggregate --merge aggregate", status=2).stderr
+    assert "`aggregate` cannot merge" in said

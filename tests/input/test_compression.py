@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import subprocess
+import tarfile
 import zipfile
 import zlib
 
@@ -208,3 +209,37 @@ def test_what_hadoops_own_codecs_write_is_read(landing):
             b"".join(block for name in result.published for block in pipeline.read_result(name))
             == text.encode()
         )
+
+
+def test_zstd_is_read_as_pzstd_and_the_long_mode_write_it(landing):
+    zstd = zstd_module()
+    frame = zstd.compress(A.encode())
+    landing.put("parallel.log", b"P*M\x18\x04\0\0\0" + len(frame).to_bytes(4, "little") + frame)
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 28})
+    landing.put("long.zst", packer.compress(B.encode()) + packer.flush())
+    assert landing.run(job=CAT).exit_code == 0
+    assert landing.lines() == lines(A, B)
+
+
+def tarred(data):
+    with tarfile.open(fileobj=(stored := io.BytesIO()), mode="w") as archive:
+        member = tarfile.TarInfo("monday.log")
+        member.size = len(data)
+        archive.addfile(member, io.BytesIO(data))
+    return stored.getvalue()
+
+
+def test_a_script_gets_no_packed_bytes_that_are_left_after_decompression(landing):
+    packed = {
+        "twice.gz": gzip.compress(gzip.compress(A.encode())),
+        "twice.xz": lzma.compress(zstd_module().compress(A.encode())),
+        "logs.gz": gzip.compress(tarred(A.encode())),
+        "old.lzma": lzma.compress(A.encode(), lzma.FORMAT_ALONE),
+        "part-00000": b"SEQ\x06\x19org.apache.hadoop.io.Text\x19org.apache.hadoop.io.Text\0\0",
+    }
+    for name, data in packed.items():
+        landing.put(name, data)
+    landing.put("text", "SEQ 1\nPAR1\n")
+    result = landing.run(job=CAT)
+    assert {file.path for file in result.files if file.action is Action.QUARANTINE} == set(packed)
+    assert landing.lines() == ["PAR1", "SEQ 1"]

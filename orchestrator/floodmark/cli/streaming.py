@@ -3,7 +3,9 @@
 import getpass
 import os
 import posixpath
+import re
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +21,14 @@ from floodmark.engines.properties import COMPRESS
 from floodmark.errors import SettingsError
 from floodmark.pipeline import Pipeline
 from floodmark.settings.file import read_file
-from floodmark.settings.model import anchored, read_settings, scheme_of
+from floodmark.settings.model import Settings, anchored, read_settings, scheme_of
 from floodmark.storage import dated, globs
 from floodmark.storage.local_names import from_os
 from floodmark.wiring import open_input
+
+_IN_AN_OUTPUT = re.compile(r"/(part[^/]*|\*|batches)$")
+_MOST_FOLDERS_CHECKED = 20
+"""A shell can turn a glob into thousands of names, and each check may be a request."""
 
 
 class _StreamingCommand(PipelineCommand):
@@ -86,12 +92,26 @@ def _places(flags: Flags, table: dict[str, Any]) -> dict[str, Any]:
 
     inputs, output = [located(place) for place in places_of(flags)], located(flags["output"][0])
     places = {"input": inputs[0] if len(inputs) == 1 else inputs, "output": output}
+    settings = read_settings({"job": "any", **places, **table}, Path.cwd(), "settings")
+    _refuse_outputs(inputs, settings)
     if len(inputs) == 1 and not dated.split(inputs[0])[1]:
-        settings = read_settings({"job": "any", **places, **table}, Path.cwd(), "settings")
         folder, name = posixpath.split(str(settings.input))
         if globs.is_glob(inputs[0]) or (name and open_input(f"{folder}/", settings).stat(from_os(name))):
             places["input"] = inputs
     return places
+
+
+def _refuse_outputs(inputs: list[str], settings: Settings) -> None:
+    """A job's second step names the output of its first, where it would count the manifests and the ledger."""
+    folders = dict.fromkeys(_IN_AN_OUTPUT.sub("", place.rstrip("/")) for place in inputs)
+    for folder in islice(folders, _MOST_FOLDERS_CHECKED):
+        if scheme_of(folder) == "s3" or globs.is_glob(folder) or dated.split(folder)[1]:
+            continue
+        if open_input(f"{folder}/", settings).stat("batches/000001/manifest.json"):
+            raise SettingsError(
+                f"{folder} is the output of a floodmark job, and holds its records too. Give that job "
+                f"--merge, and this one `-input {folder}/results --on-change replace`."
+            )
 
 
 def _introduce(result: RunResult, pipeline: Pipeline, table: dict[str, Any]) -> None:

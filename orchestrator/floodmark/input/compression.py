@@ -25,7 +25,7 @@ _BY_START = {
     "gzip": rb"\x1f\x8b\x08",
     "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\0",
-    "zstd": rb"\x28\xb5\x2f\xfd",
+    "zstd": rb"\x28\xb5\x2f\xfd|P\*M\x18\x04\0\0\0",  # pzstd starts with a frame that is skipped.
     "lz4": rb"\x04\x22\x4d\x18",
 }
 _MAGIC = re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), start) for name, start in _BY_START.items()))
@@ -46,6 +46,10 @@ _OTHER_ARCHIVES = (
 def is_compressed(path: str) -> bool:
     """By its name alone. Only reading a file shows whether it is `plain`."""
     return path.lower().endswith(COMPRESSED)
+
+
+def starts_compressed(head: bytes) -> bool:
+    return bool(_MAGIC.match(head))
 
 
 def can_open(path: str) -> bool:

@@ -11,6 +11,8 @@ Unpacker = Callable[[IO[bytes]], Iterator[bytes]]
 """Gives blocks of bounded size. For damaged input, it raises whatever its library does."""
 
 _STEP = 1 << 16
+_MEMORY_BITS = 30
+"""A stream of xz or zstd may ask for a window of up to 1 GiB."""
 _LARGEST_HADOOP_BLOCK = 64 << 20
 """Hadoop's default is 256 KiB."""
 
@@ -44,11 +46,13 @@ def bzip2(stored: IO[bytes]) -> Iterator[bytes]:
 def xz(stored: IO[bytes]) -> Iterator[bytes]:
     import lzma
 
-    return _streams(stored, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=1 << 30), padding=b"\0")
+    return _streams(stored, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, 1 << _MEMORY_BITS), padding=b"\0")
 
 
 def zstd(stored: IO[bytes]) -> Iterator[bytes]:
-    return _streams(stored, zstd_module().ZstdDecompressor)
+    module = zstd_module()
+    options = {module.DecompressionParameter.window_log_max: _MEMORY_BITS}
+    return _streams(stored, lambda: module.ZstdDecompressor(options=options))
 
 
 def lz4(stored: IO[bytes]) -> Iterator[bytes]:

@@ -3,9 +3,18 @@
 import re
 from dataclasses import dataclass
 
+from floodmark.input.compression import starts_compressed
+
 HEAD_BYTES = 64 * 1024
 _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0{0,3}(?:[^\0]\0{1,3}){3}")
 """The start of UTF-16 or UTF-32: a byte order mark, or NULs between the letters."""
+_NOT_LINES = {
+    "a tar archive": rb"(?s).{257}ustar(?:\x0000|  \0)",
+    "packed by `lzma` or `compress`": rb"\]\0\0..\xff{8}|\x1f\x9d",
+    "a SequenceFile": rb"SEQ[\x04-\x06]",
+    "a Parquet file": rb"PAR1\x15",
+    "an Avro file": rb"Obj\x01",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +41,10 @@ class Verdict:
 
 def as_text(head: bytes, whole: bool) -> Verdict:
     """For a user's script, which alone knows its input: any lines will do, and an empty one may count."""
+    if starts_compressed(head):
+        return Verdict(fault="it is compressed twice; unpack it once")
+    if kind := next((kind for kind, start in _NOT_LINES.items() if re.match(start, head)), None):
+        return Verdict(fault=f"it is {kind}; deliver it as lines of text")
     if _WIDE.match(head):
         return Verdict(fault='it looks like UTF-16 or UTF-32; set `encoding`, such as to "utf-16"')
     if head.startswith(b"PK\x03\x04"):

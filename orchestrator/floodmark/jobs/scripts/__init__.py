@@ -71,7 +71,8 @@ class ScriptJob(Job):
         environment = {"PYTHONUTF8": "1", **variables}
         adds_up = pack and (merge is not None or reducer is None)
         self.growth = Growth(adds_up, assumed=True) if checked.split is None else Growth(checked.split)
-        self.totals = None if merge is None else ScriptTotals(merge, ship, environment)
+        for_merge = names.variables(properties) | environment
+        self.totals = None if merge is None else ScriptTotals(merge, ship, for_merge)
         self._whole_files = checked.split is False
         stand_in = {AGGREGATE: Path(__file__).with_name("aggregate.py")} if aggregates else {}
         self._job = StreamingJob(

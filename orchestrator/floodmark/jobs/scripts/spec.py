@@ -52,6 +52,11 @@ def read_spec(table: Mapping[str, object], base: Path) -> Spec:
         spec = replace(spec, combiner=None)
     if spec.reducer is None or is_hadoops(spec.reducer, "NONE", base):
         spec = replace(spec, reducer=None, combiner=None)
+    if is_hadoops(spec.merge, AGGREGATE, base):
+        raise SettingsError(
+            "job: `aggregate` cannot merge, since its output no longer says how each key is added up. "
+            "Give a command that adds up lines of key and value."
+        )
     for role, command in (("mapper", spec.mapper), ("combiner", spec.combiner), ("reducer", spec.reducer)):
         if command and _JAVA_CLASS.fullmatch(command) and (role, command) != ("reducer", IDENTITY_REDUCER):
             raise SettingsError(f"job: the {role} {command} is a Java class. Give a command, such as `cat`.")

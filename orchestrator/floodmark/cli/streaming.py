@@ -102,7 +102,7 @@ def _places(flags: Flags, table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _refuse_outputs(inputs: list[str], settings: Settings) -> None:
-    """A job's second step names the output of its first, where it would count the manifests and the ledger."""
+    """A second step names the output of the first, where it would count the manifests and the ledger."""
     folders = dict.fromkeys(_IN_AN_OUTPUT.sub("", place.rstrip("/")) for place in inputs)
     for folder in islice(folders, _MOST_FOLDERS_CHECKED):
         if scheme_of(folder) == "s3" or globs.is_glob(folder) or dated.split(folder)[1]:

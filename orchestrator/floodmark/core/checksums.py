@@ -2,14 +2,14 @@
 
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from floodmark.errors import Unreadable
 from floodmark.input.unpackers import zstd_module
 from floodmark.records import Checksum, Stored
 from floodmark.storage.base import InputStorage
-from floodmark.storage.blocks import BLOCK, stored_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
 
 
 def checksum_of(blocks: Iterable[bytes]) -> Checksum:
@@ -17,12 +17,6 @@ def checksum_of(blocks: Iterable[bytes]) -> Checksum:
     for block in blocks:
         size, crc = size + len(block), zlib.crc32(block, crc)
     return Checksum(size, crc)
-
-
-def file_blocks(file: Path) -> Iterator[bytes]:
-    with file.open("rb") as stream:
-        while block := stream.read(BLOCK):
-            yield block
 
 
 def is_intact(output: InputStorage, stored: Stored) -> bool:

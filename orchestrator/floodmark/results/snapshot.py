@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from floodmark.core.checksums import checksum_of, file_blocks
+from floodmark.core.checksums import checksum_of
 from floodmark.core.commit import staged_folder
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -16,7 +16,7 @@ from floodmark.core.totals import Merger
 from floodmark.errors import Busy, Damaged, Missing, StorageError, Unreadable
 from floodmark.jobs.tables import Row, Table
 from floodmark.records import Checksum, Head
-from floodmark.storage.blocks import stored_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
 
 T = TypeVar("T")
 _TRIES = 10

@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from floodmark.core.checksums import checksum_of, file_blocks
+from floodmark.core.checksums import checksum_of
 from floodmark.core.layout import ATTEMPTS, batch_folder, numbered
 from floodmark.errors import StorageError
 from floodmark.records import Stored
 from floodmark.storage.base import Storage
+from floodmark.storage.blocks import file_blocks
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 from msgspec.structs import replace
 
 from floodmark.core.batch.attempt import Attempt
-from floodmark.core.checksums import checksum_of, compress, fetch, file_blocks
+from floodmark.core.checksums import checksum_of, compress, fetch
 from floodmark.core.context import Context
 from floodmark.core.folds import BatchFiles
 from floodmark.core.layout import PARTIALS, RESULTS, numbered, work_folder
@@ -22,7 +22,7 @@ from floodmark.input.headings import Headings
 from floodmark.input.reader import Progress
 from floodmark.jobs.base import BY_RANGE, RangeTotals
 from floodmark.records import Group, GroupRecord, Range, Stored
-from floodmark.storage.blocks import stored_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
 from floodmark_streaming.rejects import HEADER, TITLE, escape
 
 T = TypeVar("T")

@@ -8,12 +8,13 @@ from pathlib import Path
 from floodmark.core.batch.attempt import Attempt
 from floodmark.core.batch.groups import Partial
 from floodmark.core.batch.subtotals import make_subtotals
-from floodmark.core.checksums import checksum_of, file_blocks
+from floodmark.core.checksums import checksum_of
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS, TOTALS, numbered
 from floodmark.core.totals import Merger
 from floodmark.jobs.base import Totals
 from floodmark.records import Checksum, GroupRecord, Partition, Stored, Subtotal
+from floodmark.storage.blocks import file_blocks
 
 
 @dataclass

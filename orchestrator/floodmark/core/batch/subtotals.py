@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from floodmark import logs
 from floodmark.core import totals
 from floodmark.core.batch.attempt import Attempt
-from floodmark.core.checksums import checksum_of, compress, file_blocks
+from floodmark.core.checksums import checksum_of, compress
 from floodmark.core.layout import SUBTOTALS, numbered
 from floodmark.core.totals import Addends, Merger
 from floodmark.errors import Damaged, TimedOut
 from floodmark.records import GroupRecord, Span, Subtotal
+from floodmark.storage.blocks import file_blocks
 
 FEWEST = 5
 """Fewer files than this are not worth a subtotal."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from floodmark.core.batch.attempt import Attempt, attempt_at
 from floodmark.core.batch.groups import GroupRunner
 from floodmark.core.changes import retried_states
-from floodmark.core.checksums import checksum_of, fetch, file_blocks
+from floodmark.core.checksums import checksum_of, fetch
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.plan.decisions import Count, Request
@@ -19,6 +19,7 @@ from floodmark.input.reader import InputReader, Question, silent
 from floodmark.jobs.base import Totals
 from floodmark.records import GroupRecord, Range, Stored
 from floodmark.storage.base import InputStorage
+from floodmark.storage.blocks import file_blocks
 
 
 def recompute(context: Context, history: History) -> Iterator[Finding]:

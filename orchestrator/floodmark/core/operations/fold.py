@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from floodmark.core.batch.attempt import attempt_at
-from floodmark.core.checksums import checksum_of, file_blocks, is_intact
+from floodmark.core.checksums import checksum_of, is_intact
 from floodmark.core.folds import BatchFiles, Fold, member_of
 from floodmark.core.layout import BATCHES, MANIFEST, PARTIALS, SUBTOTALS, batch_folder, batch_of, fold_file
 from floodmark.core.manifests import RESTORE, read_stored
 from floodmark.errors import Damaged, Missing, StorageError, Unreadable
 from floodmark.records import Stored
 from floodmark.storage.base import FileInfo, Storage
-from floodmark.storage.blocks import BLOCK
+from floodmark.storage.blocks import BLOCK, file_blocks
 
 MOST_BATCHES = 1000
 ENOUGH_BYTES = 256 << 20

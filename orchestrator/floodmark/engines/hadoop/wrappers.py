@@ -73,9 +73,11 @@ fi
 """
 
 # Hadoop commits a file in the attempt's own output folder together with the attempt, or not at all.
+# Without Kerberos, a task runs under the NodeManager's login, so the client is told whose job it is.
 _KEEP_REJECTS = """\
 if [ "$status" = 0 ] && LC_ALL=C grep -a '^{prefix}' "$task/said" >"$task/rejected"; then
-  (cd "$container" && "${{JAVA_HOME:+$JAVA_HOME/bin/}}java" -Xmx128m -XX:-UsePerfData \\
+  (cd "$container" && HADOOP_USER_NAME=$mapreduce_job_user_name \\
+    "${{JAVA_HOME:+$JAVA_HOME/bin/}}java" -Xmx128m -XX:-UsePerfData \\
     org.apache.hadoop.fs.FsShell -put -d - \\
     "$mapreduce_task_output_dir/${{FLOODMARK_REJECTS:-{no_file}}}$mapreduce_task_id") \\
     <"$task/rejected" >&2 || exit 1

@@ -243,3 +243,33 @@ def test_a_script_gets_no_packed_bytes_that_are_left_after_decompression(landing
     result = landing.run(job=CAT)
     assert {file.path for file in result.files if file.action is Action.QUARANTINE} == set(packed)
     assert landing.lines() == ["PAR1", "SEQ 1"]
+
+
+def test_a_small_file_is_followed_into_a_zip_and_out_of_it(landing):
+    landing.put("day/app.log", log("a"))
+    landing.run()
+    landing.remove("day/app.log")
+    landing.put("day/logs.zip", zipped({"app.log": log("a", "b")}))
+    landing.run()
+    assert landing.counts() == one_off(log("a", "b"))
+    landing.put("day/app.log", log("a", "b"))
+    landing.run()
+    landing.remove("day/logs.zip")
+    landing.run()
+    assert landing.counts() == one_off(log("a", "b"))
+
+
+def test_a_small_file_is_followed_when_its_zip_is_unpacked_and_deleted(landing):
+    landing.put("logs.zip", zipped({"app.log": log("a")}))
+    landing.run()
+    landing.remove("logs.zip")
+    landing.put("app.log", log("a"))
+    landing.run()
+    assert landing.counts() == one_off(log("a"))
+
+
+def test_equal_members_of_one_name_in_two_zips_both_count(landing):
+    for day in ("monday", "tuesday"):
+        landing.put(f"{day}.zip", zipped({"app.log": log("a")}))
+        landing.run()
+    assert landing.counts() == one_off(log("a", "a"))

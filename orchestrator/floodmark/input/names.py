@@ -13,6 +13,7 @@ _DATE = r"\d{4}([._-]?)\d\d\1\d\d(?:[T._-]\d+(?:[.:_-]\d+){0,2})?"
 _MARK = rf"[._-](?:{_DATE}|\d+)"
 _AT_THE_END = re.compile(rf"(?<=[^/]){_MARK}\Z")
 _BEFORE_THE_EXTENSION = re.compile(rf"(?<=[^/]){_MARK}(?=\.[A-Za-z]\w*\Z)")
+_ZIP = re.compile(r"(?<![^/])[^/]*\.zip/", re.IGNORECASE)
 
 
 @lru_cache(maxsize=1 << 15)
@@ -37,6 +38,17 @@ def related(one: str, other: str) -> bool:
     return uncompressed(one) in (uncompressed(other), parent(other)) or uncompressed(other) == parent(one)
 
 
+def zipped_or_unzipped(one: str, other: str) -> bool:
+    """Whether one is where the other would land if its zip were unpacked in place."""
+    return _unzipped(one) == uncompressed(other) or _unzipped(other) == uncompressed(one)
+
+
+def _unzipped(path: str) -> str:
+    """Nothing, for a path that is in no zip."""
+    outside, found = _ZIP.subn("", path, count=1)
+    return uncompressed(outside) if found else ""
+
+
 def keys_of(path: str) -> list[str]:
     """The keys under which a content with this name is indexed."""
     above = parent(path)
@@ -47,4 +59,4 @@ def keys_of(path: str) -> list[str]:
 def related_keys(path: str) -> tuple[str, ...]:
     """The keys of every name that is related to this one."""
     plain, above = uncompressed(path), parent(path)
-    return f"name {plain}", f"parent {plain}", *([f"name {above}"] if above else [])
+    return f"name {plain}", f"parent {plain}", *(f"name {name}" for name in (above, _unzipped(path)) if name)

@@ -11,7 +11,7 @@ from floodmark.core.plan.decisions import Reader
 from floodmark.core.plan.draft import Draft
 from floodmark.input.digests import agree
 from floodmark.input.inspection import Inspection
-from floodmark.input.names import parent, related, uncompressed
+from floodmark.input.names import parent, related, uncompressed, zipped_or_unzipped
 from floodmark.records import Content, FileRecord, Point, State
 from floodmark.storage.base import FileInfo
 
@@ -104,7 +104,7 @@ class Matcher:
         renamed_away = file.path in track.vacated or self._renamed_away(file.path, content, record)
         renamed_away = renamed_away and not self._takes_over(file, track)
         own = own and not renamed_away
-        by_name = own or (not renamed_away and any(related(file.path, name) for name in self._names(track)))
+        by_name = own or (not renamed_away and self._is_named_after(file.path, track))
         agreed = None if self._leaves_held_growth(file, track) else self._agreed(file, track, by_name)
         if agreed is None and by_name and content and _is_first_line(file, content):
             return Match(track, Kind.COINCIDENCE, file.length, False, False, by_name=True)
@@ -125,6 +125,13 @@ class Matcher:
             kind = Kind.DUPLICATE if long else Kind.COINCIDENCE
         return Match(track, kind, agreed, bool(mtimes), own, departure)
 
+    def _is_named_after(self, path: str, track: Track) -> bool:
+        """A zip's name says nothing of its members, so only the content's latest paths count for those."""
+        latest = [*(track.content.paths if track.content else ()), *(file.path for file in track.files)]
+        return any(related(path, name) for name in self._names(track)) or any(
+            zipped_or_unzipped(path, name) for name in latest
+        )
+
     def _names(self, track: Track) -> list[str]:
         recorded = (*track.content.paths, *track.content.names) if track.content else ()
         logs = filter(None, (self.log_of(record.path) for record in track.departures))
@@ -140,7 +147,8 @@ class Matcher:
         if content is None or path not in content.names or (record and record.content == content.id):
             return False
         put_back = record and record.content and content.id in self.draft.recorded(record.content).replaces
-        return not put_back and all(uncompressed(other) != path for other in content.paths)
+        unpacked = any(uncompressed(each) == path or zipped_or_unzipped(each, path) for each in content.paths)
+        return not (put_back or unpacked)
 
     def _takes_over(self, file: Inspection, track: Track) -> bool:
         """Whether a rotation has just brought the content here, to a name that only a shorter copy had."""

@@ -18,7 +18,7 @@ from floodmark.cli.options import PipelineCommand
 from floodmark.cli.run import run_options, run_pipelines
 from floodmark.core.outcomes import RunResult
 from floodmark.engines.properties import COMPRESS
-from floodmark.errors import SettingsError
+from floodmark.errors import SettingsError, StorageError
 from floodmark.pipeline import Pipeline
 from floodmark.settings.file import read_file
 from floodmark.settings.model import Settings, anchored, read_settings, scheme_of
@@ -107,7 +107,12 @@ def _refuse_outputs(inputs: list[str], settings: Settings) -> None:
     for folder in islice(folders, _MOST_FOLDERS_CHECKED):
         if scheme_of(folder) == "s3" or globs.is_glob(folder) or dated.split(folder)[1]:
             continue
-        if open_input(f"{folder}/", settings).stat("batches/000001/manifest.json"):
+        try:
+            manifest = open_input(f"{folder}/", settings).stat("batches/000001/manifest.json")
+        except StorageError:
+            # HDFS refuses the question if the input is a file. The run reports any other trouble.
+            continue
+        if manifest:
             raise SettingsError(
                 f"{folder} is the output of a floodmark job, and holds its records too. Give that job "
                 f"--merge, and this one `-input {folder}/results --on-change replace`."

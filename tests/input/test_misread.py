@@ -26,7 +26,9 @@ def test_a_name_that_is_not_utf8_is_counted_and_can_be_named(landing, job):
     name = os.fsdecode(b"caf\xe9/r\xe9sum\xe9.log")
     landing.put(name, log("a"))
     flags = [*job, "--input", "in", "--output", "out"]
-    assert "counted 1 file" in landing.command("run", *flags, status=0, process=True).stdout
+    said = landing.command("run", *flags, status=0, process=True).stdout
+    assert "counted 1 file" in said
+    assert r"counted caf\xe9/r\xe9sum\xe9.log" in said
     landing.append(name, log("b") + "bad line\n")
     for command in (["run", "--json"], ["status"], ["why", name], ["verify", "--deep"], ["redo", name]):
         landing.command(*command, *flags, status=0)

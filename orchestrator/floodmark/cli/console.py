@@ -1,6 +1,7 @@
 """What reaches the terminal or cron's mail. Rich is imported only to draw on a terminal."""
 
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,11 +18,15 @@ from floodmark.pipeline import Pipeline
 
 # The exit codes, from the mildest to the gravest.
 _GRAVITY = (0, 75, 3, 1, 2)
+_STRAY_BYTE = re.compile("\0(?=[89a-f][0-9a-f])")
+"""How a path holds a byte of a name that is not UTF-8."""
 
 
 def shown(text: str) -> str:
     """Escape line ends and control codes, which a file's name may hold and a terminal would obey."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in _STRAY_BYTE.sub(r"\\x", text))
 
 
 def say(line: str, *, colour: str | None = None, err: bool = False) -> None:

@@ -8,6 +8,7 @@ import pytest
 
 from floodmark import Pipeline
 from floodmark.engines.local.key_fields import rank, spans_of
+from tests.support.cluster import WEBHDFS
 from tests.support.command import floodmark
 
 LIB = "org.apache.hadoop.mapred.lib"
@@ -181,6 +182,18 @@ def test_input_takes_files_folders_lists_and_globs(landing, streaming, inputs, e
     for _ in range(2):
         streaming("-mapper cat", f"{inputs} -output out")
         assert landing.lines() == expected.split()
+
+
+@pytest.mark.cluster
+def test_with_a_namenode_bare_paths_are_files_and_globs_in_hdfs(landing, streaming, hdfs, hdfs_folder):
+    for name in ("a.log", "b.log", "c.txt"):
+        hdfs.write(name, [f"{name}\n".encode()])
+    for pattern, expected in (("a.log", ["a.log"]), ("*.log", ["a.log", "b.log"])):
+        streaming(
+            f"-mapper cat --webhdfs {WEBHDFS}",
+            f"-input {hdfs_folder}/{pattern} -output file://{landing.output}",
+        )
+        assert landing.lines() == expected
 
 
 def test_a_further_input_counts_nothing_twice(landing, streaming):

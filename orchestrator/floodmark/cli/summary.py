@@ -115,7 +115,8 @@ def _kind(file: FileOutcome) -> str:
 
 
 def _line(file: FileOutcome, result: RunResult) -> str:
-    reason = file.reason.removeprefix(GREW).removeprefix("; ")
+    # The reason of a file that has gone is that of an earlier decision.
+    reason = "" if file.action is Action.GONE else file.reason.removeprefix(GREW).removeprefix("; ")
     return f"{_WORDS[_kind(file)][result.dry_run]} {file.path}" + (f": {reason}" if reason else "")
 
 

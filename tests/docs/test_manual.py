@@ -47,13 +47,13 @@ def test_the_first_hour_goes_as_it_says(tmp_path):
     assert counts_in(tmp_path / "output/results").total() == 4
 
 
-def test_both_files_of_the_page_on_input_give_the_same_row(tmp_path):
+def test_the_three_files_of_the_page_on_input_give_the_same_row(tmp_path):
     (tmp_path / "input").mkdir()
     files = re.findall(r"^```\n(.*?)^```$", text_of("docs/input.md"), re.DOTALL | re.MULTILINE)
     for number, text in enumerate(files):
         (tmp_path / f"input/{number}.log").write_text(text)
     shell("floodmark run --job interactions --input input --output output", tmp_path)
-    assert counts_in(tmp_path / "output/results") == {("ann", "bob", "2014-02-01"): 2}
+    assert counts_in(tmp_path / "output/results") == {("ann", "bob", "2014-02-01"): 3}
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ import pytest
 
 from floodmark import Action, FloodmarkError, SettingsError
 from floodmark.input import reader
+from floodmark.input.compression import StoredContent
 from floodmark.storage.local import LocalStorage
 from tests.support.landing import log
 
@@ -399,8 +400,8 @@ def test_a_large_log_is_read_only_at_its_ends_and_a_deep_verify_compares_the_res
         stream.seek(len(A) * 700)
         stream.write(b"x")
     fresh.append("app.log", C)
-    sizes, real = [], reader.content_blocks
-    monkeypatch.setattr(reader, "content_blocks", lambda *a: (sizes.append(len(b)) or b for b in real(*a)))
+    sizes, real = [], StoredContent.blocks
+    monkeypatch.setattr(StoredContent, "blocks", lambda *a: (sizes.append(len(b)) or b for b in real(*a)))
     assert fresh.run().processed == ["app.log"]
     assert 0 < sum(sizes) < 500_000
     fresh.has(A * 1500, C)

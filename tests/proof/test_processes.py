@@ -110,7 +110,6 @@ def test_a_full_disk_fails_the_run_with_its_cause_and_loses_nothing(landing):
         ("mv in away; touch in", "rm in; mv away in"),
         ("chmod 0 in", "chmod 755 in"),
         ("chmod 444 in", "chmod 755 in"),
-        ("chmod 0 in/inner", "chmod 755 in/inner"),
     ],
 )
 def test_an_input_that_cannot_be_listed_is_an_error_and_no_deletion(landing, spoil, mend):

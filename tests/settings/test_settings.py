@@ -37,7 +37,7 @@ def test_a_pipeline_overrides_the_shared_keys(landing):
         (f"{SECTION}on_change = 'replce'", "Did you mean 'replace'"),
         (f"{SECTION}options = {{ timzone = 'UTC' }}", "Did you mean 'timezone'"),
         (f"{SECTION}options = {{ columns = '0,1,2' }}", "counted from 1"),
-        (f"{SECTION}options = {{ columns = 'a,b,c' }}", "counted from 1"),
+        (f"{SECTION}options = {{ columns = 'a,2,c' }}", "counted from 1"),
         (SECTION.replace("interactions", "interaction"), "Did you mean 'interactions'"),
         (f"{SECTION}settle = 5m", "not valid TOML"),
         (f"{SECTION}settle = 'soon'", "`settle`: expected a duration"),

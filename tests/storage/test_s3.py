@@ -1,5 +1,6 @@
 import gzip
 import sys
+import time
 
 import pytest
 
@@ -80,19 +81,34 @@ def test_without_the_extra_the_install_command_is_named(aws, monkeypatch):
 
 def test_a_pipeline_counts_follows_and_holds_objects(bucket, tmp_path):
     pipeline = Pipeline("interactions", f"s3://{bucket.name}/in/", tmp_path)
-    bucket.put_object(Key="in/a.log", Body=log("a"))
+    long = log(*(f"a{n}" for n in range(60)))
+    bucket.put_object(Key="in/a.log", Body=long)
     bucket.put_object(Key="in/x//b.gz", Body=gzip.compress(log("b").encode()))
     assert len(pipeline.run().processed) == 2
     assert pipeline.run().batches == []
 
-    bucket.put_object(Key="in/moved.log", Body=log("a"))
+    bucket.put_object(Key="in/moved.log", Body=long)
     bucket.Object("in/a.log").delete()
     bucket.put_object(Key="in/c.log", Body=log("c"))
     assert pipeline.run().processed == ["c.log"]
     bucket.put_object(Key="in/c.log", Body=log("d"))
     assert pipeline.run().paths(Action.HOLD) == ["c.log"]
     pipeline.redo(f"s3://{bucket.name}/in/c.log")
-    assert counts_in(tmp_path / "results") == one_off(log("a", "b", "d"))
+    assert counts_in(tmp_path / "results") == one_off(long, log("b", "d"))
+
+
+def test_a_short_object_that_moves_to_an_unrelated_name_counts_again_with_a_warning(bucket, tmp_path):
+    pipeline = Pipeline("interactions", f"s3://{bucket.name}/in/", tmp_path)
+    bucket.put_object(Key="in/a.log", Body=log("a"))
+    pipeline.run()
+    time.sleep(1)  # S3 keeps mtimes in whole seconds.
+    bucket.put_object(Key="in/moved.log", Body=log("a"))
+    bucket.Object("in/a.log").delete()
+    result = pipeline.run()
+    assert result.processed == ["moved.log"]
+    assert [each for each in result.warnings if "moved.log" in each and "a.log" in each]
+    pipeline.forget("moved.log")
+    assert counts_in(tmp_path / "results") == one_off(log("a"))
 
 
 def test_an_object_that_grows_and_is_rotated_counts_each_line_once(bucket, tmp_path):

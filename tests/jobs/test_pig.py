@@ -163,7 +163,7 @@ def test_load_gives_the_clean_rows_and_keeps_those_that_do_not_fit(run, tmp_path
         ["mis\\tfits", "name holds ';', which PigStorage cannot quote", '5;"a;b"'],
         ["mis\\tfits", "it is not UTF-8", "6;\\udce9"],
     ]
-    assert counters == {"lines": {"loaded": 29, "passed over as headings": 10, "rejected": 5}}
+    assert counters == {"lines": {"loaded": 31, "passed over as headings": 11, "rejected": 5}}
 
 
 @pytest.mark.cluster

@@ -62,6 +62,7 @@ def test_the_metrics_say_when_the_pipeline_cannot_be_read(calls):
 
 
 @pytest.mark.parametrize("name", ["it's $(here) *.log", "-n"])
+@pytest.mark.slow
 def test_the_command_that_why_gives_can_be_pasted(calls, name):
     calls.put(name, log("wrong"))
     calls.command("run")
@@ -72,6 +73,7 @@ def test_the_command_that_why_gives_can_be_pasted(calls, name):
     assert calls.counts() == one_off(log("a", "right"))
 
 
+@pytest.mark.slow
 def test_a_file_that_shares_the_pipelines_name_is_not_forgotten_by_accident(calls):
     calls.put("calls", log("b"))
     calls.command("run")
@@ -82,6 +84,7 @@ def test_a_file_that_shares_the_pipelines_name_is_not_forgotten_by_accident(call
     assert calls.counts() == one_off(log("a"))
 
 
+@pytest.mark.slow
 def test_the_operators_commands_speak_json(calls):
     def ask(*arguments):
         return json.loads(calls.command(*arguments, "--json").stdout)

@@ -26,6 +26,7 @@ output = "out"
 """
 
 
+@pytest.mark.slow
 def test_an_idle_run_prints_nothing_and_imports_nothing_heavy(landing):
     landing.put("1.log", log("a"))
     assert "counted 1 file (batch 1)" in landing.command("run", *landing.flags).stdout
@@ -37,6 +38,7 @@ def test_an_idle_run_prints_nothing_and_imports_nothing_heavy(landing):
     assert not imported & {"rich", "requests", "happybase", "hdfs", "floodmark.engines.local"}
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar_and_a_summary(landing):
     landing.put("1.log", log("a"))
     screens = []

@@ -20,6 +20,7 @@ def output_of(command, data):
 
 
 @pytest.mark.parametrize("job", INPUTS)
+@pytest.mark.slow
 def test_each_script_runs_alone_and_gives_what_the_folder_gives(job, tmp_path):
     data, start = INPUTS[job]
     floodmark("scripts", job, "--to", tmp_path / "new")

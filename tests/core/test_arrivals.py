@@ -38,6 +38,7 @@ def test_result_rows_are_in_byte_order_of_their_key_and_quoted(landing):
 
 
 @pytest.mark.parametrize("offset", [-30 * DAY, 0, 30 * DAY], ids=["late", "equal", "future"])
+@pytest.mark.slow
 def test_a_new_file_counts_once_whatever_its_mtime(landing, offset):
     first = landing.put("first.log", log("a"), age=60)
     watermark = landing.run().watermark_ms
@@ -64,6 +65,7 @@ def test_include_and_exclude_choose_files(landing):
     assert landing.run(include="*.log", exclude=["old/"]).processed == ["a.log", "new/d.log"]
 
 
+@pytest.mark.slow
 def test_a_young_file_waits_but_a_future_one_does_not(landing):
     landing.put("young.log", log("a"))
     landing.put("future.log", log("b"), age=-DAY)
@@ -148,6 +150,7 @@ def test_an_overwritten_file_is_held_and_named_once(landing):
 
 
 @pytest.mark.parametrize("cap", [{"max_files": 2}, {"max_bytes": 2 * len(log("0"))}])
+@pytest.mark.slow
 def test_the_caps_cut_a_run_into_batches(landing, cap):
     for name in "01234":
         landing.put(name, log(name))
@@ -163,6 +166,7 @@ def test_a_dry_run_writes_nothing(landing):
     assert not landing.output.exists()
 
 
+@pytest.mark.slow
 def test_a_lost_ledger_is_rebuilt(landing):
     for name in "ab":
         landing.put(name, log(name))
@@ -182,6 +186,7 @@ def test_the_ledger_of_a_deleted_output_is_not_believed(landing):
     assert landing.run(ledger=ledger).processed == ["1.log"]
 
 
+@pytest.mark.slow
 def test_a_gap_in_the_batches_is_an_error(landing):
     for name in "abc":
         landing.put(name, log(name))
@@ -257,6 +262,7 @@ def test_shuffled_pieces_give_the_bytes_of_a_single_run(tmp_path):
         assert (bits.output / "results" / file.name).read_bytes() == file.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_file_that_may_not_be_read_is_quarantined_until_it_may(landing):
     landing.put("open.log", log("a"))
     secret = landing.put("secret.log", log("b"))

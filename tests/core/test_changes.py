@@ -111,6 +111,7 @@ def test_a_run_in_the_middle_of_compression_counts_nothing_twice(anywhere):
     settles_at(anywhere, text)
 
 
+@pytest.mark.slow
 def test_a_cut_off_archive_counts_nothing_until_it_is_whole(anywhere):
     text = log(*map(str, range(5000)))
     packed = gzip.compress(text.encode())
@@ -173,6 +174,7 @@ def test_a_file_put_again_unchanged_stays_counted_once(anywhere):
     settles_at(anywhere, log("a"))
 
 
+@pytest.mark.slow
 def test_deleted_files_stay_counted(anywhere):
     anywhere.put("old.log", log("a"))
     anywhere.run()
@@ -182,6 +184,7 @@ def test_deleted_files_stay_counted(anywhere):
     settles_at(anywhere, log("a", "b"))
 
 
+@pytest.mark.slow
 def test_a_reused_inode_does_not_make_two_files_one(anywhere):
     anywhere.put("old.log", log("a"))
     anywhere.run()
@@ -211,6 +214,7 @@ def test_a_twin_is_counted_with_a_warning_that_names_the_other(anywhere):
     settles_at(anywhere, log("a", "a"))
 
 
+@pytest.mark.slow
 def test_short_content_that_is_delivered_again_later_under_another_name_is_a_twin(anywhere):
     anywhere.put("first.log", log("a"), age=60)
     anywhere.run()
@@ -248,6 +252,7 @@ def test_a_correction_that_would_be_quarantined_is_held(anywhere):
     settles_at(anywhere, log("b"), on_change="replace")
 
 
+@pytest.mark.slow
 def test_a_file_that_turns_bad_past_its_start_is_quarantined(anywhere):
     anywhere.put("bad.log", log("x") * 3000 + "no row at all\n" * 4000)
     anywhere.put("good.log", log("a"))

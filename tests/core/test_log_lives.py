@@ -315,6 +315,7 @@ def test_dismiss_refuses_a_file_that_needs_no_attention(life):
         life.pipeline().dismiss("app.log")
 
 
+@pytest.mark.slow
 def test_a_spool_of_equal_lines_counts_each(fresh):
     for number, name in enumerate(["mon", "tue", "wed", "thu", "fri"]):
         fresh.put(name, log("a"), age=100 - number)
@@ -392,6 +393,7 @@ def test_a_ledger_whose_entries_are_lost_or_garbled_is_not_believed(life, damage
     life.has(A, C)
 
 
+@pytest.mark.slow
 def test_a_large_log_is_read_only_at_its_ends_and_a_deep_verify_compares_the_rest(fresh, monkeypatch):
     monkeypatch.setattr(reader, "SHORTCUT_BYTES", 1 << 20)
     file = fresh.put("app.log", A * 1500)

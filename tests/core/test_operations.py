@@ -41,6 +41,7 @@ def test_redo_leaves_only_the_corrected_rows(anywhere):
     assert anywhere.lines() == ["b", "mate", "right"]
 
 
+@pytest.mark.slow
 def test_forget_withdraws_a_deleted_file_and_empties_its_month(anywhere):
     pipeline = in_batches(anywhere, {"a": log("a"), "feb": FEBRUARY}, {"b": log("b")})
     anywhere.remove("feb")
@@ -50,6 +51,7 @@ def test_forget_withdraws_a_deleted_file_and_empties_its_month(anywhere):
     assert pipeline.verify(deep=True).ok
 
 
+@pytest.mark.slow
 def test_a_forgotten_file_stays_out_even_if_renamed_until_it_is_redone(landing):
     pipeline = in_batches(landing, {"tests/a": log("a"), "tests/b": log("b"), "real": log("z")})
     assert pipeline.forget("tests").paths(Action.FORGET) == ["tests/a", "tests/b"]
@@ -101,6 +103,7 @@ def test_losing_the_ledger_and_the_results_loses_nothing_even_with_the_input_gon
     assert {file.name: file.read_bytes() for file in anywhere.results().iterdir()} == before
 
 
+@pytest.mark.slow
 def test_a_plain_run_makes_lost_totals_again(anywhere):
     in_batches(anywhere, {"a": log("a")}, {"b": log("b"), "feb": FEBRUARY})
     anywhere.lose("results")
@@ -110,6 +113,7 @@ def test_a_plain_run_makes_lost_totals_again(anywhere):
 
 
 @pytest.mark.parametrize("victim", ["results/*", "totals/*", "batches/000001/partials/*"])
+@pytest.mark.slow
 def test_verify_finds_and_repairs_an_edited_file(landing, victim):
     pipeline = in_batches(landing, {"a": log("a")}, {"b": log("b")})
     (file,) = landing.output.glob(victim)

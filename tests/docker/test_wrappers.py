@@ -108,6 +108,7 @@ def test_a_folder_is_seen_with_and_without_its_links_and_never_hides_the_contain
     assert not found.keys() & {"/usr", "/", "/no/such"}
 
 
+@pytest.mark.slow
 def test_only_a_command_that_may_read_standard_input_gets_it(machine):
     machine.run("cluster", "fetch")
     readers = ["hadoop fs -put - a", "hadoop jar mine.jar", "pig", "pig -x local"]

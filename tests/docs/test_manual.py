@@ -47,6 +47,7 @@ def test_the_first_hour_goes_as_it_says(tmp_path):
     assert counts_in(tmp_path / "output/results").total() == 4
 
 
+@pytest.mark.slow
 def test_the_three_files_of_the_page_on_input_give_the_same_row(tmp_path):
     (tmp_path / "input").mkdir()
     files = re.findall(r"^```\n(.*?)^```$", text_of("docs/input.md"), re.DOTALL | re.MULTILINE)
@@ -64,12 +65,14 @@ def test_the_examples_of_the_commands_and_of_monitoring_run_in_order(tmp_path):
     assert set(metrics) == set(re.findall(r"floodmark_\w+", text_of("docs/cron.md")))
 
 
+@pytest.mark.slow
 def test_the_example_of_the_api_runs(tmp_path):
     assert shell('python -c "$EXAMPLE"', tmp_path, EXAMPLE=blocks("docs/api.md", "python")[0]).startswith(
         "ann;bob;1;0;"
     )
 
 
+@pytest.mark.slow
 def test_the_word_count_of_own_jobs_runs(tmp_path):
     shutil.copytree(
         ROOT / "examples/word-count", tmp_path / "examples/word-count", ignore=lambda *_: ["output"]
@@ -78,6 +81,7 @@ def test_the_word_count_of_own_jobs_runs(tmp_path):
     assert "\nagain\t1\n" in "\n" + (tmp_path / "examples/word-count/output/results/part-total").read_text()
 
 
+@pytest.mark.slow
 def test_the_example_of_an_existing_streaming_job_runs(tmp_path):
     shutil.copytree(ROOT / "examples/word-count", tmp_path / "examples/word-count")
     assert "\nriver\t" in shell("".join(blocks("docs/streaming.md")), tmp_path)

@@ -146,6 +146,7 @@ def test_a_failure_inside_a_pipeline_shows_the_traceback(bench, tmp_path):
         bench.run(job, {"f": b"x\n"})
 
 
+@pytest.mark.slow
 def test_a_job_is_stopped_at_the_deadline(bench):
     with pytest.raises(TimedOut):
         bench.run(StreamingJob("sleep 600", "cat"), {"f": b"x\n"}, deadline=time.monotonic() + 1)

@@ -36,6 +36,7 @@ texts = st.lists(st.sampled_from([b"a", b"b" * 90, b"\n", b"\r", b"\r\n", BOM]),
 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.lists(texts, max_size=4), st.integers(1, 300))
+@pytest.mark.slow
 def test_each_line_is_fed_once_and_in_order_wherever_the_cuts_fall(contents, workers):
     work = work_of({f"f{number}": content for number, content in enumerate(contents)})
 

@@ -37,6 +37,7 @@ def sleeper(tmp_path):
     os.close(descriptor)
 
 
+@pytest.mark.slow
 def test_the_number_of_workers_changes_nothing(local):
     by_key = b"".join(sorted(LARGE.splitlines(keepends=True)))
     for workers in (1, 2):
@@ -152,6 +153,7 @@ def test_a_full_disk_is_not_the_scripts_fault(local, tmp_path):
         shuffle.sort_lines(group, [LARGE], full, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_sort_larger_than_its_memory_spills_into_the_given_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(shuffle, "SORT_MEGABYTES", 1)
     with processes.Group() as group:
@@ -162,6 +164,7 @@ def test_a_sort_larger_than_its_memory_spills_into_the_given_folder(tmp_path, mo
     assert (tmp_path / "out").read_bytes() == b"".join(sorted(LARGE.splitlines(keepends=True)))
 
 
+@pytest.mark.slow
 def test_merging_takes_more_names_than_fit_a_command_line(tmp_path):
     folder = tmp_path.joinpath(*["x" * 200] * 4)
     folder.mkdir(parents=True)
@@ -176,6 +179,7 @@ def test_merging_takes_more_names_than_fit_a_command_line(tmp_path):
     shutil.rmtree(folder)
 
 
+@pytest.mark.slow
 def test_the_deadline_ends_grandchildren_too(local, sleeper):
     with pytest.raises(TimedOut):
         local.run(StreamingJob(sleeper.command), {"f": LARGE[:500_000]}, deadline=time.monotonic() + 2)

@@ -113,6 +113,7 @@ def test_compression_is_known_by_its_first_bytes_whatever_the_name(landing):
     assert landing.lines() == lines(*texts.values(), A, B, "BZh9 is how this line starts\n")
 
 
+@pytest.mark.slow
 def test_the_hole_that_a_writer_leaves_after_copy_and_truncate_is_not_content(landing):
     hole = bytes(3_000_000)
     landing.put("app.log", hole)
@@ -129,6 +130,7 @@ def test_the_hole_that_a_writer_leaves_after_copy_and_truncate_is_not_content(la
     assert landing.pipeline().verify(deep=True).ok
 
 
+@pytest.mark.slow
 def test_each_member_of_a_zip_is_a_content(anywhere):
     anywhere.put("app.log", A)
     anywhere.run()
@@ -155,6 +157,7 @@ def test_a_folder_may_be_named_like_a_zip(landing):
     assert landing.run().processed == ["unpacked.zip/app.log"]
 
 
+@pytest.mark.slow
 def test_a_zip_that_is_cut_off_or_damaged_counts_nothing_of_the_damage(landing):
     whole = zipped({"a": A, "b": B}, zipfile.ZIP_STORED)
     landing.put("cut.zip", whole[:-30])

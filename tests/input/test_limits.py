@@ -27,6 +27,7 @@ def test_a_bomb_is_refused_near_its_start_however_large_it_is(tmp_path, monkeypa
     assert sum(unpacked) <= 256 * 1024 * compression.MAX_RATIO + 8 * MB
 
 
+@pytest.mark.slow
 def test_a_bomb_and_an_endless_line_are_quarantined_and_a_large_log_counts(landing, monkeypatch):
     monkeypatch.setattr(compression, "BOMB_FLOOR", MB)
     monkeypatch.setattr(inspection, "MAX_LINE", MB)

@@ -22,6 +22,7 @@ def test_an_upload_counts_only_under_its_final_name(landing, ending):
 @pytest.mark.parametrize(
     "job", [["--job", "interactions"], ["--mapper", "cat"], ["--job", '{ mapper = "cat", pack = false }']]
 )
+@pytest.mark.slow
 def test_a_name_that_is_not_utf8_is_counted_and_can_be_named(landing, job):
     name = os.fsdecode(b"caf\xe9/r\xe9sum\xe9.log")
     landing.put(name, log("a"))

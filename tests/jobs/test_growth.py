@@ -72,6 +72,7 @@ def test_the_command_says_that_it_counted_only_the_new_lines(landing):
     assert "counted the new lines of 1 file (batch 2)\n  counted the new lines of app.log\n" in said
 
 
+@pytest.mark.slow
 def test_a_duplicate_shows_in_the_metrics_and_the_report(landing):
     landing.put("app.log", text := log(*(f"a{number}" for number in range(60))))
     landing.run()

@@ -114,6 +114,7 @@ def test_a_database_gets_only_the_partitions_that_changed(landing, levels):
     assert exported() == (1, [("warn", "disk <full>", 1)])
 
 
+@pytest.mark.slow
 def test_the_report_has_its_section(landing, levels):
     assert "Commonest disk <full> warn Pipeline" in report(landing, levels).text
     levels.forget(everything=True)

@@ -123,6 +123,7 @@ def test_a_file_with_no_rows_is_blank(stored, tmp_path):
     st.sampled_from(["id:int, name", "a:double, b:boolean", "a, b"]),
     st.lists(st.sampled_from([*'1-.;" \t\xa0\ufeff\0abé\udcff', "true", "9" * 9]), max_size=7).map("".join),
 )
+@pytest.mark.slow
 def test_the_quick_way_through_a_line_agrees_with_the_careful_one(schema, line):
     reader = PigRows(read_schema(schema), ";", ";", keyed=True)
     stored = f"{line}\n".encode(errors="surrogateescape")

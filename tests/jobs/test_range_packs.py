@@ -65,6 +65,7 @@ def site(request, tmp_path):
     return Site(tmp_path, request.param)
 
 
+@pytest.mark.slow
 def test_a_corrected_file_is_withdrawn_alone_after_its_mate_has_expired(site):
     old, wrong, right = map(site.text, ["old", "wrong", "right"])
     site.count({"old.log": old, "app.log": wrong})
@@ -75,6 +76,7 @@ def test_a_corrected_file_is_withdrawn_alone_after_its_mate_has_expired(site):
     assert site.holds(old, right)
 
 
+@pytest.mark.slow
 def test_a_file_is_forgotten_alone_after_its_mate_has_expired(site):
     site.count({"old.log": site.text("old"), "app.log": site.text("app")})
     site.remove("old.log")
@@ -84,6 +86,7 @@ def test_a_file_is_forgotten_alone_after_its_mate_has_expired(site):
 
 
 @pytest.mark.parametrize("missing", [2, 12])
+@pytest.mark.slow
 def test_half_a_line_counts_once_when_it_is_finished_after_its_mate_has_expired(site, missing):
     old, app = site.text("old"), site.text("app")
     site.count({"old.log": old, "app.log": app.encode()[:-missing]})
@@ -146,6 +149,7 @@ def test_a_group_of_one_range_has_no_pack(site):
 
 
 @pytest.mark.parametrize("harm", [lambda file: file.unlink(), lambda file: file.write_text("damaged\n")])
+@pytest.mark.slow
 def test_a_lost_pack_is_reported_and_made_again_by_the_remedy(site, harm):
     site.count({"a.log": site.text("a"), "b.log": site.text("b")})
     before, (pack,) = site.filled(), site.partials("*_ranges*")

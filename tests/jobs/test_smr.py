@@ -34,6 +34,7 @@ def test_only_new_files_are_mapped(anywhere):
     assert anywhere.lines() == ["a True", "late/b True"]
 
 
+@pytest.mark.slow
 def test_a_file_that_grows_or_moves_counts_once(landing):
     job = job_in(landing)
     landing.put("a", "1\n")
@@ -110,6 +111,7 @@ def test_a_change_to_an_imported_module_stops_runs(landing):
     assert landing.lines() == ["newer"]
 
 
+@pytest.mark.slow
 def test_the_timeout_stops_a_map_that_hangs(landing):
     landing.put("a", "1\n")
     with pytest.raises(TimedOut):

@@ -34,6 +34,7 @@ def test_each_command_gives_the_packages_version(name, tmp_path):
     assert shell(f"{name} -v", tmp_path) == f"SMR {version('floodmark')}\n"
 
 
+@pytest.mark.slow
 def test_smr_map_marks_each_name_as_it_was_given(folder):
     folder.put("a,b", "bad", "flaky")
     folder.job("""
@@ -52,6 +53,7 @@ def test_smr_map_marks_each_name_as_it_was_given(folder):
     ]
 
 
+@pytest.mark.slow
 def test_smr_map_answers_each_name_before_the_next(folder):
     folder.put("a")
     process = folder.start(command=MAP)
@@ -60,6 +62,7 @@ def test_smr_map_answers_each_name_before_the_next(folder):
     folder.finish(process)
 
 
+@pytest.mark.slow
 def test_smr_map_takes_input_data_if_stdin_is_a_terminal(folder):
     folder.put("a", "b")
     terminal = "import pty, subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], stdin=pty.openpty()[1]))"
@@ -67,6 +70,7 @@ def test_smr_map_takes_input_data_if_stdin_is_a_terminal(folder):
     assert folder.stdout == "a\nb\n"
 
 
+@pytest.mark.slow
 def test_smr_reduce_prints_nothing_if_it_fails(folder):
     folder.job("def REDUCE_FUNC(line): print(int(line) + 1, flush=True)")
     folder.run(command=REDUCE, stdin="1\n2")

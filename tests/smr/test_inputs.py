@@ -28,6 +28,7 @@ def root(request, folder, monkeypatch):
     return "in" if request.param == "path" else f"file://{folder.input}"
 
 
+@pytest.mark.slow
 def test_no_file_is_listed_twice(folder, root):
     folder.job(inputs=[f"{root}/{DAYS[0]}", root, f"{root}/", f"{root}/2014", root + "/{year}"])
     assert folder.run() == DAYS
@@ -43,11 +44,13 @@ def test_date_macros_choose_whole_days_and_months(folder, root):
     assert folder.run("--start-date", "2014-01-01", "--end-date", "2014-01-20") == DAYS[1:]
 
 
+@pytest.mark.slow
 def test_smr_map_reads_each_kind_of_name(folder, root):
     folder.run(command=[BIN / "smr-map"], stdin=f"{root}/{DAYS[1]}\n")
     assert (folder.stdout, folder.stderr) == (f"{DAYS[1]}\n", f"+,12,{root}/{DAYS[1]}\n")
 
 
+@pytest.mark.slow
 def test_a_range_ends_today(folder):
     today = datetime.now(UTC)
     names = [f"{today - timedelta(days=back):%Y%m%d}.log" for back in (5, 0)]
@@ -56,6 +59,7 @@ def test_a_range_ends_today(folder):
     assert folder.run("--date-range", 3) == names[1:]
 
 
+@pytest.mark.slow
 def test_wrong_dates_are_explained(folder):
     folder.run("--start-date", "2014-02-30", status=2)
     assert "is not a date" in folder.stderr
@@ -63,6 +67,7 @@ def test_wrong_dates_are_explained(folder):
     assert "is after the end date" in folder.stderr
 
 
+@pytest.mark.slow
 def test_the_spellings_of_a_local_folder_are_one_input_with_its_hidden_files(folder):
     folder.put(".hidden", "_x/y", "a%20{b}")
     (folder.path / "link").symlink_to("in")

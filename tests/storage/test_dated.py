@@ -35,6 +35,7 @@ def dated(site, **window):
     return Pipeline("interactions", source, site.output, **getattr(site, "servers", {}), **window)
 
 
+@pytest.mark.slow
 def test_a_window_that_moves_and_widens_counts_each_file_once(anywhere):
     for day in (1, 2, 3, 10):
         anywhere.put(f"2014/1/{day}/calls", log(f"day{day}"))

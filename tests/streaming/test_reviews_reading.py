@@ -265,6 +265,7 @@ NAMES = st.text('ab":;, ', min_size=1, max_size=5).filter(str.strip)
     st.sampled_from(",;"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
+@pytest.mark.slow
 def test_whatever_a_csv_writer_writes_is_read_back(rows, delimiter, quoting):
     table = [["comment", "price", "product"], *([comment, "1", name] for name, comment in rows)]
     expected = [(name.strip(), "1", tidy(comment)) for name, comment in rows]
@@ -273,6 +274,7 @@ def test_whatever_a_csv_writer_writes_is_read_back(rows, delimiter, quoting):
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.tuples(NAMES, st.text('ab",\t ', max_size=6)), min_size=1, max_size=5))
+@pytest.mark.slow
 def test_every_plain_line_is_one_review(rows):
     # A line that opens a quote in its name and closes it before a further tab is also sound CSV.
     assume(not any(name.lstrip().startswith('"') and re.search('" *\t', comment) for name, comment in rows))

@@ -45,6 +45,7 @@ def test_rows_above_a_header_with_another_delimiter_are_no_titles():
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.text('a",; \0', max_size=5), min_size=2, max_size=4), st.sampled_from(",;"))
+@pytest.mark.slow
 def test_a_line_that_the_csv_module_wrote_is_split_into_its_fields(values, delimiter):
     out = io.StringIO()
     csv.writer(out, delimiter=delimiter, lineterminator="").writerow(values)

@@ -17,6 +17,7 @@ from tests.support.manual import blocks, shell
 HEAVY = ("sqlalchemy", "psycopg", "pyarrow", "xlsxwriter")
 
 
+@pytest.mark.slow
 def test_the_examples_of_the_docs_run(tmp_path):
     shell("".join(blocks("docs/export.md")), tmp_path)
     assert Sqlite(tmp_path / "calls.db").counts().total() == 3
@@ -208,6 +209,7 @@ def test_a_password_comes_in_any_of_the_usual_ways(landing, postgres, monkeypatc
         "${WRONG}",
     ],
 )
+@pytest.mark.slow
 def test_a_password_is_never_shown_or_stored(landing, postgres_port, monkeypatch, target):
     monkeypatch.setenv("WRONG", "hunter2")
     landing.put("a.log", log("ann"))

@@ -28,6 +28,7 @@ def written(pipeline, database, **how):
     return sum(each.written for each in pipeline.export(database.url, **how))
 
 
+@pytest.mark.slow
 def test_only_the_months_that_changed_are_written_through_arrivals_redo_and_forget(landing, calls, database):
     assert written(calls, database) == 3
     database.sql("ALTER TABLE interactions ADD COLUMN mark TEXT")
@@ -108,6 +109,7 @@ def test_a_restored_database_catches_up(landing, calls, sqlite):
     assert sqlite.counts() == one_off(FEBRUARY)
 
 
+@pytest.mark.slow
 def test_a_second_pipeline_needs_a_prefix(calls, database, tmp_path):
     other = Landing(tmp_path / "other")
     other.put("a.log", log("zed"))
@@ -120,6 +122,7 @@ def test_a_second_pipeline_needs_a_prefix(calls, database, tmp_path):
     assert database.counts("other_interactions") == one_off(log("zed"))
 
 
+@pytest.mark.slow
 def test_an_output_made_afresh_replaces_rows_only_when_asked(landing, calls, database):
     calls.export(database.url)
     shutil.rmtree(landing.output)
@@ -168,6 +171,7 @@ def test_a_table_with_other_columns_is_left_alone(calls, database, columns):
     assert database.sql("SELECT * FROM interactions") == []
 
 
+@pytest.mark.slow
 def test_an_export_that_fails_half_way_changes_nothing(landing, calls, database):
     calls.export(database.url)
     database.sql("CREATE UNIQUE INDEX mine ON interactions (source)")
@@ -222,6 +226,7 @@ def test_first_exports_at_once_that_share_no_lock_write_the_rows_once(landing, c
     assert database.counts() == landing.counts()
 
 
+@pytest.mark.slow
 def test_a_locked_table_is_waited_for_only_so_long(landing, calls, database):
     calls.export(database.url)
     with closing(database.connect()) as other:
@@ -231,6 +236,7 @@ def test_a_locked_table_is_waited_for_only_so_long(landing, calls, database):
             landing.pipeline(server_timeout=0.2).export(database.url)
 
 
+@pytest.mark.slow
 def test_lost_totals_and_edited_results_do_not_reach_the_export(landing, calls, sqlite):
     landing.put("more.log", log("dan"))
     calls.run()

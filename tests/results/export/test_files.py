@@ -70,6 +70,7 @@ def test_wide_files_leave_out_the_days_that_a_month_lacks(landing, tmp_path):
     assert sheet_rows(openpyxl.load_workbook(tmp_path / "calls.xlsx").active)[1] == row
 
 
+@pytest.mark.slow
 def test_reviews_are_two_sheets_or_a_file_for_each_table(landing, tmp_path):
     landing.put("a.tsv", REVIEW_FILE)
     phones = landing.pipeline("reviews")
@@ -93,6 +94,7 @@ def test_results_that_became_empty_leave_the_header(calls, tmp_path):
     assert sheet_rows(openpyxl.load_workbook(tmp_path / "calls.xlsx").active) == [tuple(header)]
 
 
+@pytest.mark.slow
 def test_past_the_limits_of_xlsx_the_old_file_stays(landing, calls, tmp_path, monkeypatch):
     landing.put("fits.log", log("x" * 32_767))
     calls.run()
@@ -112,6 +114,7 @@ def test_past_the_limits_of_xlsx_the_old_file_stays(landing, calls, tmp_path, mo
 
 
 @pytest.mark.parametrize("name", ["calls.csv", "calls.parquet", "calls.xlsx"])
+@pytest.mark.slow
 def test_a_write_that_fails_leaves_the_old_file(landing, name):
     landing.put("a.log", log(*(str(number**5) for number in range(20_000))))
     landing.run()

@@ -94,6 +94,7 @@ def test_thousands_of_batches_make_few_bars_and_lose_no_file(gap_ms):
     assert (sum(bar.files for bar in bars), bars[0].first, bars[-1].last) == (10_000, 1, 5000)
 
 
+@pytest.mark.slow
 def test_totals_and_the_busiest_pairs_equal_a_one_off_count_across_months(landing):
     chance = random.Random(1)
     days = ["2015-12-31", "2016-01-01", "2016-02-29", "2016-04-30", "2016-05-31"]
@@ -117,6 +118,7 @@ def test_totals_and_the_busiest_pairs_equal_a_one_off_count_across_months(landin
     ]
 
 
+@pytest.mark.slow
 def test_a_name_as_long_as_a_line_may_be_is_counted_and_cut(landing):
     landing.put("1.log", log("a", "b", "x" * 1_000_000, "x" * 1_000_000))
     landing.run()
@@ -188,6 +190,7 @@ def test_thousands_of_products_and_comments_fit_a_small_page(landing):
     assert "the 1,001 products with the fewest comments" in found.text
 
 
+@pytest.mark.slow
 def test_a_run_that_commits_meanwhile_is_neither_kept_out_nor_half_shown(landing, monkeypatch):
     landing.put("1.log", log("a") + log("a", day="2014-02-01"))
     landing.run()
@@ -203,6 +206,7 @@ def test_a_run_that_commits_meanwhile_is_neither_kept_out_nor_half_shown(landing
     assert [pair["total"] for pair in report(landing).data("interactions")["busiest"]] == [2, 2]
 
 
+@pytest.mark.slow
 def test_a_batch_that_a_dead_run_committed_is_shown_and_left_as_it_is(landing, monkeypatch):
     landing.put("1.log", log("a"))
     with monkeypatch.context() as patch:
@@ -213,6 +217,7 @@ def test_a_batch_that_a_dead_run_committed_is_shown_and_left_as_it_is(landing, m
     assert not landing.results().exists()
 
 
+@pytest.mark.slow
 def test_edited_results_name_the_remedy_and_the_old_page_stays(landing):
     landing.put("1.log", log("a"))
     landing.run()
@@ -223,6 +228,7 @@ def test_edited_results_name_the_remedy_and_the_old_page_stays(landing):
     assert Page(before.file).source == before.source
 
 
+@pytest.mark.slow
 def test_the_page_is_replaced_whole_or_not_at_all(landing):
     file = landing.folder / "web" / "report.html"
     file.parent.mkdir()
@@ -268,6 +274,7 @@ def test_wrong_arguments_write_nothing(landing, monkeypatch, to, flags, message)
     assert landing.snapshot() == {}
 
 
+@pytest.mark.slow
 def test_only_a_page_needs_the_extra(landing):
     landing.put("1.log", log("a"))
     script = (

@@ -81,6 +81,7 @@ def test_scoring_sees_the_features_that_training_does(comment):
     assert log_odds(comment) == pytest.approx(sum(known) / 1000 / math.sqrt(len(known) or 1))
 
 
+@pytest.mark.slow
 def test_scores_are_the_same_on_the_oldest_python_and_under_any_hash_seed():
     script = (
         "import sys; from floodmark_streaming.sentiment import model, words\n"

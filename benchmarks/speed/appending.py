@@ -120,7 +120,7 @@ def earlier_release() -> Iterator[Comparison | Amount]:
         ours, results = first_run(source, job=job)
         command = floodmark(source, theirs := data.scratch("release-out"), job=job)
         earlier = Contender(["env", f"PYTHONPATH={path}", *command], lambda: data.scratch("release-out"))
-        costs = race(ours, earlier, tries=3)
+        costs = race(ours, earlier, tries=9)
         agree(files_in(results), files_in(theirs / "results"))
         yield Comparison(f"First run: {work}", f"Commit {RELEASE}", *costs)
         partials = sum(map(_size, results.parent.glob("batches/*/partials")))

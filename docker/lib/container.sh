@@ -90,20 +90,25 @@ act_as_user() {
 
 # `docker run` cannot pass SIGKILL on. So a watcher waits on a pipe that closes when this process ends,
 # and then removes the container. `set -m` gives it a process group of its own, so that it survives a
-# signal to ours. It tries twice, because the engine may still have been creating the container.
+# signal to ours. The pipe has a name, because opening such a pipe waits until the watcher is in place.
+# It tries twice, because the engine may still have been creating the container.
 remove_when_gone() {
-  exec 9> >(
-    exec >/dev/null 2>&1
+  local pipe
+  pipe=$(physical "$shared")/$1
+  mkfifo "$pipe"
+  (
     cd /
+    trap '' HUP INT TERM
     set -m
     {
-      trap '' HUP INT TERM
       read -r _ || true
       docker rm --force --volumes "$1" || true
       sleep 3
       docker rm --force --volumes "$1"
-    } <&0 &
-  )
+    } <"$pipe" &
+  ) </dev/null >/dev/null 2>&1
+  exec 9>"$pipe"
+  rm "$pipe"
 }
 
 # Docker drains standard input whether or not the command reads it. That would swallow the rest of a

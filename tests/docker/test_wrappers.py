@@ -150,9 +150,13 @@ def test_the_shared_folder_is_named_only_in_docker_and_loses_what_old_runs_left(
     assert [folder.name for folder in shared.iterdir()] == ["java-new"]
 
 
+@pytest.mark.slow
 def test_the_container_is_removed_when_the_wrappers_whole_group_is_killed(machine):
     machine.run("cluster", "fetch")
     removed = machine.tools / "removed"
+    # On a busy machine the watcher is slow to start. Its `cd /` stands in for that.
+    (machine.tools / "busy").write_text('cd() { [[ $1 != / ]] || sleep 0.5; builtin cd "$@"; }')
+    machine.environment["BASH_ENV"] = str(machine.tools / "busy")
     command = [ROOT / "docker/bin/hadoop", "hang"]
     with subprocess.Popen(
         command, env=machine.environment, stdout=subprocess.PIPE, process_group=0

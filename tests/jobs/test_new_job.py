@@ -11,8 +11,9 @@ from pyarrow import parquet
 import floodmark
 from floodmark import SettingsError
 from floodmark.engines.base import StreamingJob
-from floodmark.jobs.base import Growth, Job, Results, fingerprint_of
+from floodmark.jobs.base import Growth, Job, fingerprint_of
 from floodmark.jobs.registry import BUILT_IN
+from floodmark.jobs.results import Results
 from floodmark.jobs.tables import PartitionColumn, Table
 from tests.support.databases import Sqlite
 from tests.support.pages import report

@@ -136,7 +136,9 @@ class _Runner:
 
     def _lost_results(self, history: History) -> set[str]:
         names = {name for partition in history.summary.partitions.values() for name in partition.results}
-        return names.difference(self.context.output.names(RESULTS)) if names else names
+        # Of results in a folder for each partition, only the folder is looked for, which costs no listing.
+        found = set(self.context.output.names(RESULTS)) if names else set()
+        return {name for name in names if name.partition("/")[0] not in found}
 
     def _commit(self, batch: Batch, history: History) -> None:
         output, lost = self.context.output, history.lost_batches

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import msgspec
 
@@ -13,9 +13,7 @@ from floodmark.engines.base import Counters, Engine, Outcome, Part, Reject, Work
 from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
-
-if TYPE_CHECKING:
-    from floodmark.jobs.tables import Snapshot, Table
+from floodmark.jobs.results import Results
 
 BY_RANGE = "_ranges"
 """The name of the file in which `split` may pack the partials of the single ranges."""
@@ -74,41 +72,6 @@ class RangeTotals(Totals, Protocol):
         """
 
 
-@dataclass(frozen=True, slots=True)
-class Ranking:
-    """The best rows of one result file, which `floodmark report` prints. It takes `--max-price`."""
-
-    file: str
-    rank: Callable[[str, Iterable[bytes], int, str | float | None], Any]
-    """Takes the pipeline's name, the file's blocks, `--top` and `--max-price`."""
-    lines: Callable[[Any, str | None], Iterable[tuple[str, bool]]]
-    """Takes what `rank` gave and `--max-price`. Gives each line to print, and whether it is a warning."""
-
-
-class Results:
-    """All that export, report and `--dump` know of a job. The defaults suit results that are plain files.
-
-    A subclass imports its tables and figures inside its methods, so that an idle run does not load them.
-    """
-
-    rejects_counter = ""
-    """The group of counters in which the job counts its bad lines by reason."""
-    rejects_folder = ""
-    """The subfolder of `results/` for bad lines, if the job writes them there as path, reason and line."""
-    assets: Path | None = None
-    """The folder with the job's part of the report: `section.html`, and any `section.js` or `section.css`."""
-
-    def tables(self) -> Sequence["Table"]:
-        return ()
-
-    def figures(self, snapshot: "Snapshot", top: int | None, max_price: str | float | None) -> object:
-        """What `section.html` gets as `figures`, or None if the results are empty."""
-        return None
-
-    def ranking(self) -> Ranking | None:
-        return None
-
-
 class Job(ABC):
     """A subclass sets `fingerprint` and has `run`. The defaults suit a Streaming job that takes any text."""
 
@@ -136,6 +99,10 @@ class Job(ABC):
     def remedy(self, reason: str) -> str:
         """What to do about lines that were rejected for this reason."""
         return ""
+
+    def describe(self) -> list[str]:
+        """What `try` and `status` say of how the job works, in whole sentences."""
+        return []
 
     def check(self, engine: Engine) -> Iterable[Finding]:
         return engine.check(pig=False)

@@ -6,8 +6,9 @@ from pkgutil import resolve_name
 from typing import cast
 
 from floodmark.errors import SettingsError
-from floodmark.jobs.base import Job, Results
+from floodmark.jobs.base import Job
 from floodmark.jobs.bundled import bundled
+from floodmark.jobs.results import Results
 from floodmark.validation import unknown
 
 BUILT_IN = {

@@ -42,6 +42,8 @@ class Settings(Struct, frozen=True, kw_only=True):
         "count"
     )
     on_error: Annotated[OnError, _about("When a script fails: fail, or isolate the file.")] = "fail"
+    after_commit: Annotated[str, _about("A shell command that hears of committed batches.")] = ""
+    on_attention: Annotated[str, _about("A shell command that hears of failures and held files.")] = ""
     max_files: Annotated[int, _about("The most files in a batch.", ge=1)] = 10_000
     max_bytes: Annotated[int, _about("The most bytes in a batch, such as 10GB.", ge=1)] = 10**10
     timeout: Annotated[float, _about("Stop a run that takes longer, such as 2h.")] = 0

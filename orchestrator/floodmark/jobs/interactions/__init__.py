@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
-from floodmark.jobs.base import Growth, Job, Results, fingerprint_of
+from floodmark.jobs.base import Growth, Job, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
 from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
 from floodmark.jobs.range_packs import mapper_environment
+from floodmark.jobs.results import Results
 from floodmark_streaming.interactions.options import Options, flags
 from floodmark_streaming.interactions.reasons import REMEDIES
 from floodmark_streaming.table.reader import Sample

@@ -17,11 +17,12 @@ from floodmark.findings import Finding
 from floodmark.input.headings import Headings
 from floodmark.input.verdict import HEAD_BYTES, Verdict
 from floodmark.jobs.bad_lines import only_titles
-from floodmark.jobs.base import Growth, Job, LayoutChanged, Results, fingerprint_of
+from floodmark.jobs.base import Growth, Job, LayoutChanged, fingerprint_of
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
 from floodmark.jobs.load.schema import read_schema
+from floodmark.jobs.results import Results
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import decode, encode
 from floodmark_streaming.rejects import CHANGED_HEADER, PASSED_OVER, SHARED_REMEDIES, escape

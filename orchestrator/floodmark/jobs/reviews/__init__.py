@@ -12,9 +12,10 @@ from floodmark.findings import Finding
 from floodmark.input.compression import content_blocks
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
-from floodmark.jobs.base import Growth, Job, Ranking, Results, fingerprint_of
+from floodmark.jobs.base import Growth, Job, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.range_packs import mapper_environment
+from floodmark.jobs.results import Ranking, Results
 from floodmark.jobs.reviews.options import read_options
 from floodmark.jobs.reviews.totals import PASS_ON, REDUCER, SortedReviews
 from floodmark_streaming.reviews import options as job_options

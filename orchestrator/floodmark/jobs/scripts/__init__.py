@@ -13,7 +13,8 @@ from floodmark.engines import properties as names
 from floodmark.engines.base import Engine, Outcome, Part, StreamingJob, Work
 from floodmark.errors import SettingsError
 from floodmark.input.verdict import Verdict, as_text
-from floodmark.jobs.base import Growth, Job, Results, files_in, fingerprint_of
+from floodmark.jobs.base import Growth, Job, files_in, fingerprint_of
+from floodmark.jobs.results import Results
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.separators import rejoined, rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, Spec, is_hadoops, read_spec

@@ -11,7 +11,7 @@ from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import REJECTED, RESULTS, batch_folder
 from floodmark.errors import Damaged, Unreadable
-from floodmark.jobs.base import Results
+from floodmark.jobs.results import Results
 from floodmark.records import GroupRecord
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import whole_lines

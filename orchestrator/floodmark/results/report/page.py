@@ -16,8 +16,8 @@ from rich.filesize import decimal
 from floodmark.core.context import Context
 from floodmark.core.operations.status import status
 from floodmark.errors import FloodmarkError, SettingsError
-from floodmark.jobs.base import Results
 from floodmark.jobs.registry import jobs_where
+from floodmark.jobs.results import Results
 from floodmark.jobs.text import visible
 from floodmark.results.report import batches, target
 from floodmark.results.snapshot import Snapshot, read_unlocked

@@ -1,0 +1,44 @@
+"""What export, report and `--dump` need from a job."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from floodmark.jobs.tables import Snapshot, Table
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """The best rows of one result file, which `floodmark report` prints. It takes `--max-price`."""
+
+    file: str
+    rank: Callable[[str, Iterable[bytes], int, str | float | None], Any]
+    """Takes the pipeline's name, the file's blocks, `--top` and `--max-price`."""
+    lines: Callable[[Any, str | None], Iterable[tuple[str, bool]]]
+    """Takes what `rank` gave and `--max-price`. Gives each line to print, and whether it is a warning."""
+
+
+class Results:
+    """All that export, report and `--dump` know of a job. The defaults suit results that are plain files.
+
+    A subclass imports its tables and figures inside its methods, so that an idle run does not load them.
+    """
+
+    rejects_counter = ""
+    """The group of counters in which the job counts its bad lines by reason."""
+    rejects_folder = ""
+    """The subfolder of `results/` for bad lines, if the job writes them there as path, reason and line."""
+    assets: Path | None = None
+    """The folder with the job's part of the report: `section.html`, and any `section.js` or `section.css`."""
+
+    def tables(self) -> Sequence["Table"]:
+        return ()
+
+    def figures(self, snapshot: "Snapshot", top: int | None, max_price: str | float | None) -> object:
+        """What `section.html` gets as `figures`, or None if the results are empty."""
+        return None
+
+    def ranking(self) -> Ranking | None:
+        return None

@@ -3,30 +3,28 @@
 import gc
 import signal
 import sys
+from collections import UserDict
+from importlib.util import find_spec
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
-from floodmark.cli import (
-    adopt,
-    dismiss,
-    doctor,
-    export,
-    forget,
-    init,
-    prune,
-    redo,
-    report,
-    run,
-    scripts,
-    status,
-    streaming,
-    train,
-    verify,
-    why,
-)
 from floodmark.cli.console import complain
 from floodmark.errors import FloodmarkError
+
+_COMMANDS = (
+    *("adopt", "dismiss", "doctor", "export", "files", "forget", "history", "init", "prune", "redo"),
+    *("report", "run", "scripts", "status", "streaming", "train", "verify", "watch", "why"),
+)
+"""Each is the function of that name in the module of that name."""
+
+
+class _ByName(UserDict[str, Any]):
+    """From a command's name to the command. Only the one that is used is imported, to start quickly."""
+
+    def __getitem__(self, name: str) -> Any:
+        return resolve_name(super().__getitem__(name))
 
 
 class _Commands(click.Group):
@@ -48,7 +46,11 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_Commands,
+    commands=_ByName(
+        {name: f"{__name__}.{name}:{name}" for name in _COMMANDS if find_spec(f"{__name__}.{name}")}
+    ),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="floodmark")
 def main() -> None:
@@ -60,24 +62,3 @@ def main() -> None:
 
     Exit codes: 0 done, 1 failed, 2 wrong settings, 3 a file was held or quarantined, 75 another run is busy.
     """
-
-
-for _command in (
-    adopt.adopt,
-    dismiss.dismiss,
-    doctor.doctor,
-    export.export,
-    forget.forget,
-    init.init,
-    prune.prune,
-    redo.redo,
-    report.report,
-    run.run,
-    scripts.scripts,
-    status.status,
-    streaming.streaming,
-    train.train,
-    verify.verify,
-    why.why,
-):
-    main.add_command(_command)

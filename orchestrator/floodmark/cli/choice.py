@@ -1,8 +1,9 @@
 """The pipelines that a command line chooses, from a settings file or from flags."""
 
 import functools
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from floodmark.settings.model import REQUIRED, anchored
 
 # The settings that are tables, each with the flag that gives one of its entries.
 TABLE_FLAGS = {"options": "option", "hadoop_properties": "hadoop_property"}
+# The same for the tables inside `job`.
+JOB_TABLE_FLAGS = {"columns": "column", "lookups": "lookup"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Choice:
     config: Path | None
     flags: dict[str, Any]
     named: Sequence[str] = ()
+    job_keys: dict[str, Any] = field(default_factory=dict)
+    """What flags such as --format change in a job that the settings file gives."""
 
     @functools.cached_property
     def _file(self) -> SettingsFile:
@@ -66,7 +71,28 @@ class Choice:
         for key in TABLE_FLAGS.keys() & self.flags.keys():
             if isinstance(table.get(key), dict):
                 merged[key] = table[key] | self.flags[key]
+        if self.job_keys and "job" in merged:
+            merged["job"] = amended(merged["job"], _from_here(self.job_keys))
         return Pipeline.from_table(merged, name, Path.cwd() if "job" in self.flags else self._file.base)
+
+
+def amended(job: object, keys: dict[str, Any]) -> object:
+    """The setting `job` with some of its keys changed. A table among them keeps its other entries."""
+    if not keys:
+        return job
+    if not isinstance(job, dict):
+        flag = next(JOB_TABLE_FLAGS.get(key, key) for key in keys).replace("_", "-")
+        raise SettingsError(f"--{flag} does not go with the built-in job {job!r}. Leave one of them out.")
+    tables = [key for key in JOB_TABLE_FLAGS if key in keys and isinstance(job.get(key), dict)]
+    return job | keys | {key: job[key] | keys[key] for key in tables}
+
+
+def _from_here(keys: dict[str, Any]) -> dict[str, Any]:
+    """A path in a flag starts at the current folder, while the job's other paths start at the settings'."""
+    files = {
+        name: os.path.abspath(os.path.expanduser(file)) for name, file in keys.get("lookups", {}).items()
+    }
+    return keys | {"lookups": files} if files else keys
 
 
 def _only(pipelines: list[Pipeline]) -> Pipeline:

@@ -2,19 +2,29 @@
 
 import functools
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import click
 
-from floodmark.cli.choice import TABLE_FLAGS, Choice
+from floodmark.cli.choice import JOB_TABLE_FLAGS, TABLE_FLAGS, Choice, amended
 from floodmark.cli.console import showing_log
 from floodmark.errors import SettingsError
 from floodmark.settings.file import DEFAULT_FILE
 from floodmark.settings.model import Settings
 
 _SCRIPTS = ("mapper", "reducer", "merge")
+_JOB_KEYS = {
+    **{key: ("COMMAND", f"Your own {key}, for --job.") for key in _SCRIPTS},
+    "sql": ("QUERY", "A SELECT over the table `input`, or a file that ends in .sql, for --job."),
+    "format": ("NAME", "What --sql reads: csv, jsonl, parquet or combined; by default, as each file ends."),
+    "pattern": ("REGEX", "For --sql over other logs: its named groups are the columns."),
+    "columns": ("NAME=TYPE", "A column of the input of --sql, or of the output of a script."),
+    "lookups": ("NAME=FILE", "A small table that --sql can join."),
+    "partition_by": ("COLUMN", "Keep the results in a piece for each value of this column."),
+}
+"""The keys of the table `job` that have a flag, each with its placeholder and its help."""
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one line of JSON for each pipeline."
 )
@@ -44,16 +54,20 @@ class PipelineCommand(click.Command):
         super().__init__(*args, **kwargs)
         if not any(param.name == "verbose" for param in self.params):
             _verbose(_LOG_HELP, expose=False)(self)
-        self.params += _finding_options()
+        # A flag of the command's own hides a pipeline's flag of the same spelling.
+        own = {spelling for param in self.params for spelling in param.opts}
+        self._shared = [option for option in _finding_options() if own.isdisjoint(option.opts)]
+        self.params += self._shared
 
     def invoke(self, ctx: click.Context) -> Any:
-        given = {key: ctx.params.pop(key) for key in (*Settings.__struct_fields__, *_SCRIPTS)}
+        given = {option.name: ctx.params.pop(option.name) for option in self._shared if option.name}
+        config, named = given.pop("config"), given.pop("pipeline")
         flags = {key: value for key, value in given.items() if value not in (None, ())}
-        ctx.params["choice"] = Choice(ctx.params.pop("config"), _as_table(flags), ctx.params.pop("pipeline"))
+        ctx.params["choice"] = _choice(config, flags, named)
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        shared = _finding_options()
+        shared = self._shared
         own = [param for param in self.get_params(ctx) if param not in shared]
         for title, params in (("Options", own), ("Pipeline (flags override the settings file)", shared)):
             with formatter.section(title):
@@ -71,10 +85,7 @@ def _finding_options() -> list[click.Parameter]:
         click.Option(["-c", "--config"], type=file, help=f"The settings file.  [default: {DEFAULT_FILE}]"),
         click.Option(["-p", "--pipeline"], multiple=True, metavar="NAME", help="A pipeline's name."),
         *(_flag(key, *get_args(hint)) for key, hint in Settings.__annotations__.items()),
-        *(
-            click.Option([f"--{key}"], metavar="COMMAND", help=f"Your own {key}, for --job.")
-            for key in _SCRIPTS
-        ),
+        *(_job_flag(key, *about) for key, about in _JOB_KEYS.items()),
     ]
 
 
@@ -87,20 +98,42 @@ def _flag(key: str, kind: Any, meta: Any) -> click.Option:
     return click.Option([*spellings, key], multiple=multiple, metavar=metavar, help=meta.description)
 
 
-def _as_table(flags: dict[str, Any]) -> dict[str, Any]:
+def _job_flag(key: str, metavar: str, text: str) -> click.Option:
+    spelling = f"--{JOB_TABLE_FLAGS.get(key, key).replace('_', '-')}"
+    return click.Option([spelling, f"job_{key}"], multiple=key in JOB_TABLE_FLAGS, metavar=metavar, help=text)
+
+
+def _choice(config: Path | None, flags: dict[str, Any], named: Sequence[str]) -> Choice:
+    keys = {key: flags.pop(f"job_{key}") for key in _JOB_KEYS if f"job_{key}" in flags}
     for key in TABLE_FLAGS.keys() & flags.keys():
-        if bare := [pair for pair in flags[key] if "=" not in pair]:
-            raise SettingsError(f"--{TABLE_FLAGS[key].replace('_', '-')} takes KEY=VALUE; found {bare[0]!r}.")
-        flags[key] = dict(pair.split("=", 1) for pair in flags[key])
-    if scripts := {key: flags.pop(key) for key in _SCRIPTS if key in flags}:
-        if "job" in flags:
-            raise SettingsError("Give either --job, or --mapper with --reducer and --merge.")
-        flags["job"] = scripts
-    elif flags.get("job", "").lstrip().startswith("{"):
-        try:
-            flags["job"] = tomllib.loads(f"job = {flags['job']}")["job"]
-        except tomllib.TOMLDecodeError as error:
-            raise SettingsError(
-                f"""--job is not a TOML table such as '{{ pig = "mine.pig" }}': {error}"""
-            ) from None
-    return flags
+        flags[key] = _entries(TABLE_FLAGS[key], "KEY=VALUE", flags[key])
+    for key in JOB_TABLE_FLAGS.keys() & keys.keys():
+        keys[key] = _entries(JOB_TABLE_FLAGS[key], _JOB_KEYS[key][0], keys[key])
+    if keys.keys() & _SCRIPTS and "job" in flags:
+        raise SettingsError("Give either --job, or --mapper with --reducer and --merge.")
+    if keys.keys() & _SCRIPTS and "sql" in keys:
+        raise SettingsError("Give either --sql, or --mapper with --reducer and --merge.")
+    if "job" in flags:
+        flags["job"] = amended(_job(flags["job"]), keys)
+    elif keys.keys() & {"sql", *_SCRIPTS}:
+        flags["job"] = keys
+    else:
+        return Choice(config, flags, named, keys)
+    return Choice(config, flags, named)
+
+
+def _entries(flag: str, form: str, pairs: Sequence[str]) -> dict[str, str]:
+    if bare := [pair for pair in pairs if "=" not in pair]:
+        raise SettingsError(f"--{flag.replace('_', '-')} takes {form}; found {bare[0]!r}.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _job(text: str) -> object:
+    if not text.lstrip().startswith("{"):
+        return text
+    try:
+        return tomllib.loads(f"job = {text}")["job"]
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(
+            f"""--job is not a TOML table such as '{{ pig = "mine.pig" }}': {error}"""
+        ) from None

@@ -27,6 +27,8 @@ from floodmark.storage.local_names import from_os
 from floodmark.wiring import open_input
 
 _IN_AN_OUTPUT = re.compile(r"/(part[^/]*|\*|batches)$")
+_OTHER_KEYS = {"merge", "columns", "partition_by"}
+"""The keys of a script job for which Hadoop has no flag."""
 _MOST_FOLDERS_CHECKED = 20
 """A shell can turn a glob into thousands of names, and each check may be a request."""
 
@@ -59,10 +61,10 @@ def streaming(
     """
     table = dict(choice.flags)
     given = table.pop("job", {})
-    if not isinstance(given, dict) or given.keys() - {"merge"} or table.keys() & {"input", "output"}:
+    if not isinstance(given, dict) or given.keys() - _OTHER_KEYS or table.keys() & {"input", "output"}:
         raise SettingsError("Give the job, input and output by Hadoop's flags, such as `-mapper cat`.")
     job, tuning = job_of(flags)
-    job |= given | {"pack": pack} | ({} if split is None else {"split": split})
+    job |= given | choice.job_keys | {"pack": pack} | ({} if split is None else {"split": split})
     if choice.config:
         file = read_file(choice.config)
         shared = anchored(file.shared, file.base)
@@ -71,7 +73,7 @@ def streaming(
     if properties := tuning | table.get("hadoop_properties", {}):
         table["hadoop_properties"] = properties
     table = {"job": job, **_places(flags, table), **table}
-    (pipeline,) = replace(choice, config=None, flags=table).pipelines()
+    (pipeline,) = replace(choice, config=None, flags=table, job_keys={}).pipelines()
     if print_settings:
         import tomli_w
 

@@ -48,6 +48,7 @@ class Cause(StrEnum):
     UNSOUND = "unsound"
     BLOCKED = "blocked"
     DUPLICATE = "duplicate"
+    MISMATCH = "mismatch"
 
 
 class Hold(Struct, frozen=True, omit_defaults=True):
@@ -260,6 +261,8 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     """Part files are numbered from here, to keep clear of the strays of a lost history."""
     upgraded: bool = False
     """The output began in format 1."""
+    job_state: str = ""
+    """What the job has learnt from its input and keeps to, such as the types of the columns."""
 
 
 class Head(Struct, frozen=True, omit_defaults=True):
@@ -279,6 +282,8 @@ class Manifest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     batch: int
     token: str
     written_ms: int
+    started_ms: int = 0
+    """When its attempt began, or 0 if that was not recorded."""
     job: str
     fingerprint: str
     on_change: str

@@ -30,7 +30,9 @@ def find_strays(output: Storage, history: History) -> Strays:
         return Strays()
     names = output.names(RESULTS)
     known = {name for partition in history.summary.partitions.values() for name in partition.results}
-    for folder in [name for name in names if not PART.search(name) and name not in known]:
+    # A partition's folder is looked into only after a loss, since there may be one for each day.
+    passed = known if history.lost_batches else {name.partition("/")[0] for name in known}
+    for folder in [name for name in names if not PART.search(name) and name not in passed]:
         if not folder.startswith((".", "_")) and output.stat(f"{RESULTS}/{folder}") is None:
             names += [file.path.removeprefix(f"{RESULTS}/") for file in output.walk(f"{RESULTS}/{folder}")]
     parts = (PART.search(name) for name in names)

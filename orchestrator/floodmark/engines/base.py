@@ -59,6 +59,8 @@ class Work:
     """By `time.monotonic`."""
     progress: Callable[[float, str], None] = lambda fraction, note: None
     """Takes the fraction done, 0 to 1, and a note such as the application's id. Any thread may call it."""
+    row_limit: int | None = None
+    """In a trial, how many rows to take of a file that is not made of lines."""
 
     def check_deadline(self) -> None:
         if self.deadline is not None and time.monotonic() > self.deadline:

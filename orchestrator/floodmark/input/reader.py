@@ -98,7 +98,7 @@ class InputReader:
         self._progress = progress
         self._remote = storage.local_path("") is None
         self._read: dict[str, Inspection] = {}
-        self._faults: dict[FileInfo, str] = {}
+        self._faults: dict[FileInfo, Verdict] = {}
         self._changing = set[str]()
         self._kept = 0
         self._stopped = False
@@ -189,9 +189,10 @@ class InputReader:
         """A file that is there although the listing leaves it out."""
         return self._input.stat(path) if self._scope.ignores(path) else None
 
-    def condemn(self, faults: Mapping[str, str]) -> None:
+    def condemn(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
         """Add what only running the job could show."""
-        self._faults.update({self._read[path].info: fault for path, fault in faults.items()})
+        for path, fault in faults.items():
+            self._faults[self._read[path].info] = Verdict(fault=fault, mismatch=path in mismatches)
 
     def keep_whole(self, paths: Collection[str]) -> set[str]:
         """Note that these files change their layout. Returns those of which that was known already."""
@@ -242,7 +243,7 @@ class InputReader:
             verdict = amended(inspection.verdict, changes_layout=True, takes_ranges=False)
             inspection = replace(inspection, verdict=verdict)
         fault = self._faults.get(inspection.info) if self._faults else None
-        return replace(inspection, verdict=Verdict(fault=fault)) if fault else inspection
+        return replace(inspection, verdict=fault) if fault else inspection
 
     def _by_shortcut(self, file: FileInfo, question: Question) -> Inspection | None:
         content = question.continues

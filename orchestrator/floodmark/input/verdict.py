@@ -23,6 +23,10 @@ class Verdict:
     """Why the file is plainly not this job's input, with the remedy."""
     passing: bool = False
     """The fault can end with no change to the file."""
+    mismatch: bool = False
+    """The fault is only that the file differs from the earlier ones, so it is held and not quarantined."""
+    whole_only: bool = False
+    """The file is not made of lines, so no piece of it can be read alone."""
     blank: bool = False
     """The whole file holds no rows, at most a title and a header."""
     layout: str = ""

@@ -14,6 +14,7 @@ from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.results import Results
+from floodmark.records import Summary
 
 BY_RANGE = "_ranges"
 """The name of the file in which `split` may pack the partials of the single ranges."""
@@ -37,6 +38,16 @@ class LayoutChanged(FloodmarkError):
     def __init__(self, paths: Collection[str]) -> None:
         super().__init__(f"A later header moves the columns of {min(paths)}. Run `floodmark redo` on it.")
         self.paths = paths
+
+
+class UnfitFiles(FloodmarkError):
+    """Running the job showed that it cannot take some files. A run plans again without them."""
+
+    def __init__(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
+        super().__init__("\n".join(f"{path}: {fault}" for path, fault in faults.items()))
+        self.faults = faults
+        self.mismatches = mismatches
+        """Those of the paths that are to be held. The others are quarantined."""
 
 
 class Totals(Protocol):
@@ -72,6 +83,29 @@ class RangeTotals(Totals, Protocol):
         """
 
 
+class TableTotals(ABC):
+    """RangeTotals whose results are one table, in typed files that must all have the same columns.
+
+    A result's name never recurs, so a file that `render` leaves out is withdrawn and not emptied.
+    """
+
+    @abstractmethod
+    def outdated(self) -> bool:
+        """Whether the results of earlier batches must all be written again, as when a type has widened."""
+
+    @abstractmethod
+    def parts(self, by_range: Path, folder: Path) -> list[Part]:
+        """A group's own result files, made from its BY_RANGE. None, if its rows go into the totals."""
+
+    @abstractmethod
+    def render_nothing(self, folder: Path) -> None:
+        """Write the file that stands for the table while no other does."""
+
+    @abstractmethod
+    def same(self, one: Path, other: Path) -> bool:
+        """Whether two partials or totals hold the same, though their bytes may differ."""
+
+
 class Job(ABC):
     """A subclass sets `fingerprint` and has `run`. The defaults suit a Streaming job that takes any text."""
 
@@ -85,9 +119,22 @@ class Job(ABC):
     results = Results()
     scripts: Sequence[str] = ()
     """The names of its mapper and reducer, if they are in `streaming/`."""
+    state = ""
+    """What it has learnt from its input so far. A batch records it, and `resume` gets it back."""
 
     @abstractmethod
     def run(self, engine: Engine, work: Work) -> Outcome: ...
+
+    def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "Job":
+        """The job for the batch that follows a summary. With `afresh`, nothing stored is kept."""
+        return self
+
+    def close(self) -> None:  # noqa: B027 (few jobs hold anything)
+        """Free what a resumed job holds."""
+
+    def preview(self, outcome: Outcome, folder: Path) -> list[bytes] | None:
+        """A trial's result as lines, for a job whose result files are not text."""
+        return None
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
         """Judge a file by its first whole lines, up to HEAD_BYTES of them, as UTF-8 with "\\n" line ends.

@@ -1,9 +1,11 @@
 """Turn a plan into a whole batch: run the job, update the totals, and write the manifest last."""
 
+import dataclasses
 import secrets
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import msgspec
@@ -15,6 +17,7 @@ from floodmark.core.batch.culprits import culprits
 from floodmark.core.batch.groups import GroupRunner, capped, stored_size
 from floodmark.core.batch.partitions import PartitionMerger
 from floodmark.core.batch.summary import caches_of, checkpoint, summarise
+from floodmark.core.batch.table import TableWriter
 from floodmark.core.checksums import is_intact
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -23,7 +26,7 @@ from floodmark.core.plan.decisions import Count, Plan
 from floodmark.core.strays import Strays
 from floodmark.errors import Damaged, EngineError, JobFailed, Unreadable
 from floodmark.input.reader import InputChanged, InputReader, Progress
-from floodmark.jobs.base import LayoutChanged
+from floodmark.jobs.base import LayoutChanged, TableTotals, UnfitFiles
 from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_blocks
@@ -55,8 +58,19 @@ class Builder:
     """The job's own, once the batch is built."""
 
     def build(self, attempt: Attempt, batch: Batch) -> Manifest:
+        history, plan, job = self.history, batch.plan, self.context.job
+        changed = bool(history.newest and history.newest.fingerprint != job.fingerprint)
+        # What the job has learnt binds it only while something stored depends on it.
+        afresh = history.summary.groups == len(plan.withdraws) and (
+            changed or bool(plan.counts and plan.withdraws)
+        )
+        with closing(job.resume(history.summary, attempt.batch, afresh=afresh)) as resumed:
+            context = dataclasses.replace(self.context, job=resumed)
+            return dataclasses.replace(self, context=context)._build(attempt, batch)
+
+    def _build(self, attempt: Attempt, batch: Batch) -> Manifest:
         history, context, plan = self.history, self.context, batch.plan
-        before = history.summary
+        before, started_ms = history.summary, int(time.time() * 1000)
         first_part = max([before.first_part, *(index + 1 for index in batch.strays.parts.values())])
         runner = GroupRunner(context, attempt, self.reader.deadline, self.progress, first_part)
         with logs.stage("running the job"):
@@ -72,18 +86,28 @@ class Builder:
         stale = [name for name, each in before.partitions.items() if not republish.isdisjoint(each.results)]
         merger = PartitionMerger(context.job.totals, history, attempt, self.reader.deadline)
         with logs.stage("merging the totals"):
-            replaced = [*plan.withdraws, *trimmed]
-            partitions = merger.update(runner.partials, replaced, stale, set(batch.strays.totals.values()))
+            replaced, strays = [*plan.withdraws, *trimmed], set(batch.strays.totals.values())
+            if isinstance(table := context.job.totals, TableTotals):
+                writer = TableWriter(table, history, runner, merger)
+                groups, replaced = writer.with_parts(groups, replaced)
+                partitions = writer.partitions(groups, replaced, stale, strays)
+            else:
+                partitions = merger.update(runner.partials, replaced, stale, strays)
         runner.keep_partials()
         if runner.rejected.exists() and runner.rejected.stat().st_size:
             attempt.take(runner.rejected, REJECTED)
 
         totals = {name for partition in partitions.values() for name in partition.results}
-        parts = [name for record in new for name in record.parts]
-        parts += self._copy_parts(attempt, republish - totals, plan.withdraws)
+        parts = [name for record in groups for name in record.parts]
+        parts += self._copy_parts(attempt, republish - totals, replaced)
+        after = sorted((before.partitions | partitions).items())
+        ended = {name for each in before.partitions.values() for name in each.results}.difference(
+            *(each.results for _, each in after)
+        )
         summary = replace(
             summarise(history, plan, new, batch.present),
-            partitions=dict(sorted((before.partitions | partitions).items())),
+            partitions={name: each for name, each in after if each.total or each.results},
+            job_state=context.job.state,
             checkpoint=checkpoint(history, attempt),
             unfinished=batch.unfinished,
             emptied=batch.emptied,
@@ -96,6 +120,7 @@ class Builder:
             batch=attempt.batch,
             token=attempt.token,
             written_ms=int(time.time() * 1000),
+            started_ms=started_ms,
             job=context.job_kind,
             fingerprint=context.job.fingerprint,
             on_change=context.on_change,
@@ -107,8 +132,8 @@ class Builder:
             withdraws=[record.group for record in plan.withdraws],
             subtotals=merger.subtotals(replaced) if summary.checkpoint != before.checkpoint else [],
             stopped=plan.stopped,
-            retracts={name: record.group.batch for record in plan.withdraws for name in record.parts}
-            | dict.fromkeys(batch.strays.parts, attempt.batch),
+            retracts={name: record.group.batch for record in replaced for name in record.parts}
+            | dict.fromkeys([*sorted(ended), *batch.strays.parts], attempt.batch),
             staged=attempt.staged,
             publishes=sorted(totals) + parts,
             caches=sorted(cached - were_cached),
@@ -135,9 +160,11 @@ class Builder:
                 records.append(runner.run(index, counts))
             except LayoutChanged as error:
                 self._read_whole(error.paths)
-            except (JobFailed, EngineError, Unreadable) as error:
+            except (JobFailed, EngineError, Unreadable, UnfitFiles) as error:
                 if self.reader.swapped(paths, or_missing=True):
                     raise InputChanged from error
+                if isinstance(error, UnfitFiles):
+                    self._condemn(error.faults, error.mismatches)
                 if isinstance(error, JobFailed) and self.context.on_error == "isolate":
                     others = [group[0].source for group in groups if group is not counts]
                     self._condemn(culprits([each.source for each in counts], error, others, runner.execute))
@@ -176,9 +203,9 @@ class Builder:
             self._condemn(dict.fromkeys(self.reader.keep_whole(paths), fault))
             raise FaultsFound
 
-    def _condemn(self, faults: Mapping[str, str]) -> None:
+    def _condemn(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
         if faults:
-            self.reader.condemn(faults)
+            self.reader.condemn(faults, mismatches)
             raise FaultsFound
 
     def _copy_parts(self, attempt: Attempt, names: set[str], withdraws: Collection[GroupRecord]) -> list[str]:

@@ -20,12 +20,13 @@ from floodmark.errors import Damaged
 from floodmark.input.compression import COMPRESSED
 from floodmark.input.headings import Headings
 from floodmark.input.reader import Progress
-from floodmark.jobs.base import BY_RANGE, RangeTotals
+from floodmark.jobs.base import BY_RANGE, RangeTotals, TableTotals
 from floodmark.records import Group, GroupRecord, Range, Stored
 from floodmark.storage.blocks import file_blocks, stored_blocks
 from floodmark_streaming.rejects import HEADER, TITLE, escape
 
 T = TypeVar("T")
+_ENDINGS = (*COMPRESSED, ".parquet")
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class GroupRunner:
     warnings: list[str] = field(default_factory=list)
     _to_keep: dict[str, Path] = field(default_factory=dict)
     """Partials and packs as they will be stored, by their name in the batch."""
+    packs: dict[Group, Path] = field(default_factory=dict)
+    """The file BY_RANGE of each group that was run or trimmed."""
     _trims: Iterator[int] = field(default_factory=count)
     _runs: Iterator[int] = field(default_factory=count)
     _parts: Iterator[int] = field(default_factory=count)
@@ -104,6 +107,7 @@ class GroupRunner:
                 rejected.write(_rejected_line(path, reject.reason, reject.line))
         self.warnings += outcome.warnings
         partials = self._partials(folder, str(index))
+        self.packs[Group(self.attempt.batch, index)] = folder / BY_RANGE
         return GroupRecord(
             group=Group(self.attempt.batch, index),
             fingerprint=self.context.job.fingerprint,
@@ -134,19 +138,21 @@ class GroupRunner:
         files = record.partials | {BY_RANGE: record.by_range}
 
         def stored(name: str) -> Path:
-            file = fetch(kept, files[name], attempt.new_folder() / name)
-            if file is None:
-                raise Damaged(
-                    f"{attempt.output.url}/{files[name].path} is missing or damaged. Restore it, "
-                    f"or make it again from the input with `floodmark redo --batch {record.group.batch}`."
-                )
-            return file
+            return self._fetch(files[name], record, kept)
 
         folder, totals = attempt.new_folder(), cast(RangeTotals, self.context.job.totals)
         counters = totals.regroup(stored, {each.slot for each in ranges}, folder, self.deadline)
         partials = self._partials(folder, f"trimmed-{next(self._trims)}")
-        by_range = partials.pop(BY_RANGE)
+        by_range, self.packs[record.group] = partials.pop(BY_RANGE), folder / BY_RANGE
         return replace(record, ranges=ranges, partials=partials, by_range=by_range, counters=counters)
+
+    def with_parts(self, record: GroupRecord, totals: TableTotals, kept: BatchFiles) -> GroupRecord:
+        """Write a group's rows in the table's types, which are settled only when all groups have run."""
+        if not record.by_range:
+            return record
+        pack = self.packs.get(record.group) or self._fetch(record.by_range, record, kept)
+        parts = totals.parts(pack, self.attempt.new_folder())
+        return replace(record, parts=dict(filter(None, map(self._keep, parts))))
 
     def reject(self, lines: Iterable[tuple[str, str, bytes]]) -> None:
         """Add lines that the job never got to those that it rejected."""
@@ -157,6 +163,15 @@ class GroupRunner:
         """Move them into the attempt, once the totals have been merged from them."""
         for name, file in self._to_keep.items():
             self.attempt.take(file, name)
+
+    def _fetch(self, stored: Stored, record: GroupRecord, kept: BatchFiles) -> Path:
+        file = fetch(kept, stored, self.attempt.new_folder() / "stored")
+        if file is None:
+            raise Damaged(
+                f"{self.attempt.output.url}/{stored.path} is missing or damaged. Restore it, "
+                f"or make it again from the input with `floodmark redo --batch {record.group.batch}`."
+            )
+        return file
 
     def _split(self, parts: Sequence[Part], folder: Path, ranges: int) -> Iterable[Reject]:
         totals = self.context.job.totals
@@ -173,10 +188,11 @@ class GroupRunner:
         return found
 
     def _store(self, file: Path, name: str) -> Stored:
-        """A partial is stored compressed, unless that would make it no smaller."""
+        """A partial is stored compressed, unless that would make it no smaller, as with a table's files."""
         compressed = self.attempt.new_folder() / file.name
-        compress(file, compressed)
-        if compressed.stat().st_size >= file.stat().st_size:
+        if not isinstance(self.context.job.totals, TableTotals):
+            compress(file, compressed)
+        if not compressed.exists() or compressed.stat().st_size >= file.stat().st_size:
             self._to_keep[name] = file
             return self.attempt.describe(file, name)
         self._to_keep[f"{name}.zst"] = compressed
@@ -187,7 +203,7 @@ class GroupRunner:
         checksum = checksum_of(stored_blocks(part.storage, part.path))
         if not checksum.size:
             return None
-        ending = next((ending for ending in COMPRESSED if part.path.endswith(ending)), "")
+        ending = next((ending for ending in _ENDINGS if part.path.endswith(ending)), "")
         name = f"part-{numbered(self.attempt.batch)}-{self.first_part + next(self._parts):05d}{ending}"
         result = f"{part.subfolder}/{name}".lstrip("/")
         self.attempt.write(

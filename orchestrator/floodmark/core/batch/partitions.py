@@ -12,9 +12,13 @@ from floodmark.core.checksums import checksum_of
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS, TOTALS, numbered
 from floodmark.core.totals import Merger
-from floodmark.jobs.base import Totals
+from floodmark.jobs.base import TableTotals, Totals, files_in
 from floodmark.records import Checksum, GroupRecord, Partition, Stored, Subtotal
 from floodmark.storage.blocks import file_blocks
+
+
+def files_by_name(folder: Path) -> dict[str, Path]:
+    return {file.relative_to(folder).as_posix(): file for file in files_in(folder)}
 
 
 @dataclass
@@ -47,6 +51,10 @@ class PartitionMerger:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return dict(zip(counted, pool.map(update, counted), strict=True))
 
+    def nothing(self, totals: TableTotals) -> Partition:
+        totals.render_nothing(rendered := self.attempt.new_folder())
+        return Partition(None, self._publish(rendered))
+
     def subtotals(self, replaced: Collection[GroupRecord]) -> list[Subtotal]:
         return make_subtotals(self._merger, self.attempt, replaced) if self.totals else []
 
@@ -57,6 +65,10 @@ class PartitionMerger:
     def _partition(self, merger: Merger, name: str, inputs: list[tuple[Path, Stored]]) -> Partition:
         attempt, before = self.attempt, self.history.summary.partitions.get(name)
         rendered = attempt.new_folder()
+        if isinstance(self.totals, TableTotals):
+            before = None
+            if not inputs:
+                return Partition(None, {})
         # A result that has become empty is published as an empty file, since its name can recur.
         for result in before.results if before else ():
             (rendered / result).touch()
@@ -76,7 +88,7 @@ class PartitionMerger:
 
     def _publish(self, folder: Path) -> dict[str, Checksum]:
         results = {}
-        for file in sorted(folder.iterdir()):
-            results[file.name] = checksum_of(file_blocks(file))
-            self.attempt.take(file, f"{self.attempt.staged}/{RESULTS}/{file.name}")
+        for name, file in files_by_name(folder).items():
+            results[name] = checksum_of(file_blocks(file))
+            self.attempt.take(file, f"{self.attempt.staged}/{RESULTS}/{name}")
         return results

@@ -3,9 +3,13 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 from floodmark.core.batch.attempt import Attempt, attempt_at
 from floodmark.core.batch.groups import GroupRunner
+from floodmark.core.batch.partitions import files_by_name
 from floodmark.core.changes import retried_states
 from floodmark.core.checksums import checksum_of, fetch
 from floodmark.core.context import Context
@@ -16,7 +20,7 @@ from floodmark.core.plan.reasons import argument
 from floodmark.findings import Finding
 from floodmark.input.compression import content_blocks
 from floodmark.input.reader import InputReader, Question, silent
-from floodmark.jobs.base import Totals
+from floodmark.jobs.base import TableTotals, Totals, UnfitFiles
 from floodmark.records import GroupRecord, Range, Stored
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import file_blocks
@@ -24,6 +28,11 @@ from floodmark.storage.blocks import file_blocks
 
 def recompute(context: Context, history: History) -> Iterator[Finding]:
     retried_states(context, history, Request())
+    with closing(context.job.resume(history.summary)) as job:
+        yield from _recompute(replace(context, job=job), history)
+
+
+def _recompute(context: Context, history: History) -> Iterator[Finding]:
     matched = skipped = 0
     reader, edited = context.reader(), set[str]()
     for record in history.all_groups():
@@ -77,12 +86,34 @@ def _gives_the_same(context: Context, history: History, counts: list[Count], rec
     # No batch has the number 0, so this attempt cannot be committed.
     with attempt_at(context.output, 0) as attempt:
         runner = GroupRunner(context, attempt, None, silent)
+        if isinstance(table := context.job.totals, TableTotals):
+            return _same_tables(table, runner, history, counts, record)
         if context.job.totals:
             again = runner.run(0, counts).partials
             return _checksums(again) == _checksums(record.partials)
         parts = runner.execute([each.source for each in counts]).parts
         stored = [(history.files, each.path) for each in record.parts.values()]
         return _lines((part.storage, part.path) for part in parts) == _lines(stored)
+
+
+def _same_tables(
+    table: TableTotals, runner: GroupRunner, history: History, counts: list[Count], record: GroupRecord
+) -> bool:
+    try:
+        again = runner.run(0, counts)
+    except UnfitFiles:
+        return False
+    pairs = [(runner.partials[name][0].file, record.partials.get(name)) for name in again.partials]
+    if record.parts or not record.partials:
+        pairs += [(runner.packs[again.group], record.by_range)] if again.by_range else []
+    return again.partials.keys() == record.partials.keys() and all(
+        _holds(table, file, stored, history, runner.attempt) for file, stored in pairs
+    )
+
+
+def _holds(table: TableTotals, file: Path, stored: Stored | None, history: History, attempt: Attempt) -> bool:
+    other = stored and fetch(history.files, stored, attempt.new_folder() / "stored")
+    return other is not None and table.same(file, other)
 
 
 def _checksums(files: dict[str, Stored]) -> dict[str, object]:
@@ -113,9 +144,9 @@ def _totals(context: Context, totals: Totals, history: History) -> Iterator[Find
     wrong: list[str] = []
     for name, stored_files in partials.items():
         with attempt_at(context.output, 0) as attempt:
-            results = history.summary.partitions[name].results
-            if not _added_up(totals, history, attempt, name, stored_files).items() <= results.items():
-                wrong += results
+            partition = history.summary.partitions[name]
+            if not _adds_up(totals, history, attempt, name, stored_files):
+                wrong += partition.results or [name]
     for result in wrong:
         remedy = "Make the merge command give the same in steps as at once; then `floodmark redo --all`."
         yield Finding(result, False, f"its partial results add up to something else. {remedy}")
@@ -123,11 +154,14 @@ def _totals(context: Context, totals: Totals, history: History) -> Iterator[Find
         yield Finding("totals", True, "the partial results add up to the results")
 
 
-def _added_up(
-    totals: Totals, history: History, attempt: Attempt, name: str, partials: list[Stored]
-) -> dict[str, object]:
+def _adds_up(totals: Totals, history: History, attempt: Attempt, name: str, partials: list[Stored]) -> bool:
+    partition = history.summary.partitions[name]
     files = [file for each in partials if (file := fetch(history.files, each, attempt.new_folder() / name))]
     total, rendered = attempt.new_folder() / name, attempt.new_folder()
     totals.merge(files, total, None)
+    if isinstance(totals, TableTotals):
+        # Where a query has ties, two results of the same total may differ.
+        return _holds(totals, total, partition.total, history, attempt)
     totals.render(name, total, rendered)
-    return {file.name: checksum_of(file_blocks(file)) for file in rendered.iterdir()}
+    found = {result: checksum_of(file_blocks(file)) for result, file in files_by_name(rendered).items()}
+    return found.items() <= partition.results.items()

@@ -92,6 +92,7 @@ class Counting:
     ) -> None:
         """Only a new cause is news, so that a held log that keeps growing does not fail every run."""
         draft, record = self._draft, self._draft.recorded_file(file.path)
+        cause = Cause.MISMATCH if cause is Cause.UNSOUND and file.verdict.mismatch else cause
         before = draft.content(key).hold
         if before is None and record and record.content and draft.recorded(record.content).end is None:
             before = draft.recorded(record.content).hold
@@ -108,7 +109,7 @@ class Counting:
         draft, key = self._draft, content.id
         # If the old version has turned up under another name, it was rotated and not overwritten.
         old = () if any(draft.content(each).paths for each in content.replaces) else content.replaces
-        if file.verdict.fault and (old or content.hold):
+        if file.verdict.fault and (old or content.hold or file.verdict.mismatch):
             self.hold(key, file, Cause.UNSOUND, file.verdict.fault)
         elif old and self._policy.on_change == "hold":
             adopted = draft.content(old[0]).state is State.ADOPTED

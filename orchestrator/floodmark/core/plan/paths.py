@@ -165,7 +165,7 @@ class Paths:
         known = bool(track and track.content)
         if old.state is State.HELD and old.hold:
             put_back = track is not None and track.id in old.replaces
-            unread = old.end is None or old.hold.cause is Cause.UNSOUND
+            unread = old.end is None or old.hold.cause in (Cause.UNSOUND, Cause.MISMATCH)
             if put_back or unread or not (old.end and old.end.offset):
                 draft.retire(old.id)
         marked = any(related(path, name) and uncompressed(name) != uncompressed(path) for name in old.names)

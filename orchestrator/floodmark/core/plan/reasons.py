@@ -47,6 +47,7 @@ def held(content: Content) -> str:
             f"{detail}. The results keep the old version. "
             f"Put back what was counted and run `{redo}`, or give up those rows with `{redo} --drop-missing`"
         ),
+        Cause.MISMATCH: f"{detail} `{dismiss}` leaves these lines out",
         Cause.DUPLICATE: f"{detail}. `{redo}` counts it too, and `{dismiss}` leaves it out",
     }[content.hold.cause]
 

@@ -75,7 +75,7 @@ class Requests:
         elif not file.verdict.fault:
             reason = "it was corrected" if old else f"batch {content.counted_in} was redone"
             self._counting.replace(key, file, reason, old, asked=True)
-        elif content.counted_in or content.replaces:
+        elif content.counted_in or content.replaces or file.verdict.mismatch:
             draft.identify(key, file, None if content.counted_in else file.end)
             self._counting.hold(key, file, Cause.UNSOUND, file.verdict.fault, asked=True)
         else:

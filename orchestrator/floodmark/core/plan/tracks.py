@@ -195,9 +195,9 @@ class Tracker:
                 self._begin(file, match)
 
     def _is_content(self, file: Inspection) -> bool:
-        """An unsound file is remembered only if it is forgotten, so that it stays out under any name."""
-        unsound = file.verdict.fault and not self._situation.request.forget.names(file.path)
-        return not (unsound or file.verdict.blank)
+        """An unsound file is remembered only if it is held or forgotten, to stay out under any name."""
+        kept = file.verdict.mismatch or self._situation.request.forget.names(file.path)
+        return not ((file.verdict.fault and not kept) or file.verdict.blank)
 
     def _best(self, file: Inspection, keys: Sequence[str]) -> Match | None:
         assert file.end

@@ -5,6 +5,7 @@ from floodmark import Pipeline
 result = Pipeline("interactions", "landing", "out").run()
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from floodmark.core.operations.prune import Pruned
@@ -17,8 +18,11 @@ from floodmark.errors import Busy, FloodmarkError, JobFailed, SettingsError, Tim
 from floodmark.findings import Finding
 from floodmark.pipeline import Pipeline, load
 from floodmark.results.export.outcomes import Exported, ExportFailed
+from floodmark.runner import HookFailed
 
 if TYPE_CHECKING:
+    from floodmark.core.operations.files import FileState, InputFile
+    from floodmark.core.operations.recent import HistoryEntry
     from floodmark.jobs.reviews.best_buys import BestBuys, Buy
 
 __all__ = [
@@ -30,8 +34,12 @@ __all__ = [
     "ExportFailed",
     "Exported",
     "FileOutcome",
+    "FileState",
     "Finding",
     "FloodmarkError",
+    "HistoryEntry",
+    "HookFailed",
+    "InputFile",
     "JobFailed",
     "PassedOver",
     "Pipeline",
@@ -44,11 +52,17 @@ __all__ = [
     "load",
 ]
 
+_ON_FIRST_USE = {
+    "BestBuys": "jobs.reviews.best_buys",
+    "Buy": "jobs.reviews.best_buys",
+    "FileState": "core.operations.files",
+    "HistoryEntry": "core.operations.recent",
+    "InputFile": "core.operations.files",
+}
+"""The module of each type that a run does not need, and so should not spend time importing."""
 
-def __getattr__(name: str) -> type:
-    """Import the reviews job's types on first use, so that other jobs' runs do not load that job."""
-    if name not in ("BestBuys", "Buy"):
+
+def __getattr__(name: str) -> object:
+    if name not in _ON_FIRST_USE:
         raise AttributeError(f"module 'floodmark' has no attribute {name!r}")
-    from floodmark.jobs.reviews import best_buys
-
-    return best_buys.Buy if name == "Buy" else best_buys.BestBuys
+    return getattr(import_module(f"floodmark.{_ON_FIRST_USE[name]}"), name)

@@ -1,12 +1,13 @@
 """The Python API. Each command is one of these methods."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
-from datetime import datetime
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
+from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS
 from floodmark.core.operations.doctor import doctor
@@ -16,26 +17,32 @@ from floodmark.core.operations.verify import Verification, verify
 from floodmark.core.operations.why import Explanation, why
 from floodmark.core.outcomes import RunResult
 from floodmark.core.plan.decisions import Request, Selection
-from floodmark.core.run import note_run, run
-from floodmark.errors import FloodmarkError, LedgerError, SettingsError, missing_extra
+from floodmark.core.run import run
+from floodmark.errors import FloodmarkError, SettingsError, missing_extra
 from floodmark.findings import Finding
 from floodmark.input.reader import Progress, silent
 from floodmark.jobs.registry import jobs_where
 from floodmark.ledger.base import SCRIPT_ROW
 from floodmark.paths import input_path
-from floodmark.results.export.outcomes import Exported, ExportFailed
+from floodmark.results.export.outcomes import Exported
+from floodmark.runner import Runner
 from floodmark.settings.destinations import Destination, anchored_target
 from floodmark.settings.file import DEFAULT_FILE, read_file
 from floodmark.settings.model import read_settings
-from floodmark.settings.values import epoch_ms
+from floodmark.settings.values import day, epoch_ms, one_of, seconds
 from floodmark.storage.blocks import stored_blocks
 from floodmark.wiring import connect, inside
 
 if TYPE_CHECKING:
-    from floodmark import BestBuys
+    import threading
+
+    from floodmark import BestBuys, HistoryEntry, InputFile
     from floodmark.results.export.exporter import Exporter
+    from floodmark.watcher import Watched
 
 Place = str | os.PathLike[str]
+Day = date | str | None
+T = TypeVar("T")
 
 
 class Pipeline:
@@ -47,7 +54,7 @@ class Pipeline:
     def __init__(
         self,
         job: str | Mapping[str, object],
-        input: Place | Sequence[Place],
+        input: Place | Sequence[Place] | Mapping[str, object],
         output: Place,
         *,
         name: str | None = None,
@@ -68,6 +75,7 @@ class Pipeline:
     def _set_up(self, table: Mapping[str, object], name: str | None, base: Place) -> None:
         if name is not None and not (name.isprintable() and 0 < len(name) <= 200):
             raise SettingsError(f"A pipeline's name is 1 to 200 printable characters; found {name!r}.")
+        self._given_name = name
         folder = self._base = Path(base).absolute()
         self._settings = read_settings(table, folder, f"pipeline {name}" if name else "settings")
         try:
@@ -105,50 +113,51 @@ class Pipeline:
         request = Request(accept_change=accept_change)
         if dry_run:
             return self._ask(request, True, progress)
-        with self._held():
-            try:
-                result = run(self._context, request, progress=progress)
-            except LedgerError:
-                raise
-            except FloodmarkError as error:
-                note_run(self._context, error.exit_code, str(error))
-                # Its earlier batches stay committed, however often the later ones fail.
-                if self._exporter and not isinstance(error, SettingsError):
-                    with suppress(FloodmarkError):
-                        self._exporter.catch_up(progress)
-                raise
-            self._export_after(result, progress)
-            note_run(self._context, result.exit_code)
-            return result
+        return self._runner(self._context).run(request, progress)
+
+    def watch(
+        self, *, interval: float | str = 60, stop: "threading.Event | None" = None
+    ) -> Generator[RunResult | FloodmarkError, None, None]:
+        """Run whenever a local file arrives, and at each `interval`. Yields each run's result or failure.
+
+        It ends when `stop` is set, or when the generator is closed.
+        """
+        from floodmark.watcher import watch
+
+        with closing(watch([watched(self)], _read("--interval", seconds, interval), stop)) as runs:
+            yield from (outcome for _, outcome in runs)
 
     def redo(
         self,
         *paths: Place,
         batches: Iterable[int] = (),
         everything: bool = False,
+        from_date: Day = None,
+        to_date: Day = None,
         keep_old: bool = False,
         drop_missing: bool = False,
         dry_run: bool = False,
         progress: Progress = silent,
     ) -> RunResult:
         """Withdraw what some files added, and process them again as they are now."""
-        chosen = self._select(paths, batches, everything)
-        return self._ask(
-            Request(redo=chosen, keep_old=keep_old, drop_missing=drop_missing), dry_run, progress
-        )
+        chosen, context = self._select_or_date(paths, list(batches), everything, from_date, to_date)
+        request = Request(redo=chosen, keep_old=keep_old, drop_missing=drop_missing)
+        return self._ask(request, dry_run, progress, context)
 
     def forget(
         self,
         *paths: Place,
         batches: Iterable[int] = (),
         everything: bool = False,
+        from_date: Day = None,
+        to_date: Day = None,
         drop_missing: bool = False,
         dry_run: bool = False,
         progress: Progress = silent,
     ) -> RunResult:
         """Withdraw what some files added, and leave them out until they change."""
-        chosen = self._select(paths, batches, everything)
-        return self._ask(Request(forget=chosen, drop_missing=drop_missing), dry_run, progress)
+        chosen, context = self._select_or_date(paths, list(batches), everything, from_date, to_date)
+        return self._ask(Request(forget=chosen, drop_missing=drop_missing), dry_run, progress, context)
 
     def dismiss(self, *paths: Place, dry_run: bool = False) -> RunResult:
         """Take held, lost, quarantined or duplicate files off the list in `status`. No result changes."""
@@ -158,15 +167,28 @@ class Pipeline:
 
     def adopt(self, before: datetime | str | int | None = None, *, dry_run: bool = False) -> RunResult:
         """Record older files as processed elsewhere: by default, those that a watermark script has passed."""
-        try:
-            until = self._script_watermark() if before is None else epoch_ms(before) - 1
-        except ValueError as error:
-            raise SettingsError(f"--before: {error}") from None
+        until = self._script_watermark() if before is None else _read("--before", epoch_ms, before) - 1
         return self._ask(Request(adopt_until_ms=until), dry_run, silent)
 
     def status(self) -> Status:
         with self._held(lock=False):
             return status(self._context)
+
+    def history(self, limit: int = 20, *, failed: bool = False) -> list["HistoryEntry"]:
+        """The most recent batches and failed runs, or with `failed` only the latter. The newest is last."""
+        from floodmark.core.operations.recent import recent
+
+        with self._held(lock=False):
+            return recent(self._context, limit, failed=failed)
+
+    def files(self, *states: str, older_than: float | str | None = None) -> list["InputFile"]:
+        """The input files that are in one of these states, or else all. `older_than` is a duration."""
+        from floodmark.core.operations.files import FileState, files
+
+        wanted = [_read("state", one_of(*FileState), state) for state in states]
+        age = None if older_than is None else _read("--older-than", seconds, older_than)
+        with self._held(lock=False):
+            return [file for file in files(self._context, age) if not wanted or file.state in wanted]
 
     def why(self, *paths: Place) -> list[Explanation]:
         with self._held(lock=False):
@@ -244,25 +266,21 @@ class Pipeline:
         """The bytes of a file in `results/`, in blocks."""
         return stored_blocks(self._context.output, f"{RESULTS}/{name}")
 
-    def _ask(self, request: Request, dry_run: bool, progress: Progress) -> RunResult:
-        with self._held(lock=not dry_run):
-            result = run(self._context, request, dry_run=dry_run, progress=progress)
-            if not dry_run:
-                self._export_after(result, progress)
-            return result
+    def _ask(
+        self, request: Request, dry_run: bool, progress: Progress, context: Context | None = None
+    ) -> RunResult:
+        if not dry_run:
+            return self._runner(context or self._context).ask(request, progress)
+        with self._held(lock=False):
+            return run(context or self._context, request, dry_run=True, progress=progress)
+
+    def _runner(self, context: Context) -> Runner:
+        return Runner(context, self._settings, self._base, self._exporter)
 
     def _export_to(self, destinations: list[Destination]) -> "Exporter":
         from floodmark.results.export.exporter import Exporter
 
         return Exporter(self._context, self._settings, destinations)
-
-    def _export_after(self, result: RunResult, progress: Progress) -> None:
-        try:
-            if self._exporter:
-                self._exporter.catch_up(progress)
-        except FloodmarkError as error:
-            note_run(self._context, error.exit_code, str(error))
-            raise ExportFailed(error, result) from None
 
     @contextmanager
     def _held(self, *, lock: bool = True) -> Iterator[None]:
@@ -276,6 +294,18 @@ class Pipeline:
         if chosen := Selection(inner, frozenset(batches), everything):
             return chosen
         raise SettingsError("Name some files or folders, or give --batch N or --all.")
+
+    def _select_or_date(
+        self, paths: Sequence[Place], batches: Sequence[int], everything: bool, first: Day, last: Day
+    ) -> tuple[Selection, Context]:
+        if first is None and last is None:
+            return self._select(paths, batches, everything), self._context
+        if paths or batches or everything:
+            raise SettingsError("--from and --to choose the files. Give no path, --batch or --all with them.")
+        from floodmark.core.operations.backfill import backfill
+
+        with self._held(lock=False):
+            return backfill(self._context, _read("--from", day, first), _read("--to", day, last))
 
     def _script_watermark(self) -> int:
         with self._held(lock=False):
@@ -294,6 +324,21 @@ def load(file: Place = DEFAULT_FILE) -> dict[str, Pipeline]:
     pipelines = {name: Pipeline.from_table(found.table(name), name, found.base) for name in found.pipelines}
     check_outputs(pipelines.values())
     return pipelines
+
+
+def watched(pipeline: Pipeline) -> "Watched":
+    """The pipeline as `floodmark.watcher` takes it."""
+    from floodmark.watcher import Watched
+
+    settings, name, base = pipeline._settings, pipeline._given_name, pipeline._base
+    return Watched(pipeline._context, lambda: Runner.connected(settings, name, base))
+
+
+def _read(name: str, reader: Callable[[object], T], value: object) -> T:
+    try:
+        return reader(value)
+    except ValueError as error:
+        raise SettingsError(f"{name}: {error}") from None
 
 
 def check_outputs(pipelines: Iterable[Pipeline]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from floodmark.cli.options import dry_run_option, json_option, pipeline_command, verbose_option
-from floodmark.cli.withdrawal import all_option, batch_option, drop_option, withdraw
+from floodmark.cli.withdrawal import all_option, batch_option, drop_option, from_option, to_option, withdraw
 from floodmark.pipeline import Pipeline
 
 
@@ -13,6 +13,8 @@ from floodmark.pipeline import Pipeline
 @click.argument("paths", nargs=-1, metavar="[PIPELINE] [PATH]...")
 @batch_option
 @all_option
+@from_option
+@to_option
 @drop_option
 @dry_run_option
 @json_option
@@ -22,5 +24,6 @@ def forget(**arguments: Any) -> None:
 
     \b
       floodmark forget test-data.log
+      floodmark forget --to 2013-12-31
     """
     withdraw(Pipeline.forget, **arguments)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from floodmark.cli.options import dry_run_option, json_option, pipeline_command, verbose_option
-from floodmark.cli.withdrawal import all_option, batch_option, drop_option, withdraw
+from floodmark.cli.withdrawal import all_option, batch_option, drop_option, from_option, to_option, withdraw
 from floodmark.pipeline import Pipeline
 
 
@@ -13,6 +13,8 @@ from floodmark.pipeline import Pipeline
 @click.argument("paths", nargs=-1, metavar="[PIPELINE] [PATH]...")
 @batch_option
 @all_option
+@from_option
+@to_option
 @click.option("--keep-old", is_flag=True, help="An overwritten file is new data: count both versions.")
 @drop_option
 @dry_run_option
@@ -23,6 +25,7 @@ def redo(**arguments: Any) -> None:
 
     \b
       floodmark redo 2014-01-17.log
+      floodmark redo --from 2014-01-15 --to 2014-01-17
       floodmark redo --all --dry-run
     """
     withdraw(Pipeline.redo, **arguments)

@@ -59,7 +59,10 @@ def _print_status(now: Status, failures: list[str]) -> None:
     ended = f"{moment(last.ended_ms)}, exit {last.exit_code}" if last else "none on record"
     backlog = f"{plural(now.backlog_files, 'file')}, {bytes_shown(now.backlog_bytes)}"
     say(f"{now.pipeline}: {now.input} -> {now.output}")
-    say(f"  last run     {ended}" + (f": {last.error.splitlines()[0]}" if last and last.error else ""))
+    cause = last.error.expandtabs().split("\n") if last and last.error else []
+    say(f"  last run     {': '.join([ended, *cause[:1]])}")
+    for line in cause[1:]:
+        say(f"               {line}")
     say(f"  counted      {plural(now.counted_files, 'file')} in {plural(now.batches, 'batch')}")
     say(
         f"  watermark    {f'{moment(now.watermark_ms)} ({now.watermark_ms})' if now.watermark_ms else 'none'}"
@@ -73,5 +76,7 @@ def _print_status(now: Status, failures: list[str]) -> None:
         say(f"  {title:<12} {plural(len(troubles), 'file')}")
         for trouble in troubles:
             say(f"    {trouble.path}: {trouble.reason}", colour="yellow")
+    for number, note in enumerate(now.job_notes):
+        say(f"  {'' if number else 'job':<12} {note}")
     for failure in failures:
         say(f"  FAIL  {failure}", colour="red")

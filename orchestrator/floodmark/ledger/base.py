@@ -23,7 +23,7 @@ class Entry(Struct, frozen=True, order=True, gc=False):
 
 
 class Ledger(Protocol):
-    """One pipeline's index. All but the last run can be rebuilt from the manifests.
+    """One pipeline's index. All but its notes of how runs ended can be rebuilt from the manifests.
 
     Making one connects to nothing, and reading one that does not exist finds it empty and creates
     nothing. Every failure raises LedgerError.

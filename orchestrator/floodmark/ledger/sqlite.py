@@ -176,6 +176,9 @@ class SqliteLedger:
 
     def _entries(self, condition: str, *values: object) -> list[Entry]:
         with self._translated():
+            if (db := self._existing()) and self._version(db) < VERSION:
+                # Format 1 has no such table, and only a write adds it.
+                return []
             found = self._select(f"SELECT key, member, batch, value FROM entries WHERE {condition}", *values)
             return [Entry(key.decode(), member, batch, value) for key, member, batch, value in found]
 

@@ -1,6 +1,7 @@
 """How a pipeline stands. It lists the input, but reads no file and writes nothing."""
 
 import time
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from floodmark.core.history import History
 from floodmark.core.listing import list_input
 from floodmark.core.plan import reasons
 from floodmark.errors import StorageError
-from floodmark.records import LastRun, State
+from floodmark.records import Content, FileRecord, LastRun, State
 
 
 class Trouble(Struct, frozen=True, order=True):
@@ -37,6 +38,8 @@ class Status(Struct, frozen=True, kw_only=True):
     """Counted, though they repeat another file. They do not fail a check."""
     input_error: str = ""
     """Why the backlog is unknown."""
+    job_notes: list[str] = []
+    """What the job says of how it works, in whole sentences."""
 
     def failures(self, max_age: float | None = None) -> list[str]:
         """Why runs are not keeping up. `max_age` is in seconds."""
@@ -79,18 +82,25 @@ def status(context: Context) -> Status:
         + sum(record.state is State.COUNTED for record in inputs.files.values()),
         backlog_files=len(backlog),
         backlog_bytes=sum(file.size for file in backlog),
-        held=sorted(
-            Trouble(each.path, each.hold.batch, reasons.held(each)) for each in contents if each.hold
-        ),
-        quarantined=sorted(
-            Trouble(record.path, record.batch, record.reason)
-            for record in inputs.files.values()
-            if record.state is State.QUARANTINED and not record.gone
-        ),
+        held=held_among(contents),
+        quarantined=quarantined_among(inputs.files.values()),
         duplicates=sorted(
             Trouble(each.path, each.counted_in, reasons.counted_twice(each))
             for each in contents
             if each.duplicate and each.counted_in
         ),
         input_error=error,
+        job_notes=context.job.resume(history.summary).describe(),
+    )
+
+
+def held_among(contents: Iterable[Content]) -> list[Trouble]:
+    return sorted(Trouble(each.path, each.hold.batch, reasons.held(each)) for each in contents if each.hold)
+
+
+def quarantined_among(records: Iterable[FileRecord]) -> list[Trouble]:
+    return sorted(
+        Trouble(record.path, record.batch, record.reason)
+        for record in records
+        if record.state is State.QUARANTINED and not record.gone
     )

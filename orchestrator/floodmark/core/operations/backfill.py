@@ -1,0 +1,26 @@
+"""What `redo` and `forget` take for `--from` and `--to`."""
+
+from dataclasses import replace
+from datetime import date
+
+from floodmark.core.context import Context
+from floodmark.core.history import History
+from floodmark.core.listing import list_input
+from floodmark.core.plan.decisions import Selection
+from floodmark.errors import SettingsError
+from floodmark.input.days import of_days
+
+
+def backfill(context: Context, first: date | None, last: date | None) -> tuple[Selection, Context]:
+    """The files of these days, and a context that lists them even if they are outside the window."""
+    paths, scope = of_days(context.scope, first, last)
+    wider = replace(context, scope=scope)
+    history = History(context.output, context.ledger, repair=False)
+    if not (
+        any(map(paths.matches, history.inputs().files)) or any(map(paths.matches, list_input(wider, history)))
+    ):
+        days = " ".join(f"{word} {day}" for word, day in (("from", first), ("up to", last)) if day)
+        raise SettingsError(
+            f"No file of the days {days} is in {context.input.url}, or on record. Correct --from and --to."
+        )
+    return Selection(matches=paths.matches), wider

@@ -1,0 +1,214 @@
+"""The state of each file that is in the input now.
+
+The counted files may be handed to `rm`. So a file is called counted only on proof: it is as a run last saw
+it, the ranges in the results cover all of its content, and the job rejected none of their lines.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from msgspec import Struct
+
+from floodmark.core.context import Context
+from floodmark.core.history import History
+from floodmark.core.listing import list_input
+from floodmark.core.operations.rejected import Rejected
+from floodmark.core.plan import reasons
+from floodmark.errors import Unreadable
+from floodmark.input import zips
+from floodmark.input.compression import content_blocks, most_content
+from floodmark.input.days import without_window
+from floodmark.input.digests import agree
+from floodmark.input.reader import Wait
+from floodmark.records import Content, FileRecord, State
+from floodmark.storage.base import FileInfo
+from floodmark.storage.blocks import stored_range
+
+_LINE_BREAK = 2
+_END_OF_ZIP = b"PK\x05\x06"
+
+
+class FileState(StrEnum):
+    """Each is graver than those before it, and a zip archive has the gravest of its members'."""
+
+    COUNTED = "counted"
+    BAD_LINES = "bad-lines"
+    """All of it went through the job, which rejected some lines."""
+    LEFT_OUT = "left-out"
+    """Some or all of it does not count, and no run will change that."""
+    WAITING = "waiting"
+    QUARANTINED = "quarantined"
+    HELD = "held"
+
+
+class InputFile(Struct, frozen=True, kw_only=True):
+    pipeline: str
+    path: str
+    """Relative to the input, as other commands show it."""
+    location: str
+    """For other programs: an absolute path as `os.fsdecode` would give it, or a URL."""
+    state: FileState
+    reason: str
+    size: int
+    mtime_ms: int
+
+
+_Verdict = tuple[FileState, str]
+
+
+def files(context: Context, older_than: float | None) -> list[InputFile]:
+    """Days that have left a window are listed too, since those are the files that one wants to clear away."""
+    history = History(context.output, context.ledger, repair=False)
+    listing = list_input(replace(context, scope=without_window(context.scope)), history)
+    # The listing repeats what a closed folder held when it was last seen, which proves nothing now.
+    closed = tuple(path for path in listing if path.endswith("/"))
+    newest_ms = None if older_than is None else (time.time() - older_than) * 1000
+    chosen = [
+        info
+        for path, info in listing.items()
+        if (path in closed or not path.startswith(closed))
+        and (newest_ms is None or info.mtime_ms < newest_ms)
+    ]
+    judge = _Judge(context, history, Rejected(history, context.job.results.rejects_folder))
+    verdicts = {info.path: judge.file(info) for info in chosen}
+    # HDFS lists a file that is being written with the length that it had some time ago.
+    done = [info for info in chosen if verdicts[info.path][0] in (FileState.COUNTED, FileState.BAD_LINES)]
+    for path, cause in context.reader().waiting(done).items():
+        if cause is Wait.OPEN:
+            verdicts[path] = FileState.WAITING, str(cause)
+    found = []
+    for info, members in sorted(_stored_files(context, chosen).items()):
+        state, reason = judge.archive(info, members, verdicts) if members else verdicts[info.path]
+        local = context.input.local_path(info.path)
+        found.append(
+            InputFile(
+                pipeline=context.name,
+                path=info.path,
+                location=str(local) if local else f"{context.input.url}/{info.path}",
+                state=state,
+                reason=reason,
+                size=info.size,
+                mtime_ms=info.mtime_ms,
+            )
+        )
+    return found
+
+
+def _stored_files(context: Context, listed: Collection[FileInfo]) -> dict[FileInfo, list[FileInfo]]:
+    """Each file that can be deleted or moved, with its members if it is a zip archive."""
+    found: dict[FileInfo, list[FileInfo]] = {}
+    members = defaultdict(list)
+    archives: dict[str, FileInfo | None] = {}
+    for info in listed:
+        for folder in _zip_folders(info.path):
+            if folder not in archives:
+                archives[folder] = context.input.stat(folder)
+            if archive := archives[folder]:
+                members[archive].append(info)
+                break
+        else:
+            found[info] = []
+    return found | members
+
+
+def _zip_folders(path: str) -> Iterator[str]:
+    """The folders above a path that are named like an archive, the outermost first."""
+    names = path.split("/") if zips.may_be_member(path) else []
+    return ("/".join(names[: depth + 1]) for depth, name in enumerate(names[:-1]) if zips.is_zip(name))
+
+
+@dataclass(frozen=True)
+class _Judge:
+    context: Context
+    history: History
+    rejected: Rejected
+
+    def file(self, info: FileInfo) -> _Verdict:
+        inputs = self.history.inputs()
+        record = inputs.files.get(info.path)
+        content = inputs.contents[record.content] if record and record.content else None
+        if content and content.hold and info.path in content.paths:
+            return FileState.HELD, reasons.held(content)
+        if record and record.seen == info and info.path not in self.history.summary.unfinished:
+            verdict = self._with_content(record, content) if content else _without_content(record)
+            # A file that has come back into the listing is decided about again.
+            if not record.gone or verdict[0] is FileState.COUNTED or self.context.scope.ignores(info.path):
+                return verdict
+        if rule := self.context.scope.ignores(info.path):
+            return FileState.LEFT_OUT, rule
+        if record and record.seen == info and not record.gone:
+            return FileState.WAITING, str(Wait.UNFINISHED)
+        return FileState.WAITING, "it has changed since the last run" if record else "no run has taken it yet"
+
+    def archive(self, info: FileInfo, listed: list[FileInfo], verdicts: Mapping[str, _Verdict]) -> _Verdict:
+        gravest = max(listed, key=lambda member: list(FileState).index(verdicts[member.path][0]))
+        state, reason = verdicts[gravest.path]
+        if state in (FileState.COUNTED, FileState.BAD_LINES):
+            try:
+                if beyond := self._beyond_members(info, listed):
+                    return beyond
+            except Unreadable as error:
+                return FileState.WAITING, str(error)
+        return state, reason and f"{gravest.path}: {reason}"
+
+    def _beyond_members(self, info: FileInfo, listed: list[FileInfo]) -> _Verdict | None:
+        """What an archive holds apart from the members that were listed."""
+        source = self.context.input
+        members = zips.members_in(source, info.path, info.size, most_content(info.size))
+        now = {zips.describe(info, name, member) for name, member in members.items()}
+        if not now.issuperset(listed):
+            return FileState.WAITING, "it has just changed"
+        if others := sorted(member.path for member in now.difference(listed) if member.size):
+            return FileState.LEFT_OUT, f"{others[0]} is ignored: {self.context.scope.ignores(others[0])}"
+        # Of two archives joined with `cat`, only the last is read. Entries of folders may come first.
+        start = min(member.header_offset for member in members.values())
+        before = b"".join(stored_range(source, info.path, 0, min(start, 1 << 20))) if start else b""
+        if before and (len(before) < start or _END_OF_ZIP in before or not before.startswith(b"PK")):
+            return FileState.LEFT_OUT, "it holds other data before its members"
+        return None
+
+    def _with_content(self, record: FileRecord, content: Content) -> _Verdict:
+        groups = self.history.groups_of(content)
+        ranges = sorted(
+            (each for group in groups for each in group.ranges if each.content == content.id),
+            key=lambda each: each.start,
+        )
+        if not (ranges and record.end):
+            return FileState.LEFT_OUT, f"it was {content.state}"
+        # A shorter copy is matched at a few points only, which do not vouch for the bytes after the last.
+        if not any(end and agree(record.end, end) for end in (content.end, *(each.end for each in ranges))):
+            if content.end and record.end.offset > content.end.offset:
+                return FileState.LEFT_OUT, "its last bytes are not counted"
+            return FileState.LEFT_OUT, f"it seems to be a part of {content.path}, but was not counted itself"
+        length, reached = record.end.offset, 0
+        for start, stop in [*((each.start, each.end.offset) for each in ranges), (length, length)]:
+            if reached < (until := min(start, length)) and not self._is_line_break(
+                record.seen, reached, until
+            ):
+                return FileState.LEFT_OUT, f"its bytes {reached:,} to {until:,} are not counted"
+            reached = max(reached, stop)
+        for group in groups:
+            if self.rejected.has_lines_of(content, group):
+                return FileState.BAD_LINES, f"batch {group.group.batch} rejected some of its lines"
+        return FileState.COUNTED, ""
+
+    def _is_line_break(self, info: FileInfo, start: int, stop: int) -> bool:
+        """A line break that is written after its line was counted lies between two ranges."""
+        if stop - start > _LINE_BREAK:
+            return False
+        try:
+            gap = b"".join(content_blocks(self.context.input, info.path, info.size, start, stop))
+        except Unreadable:
+            return False
+        return gap in (b"\n", b"\r", b"\r\n")
+
+
+def _without_content(record: FileRecord) -> _Verdict:
+    if record.state is State.COUNTED:
+        return FileState.COUNTED, "it holds no rows"
+    if record.state is State.QUARANTINED:
+        return FileState.QUARANTINED, record.reason
+    return FileState.LEFT_OUT, f"it was {record.state}"

@@ -1,0 +1,96 @@
+"""The recent batches and failed runs, which `floodmark history` lists."""
+
+from heapq import merge
+
+from msgspec import Struct
+
+from floodmark.core import format1
+from floodmark.core.context import Context
+from floodmark.core.history import History
+from floodmark.core.manifests import read_stored
+from floodmark.core.operations.failures import FailedRun, FailureLog
+from floodmark.core.operations.status import Trouble, held_among, quarantined_among
+from floodmark.errors import SettingsError
+from floodmark.records import Manifest
+
+
+class HistoryEntry(Struct, frozen=True, kw_only=True):
+    """A batch, or a run that failed."""
+
+    pipeline: str
+    batch: int | None = None
+    """None for a failed run."""
+    ended_ms: int
+    duration_ms: int | None = None
+    """None for a batch of a version that did not record it."""
+    files: int = 0
+    """How many went through the job, whole or in part."""
+    bytes: int = 0
+    """The stored size of what went through the job."""
+    other_files: int = 0
+    """How many more it decided about: those that were moved, deleted, forgotten, adopted or held."""
+    withdrew: bool = False
+    """Whether it took something out of the results."""
+    held: list[Trouble] = []
+    quarantined: list[Trouble] = []
+    exit_code: int | None = None
+    """None for a batch."""
+    error: str = ""
+
+
+def recent(context: Context, limit: int, *, failed: bool) -> list[HistoryEntry]:
+    """The oldest first. With `failed`, the batches are left out."""
+    if limit < 1:
+        raise SettingsError(f"--limit must be 1 or more; found {limit}.")
+    entries = [_failure(context.name, run) for run in FailureLog(context).all()]
+    batches: list[HistoryEntry] = []
+    if not failed:
+        history = History(context.output, context.ledger, repair=False)
+        for number in range(max(0, history.batch - limit) + 1, history.batch + 1):
+            batches.append(_batch(context.name, read_stored(history.files, number)))
+    # Merging keeps the batches in the order of their numbers, even if the clock was set back.
+    return list(merge(batches, entries, key=lambda entry: entry.ended_ms))[-limit:]
+
+
+def _failure(pipeline: str, run: FailedRun) -> HistoryEntry:
+    return HistoryEntry(
+        pipeline=pipeline,
+        ended_ms=run.ended_ms,
+        duration_ms=max(0, run.ended_ms - run.started_ms),
+        exit_code=run.exit_code,
+        error=run.error,
+    )
+
+
+def _batch(pipeline: str, manifest: Manifest | format1.Manifest) -> HistoryEntry:
+    if isinstance(manifest, format1.Manifest):
+        return _old_batch(pipeline, manifest)
+    own = [record for record in manifest.groups if record.group.batch == manifest.batch]
+    contents = {each.content for record in own for each in record.ranges}
+    counted = contents.intersection(record.content for record in manifest.files)
+    stopped = manifest.files if manifest.stopped else ()
+    return HistoryEntry(
+        pipeline=pipeline,
+        batch=manifest.batch,
+        ended_ms=manifest.written_ms,
+        duration_ms=max(0, manifest.written_ms - manifest.started_ms) if manifest.started_ms else None,
+        files=len(contents),
+        bytes=sum(record.size for record in own),
+        other_files=len(manifest.files) - len(counted),
+        withdrew=bool(manifest.withdraws) or len(own) < len(manifest.groups),
+        held=[each for each in held_among(manifest.contents) if each.batch == manifest.batch],
+        quarantined=quarantined_among(stopped),
+    )
+
+
+def _old_batch(pipeline: str, manifest: format1.Manifest) -> HistoryEntry:
+    files = sum(group.files for group in manifest.groups)
+    return HistoryEntry(
+        pipeline=pipeline,
+        batch=manifest.batch,
+        ended_ms=manifest.written_ms,
+        files=files,
+        bytes=sum(group.size for group in manifest.groups),
+        other_files=max(0, len(manifest.rows) - files),
+        withdrew=bool(manifest.withdraws),
+    )

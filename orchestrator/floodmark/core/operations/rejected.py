@@ -1,0 +1,54 @@
+"""Which contents had lines rejected. Only the bad lines that each batch keeps can tell."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from floodmark.core.history import History
+from floodmark.core.layout import REJECTED, batch_folder
+from floodmark.core.plan import reasons
+from floodmark.errors import Missing, Unreadable
+from floodmark.records import Content, Group, GroupRecord
+from floodmark.storage.blocks import in_whole_lines, stored_blocks
+from floodmark_streaming.rejects import escape
+
+# Whether half a line counts by now is known from the ranges.
+_HALF_LINES = (reasons.UNFINISHED.encode(), reasons.CONTINUED.encode())
+_UNTRACED = b""
+
+
+@dataclass
+class Rejected:
+    history: History
+    folder: str
+    """The subfolder of `results/` for bad lines, if the job writes them there."""
+    _contents: dict[Group, set[str]] = field(default_factory=dict)
+
+    def has_lines_of(self, content: Content, group: GroupRecord) -> bool:
+        if group.group not in self._contents:
+            self._contents[group.group] = self._contents_in(group)
+        return content.id in self._contents[group.group]
+
+    def _contents_in(self, group: GroupRecord) -> set[str]:
+        """A line that cannot be traced to one file may be that of any."""
+        paths, everything = set(self._paths_in(group)), {each.content for each in group.ranges}
+        if not paths:
+            return set()
+        # The lines have the paths that the files had then.
+        held_then = defaultdict(set)
+        for record in self.history.manifest(group.group.batch).files:
+            held_then[escape(record.path.encode())].add(record.content)
+        return {key for path in paths for key in held_then.get(path, everything)}
+
+    def _paths_in(self, group: GroupRecord) -> Iterator[bytes]:
+        files = self.history.files
+        shared = f"{batch_folder(group.group.batch)}/{REJECTED}"
+        own = [part.path for name, part in group.parts.items() if name.startswith(f"{self.folder}/")]
+        for file in (shared, *own):
+            try:
+                for block in in_whole_lines(stored_blocks(files, file)):
+                    rows = (line.split(b"\t", 2) for line in block.split(b"\n")[:-1])
+                    yield from (row[0] for row in rows if not (row[1:] and row[1] in _HALF_LINES))
+            except Unreadable as error:
+                if not (file == shared and isinstance(error, Missing)):
+                    yield _UNTRACED

@@ -1,0 +1,22 @@
+"""Small files at the top of the output folder that are rewritten whole, and that no result depends on."""
+
+from floodmark.errors import Missing, StorageError, Unreadable
+from floodmark.storage.base import Storage
+from floodmark.storage.blocks import stored_blocks
+
+
+def read_small(output: Storage, name: str) -> bytes:
+    """Empty if the file is missing."""
+    try:
+        return b"".join(stored_blocks(output, name))
+    except Missing:
+        return b""
+    except Unreadable as error:
+        raise StorageError(f"Cannot read {output.url}/{name}: {error}") from error
+
+
+def replace_small(output: Storage, name: str, text: bytes) -> None:
+    """A crash leaves the old text or the new one."""
+    draft = f".{name}.draft"
+    output.write(draft, [text])
+    output.move(draft, name)

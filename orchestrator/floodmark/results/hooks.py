@@ -1,0 +1,123 @@
+"""The hooks `after_commit` and `on_attention`: shell commands that get one line of JSON on stdin.
+
+What a hook is told comes from the manifests and the failure log, never from the memory of a run. After it
+has succeeded, `hooks.json` notes how far it has heard. So a crash or a failure at any point can only make
+it hear of something again, and never miss it.
+"""
+
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from floodmark import logs
+from floodmark.core.context import Context
+from floodmark.core.history import History
+from floodmark.core.layout import RESULTS
+from floodmark.core.operations.failures import FailureLog
+from floodmark.core.operations.small_files import read_small, replace_small
+from floodmark.core.operations.status import Trouble, held_among, quarantined_among
+from floodmark.engines.processes import Group, shell
+from floodmark.errors import EngineError, FloodmarkError, TimedOut
+from floodmark.records import Head
+
+FILE = "hooks.json"
+
+
+@dataclass(frozen=True)
+class Hook:
+    setting: str
+    command: str
+    folder: Path
+    context: Context
+
+    def call(self, event: str, **facts: object) -> None:
+        context = self.context
+        message = {"event": event, "pipeline": context.name, "output": context.output.url, **facts}
+        deadline = time.monotonic() + context.timeout if context.timeout else None
+        # The messages leave out the command, since a webhook's URL is a secret.
+        try:
+            # From a file, the command may read as little as it likes, and floodmark never waits on a pipe.
+            with logs.stage(self.setting), tempfile.TemporaryFile() as stdin, Group(deadline) as group:
+                stdin.write(msgspec.json.encode(message) + b"\n")
+                stdin.seek(0)
+                child = group.start(shell(self.command), cwd=self.folder, stdin=stdin)
+                status = child.wait()
+        except TimedOut:
+            raise FloodmarkError(f"The hook `{self.setting}` was stopped at `timeout`.") from None
+        except (EngineError, OSError) as error:
+            raise FloodmarkError(f"The hook `{self.setting}` cannot run in {self.folder}: {error}") from None
+        if status:
+            how = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
+            said = f":\n{child.stderr}" if child.stderr else "."
+            raise FloodmarkError(f"The hook `{self.setting}` {how}{said}")
+
+    def heard_until(self, history: History) -> int:
+        """The last batch that it has heard of. It starts over if a restore has replaced that batch."""
+        head = self._heads().get(self.setting)
+        stands = head and 0 < head.batch <= history.batch and history.manifest(head.batch).head == head
+        return head.batch if head and stands else 0
+
+    def note_heard(self, history: History) -> None:
+        assert history.newest
+        heads = self._heads() | {self.setting: history.newest.head}
+        replace_small(self.context.output, FILE, msgspec.json.encode(heads))
+
+    def _heads(self) -> dict[str, Head]:
+        try:
+            return msgspec.json.decode(read_small(self.context.output, FILE) or b"{}", type=dict[str, Head])
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return {}
+
+
+def tell_of_commits(hook: Hook) -> None:
+    # A batch that a failed run left half applied is finished first, so that its result files are in place.
+    history = History(hook.context.output, hook.context.ledger, repair=True)
+    first = hook.heard_until(history) + 1
+    if first > history.batch:
+        return
+    in_place: dict[str, bool] = {}
+    for manifest in history.manifests(first):
+        in_place |= dict.fromkeys(manifest.retracts, False) | dict.fromkeys(manifest.publishes, True)
+    hook.call(
+        "commit",
+        batches=list(range(first, history.batch + 1)),
+        results=f"{hook.context.output.url}/{RESULTS}",
+        published=sorted(name for name, there in in_place.items() if there),
+        withdrawn=sorted(name for name, there in in_place.items() if not there),
+    )
+    hook.note_heard(history)
+
+
+def tell_of_trouble(hook: Hook, log: FailureLog, *, run_failed: bool) -> None:
+    """A failure is told even if the history cannot be read, since that may be the failure."""
+    failures, history = log.pending(), None
+    held: list[Trouble] = []
+    quarantined: list[Trouble] = []
+    with suppress(*[FloodmarkError] * run_failed):
+        if log.ledger_works:
+            found = History(hook.context.output, hook.context.ledger, repair=False)
+            if (heard := hook.heard_until(found)) < found.batch:
+                (held, quarantined), history = _stopped_since(found, heard), found
+    if failures or held or quarantined:
+        told = [
+            {"ended_ms": run.ended_ms, "exit_code": run.exit_code, "error": run.error} for run in failures
+        ]
+        hook.call("attention", failures=told, held=held, quarantined=quarantined)
+    log.mark_heard(failures)
+    if history:
+        hook.note_heard(history)
+
+
+def _stopped_since(history: History, batch: int) -> tuple[list[Trouble], list[Trouble]]:
+    """The files that later batches held and quarantined, and that nobody has dealt with yet."""
+    if batch and not any(manifest.stopped for manifest in history.manifests(batch + 1)):
+        return [], []
+    inputs = history.inputs()
+    return (
+        [each for each in held_among(inputs.contents.values()) if each.batch > batch],
+        [each for each in quarantined_among(inputs.files.values()) if each.batch > batch],
+    )

@@ -1,0 +1,137 @@
+"""A run with all that surrounds it: the lock, the export, the hooks, and the note of how it ended.
+
+The hooks and the failure log are imported on first use, so that a plain idle run does not load them.
+"""
+
+import time
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from floodmark.core.context import Context
+from floodmark.core.outcomes import RunResult
+from floodmark.core.plan.decisions import Request
+from floodmark.core.run import note_run, run
+from floodmark.errors import Busy, FloodmarkError, LedgerError, SettingsError
+from floodmark.input.reader import Progress
+from floodmark.results.export.outcomes import ExportFailed
+from floodmark.settings.model import Settings
+from floodmark.wiring import connect
+
+if TYPE_CHECKING:
+    from floodmark.core.operations.failures import FailureLog
+    from floodmark.results.export.exporter import Exporter
+
+
+class HookFailed(FloodmarkError):
+    """A run did its own work, which `result` describes, but a hook has yet to hear of it."""
+
+    def __init__(self, cause: FloodmarkError, result: RunResult) -> None:
+        super().__init__(f"{cause}\nWhat was committed stays, and the next run calls the hook again.")
+        self.result = result
+
+
+@dataclass(frozen=True)
+class Runner:
+    context: Context
+    settings: Settings
+    folder: Path
+    """Where the hooks run."""
+    exporter: "Exporter | None"
+
+    @classmethod
+    def connected(cls, settings: Settings, name: str | None, folder: Path) -> "Runner":
+        """With a job that is made from its scripts as they are now."""
+        context = connect(settings, name, folder)
+        if not settings.export:
+            return cls(context, settings, folder, None)
+        from floodmark.results.export.exporter import Exporter
+
+        return cls(context, settings, folder, Exporter(context, settings, settings.export))
+
+    def run(self, request: Request, progress: Progress) -> RunResult:
+        """A run that processes what is new. Monitoring hears how it ended."""
+        started_ms = _now_ms()
+        with closing(self.context.ledger) as ledger, ExitStack() as held:
+            try:
+                held.enter_context(ledger.lock())
+                result = run(self.context, request, progress=progress)
+            except Busy:
+                raise
+            except FloodmarkError as error:
+                # Its earlier batches stay committed, however often the later ones fail.
+                self._failed(error, started_ms, catch_up=progress)
+                raise
+            self._follow_up(result, started_ms, progress)
+            note_run(self.context, result.exit_code)
+            return result
+
+    def ask(self, request: Request, progress: Progress) -> RunResult:
+        """An operator's command. The operator sees its refusal, so that is no failed run."""
+        started_ms = _now_ms()
+        with closing(self.context.ledger) as ledger, ledger.lock():
+            result = run(self.context, request, progress=progress)
+            self._follow_up(result, started_ms, progress)
+            return result
+
+    def _follow_up(self, result: RunResult, started_ms: int, progress: Progress) -> None:
+        """`after_commit` waits for the export, since it may well read what is exported."""
+        failure: type[ExportFailed | HookFailed] = ExportFailed
+        try:
+            self._export(progress)
+            failure = HookFailed
+            self._tell_of_commits()
+        except FloodmarkError as error:
+            self._failed(error, started_ms)
+            raise failure(error, result) from None
+        try:
+            self._tell_of_trouble()
+        except FloodmarkError as error:
+            self._note_failure(error, started_ms, pending=False)
+            raise HookFailed(error, result) from None
+
+    def _failed(self, error: FloodmarkError, started_ms: int, catch_up: Progress | None = None) -> None:
+        log = self._note_failure(error, started_ms, pending=bool(self.settings.on_attention))
+        if catch_up and not isinstance(error, LedgerError | SettingsError):
+            with suppress(FloodmarkError):
+                self._export(catch_up)
+                self._tell_of_commits()
+        try:
+            self._tell_of_trouble(log)
+        except FloodmarkError as also:
+            error.args = (f"{error}\n{also}",)
+
+    def _note_failure(self, error: FloodmarkError, started_ms: int, *, pending: bool) -> "FailureLog":
+        from floodmark.core.operations.failures import FailedRun, FailureLog
+
+        log = FailureLog(self.context, ledger_works=not isinstance(error, LedgerError))
+        # A message may quote a name that is not UTF-8, which JSON cannot hold.
+        cause = str(error).encode(errors="backslashreplace").decode()
+        log.add(FailedRun(_now_ms(), started_ms, error.exit_code, cause, pending))
+        if log.ledger_works:
+            note_run(self.context, error.exit_code, cause)
+        return log
+
+    def _export(self, progress: Progress) -> None:
+        if self.exporter:
+            self.exporter.catch_up(progress)
+
+    def _tell_of_commits(self) -> None:
+        if command := self.settings.after_commit:
+            from floodmark.results.hooks import Hook, tell_of_commits
+
+            tell_of_commits(Hook("after_commit", command, self.folder, self.context))
+
+    def _tell_of_trouble(self, log: "FailureLog | None" = None) -> None:
+        """`log` is given if this run has failed."""
+        if command := self.settings.on_attention:
+            from floodmark.core.operations.failures import FailureLog
+            from floodmark.results.hooks import Hook, tell_of_trouble
+
+            hook = Hook("on_attention", command, self.folder, self.context)
+            tell_of_trouble(hook, log or FailureLog(self.context), run_failed=log is not None)
+
+
+def _now_ms() -> int:
+    return int(time.time() * 1000)

@@ -6,36 +6,40 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import unquote
 
+from floodmark.core.chains import Following, Upstreams
 from floodmark.core.context import Context
-from floodmark.core.layout import FOLDERS, RESULTS
+from floodmark.core.layout import FOLDERS, LEDGER_FILE, RESULTS
 from floodmark.engines.base import Engine
 from floodmark.engines.deferred import DeferredEngine
 from floodmark.errors import SettingsError
 from floodmark.input.scope import Scope
 from floodmark.input.zips import WithMembers
-from floodmark.jobs.registry import kind_of, make_job
+from floodmark.jobs.registry import kind_of, make_job, results_of
 from floodmark.ledger.base import Ledger
-from floodmark.settings.model import Settings, scheme_of
+from floodmark.settings.model import ResultsOf, Settings, read_access, scheme_of
+from floodmark.settings.places import inside as inside
+from floodmark.settings.places import local_path as local_path
+from floodmark.settings.places import without_host
 from floodmark.storage import dated, globs
 from floodmark.storage.base import InputStorage, Storage
 from floodmark.storage.local import LocalStorage
-
-_LEDGER_FILE = "ledger.sqlite"
+from floodmark.storage.local_names import to_os
 
 
 def connect(settings: Settings, name: str | None, base: Path) -> Context:
     folder, template, chosen = _input_folder(settings.input)
-    source, output = open_input(folder, settings), open_storage(settings.output, settings)
-    scope = Scope(settings.include, settings.exclude, _dated(template, settings), chosen)
+    access = read_access(settings)
+    source, output = open_input(folder, access), open_storage(settings.output, settings)
+    scope = Scope(settings.include, settings.exclude, _dated(template, settings), chosen, settings.marker)
     _check_apart(source, scope, output, settings.output)
-    kind = kind_of(settings.job)
+    kind, upstreams = kind_of(settings.job), Upstreams(source, _following(access, source))
     return Context(
         name=name or kind,
         job=make_job(settings.job, settings.options, base, settings.hadoop_properties),
         job_kind=kind,
-        input=WithMembers(source),
+        input=WithMembers(upstreams),
+        upstreams=upstreams,
         output=output,
         ledger=_ledger(settings, name, source, scope, output),
         engine=DeferredEngine(lambda: _engine(settings)),
@@ -50,8 +54,34 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
     )
 
 
-def _input_folder(place: str | list[str]) -> tuple[str, str, globs.Globs | None]:
+def _following(settings: Settings, source: InputStorage) -> Following:
+    given = settings.input
+    places = [] if isinstance(given, ResultsOf) else [given] if isinstance(given, str) else given
+
+    def open_output(url: str) -> Storage:
+        return open_storage(url, settings) if scheme_of(url) else LocalStorage(Path(to_os(url)))
+
+    def left_out(job: str) -> str:
+        """Bad lines are no rows, so they are followed only where the settings name their folder."""
+        try:
+            folder = results_of(job).rejects_folder
+        except KeyError:
+            # A later release may have written that output, with a job that this one does not have.
+            return ""
+        return "" if any(folder in each.split("/") for each in (*places, *settings.include)) else folder
+
+    return Following(
+        open_output=None if scheme_of(source.url) == "s3" else open_output,
+        name=given.pipeline if isinstance(given, ResultsOf) else "",
+        only_results=not settings.include,
+        left_out=left_out,
+    )
+
+
+def _input_folder(place: str | list[str] | ResultsOf) -> tuple[str, str, globs.Globs | None]:
     """The folder that is listed, and the date template or the globs that choose among its files."""
+    if isinstance(place, ResultsOf):
+        return f"{place.output.rstrip('/')}/{RESULTS}", "", None
     if isinstance(place, str):
         return *dated.split(place), None
     if not all(place) or any(dated.split(each)[1] for each in place):
@@ -103,27 +133,9 @@ def open_storage(place: str, settings: Settings) -> Storage:
     return LocalStorage(local_path(place))
 
 
-def local_path(place: str) -> Path:
-    scheme = scheme_of(place)
-    if not scheme:
-        return Path(place)
-    if scheme != "file":
-        raise SettingsError(f"floodmark cannot use {scheme}:// here. Give a path, file:///… or hdfs:///….")
-    path = place[len("file:") :]
-    if path.startswith("//"):
-        host, slash, rest = path[2:].partition("/")
-        if host not in ("", "localhost") or not slash:
-            raise SettingsError(
-                f"{place} names a host. A local path takes three slashes: file:///data/calls."
-            )
-        path = slash + rest
-    return Path(unquote(path))
-
-
-def inside(url: str, folder: str) -> bool:
-    """Whether a place is the folder or lies in it. One HDFS has many host names, so they are ignored."""
-    inner, outer = (_without_host(each).rstrip("/") + "/" for each in (url, folder))
-    return inner.startswith(outer)
+def reads(url: str, output: str) -> bool:
+    """Whether a pipeline whose input is at this URL may follow the results in an output folder."""
+    return inside(url, f"{output}/{RESULTS}") or inside(output, url)
 
 
 def passes_through(place: str, folder: Path | None) -> bool:
@@ -139,12 +151,8 @@ def is_input(url: str, named: str, source: InputStorage, scope: Scope) -> bool:
     """Whether a run would list a file at this place, which the user calls `named`."""
     if scope.globs is None:
         return inside(url, source.url) or passes_through(named, source.local_path(""))
-    path = _without_host(url).removeprefix(_without_host(source.url).rstrip("/") + "/")
+    path = without_host(url).removeprefix(without_host(source.url).rstrip("/") + "/")
     return inside(url, source.url) and scope.globs.matches(path)
-
-
-def _without_host(url: str) -> str:
-    return "hdfs:/" + url.split("/", 3)[-1] if url.startswith("hdfs://") else url
 
 
 def _check_apart(source: InputStorage, scope: Scope, output: Storage, named: str) -> None:
@@ -173,7 +181,7 @@ def _ledger(
     if not settings.ledger:
         # This file serves one output only. Its key is fixed, so that the pipeline can be renamed and the
         # folder moved.
-        return SqliteLedger(output.local_path(_LEDGER_FILE) or _state_file(output), "pipeline")
+        return SqliteLedger(output.local_path(LEDGER_FILE) or _state_file(output), "pipeline")
     if scheme not in ("", "file"):
         raise SettingsError(
             f"`ledger` cannot be {scheme}://. Give hbase://host:9090/table, or a SQLite file's path."

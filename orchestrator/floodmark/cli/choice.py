@@ -46,7 +46,7 @@ class Choice:
             return [self._make(file.shared, names[0] if names else None)]
         if not file.pipelines:
             raise SettingsError("The settings have no pipeline. Add a section such as [pipelines.calls].")
-        chosen = [self._make(file.table(name), name) for name in names or file.pipelines]
+        chosen = [self._make(file.table(name), name) for name in file.ordered(names or file.pipelines)]
         check_outputs(chosen)
         return chosen
 
@@ -66,8 +66,14 @@ class Choice:
         found, paths = self.for_paths(arguments)
         return _only(found), paths
 
+    def _settings(self) -> SettingsFile:
+        """The file, even if the flags would do without it."""
+        return self._file if self._file.pipelines else read_file(self.config or Path(DEFAULT_FILE))
+
     def _make(self, table: dict[str, Any], name: str | None) -> Pipeline:
         merged = table | anchored(self.flags, Path.cwd())
+        if isinstance(self.flags.get("input"), dict):
+            merged = self._settings().resolved(name or "", merged)
         for key in TABLE_FLAGS.keys() & self.flags.keys():
             if isinstance(table.get(key), dict):
                 merged[key] = table[key] | self.flags[key]

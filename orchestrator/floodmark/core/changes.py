@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from floodmark import logs
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.listing import list_input
-from floodmark.core.plan.decisions import Plan, Request, Selection, Situation
+from floodmark.core.listing import Listing, list_input, waiting
+from floodmark.core.plan.decisions import Plan, Request, Selection, Situation, is_followed, is_part
 from floodmark.core.plan.planner import plan
-from floodmark.errors import SettingsError
+from floodmark.core.plan.reasons import argument
+from floodmark.errors import SettingsError, StorageError
 from floodmark.input.reader import InputReader
 from floodmark.input.scope import digest_of
 from floodmark.records import FileRecord, State
@@ -39,6 +40,8 @@ class Changes:
             "later": (),
             "absent": (),
             "left": (),
+            "withdrawn": (),
+            "superseded": (),
             "waiting": {},
         }
         return plan(dataclasses.replace(self.situation, **changes), history, reader)  # type: ignore[arg-type]
@@ -71,32 +74,39 @@ def find_changes(
     retried = history.retried()
     for tries_left in reversed(range(_LISTINGS)):
         quick = _above_the_watermark(listing, history) if request.plain and not (retry or retried) else None
+        quick = quick if quick and _has_followed(context, quick[0]) else None
         present, changed, new = quick or _against_all_records(listing, history, request, retry)
-        waiting = reader.waiting([info for info in (*changed, *new) if not request.names(info.path)])
+        unnamed = [info for info in (*changed, *new) if not request.names(info.path)]
+        waits = waiting(context, reader, listing, unnamed)
         ready = sorted(
-            (info for info in new if info.path not in waiting), key=lambda info: (info.mtime_ms, info.path)
+            (info for info in new if info.path not in waits), key=lambda info: (info.mtime_ms, info.path)
         )
         taken = {info.path for info in (first(ready) if request.plain else ())}
         taken |= {info.path for info in new if request.names(info.path)} if request.selects else set()
-        gone = [] if quick else [path for path in present if path not in listing]
+        withdrawn, superseded = ([], []) if quick else _withdrawn_upstream(context, history, listing)
+        taken |= _with_the_changes(request, changed, new, bool(withdrawn or superseded))
+        missing = present.keys() - listing.keys() - {record.path for record in withdrawn} if not quick else ()
+        gone = sorted(missing)
         situation = dataclasses.replace(
             situation,
             listing=listing,
             due=[*changed, *(info for info in ready if info.path in taken)],
             later=[
                 *(info for info in ready if info.path not in taken),
-                *(i for i in new if i.path in waiting),
+                *(i for i in new if i.path in waits),
             ],
             absent=list(history.files_at(gone).values()),
             left=_left_while_empty(history) if listing else (),
-            waiting=waiting,
+            withdrawn=withdrawn,
+            superseded=superseded,
+            waiting=waits,
             retried=Selection(frozenset(retried)),
         )
         with logs.stage("planning"):
             made = plan(situation, history, reader)
         if not (tries_left and made.changes and (gone or made.lets_go)):
             break
-        listing = _list(context, history)
+        listing = _list(context, history, again=True)
         if _steady(situation, listing, made):
             break
     return Changes(situation, made, present, bool(retry))
@@ -107,9 +117,9 @@ def is_vacant(record: FileRecord | None) -> bool:
     return record is None or (record.gone and not record.content)
 
 
-def _list(context: Context, history: History) -> dict[str, FileInfo]:
+def _list(context: Context, history: History, *, again: bool = False) -> Listing:
     with logs.stage("listing the input"):
-        return list_input(context, history)
+        return list_input(context, history, again=again)
 
 
 _Found = tuple[dict[str, FileInfo], list[FileInfo], list[FileInfo]]
@@ -163,13 +173,61 @@ def _against_all_records(
     return inputs.present(), sorted(changed), new
 
 
+def _has_followed(context: Context, present: Mapping[str, FileInfo]) -> bool:
+    """Whether each upstream is known to have been followed before, so that nothing it withdrew is left."""
+    return all(
+        any(is_followed(file) and path.startswith(link.folder) for path, file in present.items())
+        for link in context.upstreams.links
+    )
+
+
+def _withdrawn_upstream(
+    context: Context, history: History, listing: Listing
+) -> tuple[list[FileRecord], list[str]]:
+    """The records of the files that have just left an upstream's results, and the contents that left before.
+
+    Earlier releases let those go on counting, as they would a deleted or an overwritten file.
+    """
+    upstreams = context.upstreams
+    if not upstreams.links:
+        return [], []
+    inputs = history.inputs()
+    records = upstreams.absent(inputs.files.values(), listing)
+    superseded = [
+        content
+        for content in inputs.contents.values()
+        if not content.paths and (content.counted_in or content.hold)
+        if (content.path in listing and is_followed(listing[content.path]))
+        or upstreams.is_withdrawn(content.path, inputs.files.get(content.path))
+    ]
+    for path in [*(record.path for record in records), *(content.path for content in superseded)]:
+        if (link := upstreams.link_of(path)) and not link.upstream.committed.batch:
+            raise StorageError(
+                f"{link.upstream.output.url} has no batch, although this pipeline has counted its results. "
+                "Mount or restore that folder, or run its pipeline first."
+            )
+    return records, [content.id for content in superseded]
+
+
+def _with_the_changes(
+    request: Request, changed: list[FileInfo], new: list[FileInfo], withdraws: bool
+) -> set[str]:
+    """The new results that cannot wait for a later batch, since this one would show half of an upstream's."""
+    if request.forget.everything or request.adopt_until_ms is not None:
+        return set()
+    results = [file for file in new if is_followed(file)]
+    replaces = any(is_followed(file) and not request.names(file.path) for file in changed)
+    totals = request.plain and not all(map(is_part, results))
+    return {file.path for file in results} if withdraws or replaces or totals else set()
+
+
 def _left_while_empty(history: History) -> list[FileRecord]:
     """A folder that looks empty may only lack its mount, so the files that left it have not left for good."""
     first = history.summary.emptied
     records = (
         {each.path: each for manifest in history.manifests(first) for each in manifest.files} if first else {}
     )
-    return [record for record in records.values() if record.gone]
+    return [record for record in records.values() if record.gone and not is_followed(record.seen)]
 
 
 def _steady(situation: Situation, after: Mapping[str, FileInfo], made: Plan) -> bool:
@@ -217,5 +275,6 @@ def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history:
         if any(other.startswith(f"{path}/") for other in (*listing, *inputs.files)):
             continue
         if not any(content.hold and content.path == path for content in inputs.contents.values()):
-            hint = f"It was {record.reason}." if record else "`floodmark why` tells what became of a path."
+            ask = f"`floodmark why {argument(path)}` tells what became of it."
+            hint = f"It was {record.reason}." if record else ask
             raise SettingsError(f"{path} is not one of the pipeline's files. {hint}")

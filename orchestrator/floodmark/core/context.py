@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from floodmark.core.chains import Upstreams
 from floodmark.core.plan.decisions import OnChange, OnDuplicate, Policy
 from floodmark.engines.base import Engine
 from floodmark.input.inspection import Examiner
@@ -22,6 +23,8 @@ class Context:
     job_kind: str
     """Jobs of different kinds cannot add to each other's results."""
     input: InputStorage
+    upstreams: Upstreams
+    """The part of `input` that other pipelines write."""
     output: Storage
     ledger: Ledger
     engine: Engine

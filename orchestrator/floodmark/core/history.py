@@ -5,59 +5,38 @@ manifests after it, and so does any answer that the ledger cannot be trusted to 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
 
 from floodmark import logs
-from floodmark.core import format1
-from floodmark.core.checksums import read_intact
 from floodmark.core.commit import publish
-from floodmark.core.folds import BatchFiles
+from floodmark.core.committed import Committed
 from floodmark.core.index import Index, Outdated, keys_of
-from floodmark.core.manifests import RESTORE, newest_batch, read_stored
-from floodmark.core.state import Groups, Inputs
-from floodmark.errors import Damaged, SettingsError
-from floodmark.input.scope import digest_of
+from floodmark.core.state import Inputs
+from floodmark.errors import SettingsError
 from floodmark.ledger.base import Ledger
-from floodmark.records import Checkpoint, Content, FileRecord, GroupRecord, Manifest, Stored, Summary
+from floodmark.records import Content, FileRecord, GroupRecord, Manifest
 from floodmark.storage.base import Storage
 
 T = TypeVar("T")
-Part = TypeVar("Part", Inputs, Groups)
 
 _MOST_TO_CATCH_UP = 100
 
 
-class History:
+class History(Committed):
     """The output folder as of its newest batch. It writes only if `repair` is set."""
 
     def __init__(self, output: Storage, ledger: Ledger, *, repair: bool) -> None:
-        self._output = output
-        self.files = BatchFiles(output)
-        """Read what a manifest names through this, since its batch may be folded."""
         self._repair = repair
-        self._inputs: Inputs | None = None
-        self._groups: Groups | None = None
         self._links: dict[str, list[str]] | None = None
         self._by_content: dict[str, list[GroupRecord]] | None = None
         self._answered: dict[str, FileRecord | None] = {}
         self._doubted = False
-        self.checkpoint_lost = False
         # The ledger is read first, so that another run's commit cannot put it ahead of `batches/`.
         self.index = Index(ledger)
-        self.newest: Manifest | None = None
-        if number := newest_batch(output, self.files):
-            self.newest = self.manifest(number)
+        super().__init__(output)
         if repair and not self.applied and not self.lost_batches:
             self.catch_up()
-
-    @property
-    def batch(self) -> int:
-        return self.newest.batch if self.newest else 0
-
-    @property
-    def summary(self) -> Summary:
-        return self.newest.summary if self.newest else Summary(digest=digest_of([]))
 
     @property
     def applied(self) -> bool:
@@ -81,16 +60,6 @@ class History:
                 f"{self._output.url} holds the results of the job {self.newest.job}, not {kind}. "
                 "Correct `job` or `output`, or run `floodmark redo --all` to process every file again."
             )
-
-    def manifest(self, batch: int) -> Manifest:
-        if self.newest and batch == self.batch:
-            return self.newest
-        found = read_stored(self.files, batch)
-        return format1.as_manifest(found) if isinstance(found, format1.Manifest) else found
-
-    def manifests(self, first: int = 1, last: int | None = None) -> Iterator[Manifest]:
-        """Those of a span of batches, folded or not. By default it ends with the newest."""
-        return map(self.manifest, range(first, (self.batch if last is None else last) + 1))
 
     def catch_up(self, *, rebuild: bool = False) -> None:
         """Finish what a dead run committed, and rebuild a ledger that is lost or another folder's."""
@@ -122,30 +91,9 @@ class History:
 
     def inputs(self) -> Inputs:
         if self._inputs is None:
-            self._inputs = inputs = self._load(Inputs, lambda checkpoint: checkpoint.inputs)
+            inputs = super().inputs()
             self._doubted |= any(inputs.files.get(path) != said for path, said in self._answered.items())
-        return self._inputs
-
-    def groups(self) -> Groups:
-        if self._groups is None:
-            self._groups = self._load(Groups, lambda checkpoint: checkpoint.groups)
-        return self._groups
-
-    def replay(self) -> tuple[Inputs, Groups]:
-        """The state from the manifests alone."""
-        stored = (read_stored(self.files, batch) for batch in range(1, self.batch + 1))
-        old: list[format1.Manifest] = []
-        state = None
-        for manifest in stored:
-            if self.newest and manifest.output_id != self.newest.output_id:
-                raise Damaged(f"Batch {manifest.batch} was made for another output folder. {RESTORE}")
-            if isinstance(manifest, format1.Manifest):
-                old.append(manifest)
-                continue
-            state = state or format1.as_state(old)
-            for part in state:
-                part.add(manifest)
-        return state or format1.as_state(old)
+        return super().inputs()
 
     def mend_ledger(self) -> None:
         """Rebuild an index that has given a wrong answer, unless another run has moved it on."""
@@ -215,18 +163,6 @@ class History:
         with logs.stage("rebuilding the ledger"):
             self.index.rebuild(self.inputs(), self.newest.head)
         self._doubted = False
-
-    def _load(self, kind: type[Part], choose: Callable[[Checkpoint], Stored]) -> Part:
-        checkpoint = self.summary.checkpoint
-        if checkpoint and (text := read_intact(self._output, choose(checkpoint))):
-            state = kind.decoded(text)
-            for manifest in self.manifests(checkpoint.batch + 1):
-                state.add(manifest)
-            return state
-        self.checkpoint_lost = checkpoint is not None
-        inputs, self._groups = self.replay()
-        self._inputs = self._inputs if kind is Inputs else self._inputs or inputs
-        return next(part for part in (inputs, self._groups) if isinstance(part, kind))
 
     @staticmethod
     def _link(links: dict[str, list[str]], contents: Iterable[Content]) -> dict[str, list[str]]:

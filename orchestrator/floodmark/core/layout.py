@@ -6,6 +6,7 @@ TOTALS = "totals"
 ATTEMPTS = "_tmp"
 CHECKPOINTS = "checkpoints"
 FOLDERS = (RESULTS, BATCHES, TOTALS, CHECKPOINTS, ATTEMPTS)
+LEDGER_FILE = "ledger.sqlite"
 FOLDED = f"{BATCHES}/folded"
 
 MANIFEST = "manifest.json"

@@ -1,12 +1,15 @@
 """The input as planning sees it: with the members of zip archives, and with what a closed folder held."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Sequence
 
 from floodmark.core.context import Context
 from floodmark.core.history import History
+from floodmark.core.plan.decisions import is_followed, is_part
 from floodmark.errors import Unreadable
 from floodmark.input import zips
 from floodmark.input.compression import most_content
+from floodmark.input.reader import InputReader, Wait
 from floodmark.records import State
 from floodmark.storage.base import FileInfo
 
@@ -14,13 +17,27 @@ _LOST_AND_FOUND = "lost+found"
 _REMOTE_THREADS = 8
 
 
-def list_input(context: Context, history: History) -> dict[str, FileInfo]:
+class Listing(dict[str, FileInfo]):
+    """The files by path."""
+
+    marked: frozenset[str] = frozenset()
+    """The folders that held the `marker`. One that came after the listing would not vouch for its files."""
+
+
+def list_input(context: Context, history: History, *, again: bool = False) -> Listing:
     """A folder that cannot be listed appears as a file whose path ends in a slash, and is quarantined.
 
-    The files that it held appear as they were last seen, since nothing shows that they are gone.
+    The files that it held appear as they were last seen, since nothing shows that they are gone. With
+    `again`, upstream pipelines stay as of the batch at which the last listing found them.
     """
+    if not again:
+        context.upstreams.refresh()
     denied: list[str] = []
-    listing = context.scope.listing(context.input, denied)
+    marked: set[str] = set()
+    listing = Listing(context.scope.listing(context.input, denied, marked))
+    listing.marked = frozenset(marked)
+    if outside := [file for file in context.upstreams.files() if file.path not in listing]:
+        listing |= {file.path: file for file in _still_followed(outside, context, history)}
     if archives := [file for path, file in listing.items() if zips.is_zip(path)]:
         for archive, members in _opened(archives, context, history):
             del listing[archive.path]
@@ -31,6 +48,42 @@ def list_input(context: Context, history: History) -> dict[str, FileInfo]:
         }
         listing |= {path: FileInfo(path, 0, 0, 0, "") for path in closed}
     return listing
+
+
+def waiting(
+    context: Context, reader: InputReader, listing: Listing, files: Sequence[FileInfo]
+) -> dict[str, Wait]:
+    """Which of some listed files cannot be taken yet. What another pipeline has committed never waits."""
+    plain = [file for file in files if not is_followed(file)]
+    unmarked = [file.path for file in plain if context.scope.marker and not _is_marked(file.path, listing)]
+    return (dict.fromkeys(unmarked, Wait.UNMARKED) if unmarked else {}) | reader.waiting(plain)
+
+
+def _is_marked(path: str, listing: Listing) -> bool:
+    """A job that writes a folder for each partition puts one marker above them all."""
+    if path.endswith("/"):
+        return True
+    while path:
+        path = path.rpartition("/")[0]
+        if path in listing.marked:
+            return True
+    return False
+
+
+def _still_followed(files: list[FileInfo], context: Context, history: History) -> Iterator[FileInfo]:
+    """Of the results outside the pipeline's scope, those that can replace rows that it has counted.
+
+    Part files are replaced under new names, so a window of days does not hide a folder that it once showed.
+    """
+    inputs, any_day = history.inputs(), dataclasses.replace(context.scope, dated=None)
+    folders = {path.rpartition("/")[0] for path in inputs.files} if context.scope.dated else set()
+    for file in files:
+        record = inputs.files.get(file.path)
+        content = inputs.contents.get(record.content) if record else None
+        counts = content.counted_in if content else record and record.state is State.COUNTED
+        shown = is_part(file) and file.path.rpartition("/")[0] in folders and not any_day.ignores(file.path)
+        if counts or shown:
+            yield file
 
 
 def _opened(

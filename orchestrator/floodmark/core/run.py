@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 
 from floodmark import logs
 from floodmark.core.batch.attempt import attempt_at, attempts, discard_beaten
@@ -16,7 +18,7 @@ from floodmark.core.history import History
 from floodmark.core.layout import RESULTS, WITHDRAWN, batch_folder, work_folder
 from floodmark.core.manifests import newest_batch
 from floodmark.core.outcomes import FileOutcome, RunResult
-from floodmark.core.plan.decisions import Action, Plan, Request
+from floodmark.core.plan.decisions import Action, Plan, Request, is_followed
 from floodmark.core.strays import Strays, find_strays
 from floodmark.errors import FloodmarkError, LedgerError, SettingsError, TimedOut
 from floodmark.input.reader import InputChanged, InputReader, Progress, Wait, silent
@@ -36,10 +38,13 @@ def run(
     """Safe without the pipeline's lock, which callers take to save wasted work."""
     result = RunResult(pipeline=context.name, dry_run=dry_run)
     runner = _Runner(context, request, context.reader(progress), progress, result)
-    if dry_run:
-        runner.rehearse()
-    else:
-        runner.run()
+    try:
+        if dry_run:
+            runner.rehearse()
+        else:
+            runner.run()
+    finally:
+        context.upstreams.release()
     if request.dismiss and not result.paths(Action.DISMISS):
         raise SettingsError(
             "None of these files is held, lost, quarantined or a duplicate. See `floodmark status`."
@@ -132,7 +137,17 @@ class _Runner:
             yield plan
 
     def _capped(self, files: Iterable[FileInfo]) -> Iterator[list[FileInfo]]:
-        return capped(files, lambda file: file.size, self.context.max_files, self.context.max_bytes)
+        """The part files of one upstream batch have one mtime, and stay together whatever the caps."""
+        batch: list[FileInfo] = []
+        for chunk in capped(files, lambda file: file.size, self.context.max_files, self.context.max_bytes):
+            if batch:
+                rest = list(takewhile(partial(_same_upstream_batch, batch[-1]), chunk))
+                batch, chunk = batch + rest, chunk[len(rest) :]
+            if batch and chunk:
+                yield batch
+            batch = chunk or batch
+        if batch:
+            yield batch
 
     def _lost_results(self, history: History) -> set[str]:
         names = {name for partition in history.summary.partitions.values() for name in partition.results}
@@ -193,6 +208,10 @@ class _Runner:
         self.result.files += [FileOutcome(path, Action.WAIT, why, None) for path, why in waiting.items()]
         self.result.held = history.summary.held
         self.result.watermark_ms = history.summary.watermark_ms
+
+
+def _same_upstream_batch(one: FileInfo, other: FileInfo) -> bool:
+    return is_followed(one) and is_followed(other) and one.mtime_ms == other.mtime_ms
 
 
 def _present_after(present: Mapping[str, FileInfo], records: Iterable[FileRecord]) -> dict[str, FileInfo]:

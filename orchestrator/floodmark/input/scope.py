@@ -22,15 +22,23 @@ class Scope:
     dated: Callable[[], DatedPaths] | None = None
     """Made afresh for each listing, since a window moves with the date."""
     globs: Globs | None = None
+    marker: str = ""
 
-    def listing(self, storage: InputStorage, denied: list[str]) -> dict[str, FileInfo]:
-        """The folders that may not be listed are added to `denied`."""
+    def listing(
+        self, storage: InputStorage, denied: list[str], marked: set[str] | None = None
+    ) -> dict[str, FileInfo]:
+        """The folders that may not be listed are added to `denied`, and those with a marker to `marked`."""
 
         def skip(folder: str) -> bool:
             return bool(_hidden(folder) or _matching(folder, self.exclude))
 
         chosen = self.dated() if self.dated else self.globs
-        found = chosen.walk(storage, skip, denied) if chosen else storage.walk(skip=skip, denied=denied)
+        if chosen:
+            found = chosen.walk(storage, skip, denied, self._is_marker)
+        else:
+            found = storage.walk(skip=skip, denied=denied)
+        if self.marker and marked is not None:
+            marked.update(file.path.rpartition("/")[0] for file in found if self._is_marker(file.path))
         return {file.path: file for file in found if not self._by_name(file.path)}
 
     def ignores(self, path: str) -> str:
@@ -42,7 +50,12 @@ class Scope:
             return f"it is none of {self.globs.shown}"
         return self._by_name(path)
 
+    def _is_marker(self, path: str) -> bool:
+        return path.rpartition("/")[2] == self.marker
+
     def _by_name(self, path: str) -> str:
+        if self.marker and self._is_marker(path):
+            return "it is the `marker`"
         if _hidden(path):
             return "its name, or a folder's, starts with '.' or '_'"
         if path.lower().endswith(UNFINISHED):

@@ -1,13 +1,18 @@
 """Read `floodmark.toml`."""
 
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from floodmark.errors import SettingsError
 from floodmark.settings.model import OWN_KEYS, Settings
 from floodmark.validation import unknown
+
+if TYPE_CHECKING:
+    from floodmark.settings.chains import Chains
 
 DEFAULT_FILE = "floodmark.toml"
 
@@ -18,11 +23,30 @@ class SettingsFile:
     shared: dict[str, Any]
     """The keys at the top, which every pipeline gets unless it has its own."""
     pipelines: dict[str, dict[str, Any]]
+    """Each comes after those whose results it reads."""
 
     def table(self, name: str) -> dict[str, Any]:
         if name not in self.pipelines:
             raise SettingsError(unknown("pipeline", name, self.pipelines))
-        return self.shared | self.pipelines[name]
+        return self.resolved(name, self.shared | self.pipelines[name])
+
+    def resolved(self, name: str, table: dict[str, Any]) -> dict[str, Any]:
+        """The same keys, where an input that is one of the file's pipelines says where its results are."""
+        return self._chains.resolved(name, table) if self._may_chain(table) else table
+
+    def ordered(self, names: Iterable[str]) -> list[str]:
+        """Each after those whose results it reads. A cycle is an error."""
+        chained = any(map(self._may_chain, self.pipelines.values()))
+        return self._chains.ordered(names) if chained else list(names)
+
+    def _may_chain(self, table: dict[str, Any]) -> bool:
+        return len(self.pipelines) > 1 or (bool(self.pipelines) and isinstance(table.get("input"), dict))
+
+    @cached_property
+    def _chains(self) -> "Chains":
+        from floodmark.settings.chains import Chains
+
+        return Chains({name: self.shared | own for name, own in self.pipelines.items()}, self.base)
 
 
 def read_file(path: Path) -> SettingsFile:
@@ -51,4 +75,5 @@ def read_file(path: Path) -> SettingsFile:
             )
         if key not in known:
             raise SettingsError(f"{path}: {unknown('key', key, known)}")
-    return SettingsFile(path.absolute().parent, shared, pipelines)
+    found = SettingsFile(path.absolute().parent, shared, pipelines)
+    return replace(found, pipelines={name: pipelines[name] for name in found.ordered(pipelines)})

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from floodmark.core.context import OnError
 from floodmark.core.plan.decisions import OnChange, OnDuplicate
@@ -23,11 +24,22 @@ def _about(description: str, **limits: Any) -> Meta:
     return Meta(description=description, **limits)
 
 
+class ResultsOf(Struct, frozen=True):
+    """An input that is another pipeline's results, as the settings file resolves it."""
+
+    pipeline: str
+    output: str
+    access: dict[str, Any] = {}
+    """The keys for reaching HDFS in which that pipeline differs from this one."""
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     job: Annotated[
         str | dict[str, Any], _about("A built-in job's name, or a TOML table of your own scripts.")
     ]
-    input: Annotated[str | list[str], _about("The folder where files land: a path or a URL.")]
+    input: Annotated[
+        str | list[str] | ResultsOf, _about("The folder where files land, or another pipeline's results.")
+    ]
     output: Annotated[str, _about("The folder for results and batches.")]
     options: Annotated[dict[str, Any], _about("One of the job's own options.")] = {}
     export: Annotated[list[Destination], _about("A database or file to keep equal to the results.")] = []
@@ -37,6 +49,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     end_date: Annotated[date | None, _about("With date macros: the last day; by default today.")] = None
     date_range: Annotated[int | None, _about("With date macros: how many days, up to the last.")] = None
     settle: Annotated[float, _about("Wait until a file is this old, such as 5m.")] = 0
+    marker: Annotated[str, _about("Wait until a folder has this file, such as _SUCCESS.")] = ""
     on_change: Annotated[OnChange, _about("For an overwritten file: hold, replace or add.")] = "hold"
     on_duplicate: Annotated[OnDuplicate, _about("For a copy of a counted file: count, skip or hold.")] = (
         "count"
@@ -72,6 +85,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "start_date": values.day,
     "end_date": values.day,
     "settle": values.seconds,
+    "marker": values.file_name,
     "timeout": values.seconds,
     "server_timeout": values.seconds,
     "max_bytes": values.size,
@@ -87,6 +101,12 @@ _COMMANDS = ("hadoop", "pig")
 
 def read_settings(table: Mapping[str, object], base: Path, where: str) -> Settings:
     read = anchored(table, base)
+    given = read.get("input")
+    if any(isinstance(each, Mapping) for each in (given if isinstance(given, list) else [given])):
+        raise SettingsError(
+            f"{where}: `input` can name one pipeline, from the same settings file. "
+            "Otherwise give the path of each pipeline's results, such as clean/results."
+        )
     for key in read.keys() & _READERS.keys():
         try:
             read[key] = _READERS[key](read[key])
@@ -96,6 +116,16 @@ def read_settings(table: Mapping[str, object], base: Path, where: str) -> Settin
     if missing := [f"`{key}`" for key in REQUIRED if not getattr(settings, key)]:
         raise SettingsError(f"{where}: set {' and '.join(missing)}.")
     return settings
+
+
+def read_access(settings: Settings) -> Settings:
+    """The settings with which the input is reached. Another pipeline's results may be on another cluster."""
+    given = settings.input
+    if not (isinstance(given, ResultsOf) and given.access):
+        return settings
+    places = dict.fromkeys(REQUIRED, given.output)
+    theirs = read_settings(places | given.access, Path(), f"pipeline {given.pipeline}")
+    return replace(settings, **{key: getattr(theirs, key) for key in given.access})
 
 
 def anchored(table: Mapping[str, object], base: Path) -> dict[str, object]:

@@ -63,6 +63,12 @@ def day(value: object) -> date | None:
         raise ValueError(f"expected a day such as 2014-01-17; found {value!r}.") from None
 
 
+def file_name(value: object) -> str:
+    if not isinstance(value, str) or value in (".", "..") or re.search(r"[/*?\0]", value):
+        raise ValueError(f"expected a file's bare name, such as _SUCCESS; found {value!r}.")
+    return value
+
+
 def several(value: object) -> object:
     """One text stands for a list of one."""
     return [value] if isinstance(value, str) else value

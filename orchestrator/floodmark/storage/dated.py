@@ -68,15 +68,20 @@ class DatedPaths:
         storage: InputStorage,
         skip: Callable[[str], bool] | None = None,
         denied: list[str] | None = None,
+        also: Callable[[str], bool] = lambda path: False,
     ) -> list[FileInfo]:
-        """With a window, it enters only the folders of its days and those on the way to them."""
+        """With a window, it enters only the folders of its days and those on the way to them.
+
+        `also` chooses further files among those that it meets.
+        """
         above = {start[: slash.start()] for start in self._starts for slash in re.finditer("/", start)}
 
         def skipped(folder: str) -> bool:
             outside = self.days and folder not in above and not self.matches(f"{folder}/")
             return bool(outside or (skip and skip(folder)))
 
-        return [file for file in storage.walk(skip=skipped, denied=denied) if self.matches(file.path)]
+        found = storage.walk(skip=skipped, denied=denied)
+        return [file for file in found if self.matches(file.path) or also(file.path)]
 
 
 def _filled(template: str, day: date) -> str:

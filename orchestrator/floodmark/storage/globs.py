@@ -59,9 +59,16 @@ class Globs:
         )
 
     def walk(
-        self, storage: InputStorage, skip: Callable[[str], bool], denied: list[str] | None
+        self,
+        storage: InputStorage,
+        skip: Callable[[str], bool],
+        denied: list[str] | None,
+        also: Callable[[str], bool],
     ) -> list[FileInfo]:
-        """It enters only the chosen folders and those on the way to them."""
+        """It enters only the chosen folders and those on the way to them.
+
+        `also` chooses further files among those that it meets.
+        """
         met = set()
 
         def skipped(folder: str) -> bool:
@@ -72,7 +79,8 @@ class Globs:
             )
             return not (on_the_way or self.matches(folder)) or skip(folder)
 
-        files = [file for file in storage.walk(skip=skipped, denied=denied) if self.matches(file.path)]
+        found = storage.walk(skip=skipped, denied=denied)
+        files = [file for file in found if self.matches(file.path) or also(file.path)]
         met.update(file.path for file in files)
         if missing := [path for path in self._required if path not in met]:
             raise StorageError(f"There is no {storage.url.rstrip('/')}/{missing[0]}. Correct `input`.")

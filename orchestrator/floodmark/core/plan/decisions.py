@@ -1,8 +1,8 @@
 """What planning takes and what it returns."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -17,6 +17,20 @@ from floodmark.storage.base import FileInfo
 OnChange = Literal["hold", "replace", "add"]
 OnDuplicate = Literal["count", "skip", "hold"]
 
+PART_STAMP = "upstream part"
+TOTAL_STAMP = "upstream total"
+"""How the stamp of another pipeline's result file starts. It is stored with the file's record."""
+
+
+def is_followed(file: FileInfo) -> bool:
+    """Whether a file is one of an upstream pipeline's results."""
+    return isinstance(file.stamp, str) and file.stamp.startswith((PART_STAMP, TOTAL_STAMP))
+
+
+def is_part(file: FileInfo) -> bool:
+    """Whether it is a followed file that can be withdrawn, but is never replaced under its name."""
+    return isinstance(file.stamp, str) and file.stamp.startswith(PART_STAMP)
+
 
 class Action(StrEnum):
     COUNT = "count"
@@ -28,6 +42,8 @@ class Action(StrEnum):
     HOLD = "hold"
     QUARANTINE = "quarantine"
     FORGET = "forget"
+    WITHDRAW = "withdraw"
+    """An upstream pipeline has taken the file out of its results."""
     ADOPT = "adopt"
     DISMISS = "dismiss"
     WAIT = "wait"
@@ -41,11 +57,15 @@ class Selection:
     """Files or folders."""
     batches: frozenset[int] = frozenset()
     everything: bool = False
+    matches: Callable[[str], bool] | None = None
+    """Chooses further paths by a rule, such as those of some days."""
 
     def __bool__(self) -> bool:
-        return bool(self.paths or self.batches or self.everything)
+        return bool(self.paths or self.batches or self.everything or self.matches)
 
     def names(self, path: str) -> bool:
+        if self.matches and self.matches(path):
+            return True
         while path and self.paths:
             if path in self.paths:
                 return True
@@ -120,6 +140,10 @@ class Situation:
     """The records of the files that have left the listing."""
     left: Sequence[FileRecord] = ()
     """Those of the files that left while the listing was empty."""
+    withdrawn: Sequence[FileRecord] = ()
+    """Those of the files that an upstream pipeline has taken out of its results."""
+    superseded: Sequence[str] = ()
+    """The contents that still count or are held, though they left an upstream's results before that."""
     waiting: Mapping[str, Wait] = field(default_factory=dict)
     policy: Policy = Policy()
     request: Request = Request()
@@ -129,6 +153,18 @@ class Situation:
     has_holds: bool = False
     retried: Selection = Selection()
     """Files and archives that could not be read before, so their owner may have put a copy beside them."""
+
+
+class Lane(IntEnum):
+    """Ranges share a group only within a lane, so that those likely to be withdrawn take few others along."""
+
+    PLAIN = 0
+    DUPLICATE = 1
+    """It is withdrawn if its original is truncated."""
+    FOLLOWED = 2
+    """Its pipeline may withdraw it long after the plain files of its batch are deleted."""
+    REPLACED = 3
+    """Its pipeline has just replaced it, as it will again if that is the total of the current month."""
 
 
 class Count(Struct, frozen=True, gc=False):
@@ -143,6 +179,7 @@ class Count(Struct, frozen=True, gc=False):
     duplicate: bool = False
     """It is kept out of its original's group, as it is withdrawn if the original is truncated."""
     late: bool = False
+    lane: Lane = Lane.PLAIN
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from floodmark.core.plan.decisions import Action, Count, Past, Plan, Situation
+from floodmark.core.plan.decisions import Action, Count, Lane, Past, Plan, Situation, is_followed
 from floodmark.engines.base import Source
 from floodmark.input.digests import SHORT, Mark
 from floodmark.input.headings import Headings
@@ -102,6 +102,10 @@ class Draft:
         content = self.content(key)
         if end is None or end.point == content.end:
             return
+        if is_followed(file.info):
+            # With no keys, no other file is ever compared with it.
+            self.amend(key, end=end.point)
+            return
         points = {
             point.offset: point for point in (*content.points, *file.points) if point.offset <= end.offset
         }
@@ -146,7 +150,14 @@ class Draft:
         source = as_read(source_of(file, start, end.offset), self.content(key))
         late = file.info.mtime_ms < self._watermark_ms and self.recorded_file(file.path) is None and not start
         content = self.content(key)
-        self.counts.append(Count(key, source, end, lines, content.apart, bool(content.duplicate), late))
+        lane = self._lane(content, file)
+        self.counts.append(Count(key, source, end, lines, content.apart, bool(content.duplicate), late, lane))
+
+    def _lane(self, content: Content, file: Inspection) -> Lane:
+        if not is_followed(file.info):
+            return Lane.DUPLICATE if content.duplicate else Lane.PLAIN
+        before = self.recorded_file(file.path)
+        return Lane.REPLACED if before and before.content not in ("", content.id) else Lane.FOLLOWED
 
     def finish(
         self, withdraws: Sequence[GroupRecord], trims: Mapping[Group, Collection[int]], *, lets_go: bool

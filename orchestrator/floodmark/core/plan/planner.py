@@ -2,7 +2,8 @@
 
 Planning reads files only through the Reader that it is given, and writes nothing. It sorts the files by
 content (`tracks.py`), records who holds what (`paths.py`), and then decides what each content adds
-(`counting.py`, `requests.py`) and what must leave the results for that (`withdrawal.py`).
+(`counting.py`, `requests.py`) and what must leave the results for that (`withdrawal.py`). The results
+of upstream pipelines need no sorting, since their names tell what they hold (`followed.py`).
 """
 
 import dataclasses
@@ -13,8 +14,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from floodmark.core.plan.counting import Counting
-from floodmark.core.plan.decisions import Action, Past, Plan, Reader, Request, Situation
+from floodmark.core.plan.decisions import Action, Past, Plan, Reader, Request, Situation, is_followed
 from floodmark.core.plan.draft import Draft
+from floodmark.core.plan.followed import Followed
 from floodmark.core.plan.paths import Paths
 from floodmark.core.plan.requests import Requests, adopt
 from floodmark.core.plan.tracks import Tracker
@@ -32,7 +34,8 @@ class _CannotMerge(Exception):
 
 def plan(situation: Situation, past: Past, reader: Reader) -> Plan:
     all_wait = all(info.path in situation.waiting for info in situation.due)
-    if all_wait and situation.request.plain and not (situation.absent or situation.left):
+    departures = situation.absent or situation.left or situation.withdrawn or situation.superseded
+    if all_wait and situation.request.plain and not departures:
         return Plan(waiting=situation.waiting)
     planner = _Planner(situation, past, reader)
     if planner.is_unclear():
@@ -60,7 +63,12 @@ class _Planner:
         self._copies = copies or {}
         self._draft = Draft(situation, past)
         merges = {path: copy.duplicate.original for path, copy in self._copies.items() if copy.duplicate}
-        self._tracker = Tracker(situation, self._draft, reader, merges)
+        self._plain = dataclasses.replace(
+            situation,
+            due=[info for info in situation.due if not is_followed(info)],
+            later=[info for info in situation.later if not is_followed(info)],
+        )
+        self._tracker = Tracker(self._plain, self._draft, reader, merges)
         self._tracker.sort()
         tracks = ((record, self._tracker.track_of(record.content)) for record in self._tracker.departed)
         self._lost = [record for record, track in tracks if not (track.files or track.unread)]
@@ -83,7 +91,7 @@ class _Planner:
             raise FloodmarkError(f"Nothing was changed: {Wait.UNCLEAR}. Try again when they have settled.")
         known = {path for path, track in placed.items() if track.content}
         known |= {
-            info.path for info in situation.due if (each := self._draft.file(info.path)) and each.content
+            info.path for info in self._plain.due if (each := self._draft.file(info.path)) and each.content
         }
         waiting = dict.fromkeys(known, Wait.UNCLEAR) | dict(situation.waiting)
         due = [info for info in situation.due if info.path not in waiting]
@@ -127,23 +135,26 @@ class _Planner:
 
     def plan(self) -> Plan:
         situation, draft = self._situation, self._draft
-        paths = Paths(situation, draft, self._tracker)
+        paths = Paths(self._plain, draft, self._tracker)
         tracks = paths.record()
         request = situation.request.after(paths.renamed)
         withdrawal = Withdrawal(situation, draft, self._reader)
         counting = Counting(situation, draft, self._reader, withdrawal)
         for copy in self._copies.values():
             withdrawal.wish(withdrawal.ranges_of(copy.id), partial(draft.retire, copy.id), _cannot_merge)
+        followed = Followed(situation, draft, self._reader, counting, withdrawal)
+        followed.record()
 
         ready = {
             track.id: [file for file in track.files if file.path not in situation.waiting] for track in tracks
         }
         leads = {key: max(files, key=lambda file: file.length) for key, files in ready.items() if files}
-        taken = Requests(request, draft, counting, withdrawal).take(leads)
+        taken = Requests(request, draft, counting, withdrawal).take(leads | followed.leads)
+        followed.count(taken)
         for track in tracks:
             if track.id in leads and track.id not in taken:
                 counting.decide(track, leads[track.id])
-        for file in paths.without_content:
+        for file in (*paths.without_content, *followed.without_content):
             self._decide_without_content(file, request)
             draft.note_headings(file)
         withdrawal.settle()

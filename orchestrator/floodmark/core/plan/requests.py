@@ -103,7 +103,7 @@ class Requests:
 
 def _names(selection: Selection, content: Content) -> bool:
     """A name such as `app.log.7` does not stand for all the logs that have expired under it."""
-    if not selection.paths:
+    if not (selection.paths or selection.matches):
         return False
     if content.paths:
         return any(map(selection.names, content.paths))

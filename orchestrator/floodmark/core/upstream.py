@@ -1,0 +1,203 @@
+"""Another pipeline's result files, as of one of its batches.
+
+The manifests say which files there are, so a batch that is committed but only half applied shows whole. No
+lock is taken. If that pipeline moves on and takes a file away, the run that wanted it plans again.
+"""
+
+import io
+import shutil
+import tempfile
+import threading
+import weakref
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from floodmark.core.checksums import checksum_of
+from floodmark.core.commit import staged_folder
+from floodmark.core.committed import Committed
+from floodmark.core.layout import RESULTS, batch_of
+from floodmark.core.manifests import newest_batch
+from floodmark.core.plan.decisions import PART_STAMP, TOTAL_STAMP
+from floodmark.errors import Damaged, FloodmarkError, StorageError, Unreadable
+from floodmark.input.reader import InputChanged
+from floodmark.records import Checksum, Partition
+from floodmark.storage.base import FileInfo, Storage
+from floodmark.storage.blocks import blocks_of, file_blocks, stored_blocks
+
+
+class UpstreamMoved(InputChanged):
+    """A later batch has replaced or withdrawn a file before this run could read it."""
+
+    def __init__(self, name: str) -> None:
+        FloodmarkError.__init__(
+            self, f"The results of {name} kept changing while they were read. Run this pipeline after it."
+        )
+
+
+class ResultFile(NamedTuple):
+    info: FileInfo
+    """Its path is its name in `results/`."""
+    checksum: Checksum
+    kept: str = ""
+    """A part file's copy in its batch, which never changes. Totals have none."""
+
+
+class Upstream:
+    def __init__(self, output: Storage, name: str = "") -> None:
+        self.output = output
+        self.name = name or output.url
+        self._pinned: Committed | None = None
+        self._files: dict[str, ResultFile] = {}
+        self._copies: dict[FileInfo, Path] = {}
+        self._scratch: tuple[str, Callable[[], object]] | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def committed(self) -> Committed:
+        self._pin()
+        assert self._pinned
+        return self._pinned
+
+    @property
+    def files(self) -> dict[str, ResultFile]:
+        self._pin()
+        return self._files
+
+    def refresh(self) -> None:
+        """Go on to the newest batch. Copies stay, so a run that has to plan again gets further each time."""
+        self._pinned, self._files = None, {}
+
+    def discard_copies(self) -> None:
+        if self._scratch:
+            self._scratch[1]()
+        self._scratch, self._copies = None, {}
+
+    def uri(self, name: str) -> str:
+        """Hadoop reads a large file in HDFS where it lies, which is safe only for a part that is in place."""
+        file, path = self.files.get(name), f"{RESULTS}/{name}"
+        safe = self.output.local_path(path) or (file and file.kept and self.output.stat(path))
+        return f"{'' if safe else 'floodmark:'}{self.output.uri(path)}"
+
+    @contextmanager
+    def open(self, file: ResultFile, offset: int) -> Iterator[IO[bytes]]:
+        with ExitStack() as stack:
+            try:
+                with self._lock:
+                    if file.kept:
+                        stream = stack.enter_context(self.committed.files.open(file.kept, offset))
+                    else:
+                        stream = stack.enter_context(self._copy(file).open("rb"))
+                        stream.seek(offset)
+            except Unreadable as error:
+                raise self._lost(file, str(error)) from error
+            yield cast(IO[bytes], _Checked(stream, file.checksum, offset, lambda why: self._lost(file, why)))
+
+    def _pin(self) -> None:
+        if self._pinned is None:
+            try:
+                committed = Committed(self.output)
+                self._files = {file.info.path: file for file in _result_files(committed)}
+            except Damaged as error:
+                raise StorageError(f"The results of {self.name} cannot be followed: {error}") from error
+            self._pinned = committed
+
+    def _copy(self, file: ResultFile) -> Path:
+        """Totals are replaced in place, so a job that takes long would never find them unchanged."""
+        if file.info in self._copies:
+            return self._copies[file.info]
+        newest, path = self.committed.newest, f"{RESULTS}/{file.info.path}"
+        assert newest
+        # A file moves from the first place to the second, so it cannot slip through between the two looks.
+        places = [f"{staged_folder(newest)}/{path}", path] if file.info.path in newest.publishes else [path]
+        try:
+            copy = Path(self._folder(), str(len(self._copies)))
+            for place in places:
+                with suppress(Unreadable if place != path else ()):  # type: ignore[arg-type]
+                    with copy.open("wb") as out:
+                        out.writelines(stored_blocks(self.output, place))
+                    break
+            if checksum_of(file_blocks(copy)) != file.checksum:
+                raise Unreadable("it was changed")
+        except OSError as error:
+            raise StorageError(
+                f"Cannot copy {self.output.url}/{path}: {error.strerror or error}. "
+                "If the disk is full, set TMPDIR to one with room."
+            ) from error
+        self._copies[file.info] = copy
+        return copy
+
+    def _folder(self) -> str:
+        if self._scratch is None:
+            folder = tempfile.mkdtemp(prefix="floodmark-")
+            self._scratch = folder, weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return self._scratch[0]
+
+    def _lost(self, file: ResultFile, cause: str) -> FloodmarkError:
+        """Never Unreadable: the file is sound, and to quarantine it would leave its rows out."""
+        if newest_batch(self.output) != self.committed.batch:
+            return UpstreamMoved(self.name)
+        path = file.kept or f"{RESULTS}/{file.info.path}"
+        return StorageError(
+            f"Cannot read {self.output.url}/{path} as its batch wrote it: {cause}. "
+            f"If it is lost or damaged, run `verify --repair` on {self.name}."
+        )
+
+
+def _result_files(committed: Committed) -> Iterator[ResultFile]:
+    """A file's mtime is when its batch was written, and its stamp changes whenever its content may have."""
+    if committed.newest is None:
+        return
+    groups, output_id = committed.groups(), committed.newest.output_id
+
+    def describe(name: str, checksum: Checksum, batch: int, kind: str) -> FileInfo:
+        stamp = f"{kind} {output_id} {batch} {checksum.crc32:x}"
+        return FileInfo(name, checksum.size, groups.notes[batch - 1].written_ms, 0, stamp)
+
+    for record in groups.live.values():
+        for name, stored in record.parts.items():
+            info = describe(name, stored.checksum, batch_of(stored.path), PART_STAMP)
+            yield ResultFile(info, stored.checksum, stored.path)
+    for partition in committed.summary.partitions.values():
+        for name, checksum in partition.results.items():
+            yield ResultFile(describe(name, checksum, _merged_in(partition), TOTAL_STAMP), checksum)
+
+
+def _merged_in(partition: Partition) -> int:
+    """A total is in `totals/<batch>-…`, or else is the one partial result in its batch's folder."""
+    if partition.total is None:
+        return 1
+    return batch_of(partition.total.path) or int(partition.total.path.partition("/")[2].partition("-")[0])
+
+
+class _Checked(io.RawIOBase):
+    """Fails if the file ends early, or if it is read from its start and does not have its checksum."""
+
+    def __init__(
+        self, stream: IO[bytes], checksum: Checksum, offset: int, lost: Callable[[str], FloodmarkError]
+    ) -> None:
+        self._stream = stream
+        self._checksum = checksum
+        self._left = max(0, checksum.size - offset)
+        self._crc = None if offset else 0
+        self._lost = lost
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1, /) -> bytes:
+        if size < 0:
+            return b"".join(blocks_of(cast(IO[bytes], self)))
+        wanted = min(size, self._left)
+        try:
+            block = self._stream.read(wanted) if wanted else b""
+        except Unreadable as error:
+            raise self._lost(str(error)) from error
+        self._left -= len(block)
+        if self._crc is not None:
+            self._crc = zlib.crc32(block, self._crc)
+        if len(block) < wanted or not (self._left or self._crc in (None, self._checksum.crc32)):
+            raise self._lost("it was changed")
+        return block

@@ -41,6 +41,7 @@ class Wait(StrEnum):
     OPEN = "a writer still holds it open"
     YOUNG = "it is younger than `settle`"
     UNCLEAR = "files are being moved or compressed"
+    UNMARKED = "its folder has no `marker` file yet"
     UNFINISHED = "its last line is unfinished"
 
 

@@ -71,6 +71,7 @@ class PartitionMerger:
                 return Partition(None, {})
         # A result that has become empty is published as an empty file, since its name can recur.
         for result in before.results if before else ():
+            (rendered / result).parent.mkdir(exist_ok=True)
             (rendered / result).touch()
         if not inputs:
             if self.totals and not before:

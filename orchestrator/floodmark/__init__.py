@@ -23,6 +23,7 @@ from floodmark.runner import HookFailed
 if TYPE_CHECKING:
     from floodmark.core.operations.files import FileState, InputFile
     from floodmark.core.operations.recent import HistoryEntry
+    from floodmark.core.operations.trial import Trial
     from floodmark.jobs.reviews.best_buys import BestBuys, Buy
 
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "SettingsError",
     "Status",
     "TimedOut",
+    "Trial",
     "Verification",
     "load",
 ]
@@ -58,6 +60,7 @@ _ON_FIRST_USE = {
     "FileState": "core.operations.files",
     "HistoryEntry": "core.operations.recent",
     "InputFile": "core.operations.files",
+    "Trial": "core.operations.trial",
 }
 """The module of each type that a run does not need, and so should not spend time importing."""
 

@@ -36,7 +36,7 @@ from floodmark.wiring import connect, inside
 if TYPE_CHECKING:
     import threading
 
-    from floodmark import BestBuys, HistoryEntry, InputFile
+    from floodmark import BestBuys, HistoryEntry, InputFile, Trial
     from floodmark.results.export.exporter import Exporter
     from floodmark.watcher import Watched
 
@@ -126,6 +126,15 @@ class Pipeline:
 
         with closing(watch([watched(self)], _read("--interval", seconds, interval), stop)) as runs:
             yield from (outcome for _, outcome in runs)
+
+    def try_out(self, *paths: Place, lines: int = 1000) -> "Trial":
+        """Run the job on the first lines of these files, or of the newest few, and write nothing."""
+        from floodmark.trial import try_out
+
+        try:
+            return try_out(self._context, self._settings, [os.fspath(path) for path in paths], lines)
+        finally:
+            self._context.upstreams.release()
 
     def redo(
         self,
@@ -285,7 +294,10 @@ class Pipeline:
     @contextmanager
     def _held(self, *, lock: bool = True) -> Iterator[None]:
         with closing(self._context.ledger) as ledger, ledger.lock() if lock else nullcontext():
-            yield
+            try:
+                yield
+            finally:
+                self._context.upstreams.release()
 
     def _select(self, paths: Iterable[Place], batches: Iterable[int], everything: bool) -> Selection:
         inner = frozenset(input_path(self._context.input, os.fspath(path)) for path in paths)

@@ -26,7 +26,7 @@ from floodmark.input.reader import Wait, silent
 from floodmark.input.zips import is_zip
 from floodmark.runner import Runner
 from floodmark.storage.base import InputStorage
-from floodmark.wiring import inside
+from floodmark.wiring import inside, reads
 
 LONGEST_BACKOFF = 300
 GROWTH_PAUSE = 10
@@ -118,7 +118,7 @@ def watch(
                 # A run that fails may have committed its first batches.
                 if not isinstance(outcome, RunResult) or outcome.batches:
                     for later, schedule in zip(pipelines[place + 1 :], schedules[place + 1 :], strict=True):
-                        if inside(later.context.input.url, pipeline.context.output.url):
+                        if reads(later.context.input.url, pipeline.context.output.url):
                             schedule.want(time.monotonic())
                 if not isinstance(outcome, Busy):
                     yield place, outcome

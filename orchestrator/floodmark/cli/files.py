@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import click
-import msgspec
+from msgspec.structs import replace
 
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import print_json, say, shown
+from floodmark.cli.console import about, complain, print_json, shown
 from floodmark.cli.options import pipeline_command
-from floodmark.core.operations.files import FileState, InputFile
+from floodmark.core.operations.files import DONE, FileState, InputFile
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.pipeline import Pipeline
+from floodmark.settings.places import without_host
 from floodmark.settings.values import seconds
 from floodmark.storage.local_names import from_os
 
@@ -60,7 +61,8 @@ def files(
     chosen = _in_states(choice.pipelines(names), states or set(FileState), older_than)
     if as_json:
         for file in chosen:
-            print_json({**msgspec.structs.asdict(file), "location": from_os(file.location)})
+            with about(file.pipeline):
+                print_json(replace(file, location=from_os(file.location)))
     else:
         _print_paths(dict.fromkeys(file.location for file in chosen), null)
 
@@ -72,9 +74,10 @@ def _in_states(pipelines: Sequence[Pipeline], states: set[FileState], age: float
         try:
             found += pipeline.files(older_than=age)
         except FloodmarkError as error:
-            error.args = (f"{pipeline.name}: {error}" if len(pipelines) > 1 else str(error),)
-            raise
-    done = states & {FileState.COUNTED, FileState.BAD_LINES}
+            with about(pipeline.name):
+                complain(f"{pipeline.name}: {error}" if len(pipelines) > 1 else str(error))
+            sys.exit(error.exit_code)
+    done = states.intersection(DONE)
     chosen = [file for file in found if file.state in states]
     if len(pipelines) == 1 or not done or len(states) == len(FileState):
         return chosen
@@ -84,15 +87,13 @@ def _in_states(pipelines: Sequence[Pipeline], states: set[FileState], age: float
 
 def _identity(file: InputFile) -> str:
     """Two pipelines may reach one file through a link, or by two names of one HDFS."""
-    if file.location.startswith("hdfs://"):
-        return "hdfs:/" + file.location.split("/", 3)[-1]
-    return os.path.realpath(file.location) if file.location.startswith("/") else file.location
+    return os.path.realpath(file.location) if file.location.startswith("/") else without_host(file.location)
 
 
 def _print_paths(paths: Iterable[str], null: bool) -> None:
     if sys.stdout.isatty() and not null:
         for path in paths:
-            say(path)
+            click.echo(shown(from_os(path)))
         return
     # On two lines, such a name would read as the names of two other files.
     broken = [] if null else [path for path in paths if "\n" in path or "\r" in path]

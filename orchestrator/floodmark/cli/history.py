@@ -48,10 +48,9 @@ def _print_entry(entry: HistoryEntry) -> None:
     if entry.other_files:
         parts.append(f"noted {plural(entry.other_files, 'other file' if entry.files else 'file')}")
     say(f"{start}  batch {entry.batch}: {'; '.join(parts) or 'no file changed'}")
-    troubles = [f"held {each.path}: {each.reason}" for each in entry.held]
-    troubles += [f"quarantined {each.path}: {each.reason}" for each in entry.quarantined]
-    for line in troubles[:_LISTED_TROUBLES]:
-        say(f"    {line}", colour="yellow")
+    troubles = [("held", each) for each in entry.held] + [("quarantined", each) for each in entry.quarantined]
+    for state, each in troubles[:_LISTED_TROUBLES]:
+        say(f"    {state} {each.path}: {each.reason}", colour="yellow", verbatim=[each.path])
     if len(troubles) > _LISTED_TROUBLES:
         say(f"    and {len(troubles) - _LISTED_TROUBLES:,} more (--json lists them)")
 

@@ -75,7 +75,7 @@ def _print_status(now: Status, failures: list[str]) -> None:
     ):
         say(f"  {title:<12} {plural(len(troubles), 'file')}")
         for trouble in troubles:
-            say(f"    {trouble.path}: {trouble.reason}", colour="yellow")
+            say(f"    {trouble.path}: {trouble.reason}", colour="yellow", verbatim=[trouble.path])
     for number, note in enumerate(now.job_notes):
         say(f"  {'' if number else 'job':<12} {note}")
     for failure in failures:

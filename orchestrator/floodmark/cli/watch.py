@@ -6,9 +6,9 @@ import click
 
 from floodmark import watcher
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import complain, print_json, say
+from floodmark.cli.console import about, complain, print_json, say
 from floodmark.cli.options import json_option, pipeline_command, verbose_option
-from floodmark.cli.summary import is_idle, print_result
+from floodmark.cli.summary import is_idle, print_result, warn_of_exports
 from floodmark.core.outcomes import RunResult
 from floodmark.errors import FloodmarkError
 from floodmark.pipeline import Pipeline, watched
@@ -41,9 +41,12 @@ def watch(choice: Choice, names: tuple[str, ...], interval: float, **how: bool) 
     # SIGTERM and Ctrl-C are how this command is meant to end.
     with suppress(KeyboardInterrupt):
         pipelines = choice.pipelines(names)
+        for pipeline in pipelines:
+            warn_of_exports(pipeline)
         with closing(watcher.watch(list(map(watched, pipelines)), interval, warn=_warn)) as runs:
             for place, outcome in runs:
-                _print_outcome(pipelines[place], outcome, **how)
+                with about(pipelines[place].name):
+                    _print_outcome(pipelines[place], outcome, **how)
 
 
 def _warn(text: str) -> None:

@@ -14,9 +14,10 @@ from msgspec import Struct
 
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.listing import list_input
+from floodmark.core.listing import list_input, waiting
 from floodmark.core.operations.rejected import Rejected
 from floodmark.core.plan import reasons
+from floodmark.core.plan.decisions import is_followed
 from floodmark.errors import Unreadable
 from floodmark.input import zips
 from floodmark.input.compression import content_blocks, most_content
@@ -56,6 +57,8 @@ class InputFile(Struct, frozen=True, kw_only=True):
     mtime_ms: int
 
 
+DONE = (FileState.COUNTED, FileState.BAD_LINES)
+"""The states of the files that no run needs any more."""
 _Verdict = tuple[FileState, str]
 
 
@@ -74,20 +77,21 @@ def files(context: Context, older_than: float | None) -> list[InputFile]:
     ]
     judge = _Judge(context, history, Rejected(history, context.job.results.rejects_folder))
     verdicts = {info.path: judge.file(info) for info in chosen}
-    # HDFS lists a file that is being written with the length that it had some time ago.
-    done = [info for info in chosen if verdicts[info.path][0] in (FileState.COUNTED, FileState.BAD_LINES)]
-    for path, cause in context.reader().waiting(done).items():
-        if cause is Wait.OPEN:
+    unsettled = [info for info in chosen if verdicts[info.path][0] in (*DONE, FileState.WAITING)]
+    for path, cause in waiting(context, context.reader(), listing, unsettled).items():
+        # HDFS lists a file that is being written with the length that it had some time ago.
+        if cause is Wait.OPEN or verdicts[path][0] is FileState.WAITING:
             verdicts[path] = FileState.WAITING, str(cause)
+    # Another pipeline's results are that pipeline's to remove.
+    chosen = [info for info in chosen if not (is_followed(info) and verdicts[info.path][0] in DONE)]
     found = []
     for info, members in sorted(_stored_files(context, chosen).items()):
         state, reason = judge.archive(info, members, verdicts) if members else verdicts[info.path]
-        local = context.input.local_path(info.path)
         found.append(
             InputFile(
                 pipeline=context.name,
                 path=info.path,
-                location=str(local) if local else f"{context.input.url}/{info.path}",
+                location=str(context.input.local_path(info.path) or f"{context.input.url}/{info.path}"),
                 state=state,
                 reason=reason,
                 size=info.size,
@@ -146,7 +150,7 @@ class _Judge:
     def archive(self, info: FileInfo, listed: list[FileInfo], verdicts: Mapping[str, _Verdict]) -> _Verdict:
         gravest = max(listed, key=lambda member: list(FileState).index(verdicts[member.path][0]))
         state, reason = verdicts[gravest.path]
-        if state in (FileState.COUNTED, FileState.BAD_LINES):
+        if state in DONE:
             try:
                 if beyond := self._beyond_members(info, listed):
                     return beyond

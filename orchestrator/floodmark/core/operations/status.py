@@ -29,7 +29,7 @@ class Status(Struct, frozen=True, kw_only=True):
     watermark_ms: int
     counted_files: int
     backlog_files: int
-    """New or changed since the last batch."""
+    """New or changed since the last batch, or withdrawn by the pipeline whose results they were."""
     backlog_bytes: int
     held: list[Trouble]
     """With those that vanished while they were held."""
@@ -61,7 +61,7 @@ def status(context: Context) -> Status:
     inputs, unfinished = history.inputs(), history.summary.unfinished
     contents = inputs.contents.values()
     try:
-        listing, error = list_input(context, history), ""
+        listing, error = dict(list_input(context, history)), ""
     except StorageError as failure:
         listing, error = {}, str(failure)
     backlog = [
@@ -71,6 +71,7 @@ def status(context: Context) -> Status:
         or (record and record.seen != file)
         or path in unfinished
     ]
+    withdrawn = [] if error else context.upstreams.absent(inputs.files.values(), listing)
     return Status(
         pipeline=context.name,
         input=context.input.url,
@@ -80,7 +81,7 @@ def status(context: Context) -> Status:
         watermark_ms=history.summary.watermark_ms,
         counted_files=sum(bool(content.counted_in) for content in contents)
         + sum(record.state is State.COUNTED for record in inputs.files.values()),
-        backlog_files=len(backlog),
+        backlog_files=len(backlog) + len(withdrawn),
         backlog_bytes=sum(file.size for file in backlog),
         held=held_among(contents),
         quarantined=quarantined_among(inputs.files.values()),

@@ -14,10 +14,11 @@ from floodmark.cli.console import complain
 from floodmark.errors import FloodmarkError
 
 _COMMANDS = (
-    *("adopt", "dismiss", "doctor", "export", "files", "forget", "history", "init", "prune", "redo"),
-    *("report", "run", "scripts", "status", "streaming", "train", "verify", "watch", "why"),
+    *("adopt", "completion", "dismiss", "doctor", "export", "files", "forget", "help", "history", "init"),
+    *("prune", "redo", "report", "run", "scripts", "status", "streaming", "train", "try_", "verify", "watch"),
+    "why",
 )
-"""Each is the function of that name in the module of that name."""
+"""Each is the function of that name in the module of that name. A keyword of Python ends in `_`."""
 
 
 class _ByName(UserDict[str, Any]):
@@ -48,7 +49,11 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=_ByName(
-        {name: f"{__name__}.{name}:{name}" for name in _COMMANDS if find_spec(f"{__name__}.{name}")}
+        {
+            name.rstrip("_"): f"{__name__}.{name}:{name}"
+            for name in _COMMANDS
+            if find_spec(f"{__name__}.{name}")
+        }
     ),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -1,21 +1,24 @@
 """The options that commands share, among them a flag for each setting of a pipeline."""
 
 import functools
+import re
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import click
 
 from floodmark.cli.choice import JOB_TABLE_FLAGS, TABLE_FLAGS, Choice, amended
-from floodmark.cli.console import showing_log
+from floodmark.cli.completers import Text
+from floodmark.cli.console import chosen_by, showing_log
 from floodmark.errors import SettingsError
+from floodmark.jobs.registry import BUILT_IN
 from floodmark.settings.file import DEFAULT_FILE
 from floodmark.settings.model import Settings
 
 _SCRIPTS = ("mapper", "reducer", "merge")
-_JOB_KEYS = {
+JOB_KEYS = {
     **{key: ("COMMAND", f"Your own {key}, for --job.") for key in _SCRIPTS},
     "sql": ("QUERY", "A SELECT over the table `input`, or a file that ends in .sql, for --job."),
     "format": ("NAME", "What --sql reads: csv, jsonl, parquet or combined; by default, as each file ends."),
@@ -25,6 +28,9 @@ _JOB_KEYS = {
     "partition_by": ("COLUMN", "Keep the results in a piece for each value of this column."),
 }
 """The keys of the table `job` that have a flag, each with its placeholder and its help."""
+_FORMATS = ("csv", "jsonl", "parquet", "combined")
+_TOML_INPUT = re.compile(r"""\s*(\[\s*["']|\{\s*\w+\s*=)""")
+"""A path may start with a bracket too, as in `{year}/{month}`."""
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one line of JSON for each pipeline."
 )
@@ -44,7 +50,13 @@ def _verbose(text: str, *, expose: bool) -> Callable[[Any], Any]:
 
 
 _LOG_HELP = "Twice (-vv): log each stage, outside command and request."
-verbose_option = _verbose(f"List every file; speak even if idle. {_LOG_HELP}", expose=True)
+
+
+def verbose_option_for(text: str) -> Callable[[Any], Any]:
+    return _verbose(f"{text} {_LOG_HELP}", expose=True)
+
+
+verbose_option = verbose_option_for("List every file; speak even if idle.")
 
 
 class PipelineCommand(click.Command):
@@ -54,6 +66,9 @@ class PipelineCommand(click.Command):
         super().__init__(*args, **kwargs)
         if not any(param.name == "verbose" for param in self.params):
             _verbose(_LOG_HELP, expose=False)(self)
+        for param in self.params:
+            if isinstance(param, click.Argument) and param.type is click.STRING:
+                param.type = Text(pipelines=True, files=param.name != "names")
         # A flag of the command's own hides a pipeline's flag of the same spelling.
         own = {spelling for param in self.params for spelling in param.opts}
         self._shared = [option for option in _finding_options() if own.isdisjoint(option.opts)]
@@ -63,7 +78,7 @@ class PipelineCommand(click.Command):
         given = {option.name: ctx.params.pop(option.name) for option in self._shared if option.name}
         config, named = given.pop("config"), given.pop("pipeline")
         flags = {key: value for key, value in given.items() if value not in (None, ())}
-        ctx.params["choice"] = _choice(config, flags, named)
+        ctx.params["choice"] = chosen_by(_choice(config, flags, named))
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -75,7 +90,7 @@ class PipelineCommand(click.Command):
 
 
 def pipeline_command(function: Callable[..., None]) -> click.Command:
-    return click.command(cls=PipelineCommand)(function)
+    return click.command(function.__name__.rstrip("_"), cls=PipelineCommand)(function)
 
 
 @functools.cache
@@ -83,9 +98,16 @@ def _finding_options() -> list[click.Parameter]:
     file = click.Path(path_type=Path, readable=False)
     return [
         click.Option(["-c", "--config"], type=file, help=f"The settings file.  [default: {DEFAULT_FILE}]"),
-        click.Option(["-p", "--pipeline"], multiple=True, metavar="NAME", help="A pipeline's name."),
+        click.Option(
+            ["-p", "--pipeline"],
+            type=Text(pipelines=True),
+            multiple=True,
+            metavar="NAME",
+            help="A pipeline's name.",
+        ),
         *(_flag(key, *get_args(hint)) for key, hint in Settings.__annotations__.items()),
-        *(_job_flag(key, *about) for key, about in _JOB_KEYS.items()),
+        click.Option(["--no-export"], is_flag=True, help="Leave the targets of `export` alone."),
+        *job_options(),
     ]
 
 
@@ -95,31 +117,58 @@ def _flag(key: str, kind: Any, meta: Any) -> click.Option:
         return click.Option([f"--{key}/--no-{key}"], default=None, help=meta.description)
     metavar = "KEY=VALUE" if get_origin(kind) is dict else "VALUE"
     multiple = get_origin(kind) in (list, dict)
-    return click.Option([*spellings, key], multiple=multiple, metavar=metavar, help=meta.description)
+    words = get_args(kind) if get_origin(kind) is Literal else BUILT_IN if key == "job" else ()
+    offered = Text(*words, files=not words)
+    return click.Option(
+        [*spellings, key], type=offered, multiple=multiple, metavar=metavar, help=meta.description
+    )
 
 
-def _job_flag(key: str, metavar: str, text: str) -> click.Option:
-    spelling = f"--{JOB_TABLE_FLAGS.get(key, key).replace('_', '-')}"
-    return click.Option([spelling, f"job_{key}"], multiple=key in JOB_TABLE_FLAGS, metavar=metavar, help=text)
+def job_options() -> list[click.Parameter]:
+    """The flags for the keys of `job`. `take_job` reads their values."""
+    return [
+        click.Option(
+            [f"--{JOB_TABLE_FLAGS.get(key, key).replace('_', '-')}", f"job_{key}"],
+            type=Text(*_FORMATS) if key == "format" else Text(files=True),
+            multiple=key in JOB_TABLE_FLAGS,
+            metavar=metavar,
+            help=text,
+        )
+        for key, (metavar, text) in JOB_KEYS.items()
+    ]
 
 
 def _choice(config: Path | None, flags: dict[str, Any], named: Sequence[str]) -> Choice:
-    keys = {key: flags.pop(f"job_{key}") for key in _JOB_KEYS if f"job_{key}" in flags}
     for key in TABLE_FLAGS.keys() & flags.keys():
         flags[key] = _entries(TABLE_FLAGS[key], "KEY=VALUE", flags[key])
+    if _TOML_INPUT.match(flags.get("input", "")):
+        flags["input"] = _toml("--input", """list such as '["a/*.log", "b"]', nor a table""", flags["input"])
+    if flags.pop("no_export", False):
+        if "export" in flags:
+            raise SettingsError("Give either --export or --no-export.")
+        flags["export"] = []
+    job_keys = take_job(flags)
+    return Choice(config, flags, named, job_keys)
+
+
+def take_job(flags: dict[str, Any]) -> dict[str, Any]:
+    """Gather the values of `job_options` into `flags["job"]`. If the flags give no job, return them."""
+    keys = {key: flags.pop(f"job_{key}") for key in JOB_KEYS if f"job_{key}" in flags}
     for key in JOB_TABLE_FLAGS.keys() & keys.keys():
-        keys[key] = _entries(JOB_TABLE_FLAGS[key], _JOB_KEYS[key][0], keys[key])
+        keys[key] = _entries(JOB_TABLE_FLAGS[key], JOB_KEYS[key][0], keys[key])
     if keys.keys() & _SCRIPTS and "job" in flags:
         raise SettingsError("Give either --job, or --mapper with --reducer and --merge.")
     if keys.keys() & _SCRIPTS and "sql" in keys:
         raise SettingsError("Give either --sql, or --mapper with --reducer and --merge.")
     if "job" in flags:
-        flags["job"] = amended(_job(flags["job"]), keys)
+        if flags["job"].lstrip().startswith("{"):
+            flags["job"] = _toml("--job", """table such as '{ pig = "mine.pig" }'""", flags["job"])
+        flags["job"] = amended(flags["job"], keys)
     elif keys.keys() & {"sql", *_SCRIPTS}:
         flags["job"] = keys
     else:
-        return Choice(config, flags, named, keys)
-    return Choice(config, flags, named)
+        return keys
+    return {}
 
 
 def _entries(flag: str, form: str, pairs: Sequence[str]) -> dict[str, str]:
@@ -128,12 +177,8 @@ def _entries(flag: str, form: str, pairs: Sequence[str]) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in pairs)
 
 
-def _job(text: str) -> object:
-    if not text.lstrip().startswith("{"):
-        return text
+def _toml(flag: str, form: str, text: str) -> object:
     try:
-        return tomllib.loads(f"job = {text}")["job"]
+        return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(
-            f"""--job is not a TOML table such as '{{ pig = "mine.pig" }}': {error}"""
-        ) from None
+        raise SettingsError(f"{flag} is not a TOML {form}: {error}") from None

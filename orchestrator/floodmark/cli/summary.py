@@ -5,11 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from floodmark.cli.console import complain, plural, print_json, progress_bar, say
+from floodmark.cli.overrides import warn_of_exports
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
 from floodmark.core.plan.reasons import GREW
 from floodmark.pipeline import Pipeline
 from floodmark.results.export.outcomes import ExportFailed
+from floodmark.runner import HookFailed
 
 _WORDS = {
     Action.COUNT: ("counted", "would count"),
@@ -18,6 +20,7 @@ _WORDS = {
     Action.FOLLOW: ("followed", "would follow"),
     Action.GONE: ("noted as gone", "would note as gone"),
     Action.FORGET: ("forgot", "would forget"),
+    Action.WITHDRAW: ("withdrew", "would withdraw"),
     Action.ADOPT: ("adopted", "would adopt"),
     Action.DISMISS: ("dismissed", "would dismiss"),
     Action.HOLD: ("held", "would hold"),
@@ -31,15 +34,16 @@ _LISTED_TROUBLES = 100
 
 def with_progress(
     method: Callable[..., RunResult], pipeline: Pipeline, *files: str, **how: Any
-) -> tuple[RunResult, ExportFailed | None]:
+) -> tuple[RunResult, ExportFailed | HookFailed | None]:
     """Call a method of the pipeline under a progress bar.
 
-    A failed export is returned, not raised, so that the summary of what was committed is still printed.
+    A failed export or hook is returned, not raised, so that what was committed is still printed.
     """
+    warn_of_exports(pipeline)
     try:
         with progress_bar(pipeline.name) as progress:
             return method(pipeline, *files, progress=progress, **how), None
-    except ExportFailed as failure:
+    except (ExportFailed, HookFailed) as failure:
         return failure.result, failure
 
 
@@ -55,7 +59,7 @@ def print_result(
     *,
     summary: bool = True,
     err: bool = False,
-    failure: ExportFailed | None = None,
+    failure: ExportFailed | HookFailed | None = None,
 ) -> int:
     """Returns the exit code."""
     exit_code = (failure or result).exit_code
@@ -87,7 +91,7 @@ def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool
     files = [file for file in result.files if file.action not in (*_TROUBLE, Action.KEEP)]
     listed = files if every_file else sorted(files, key=lambda file: not file.reason)[:_LISTED]
     for file in listed:
-        say(f"  {_line(file, result)}", err=err)
+        say(f"  {_line(file, result)}", err=err, verbatim=[file.path])
     if len(files) > len(listed):
         say(f"  and {len(files) - len(listed):,} more (--verbose lists them)", err=err)
     for group, counters in result.counters.items():
@@ -103,8 +107,9 @@ def _print_troubles(result: RunResult, *, every_file: bool) -> None:
     lines = [_line(file, result) for file in result.files if file.action in _TROUBLE]
     lines += [f"warning: {warning}" for warning in result.warnings]
     listed = lines if every_file else lines[:_LISTED_TROUBLES]
+    names = [file.path for file in result.files if "`" in file.path]
     for line in listed:
-        say(f"{result.pipeline}: {line}", colour="yellow", err=True)
+        say(f"{result.pipeline}: {line}", colour="yellow", err=True, verbatim=names)
     if len(lines) > len(listed):
         say(f"{result.pipeline}: and {len(lines) - len(listed):,} more; see `floodmark status`", err=True)
 

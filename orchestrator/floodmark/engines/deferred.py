@@ -12,6 +12,10 @@ class DeferredEngine:
     def __init__(self, make: Callable[[], Engine]) -> None:
         self._engine = cache(make)
 
+    @property
+    def is_local(self) -> bool:
+        return self._engine().is_local
+
     def streaming(self, job: StreamingJob, work: Work) -> Outcome:
         return self._engine().streaming(job, work)
 

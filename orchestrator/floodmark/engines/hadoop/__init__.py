@@ -16,6 +16,8 @@ from floodmark.storage.base import Storage
 class HadoopEngine:
     """Constructing it runs nothing. `python` is a command on the cluster's nodes."""
 
+    is_local = False
+
     def __init__(
         self,
         *,

@@ -15,6 +15,8 @@ from floodmark.storage.base import Storage
 
 
 class LocalEngine:
+    is_local = True
+
     def __init__(self, workers: int | None = None, pig: str | None = None) -> None:
         self._workers = workers or _available_cores()
         self._pig = pig

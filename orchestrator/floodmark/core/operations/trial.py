@@ -1,0 +1,234 @@
+"""Run the job on the start of a few files, in a scratch folder, and collect all that it says."""
+
+import gzip
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from floodmark.core.context import Context
+from floodmark.engines.base import Counters, Outcome, Part, Reject, Source, Work
+from floodmark.errors import JobFailed, StorageError, Unreadable
+from floodmark.input.compression import StoredContent, content_blocks, is_compressed
+from floodmark.input.inspection import Examiner, inspect
+from floodmark.input.samples import first_lines
+from floodmark.input.verdict import HEAD_BYTES
+from floodmark.jobs.base import Job, UnfitFiles, files_in
+from floodmark.records import Summary
+from floodmark.storage.base import FileInfo, InputStorage, Storage
+from floodmark.storage.blocks import file_blocks, stored_blocks
+from floodmark_streaming.lines import normalise, to_utf8
+from floodmark_streaming.rejects import HEADER, TITLE
+
+
+@dataclass(frozen=True)
+class TriedFile:
+    path: str
+    lines: int | None = None
+    """How many the job got. None for a file that is not made of lines, or that it did not get."""
+    whole: bool = False
+    fault: str = ""
+    """Why a run would not count the file."""
+
+
+@dataclass(frozen=True)
+class BadLine:
+    path: str
+    reason: str
+    line: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    pipeline: str
+    files: list[TriedFile]
+    notes: list[str] = field(default_factory=list)
+    """What the job says of itself, such as the columns that it found."""
+    results: dict[str, list[str]] = field(default_factory=dict)
+    """The lines of each file that the job would write."""
+    counters: Counters = field(default_factory=dict)
+    bad_lines: list[BadLine] = field(default_factory=list)
+    stderr: str = ""
+    """The last lines that a script wrote there."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if any(file.fault for file in self.files) else 0
+
+
+Original = tuple[InputStorage, FileInfo]
+
+
+def trial(
+    context: Context, files: Mapping[str, Original], lines: int, local: Callable[[Path], Storage]
+) -> Trial:
+    """`files` are by the path under which the job gets them. With no `lines`, it gets them whole."""
+    try:
+        with (
+            tempfile.TemporaryDirectory(prefix="floodmark-", ignore_cleanup_errors=True) as scratch,
+            closing(context.job.for_trial().resume(Summary())) as job,
+        ):
+            deadline = time.monotonic() + context.timeout if context.timeout else None
+            return _Bench(context, job, Path(scratch), local, lines, deadline).run(files)
+    except OSError as error:
+        where = f"{tempfile.gettempdir()} (set TMPDIR to use another folder)"
+        raise StorageError(f"Cannot work in {where}: {error.strerror or error}.") from error
+
+
+@dataclass
+class _Bench:
+    context: Context
+    job: Job
+    scratch: Path
+    local: Callable[[Path], Storage]
+    lines: int
+    deadline: float | None
+
+    def run(self, originals: Mapping[str, Original]) -> Trial:
+        samples = self.local(self._new_folder())
+        files, sources = {}, []
+        for path, original in originals.items():
+            try:
+                files[path], source = self._sample(original, samples, path)
+            except Unreadable as error:
+                files[path], source = TriedFile(path, fault=str(error)), None
+            sources += [source] if source else []
+        while sources:
+            try:
+                outcome = self.job.run(self.context.engine, self._work(samples, sources))
+            except UnfitFiles as error:
+                files |= {path: TriedFile(path, fault=fault) for path, fault in error.faults.items()}
+                sources = [source for source in sources if source.path not in error.faults]
+            except JobFailed as error:
+                if self.job.growth.ranges or all(files[source.path].whole for source in sources):
+                    raise
+                raise JobFailed(f"{error}\nIf the job needs whole files, give --lines 0.") from error
+            else:
+                return self._collect(outcome, sources, files.values())
+        return Trial(self.context.name, list(files.values()))
+
+    def _sample(self, original: Original, samples: Storage, path: str) -> tuple[TriedFile, Source | None]:
+        """Put the start of a file among the samples, and judge it as a run would."""
+        (storage, info), job = original, self.job
+        head = b"".join(content_blocks(storage, info.path, info.size, 0, HEAD_BYTES))
+        if (verdict := job.examine(head, False)).whole_only and not verdict.fault:
+            _bring(original, samples, path)
+            return TriedFile(path, whole=not self.lines), Source(
+                path, info.size, info.size, verdict.layout, False
+            )
+
+        blocks = content_blocks(storage, info.path, info.size)
+        start = (
+            first_lines(blocks, self.lines, job.encoding, quoted=job.growth.quoted) if self.lines else None
+        )
+        if start is None:
+            _bring(original, samples, path)
+            size = info.size
+        else:
+            # Whatever a compressed file's ending, floodmark tells its kind from its first bytes.
+            stored = gzip.compress(start, 1) if is_compressed(path) else start
+            samples.write(path, [stored])
+            size = len(stored)
+        content = StoredContent(samples, path, size)
+        examiner = Examiner(job.examine, job.encoding, job.growth.quoted)
+        found = inspect(FileInfo(path, size, 0, 0, ""), content.blocks, examiner)
+        if found.verdict.fault or not found.end:
+            return TriedFile(path, fault=found.verdict.fault), None
+        lines = sum(block.count(b"\n") for block in normalise(to_utf8(content.blocks(), job.encoding)))
+        tried = TriedFile(path, lines, whole=start is None)
+        # With no layout, a task follows each header in the file itself.
+        layout = "" if found.verdict.changes_layout else found.verdict.layout
+        source = Source(path, size, found.length, layout, splittable=False, plain=content.plain)
+        return tried, None if found.verdict.blank else source
+
+    def _work(self, samples: Storage, sources: Sequence[Source]) -> Work:
+        return Work(
+            input=samples,
+            files=sources,
+            output=self.local(self._new_folder()),
+            folder="work",
+            scratch=self._new_folder(),
+            name=f"floodmark {self.context.name} trial",
+            deadline=self.deadline,
+            row_limit=self.lines or None,
+        )
+
+    def _collect(self, outcome: Outcome, sources: Sequence[Source], files: Iterable[TriedFile]) -> Trial:
+        results, rejects = self._results(outcome)
+        bad = [
+            BadLine("" if each.file is None else sources[each.file].path, each.reason, _text(each.line))
+            for each in (*rejects, *outcome.rejects)
+            if each.reason not in (TITLE, HEADER)
+        ]
+        # A job with a folder for bad lines writes them there as path, reason and line.
+        for name in [name for name in results if name.startswith(f"{self.job.results.rejects_folder}/")]:
+            bad += [BadLine(*line.split("\t", 2)) for line in results.pop(name)]
+        return Trial(
+            self.context.name,
+            [self._judged(file, bad) for file in files],
+            self.job.describe(),
+            results,
+            outcome.counters,
+            bad,
+            outcome.stderr(),
+            list(outcome.warnings),
+        )
+
+    def _results(self, outcome: Outcome) -> tuple[dict[str, list[str]], list[Reject]]:
+        """Also the bad lines that came through the shuffle."""
+        if (preview := self.job.preview(outcome, self._new_folder())) is not None:
+            return {"result": [_text(line.removesuffix(b"\n")) for line in preview]}, []
+        if not (totals := self.job.totals):
+            return dict(filter(None, map(_part, range(len(outcome.parts)), outcome.parts))), []
+        partials, rendered = self._new_folder(), self._new_folder()
+        rejects = list(totals.split(outcome.parts, partials))
+        for partial in sorted(partials.iterdir()):
+            totals.render(partial.name, partial, rendered)
+        results = {
+            file.relative_to(rendered).as_posix(): _lines(file_blocks(file)) for file in files_in(rendered)
+        }
+        return {name: lines for name, lines in results.items() if lines}, rejects
+
+    def _judged(self, file: TriedFile, bad: Sequence[BadLine]) -> TriedFile:
+        """A run quarantines a file of mostly bad lines."""
+        reasons = Counter(each.reason for each in bad if each.path == file.path)
+        if not file.lines or reasons.total() * 2 <= file.lines:
+            return file
+        reason = reasons.most_common(1)[0][0]
+        fault = (
+            f"{reasons.total():,} of these {file.lines:,} lines are bad ({reason}). {self.job.remedy(reason)}"
+        )
+        return replace(file, fault=fault.strip())
+
+    def _new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+
+def _bring(original: Original, samples: Storage, path: str) -> None:
+    """Put a whole file among the samples: as a link if it is on this machine, or else as a copy."""
+    storage, info = original
+    here, link = storage.local_path(info.path), samples.local_path(path)
+    if here and link and here.is_file():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(here)
+    else:
+        samples.write(path, stored_blocks(storage, info.path))
+
+
+def _part(number: int, part: Part) -> tuple[str, list[str]] | None:
+    info = part.storage.stat(part.path)
+    lines = _lines(content_blocks(part.storage, part.path, info.size)) if info and info.size else []
+    return (f"{part.subfolder}/part-{number:05d}".lstrip("/"), lines) if lines else None
+
+
+def _lines(blocks: Iterator[bytes]) -> list[str]:
+    text = _text(b"".join(blocks))
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode(errors="backslashreplace")

@@ -226,13 +226,17 @@ def test_the_merge_command_gets_the_properties_that_the_reducer_gets(landing, st
     assert landing.lines() == ["a", "b"]
 
 
-@pytest.mark.parametrize("place", ["out", "out/", "out/part-*", "out/*", "out/batches out/results", "in,out"])
-def test_a_second_step_is_sent_to_the_results_of_the_first(landing, streaming, place):
-    landing.put("monday", "a\n")
-    streaming("-mapper cat")
-    assert "-input out/results" in streaming("-mapper cat", f"-input {place} -output next", status=2).stderr
-    streaming("-mapper cat", "-input out/results -output next")
-    assert [file.read_text() for file in (landing.folder / "next/results").iterdir()] == ["a\n"]
+@pytest.mark.parametrize(
+    "place", ["out", "out/", "out/part-*", "out/*", "out/batches out/ledger.sqlite out/results", "other,out"]
+)
+def test_a_second_step_follows_the_results_of_the_first(landing, streaming, place):
+    (landing.folder / "other").mkdir()
+    for text in ("a\n", "a\nb\n"):
+        landing.put("a", text)
+        streaming("-mapper cat -reducer NONE")
+        streaming("-mapper cat", f"-input {place} -output next")
+        assert [file.read_text() for file in (landing.folder / "next/results").iterdir()] == [text]
+    assert "`-input out`" in streaming("-mapper cat", "-input out/part-00000 -output x", status=2).stderr
 
 
 def test_aggregate_is_refused_as_a_merge_command_before_any_work(landing, streaming):

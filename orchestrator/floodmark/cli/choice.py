@@ -3,14 +3,14 @@
 import functools
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from floodmark.errors import SettingsError
 from floodmark.pipeline import Pipeline, check_outputs
 from floodmark.settings.file import DEFAULT_FILE, SettingsFile, read_file
-from floodmark.settings.model import REQUIRED, anchored
+from floodmark.settings.model import OWN_KEYS, REQUIRED, anchored
 
 # The settings that are tables, each with the flag that gives one of its entries.
 TABLE_FLAGS = {"options": "option", "hadoop_properties": "hadoop_property"}
@@ -65,6 +65,21 @@ class Choice:
     def one_for_paths(self, arguments: Sequence[str]) -> tuple[Pipeline, Sequence[str]]:
         found, paths = self.for_paths(arguments)
         return _only(found), paths
+
+    def upstreams(self, pipeline: Pipeline) -> list[Pipeline]:
+        """The pipelines of the settings file whose results this one reads."""
+        return self._others(self._file.upstreams(pipeline.name))
+
+    def downstreams(self, pipeline: Pipeline) -> list[Pipeline]:
+        """Those that read this one's results."""
+        file = self._file
+        return self._others([name for name in file.pipelines if pipeline.name in file.upstreams(name)])
+
+    def _others(self, names: Sequence[str]) -> list[Pipeline]:
+        """Only the flags that pipelines can share hold for them."""
+        shared = {key: value for key, value in self.flags.items() if key not in OWN_KEYS}
+        choice = replace(self, flags=shared, named=names, job_keys={})
+        return choice.pipelines() if names else []
 
     def _settings(self) -> SettingsFile:
         """The file, even if the flags would do without it."""

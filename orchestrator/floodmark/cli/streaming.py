@@ -12,10 +12,12 @@ from typing import Any
 import click
 
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import say
+from floodmark.cli.console import chosen_by, say
 from floodmark.cli.hadoop_flags import Flags, job_of, places_of, take_flags
 from floodmark.cli.options import PipelineCommand
 from floodmark.cli.run import run_options, run_pipelines
+from floodmark.core.chains import is_output
+from floodmark.core.layout import FOLDERS, RESULTS
 from floodmark.core.outcomes import RunResult
 from floodmark.engines.properties import COMPRESS
 from floodmark.errors import SettingsError, StorageError
@@ -24,9 +26,10 @@ from floodmark.settings.file import read_file
 from floodmark.settings.model import Settings, anchored, read_settings, scheme_of
 from floodmark.storage import dated, globs
 from floodmark.storage.local_names import from_os
-from floodmark.wiring import open_input
+from floodmark.wiring import open_input, open_storage
 
-_IN_AN_OUTPUT = re.compile(r"/(part[^/]*|\*|batches)$")
+_ALL_OF_AN_OUTPUT = re.compile(rf"\*|part-?\*|{'|'.join(FOLDERS)}")
+"""What Hadoop's users write for a job's results, and floodmark's own folders."""
 _OTHER_KEYS = {"merge", "columns", "partition_by"}
 """The keys of a script job for which Hadoop has no flag."""
 _MOST_FOLDERS_CHECKED = 20
@@ -35,6 +38,8 @@ _MOST_FOLDERS_CHECKED = 20
 
 class _StreamingCommand(PipelineCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
         flags, others = take_flags(args)
         if others and others[0].endswith(".jar"):
             others = ["--streaming-jar", *others]
@@ -73,7 +78,7 @@ def streaming(
     if properties := tuning | table.get("hadoop_properties", {}):
         table["hadoop_properties"] = properties
     table = {"job": job, **_places(flags, table), **table}
-    (pipeline,) = replace(choice, config=None, flags=table, job_keys={}).pipelines()
+    (pipeline,) = chosen_by(replace(choice, config=None, flags=table, job_keys={})).pipelines()
     if print_settings:
         import tomli_w
 
@@ -93,9 +98,13 @@ def _places(flags: Flags, table: dict[str, Any]) -> dict[str, Any]:
         return f"hdfs://{posixpath.join('/user', user, place)}"
 
     inputs, output = [located(place) for place in places_of(flags)], located(flags["output"][0])
-    places = {"input": inputs[0] if len(inputs) == 1 else inputs, "output": output}
-    settings = read_settings({"job": "any", **places, **table}, Path.cwd(), "settings")
-    _refuse_outputs(inputs, settings)
+
+    def read() -> tuple[dict[str, Any], Settings]:
+        places = {"input": inputs[0] if len(inputs) == 1 else inputs, "output": output}
+        return places, read_settings({"job": "any", **places, **table}, Path.cwd(), "settings")
+
+    inputs = _as_results(inputs, read()[1])
+    places, settings = read()
     if len(inputs) == 1 and not dated.split(inputs[0])[1]:
         folder, name = posixpath.split(str(settings.input))
         if globs.is_glob(inputs[0]) or (name and open_input(f"{folder}/", settings).stat(from_os(name))):
@@ -103,22 +112,36 @@ def _places(flags: Flags, table: dict[str, Any]) -> dict[str, Any]:
     return places
 
 
-def _refuse_outputs(inputs: list[str], settings: Settings) -> None:
-    """A second step names the output of the first, where it would count the manifests and the ledger."""
-    folders = dict.fromkeys(_IN_AN_OUTPUT.sub("", place.rstrip("/")) for place in inputs)
-    for folder in islice(folders, _MOST_FOLDERS_CHECKED):
-        if scheme_of(folder) == "s3" or globs.is_glob(folder) or dated.split(folder)[1]:
-            continue
-        try:
-            manifest = open_input(f"{folder}/", settings).stat("batches/000001/manifest.json")
-        except StorageError:
-            # HDFS refuses the question if the input is a file. The run reports any other trouble.
-            continue
-        if manifest:
+def _as_results(inputs: list[str], settings: Settings) -> list[str]:
+    """A second step names the first one's output or its part files, which floodmark keeps in `results/`."""
+    split = [posixpath.split(place.rstrip("/")) for place in inputs]
+    folders = dict.fromkeys(each for pair in split for each in (pair[0], posixpath.join(*pair)) if each)
+    outputs = {folder for folder in islice(folders, _MOST_FOLDERS_CHECKED) if _is_output(folder, settings)}
+
+    def as_results(place: str, folder: str, name: str) -> str:
+        if place.rstrip("/") in outputs:
+            return f"{place.rstrip('/')}/{RESULTS}"
+        # A shell turns `output/*` into the results and all the records beside them.
+        if folder in outputs and (_ALL_OF_AN_OUTPUT.fullmatch(name) or (folder, RESULTS) in split):
+            return f"{folder}/{RESULTS}"
+        if folder in outputs and name.startswith("part"):
             raise SettingsError(
-                f"{folder} is the output of a floodmark job, and holds its records too. Give that job "
-                f"--merge, and this one `-input {folder}/results --on-change replace`."
+                f"{folder} is the output of a floodmark job, whose part files have other names than "
+                f"Hadoop's. Give `-input {folder}`."
             )
+        return place
+
+    return list(dict.fromkeys(as_results(place, *pair) for place, pair in zip(inputs, split, strict=True)))
+
+
+def _is_output(folder: str, settings: Settings) -> bool:
+    if scheme_of(folder) not in ("", "file", "hdfs") or globs.is_glob(folder) or dated.split(folder)[1]:
+        return False
+    try:
+        return is_output(open_storage(os.path.expanduser(f"{folder}/"), settings))
+    except StorageError:
+        # A storage refuses the question if the input is a file. The run reports any other trouble.
+        return False
 
 
 def _introduce(result: RunResult, pipeline: Pipeline, table: dict[str, Any]) -> None:

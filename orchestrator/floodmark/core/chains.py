@@ -135,7 +135,10 @@ class Upstreams:
         links, outputs = self._linked(), set[str]()
 
         def skipped(path: str) -> bool:
-            return bool(skip and skip(path)) or self._discover(path, skip, outputs)
+            unwanted = bool(skip and skip(path))
+            # `batches/` shows an output whose `results/` is not there yet.
+            looked_at = not unwanted or path.rpartition("/")[2] == BATCHES
+            return (looked_at and self._discover(path, skip, outputs)) or unwanted
 
         plain = [] if "" in links else self._storage.walk(folder, skipped, denied)
         # A pipeline may have committed its first batch during the walk.
@@ -210,7 +213,7 @@ class Upstreams:
                     outputs.add(parent + slash)
                     return name == RESULTS or self._following.only_results
             local = self._storage.local_path(path)
-            if open_output and local and local.is_symlink():
+            if open_output and name != BATCHES and local and local.is_symlink():
                 target = open_output(f"{self.url}/{path}").url
                 if link := self._link_to(target, f"{path}/"):
                     links[link.folder] = link

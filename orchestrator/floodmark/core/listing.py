@@ -56,7 +56,7 @@ def waiting(
     """Which of some listed files cannot be taken yet. What another pipeline has committed never waits."""
     plain = [file for file in files if not is_followed(file)]
     unmarked = [file.path for file in plain if context.scope.marker and not _is_marked(file.path, listing)]
-    return (dict.fromkeys(unmarked, Wait.UNMARKED) if unmarked else {}) | reader.waiting(plain)
+    return dict.fromkeys(unmarked, Wait.UNMARKED) | reader.waiting(plain)
 
 
 def _is_marked(path: str, listing: Listing) -> bool:

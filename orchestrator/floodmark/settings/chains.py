@@ -66,7 +66,7 @@ class Chains:
                     "Give one of them another `input`."
                 )
             if name not in done:
-                for upstream in self._upstreams(name, around) if name in self._tables else ():
+                for upstream in self.upstreams(name, around=around) if name in self._tables else ():
                     visit(upstream, [*readers, name])
                 done[name] = None
 
@@ -74,16 +74,18 @@ class Chains:
             visit(name, [])
         return list(done)
 
-    def _upstreams(self, name: str, around: bool) -> list[str]:
+    def upstreams(self, name: str, *, around: bool) -> list[str]:
         """With `around`, also those whose whole output lies somewhere in the input."""
         if upstream := self._named(name, self._tables[name]):
             return [upstream]
+
+        def reads(place: str, output: str) -> bool:
+            return inside(place, _results(output)) or place == output or (around and inside(output, place))
+
         return [
             other
             for other, output in self._outputs.items()
-            for place in self._inputs[name]
-            if other != name
-            and (inside(place, _results(output)) or (inside(output, place) and (around or place == output)))
+            if other != name and any(reads(place, output) for place in self._inputs[name])
         ]
 
     def _named(self, name: str, table: Mapping[str, Any]) -> str:

@@ -39,6 +39,17 @@ class SettingsFile:
         chained = any(map(self._may_chain, self.pipelines.values()))
         return self._chains.ordered(names) if chained else list(names)
 
+    def upstreams(self, name: str) -> list[str]:
+        """The pipelines whose results this one reads. They come before it."""
+        order = list(self.pipelines)
+        if name not in order or not self._may_chain(self.pipelines[name]):
+            return []
+        return [
+            other
+            for other in self._chains.upstreams(name, around=True)
+            if other in order[: order.index(name)]
+        ]
+
     def _may_chain(self, table: dict[str, Any]) -> bool:
         return len(self.pipelines) > 1 or (bool(self.pipelines) and isinstance(table.get("input"), dict))
 

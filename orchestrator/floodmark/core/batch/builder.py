@@ -22,7 +22,7 @@ from floodmark.core.checksums import is_intact
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import MANIFEST, REJECTED, RESULTS
-from floodmark.core.plan.decisions import Count, Plan
+from floodmark.core.plan.decisions import Count, Lane, Plan
 from floodmark.core.strays import Strays
 from floodmark.errors import Damaged, EngineError, JobFailed, Unreadable
 from floodmark.input.reader import InputChanged, InputReader, Progress
@@ -146,9 +146,9 @@ class Builder:
         ordered = sorted(counts, key=lambda each: (each.source.path, each.source.start))
         shared = [each for each in ordered if not each.apart]
         caps = self.context.max_files, self.context.max_bytes
+        lanes = ([each for each in shared if each.lane is lane] for lane in Lane)
         return [
-            *capped((each for each in shared if not each.duplicate), stored_size, *caps),
-            *capped((each for each in shared if each.duplicate), stored_size, *caps),
+            *(group for lane in lanes for group in capped(lane, stored_size, *caps)),
             *([each] for each in ordered if each.apart),
         ]
 

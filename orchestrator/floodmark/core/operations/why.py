@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from floodmark.core.changes import find_changes
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import REJECTED, batch_folder
+from floodmark.core.operations.lineage import Lineage
 from floodmark.core.plan import reasons
-from floodmark.core.plan.decisions import Action, Plan, Request
+from floodmark.core.plan.decisions import Action, Plan, Request, is_followed
 from floodmark.errors import SettingsError
 from floodmark.input.headings import Headings
 from floodmark.input.reader import Wait
@@ -29,11 +31,21 @@ class PassedOver(Struct, frozen=True):
     lines: int
 
 
+class Origin(Struct, frozen=True):
+    """Where a file comes from that is one of an upstream pipeline's results."""
+
+    pipeline: str
+    """Its name, or its output if the settings do not name it."""
+    output: str
+    sources: list[str]
+    """The paths in that pipeline's input that went into the file."""
+
+
 class Explanation(Struct, frozen=True, kw_only=True):
     pipeline: str
     path: str
     state: str
-    """A state on record, or "new", "waiting", "ignored" or "unknown"."""
+    """A state on record, or "new", "waiting", "ignored", "withdrawn" or "unknown"."""
     batch: int | None = None
     """The batch that counted it, or else the one that last decided about it."""
     reason: str = ""
@@ -43,6 +55,9 @@ class Explanation(Struct, frozen=True, kw_only=True):
     next_reason: str = ""
     notes: list[str] = []
     passed_over: list[PassedOver] = []
+    results: list[str] = []
+    """The names in `results/` that it went into, with the other files of its group."""
+    origin: Origin | None = None
 
 
 def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
@@ -73,10 +88,20 @@ def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
                 note = f"An earlier file of this name still counts, in batch {content.counted_in}."
                 earlier.setdefault(content.path, []).append(note)
 
+    lineage = Lineage(history)
+    upstreams = {link.folder: Lineage(link.upstream.committed) for link in context.upstreams.links}
+
+    def origin(path: str) -> Origin | None:
+        link = context.upstreams.link_of(path)
+        if not link or link.name_of(path) not in link.upstream.files:
+            return None
+        sources = upstreams[link.folder].sources_of(link.name_of(path))
+        return Origin(link.upstream.name, link.upstream.output.url, sources)
+
     def explain(path: str) -> Explanation:
         record = inputs.files.get(path)
         content = inputs.contents[record.content] if record and record.content else None
-        return _explain(
+        found = _explain(
             context,
             history,
             path,
@@ -85,6 +110,8 @@ def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
             upcoming.get(path),
             [*earlier.get(path, ())[-_MOST_EARLIER:], *stop],
         )
+        results = lineage.results_of(history.groups_of(content)) if content else []
+        return replace(found, results=results, origin=origin(path))
 
     return list(map(explain, dict.fromkeys(wanted)))
 
@@ -105,19 +132,25 @@ def _explain(
     action, next_reason = upcoming or (None, "")
     present = bool(path) and context.input.stat(path) is not None
     rule = context.scope.ignores(path) if path else ""
-    batch = None
-    if record:
+    batch, link = None, context.upstreams.link_of(path)
+    if record and record.state is State.REPLACED and record.gone:
+        state, reason, batch = "withdrawn", record.reason, record.batch
+    elif record:
         state, reason, batch = _decided(record, content)
-        advice = _advice(history, record, content, State(state), present)
+        advice = [] if action is Action.WITHDRAW else _advice(history, record, content, State(state), present)
+        # A counted result stays followed, whatever the rules say now.
+        rule = "" if is_followed(record.seen) and not record.gone else rule
         notes = [*advice, *([f"It is now ignored: {rule}."] if rule else []), *notes]
     elif rule:
         state, reason = "ignored", rule
         notes = ["To count it, rename it or change the rule."]
     elif action is Action.WAIT:
         state, reason, action, next_reason = "waiting", next_reason, None, ""
-        notes = [_WAITS[Wait(reason)], *notes]
+        notes = [_WAITS[Wait(reason)].format(marker=context.scope.marker), *notes]
     elif present:
         state, reason = "new", "no run has seen it yet"
+    elif link:
+        state, reason = "unknown", f"it is none of the results that {link.upstream.name} has committed"
     else:
         state, reason = "unknown", f"there is no such file in {context.input.url}, and none is on record"
     return Explanation(
@@ -150,6 +183,7 @@ def _headings(history: History, record: FileRecord | None, content: Content | No
 _WAITS = {
     Wait.OPEN: "The first run after its writer closes it takes it.",
     Wait.YOUNG: "To take it now: `floodmark run --settle 0`.",
+    Wait.UNMARKED: "The first run that finds {marker} in its folder, or in one above it, takes it.",
     Wait.UNFINISHED: "It counts when it is finished, or when the file has been quiet for a minute.",
     Wait.UNCLEAR: "The first run after they have settled takes it.",
 }

@@ -176,8 +176,6 @@ class Count(Struct, frozen=True, gc=False):
     lines: int
     apart: bool = False
     """It gets a group of its own."""
-    duplicate: bool = False
-    """It is kept out of its original's group, as it is withdrawn if the original is truncated."""
     late: bool = False
     lane: Lane = Lane.PLAIN
 

@@ -151,7 +151,7 @@ class Draft:
         late = file.info.mtime_ms < self._watermark_ms and self.recorded_file(file.path) is None and not start
         content = self.content(key)
         lane = self._lane(content, file)
-        self.counts.append(Count(key, source, end, lines, content.apart, bool(content.duplicate), late, lane))
+        self.counts.append(Count(key, source, end, lines, content.apart, late, lane))
 
     def _lane(self, content: Content, file: Inspection) -> Lane:
         if not is_followed(file.info):

@@ -16,7 +16,7 @@ from floodmark.input.reader import InputChanged, Question
 from floodmark.records import Cause, Content, FileRecord, State
 from floodmark.storage.base import FileInfo
 
-WITHDRAWN = "its pipeline withdrew it"
+WITHDRAWN = "it has left its pipeline's results"
 REPLACED = "its pipeline replaced it"
 
 

@@ -122,9 +122,9 @@ def test_the_report_has_its_section(landing, levels):
     assert "The results are empty" in report(landing, levels).text
 
 
-def test_a_refusal_lists_it_among_the_jobs_that_can_be_exported(landing, levels):
-    with pytest.raises(SettingsError, match="Only the jobs interactions, reviews and levels can be"):
-        landing.pipeline({"mapper": "cat"}, export="lines.csv")
+def test_a_refusal_names_the_jobs_that_have_a_wide_table(landing, levels):
+    with pytest.raises(SettingsError, match=r"--wide is for the interactions job, and this .* is levels"):
+        levels.export("levels.csv", wide=True)
 
 
 def test_export_and_report_name_no_job():

@@ -127,3 +127,13 @@ def test_doctor_loads_the_job_file(landing):
     done = landing.command("doctor")
     assert done.returncode
     assert "has no function REDUCE_FUNC" in " ".join(done.stdout.split())
+
+
+@pytest.mark.slow
+def test_its_total_can_be_partitioned_and_exported(landing):
+    landing.put("a", "mon\t1\ntue\t2\n")
+    keys = {"merge": "cat", "partition_by": "day"}
+    landing.run(job=job_in(landing, **keys))
+    landing.run(job=job_in(landing, **keys, columns={"day": "text", "n": "integer"}), export="r.csv")
+    assert (landing.results() / "day=tue/part-total").read_text() == "tue\t2\n"
+    assert (landing.folder / "r.csv").read_text() == 'day,n\n"mon",1\n"tue",2\n'

@@ -10,6 +10,7 @@ from floodmark.errors import SettingsError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.base import Growth, Job, fingerprint_of
+from floodmark.jobs.columns import DeclaredResults
 from floodmark.validation import check_encoding, validated
 
 
@@ -17,6 +18,11 @@ class _Spec(Struct, frozen=True):
     pig: str
     files: list[str] = []
     split: bool = False
+    columns: dict[str, str] = {}
+
+
+class PigResults(DeclaredResults):
+    null = b""  # PigStorage writes a null as it does an empty text, and reads both as null.
 
 
 class PigScriptJob(Job):
@@ -30,6 +36,7 @@ class PigScriptJob(Job):
         parameters = {name: _parameter(name, value) for name, value in options.items()}
         self.encoding = parameters.get("encoding", "utf-8")
         check_encoding(self.encoding, "options")
+        self.results = PigResults(checked.columns)
         self.growth = Growth(ranges=checked.split)
         self._job = PigJob(script, parameters, _shipped(checked.files, base), self.encoding)
 

@@ -1,12 +1,14 @@
 """The results as of one batch. Every file is checked against that batch's manifest before it is read."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from floodmark.core.checksums import checksum_of
+from floodmark.core.checksums import checksum_of, fetch
 from floodmark.core.commit import staged_folder
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -14,8 +16,8 @@ from floodmark.core.layout import RESULTS
 from floodmark.core.manifests import newest_batch
 from floodmark.core.totals import Merger
 from floodmark.errors import Busy, Damaged, Missing, StorageError, Unreadable
-from floodmark.jobs.tables import Row, Table
-from floodmark.records import Checksum, Head
+from floodmark.jobs.tables import FileReader, Row, Table
+from floodmark.records import Checksum, Head, Stored
 from floodmark.storage.blocks import file_blocks, stored_blocks
 
 T = TypeVar("T")
@@ -31,7 +33,15 @@ class Snapshot:
         self.partitions = {name: each.total.checksum for name, each in partitions if each.total}
         """The partitions to which a counted file adds, in order, each with the checksum of its total."""
         self._results = {name: found for _, each in partitions for name, found in each.results.items()}
-        self._storage, self._scratch = context.output, scratch
+        self._copies = {
+            result: name
+            for name, each in partitions
+            for result, found in each.results.items()
+            if each.total and found == each.total.content
+        }
+        """The result files that are a copy of a total, each with its partition."""
+        self._storage, self.scratch = context.output, scratch
+        self._adds_up = context.job.totals is not None
         self._merger = Merger(context.job.totals, history, lambda: Path(tempfile.mkdtemp(dir=scratch)))
         self._totals: dict[str, Path] = {}
 
@@ -44,25 +54,85 @@ class Snapshot:
         """Whether that batch is in this output's past. The id cannot tell, as a copied folder shares it."""
         return earlier.batch <= self.batch and self.history.manifest(earlier.batch).head == earlier
 
+    @cached_property
+    def files(self) -> dict[str, Checksum]:
+        return self._results | {name: stored.checksum for name, stored in self._parts.items()}
+
+    @property
+    def is_one_total(self) -> bool:
+        """Whether the results are a single file that each batch replaces, rather than files that add rows."""
+        return (
+            self._adds_up
+            and not self._parts
+            and len(self._results) <= 1
+            and "/" not in "".join(self._results)
+        )
+
+    def with_columns(self, table: Table) -> Table:
+        return (
+            replace(table, columns=table.reader.columns(self))
+            if table.reader and not table.columns
+            else table
+        )
+
+    def partitions_of(self, table: Table) -> Mapping[str, Checksum]:
+        """The pieces in which a table is read, in order. One changes only if its checksum does."""
+        return table.reader.files(self) if table.reader else self.partitions
+
     def rows(self, table: Table, partition: str | None = None) -> Iterator[Row]:
-        for name in self.partitions if partition is None else [partition]:
-            if name not in self._totals:
-                self._totals[name] = self._merger.merge(name, self._merger.counted([name])[name])
-            with self._totals[name].open("rb") as lines:
-                yield from table.read(name, lines)
+        for name in self.partitions_of(table) if partition is None else [partition]:
+            if isinstance(table.read, FileReader):
+                yield from table.read.rows(self, name, table.columns)
+            else:
+                with self._total(name).open("rb") as lines:
+                    yield from table.read(name, lines)
+
+    @contextmanager
+    def fetched(self, names: Sequence[str]) -> Iterator[list[Path]]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            # The ending tells how a part is compressed.
+            files = [Path(folder, f"{number}{Path(name).suffix}") for number, name in enumerate(names)]
+            for name, file in zip(names, files, strict=True):
+                if (found := self._fetch(name, file)) != file:
+                    file.symlink_to(found.absolute())
+            yield files
 
     def result_files(self) -> Path:
-        folder = self._scratch / RESULTS
+        folder = self.scratch / RESULTS
         folder.mkdir(exist_ok=True)
         for name, checksum in self._results.items():
-            copy = folder / name
             # An earlier try may have copied the file already.
-            if not _matches(copy, checksum) and not (self._copy(name, copy) and _matches(copy, checksum)):
-                raise Damaged(
-                    f"{self.output}/{RESULTS}/{name} is not as floodmark wrote it. "
-                    "Run `floodmark verify --repair`."
-                )
+            if not _matches(copy := folder / name, checksum):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                self._copy_intact(name, copy, checksum)
         return folder
+
+    @cached_property
+    def _parts(self) -> dict[str, Stored]:
+        """Each with its batch's own copy."""
+        groups = sorted(self.history.all_groups(), key=lambda record: record.group)
+        return {name: stored for record in groups for name, stored in record.parts.items()}
+
+    def _total(self, name: str) -> Path:
+        if name not in self._totals:
+            self._totals[name] = self._merger.merge(name, self._merger.counted([name])[name])
+        return self._totals[name]
+
+    def _fetch(self, name: str, spare: Path) -> Path:
+        """`results/` is the last resort, since anyone may have edited it."""
+        if name in self._copies:
+            return self._total(self._copies[name])
+        if name not in self._results and (kept := fetch(self.history.files, self._parts[name], spare)):
+            return kept
+        self._copy_intact(name, spare, self.files[name])
+        return spare
+
+    def _copy_intact(self, name: str, copy: Path, checksum: Checksum) -> None:
+        if not (self._copy(name, copy) and _matches(copy, checksum)):
+            raise Damaged(
+                f"{self.output}/{RESULTS}/{name} is not as floodmark wrote it. "
+                "Run `floodmark verify --repair`."
+            )
 
     def _copy(self, name: str, copy: Path) -> bool:
         # A batch that is committed but not yet applied still holds its result files.

@@ -21,6 +21,7 @@ HEAVY = ("sqlalchemy", "psycopg", "pyarrow", "xlsxwriter")
 def test_the_examples_of_the_docs_run(tmp_path):
     shell("".join(blocks("docs/export.md")), tmp_path)
     assert Sqlite(tmp_path / "calls.db").counts().total() == 3
+    assert Sqlite(tmp_path / "orders.db").sql("SELECT amount FROM result") == [(120,), (None,), (80,)]
     (tmp_path / "floodmark.toml").write_text(blocks("docs/export.md", "toml")[0])
     (tmp_path / "input/tuesday.log").write_text(log("eve"))
     shell("cd input && floodmark run -c ../floodmark.toml", tmp_path)

@@ -178,6 +178,6 @@ def test_an_output_with_no_batch_or_of_another_job_does_not_empty_the_file(landi
     landing.run()
     with pytest.raises(SettingsError, match="results of the job interactions"):
         landing.pipeline("reviews").export("calls.csv")
-    with pytest.raises(SettingsError, match="Only the jobs interactions and reviews"):
+    with pytest.raises(SettingsError, match="name the tab-separated fields"):
         landing.pipeline({"mapper": "cat"}, export="calls.csv")
     assert not (tmp_path / "calls.csv").exists()

@@ -1,10 +1,12 @@
 from collections import Counter
+from datetime import UTC, datetime
 
 import pytest
+from pyarrow import parquet
 
 from floodmark import FloodmarkError, SettingsError
 from floodmark.results.export import hbase as exporting
-from tests.support.cluster import THRIFT
+from tests.support.cluster import BIN, THRIFT
 from tests.support.databases import NAMES, REVIEW_FILE, REVIEWS, quoted_log
 from tests.support.landing import Landing, log, one_off
 
@@ -90,6 +92,51 @@ def test_hbase_keeps_pipelines_and_users_rows_apart(landing, table, tmp_path):
     phones.run(job="reviews", export=table.url)
     assert sorted(table.rows("reviews", "product", "price", "sentiment", "comment")) == sorted(REVIEWS)
     assert table.rows("review_summary", "product", "score") == [("Moto: G3", "0.3006"), ("Nokia", "0.0")]
+
+
+def test_hbase_gets_the_new_rows_of_a_users_job_and_follows_its_columns(landing, table):
+    def job(**columns):
+        return landing.pipeline({"mapper": "cat", "columns": columns}, export=table.url)
+
+    def cells():
+        rows = (cells for _, cells in table.raw.scan(row_prefix=b"result\t"))
+        return [{name[2:]: value for name, value in row.items() if b"floodmark" not in name} for row in rows]
+
+    lines = job(batch="text", n="integer")
+    landing.put("a", "ann\t1\nann\t\n")
+    lines.run()
+    landing.put("b", "bob\t2\n")
+    lines.run()
+    assert cells() == [{b"batch": b"ann", b"n": b"1"}, {b"batch": b"ann"}, {b"batch": b"bob", b"n": b"2"}]
+    assert table.raw.row(b"result\tpart-000001-00000\t0000000002")[b"d:floodmark_batch"] == b"1"
+    lines.forget("a")
+    assert job(name="text", x="float").export()[0].written == 1
+    assert cells() == [{b"name": b"bob", b"x": b"2.0"}]
+    with pytest.raises(FloodmarkError, match="Row 1 of results/part-000002-00000"):
+        job(name="date", x="float").export()
+    assert cells() == [{b"name": b"bob", b"x": b"2.0"}]
+
+
+def test_load_and_a_pig_script_have_a_table(landing):
+    landing.put("a", "1;Ann;0.5;true;2014-02-01T12:00:00+02:00\n2;;;;\n3;\\N;1;false;\nbad\n")
+    schema = "id:long, name:chararray, x:double, ok:boolean, at:datetime"
+    landing.run(job="load", options={"schema": schema}, pig=str(BIN / "pig"), export="load.parquet")
+    assert [
+        tuple(row.values()) for row in parquet.read_table(landing.folder / "load.parquet").to_pylist()
+    ] == [
+        (1, "Ann", 0.5, True, datetime(2014, 2, 1, 10, tzinfo=UTC)),
+        (2, None, None, None, None),
+        (3, "\\N", 1.0, False, None),
+    ]
+
+    (landing.folder / "mine.pig").write_text(
+        "rows = LOAD '$input' USING PigStorage(';') AS (id:int, name:chararray);\n"
+        "few = FILTER rows BY id < 3;\nSTORE few INTO '$output/few.gz';\n"
+    )
+    landing.output = landing.folder / "mine"
+    job = {"pig": "mine.pig", "columns": {"id": "integer", "name": "text"}}
+    landing.run(job=job, pig=str(BIN / "pig"), export="mine.csv")
+    assert (landing.folder / "mine.csv").read_text() == 'id,name\n1,"Ann"\n2,\n'
 
 
 def test_an_output_in_hdfs_is_exported_to_a_database_and_to_a_file_in_hdfs(hdfs_landing, hdfs, sqlite):

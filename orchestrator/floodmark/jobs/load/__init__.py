@@ -4,6 +4,7 @@ PigStorage silently empties a value that does not fit its type, and knows no hea
 files are checked here first. Pig reads them as they are if all are clean, and otherwise a cleaned copy.
 """
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -20,25 +21,18 @@ from floodmark.jobs.bad_lines import only_titles
 from floodmark.jobs.base import Growth, Job, LayoutChanged, fingerprint_of
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.options import read_options
+from floodmark.jobs.load.results import REJECTED, LoadResults
 from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
 from floodmark.jobs.load.schema import read_schema
-from floodmark.jobs.results import Results
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import decode, encode
 from floodmark_streaming.rejects import CHANGED_HEADER, PASSED_OVER, SHARED_REMEDIES, escape
 from floodmark_streaming.table.layout import find_layout
 from floodmark_streaming.table.schema import BAD, HEADER, ROW, TITLE, Layout
 
-REJECTED = "rejected"
-"""The subfolder of the part that holds the lines that did not fit."""
-
 _DELIMITERS = ";,\t|"
 _FAMILY = "cf"
 _ONE_LINE = str.maketrans({"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"})
-
-
-class LoadResults(Results):
-    rejects_folder = REJECTED
 
 
 class LoadJob(Job):
@@ -49,6 +43,7 @@ class LoadJob(Job):
         self._options = read_options(options)
         self._columns = read_schema(self._options.schema)
         self._joiner = self._options.delimiter or ";"
+        self.results = LoadResults(self._columns, self._joiner)
         self._table = self._options.hbase_table
         if self._table and len(self._columns) < 2:
             raise SettingsError(
@@ -56,6 +51,12 @@ class LoadJob(Job):
             )
         self.encoding = self._options.encoding
         self.fingerprint = fingerprint_of(["load", self._options])
+
+    def for_trial(self) -> "LoadJob":
+        """HBase is outside the commit, so a trial's rows would stay there."""
+        job = copy.copy(self)
+        job._table = ""
+        return job
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
         layout = self._layout(head)

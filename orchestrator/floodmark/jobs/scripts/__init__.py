@@ -4,7 +4,7 @@ import codecs
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -12,19 +12,22 @@ import msgspec
 from floodmark.engines import properties as names
 from floodmark.engines.base import Engine, Outcome, Part, StreamingJob, Work
 from floodmark.errors import SettingsError
+from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.base import Growth, Job, files_in, fingerprint_of
-from floodmark.jobs.results import Results
+from floodmark.jobs.columns import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
+from floodmark.jobs.scripts.partitions import read_partitioning, require_shape
 from floodmark.jobs.scripts.separators import rejoined, rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, Spec, is_hadoops, read_spec
 from floodmark.jobs.scripts.totals import ScriptTotals
+from floodmark.records import Summary
 from floodmark.storage.blocks import BLOCK
 
 _MOST_REASONS = 50
 
 
-class ScriptResults(Results):
+class ScriptResults(DeclaredResults):
     rejects_counter = "rejected lines"
 
 
@@ -48,6 +51,14 @@ class ScriptJob(Job):
         properties.pop(names.REDUCES, None)
         lenient = properties.pop(names.EXIT_IS_FAILURE, "").strip().lower() == "false"
         shipment = Shipment(base, checked.files, checked.archives)
+        partitioning = read_partitioning(
+            checked.partition_by,
+            checked.buckets,
+            checked.merge is not None,
+            checked.columns,
+            names.separator(properties, names.KEY_SEPARATOR),
+        )
+        self.state = partitioning.shape if partitioning else ""
 
         def runnable(role: str, command: str | None) -> str | None:
             if command is None or (role == "reducer" and (aggregates or identity)):
@@ -63,9 +74,8 @@ class ScriptJob(Job):
         try:
             pack = not _asks_for_its_file(mapper, shipment.files) if checked.pack is None else checked.pack
             definition = [mapper, reducer, merge, variables, checked.reducers, pack, self.encoding]
-            self.fingerprint = fingerprint_of(
-                [*definition, *_later_keys(checked, combiner, identity)], shipment.files | shipment.archives
-            )
+            later = [*_later_keys(checked, combiner, identity), *filter(None, [self.state])]
+            self.fingerprint = fingerprint_of([*definition, *later], shipment.files | shipment.archives)
         except OSError as error:
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
         # Python would otherwise read stdin by the locale, which differs between a terminal, cron and YARN.
@@ -73,7 +83,7 @@ class ScriptJob(Job):
         adds_up = pack and (merge is not None or reducer is None)
         self.growth = Growth(adds_up, assumed=True) if checked.split is None else Growth(checked.split)
         for_merge = names.variables(properties) | environment
-        self.totals = None if merge is None else ScriptTotals(merge, ship, for_merge)
+        self.totals = None if merge is None else ScriptTotals(merge, ship, for_merge, partitioning)
         self._whole_files = checked.split is False
         stand_in = {AGGREGATE: Path(__file__).with_name("aggregate.py")} if aggregates else {}
         self._job = StreamingJob(
@@ -89,9 +99,26 @@ class ScriptJob(Job):
             properties=properties,
         )
         self._rejoins = rejoins_of(self._job, identity=identity)
+        self.results = ScriptResults(checked.columns, self._rejoins[-1].fields.count if self._rejoins else 0)
+        self._commands = {
+            "mapper": mapper,
+            "combiner": combiner,
+            "reducer": None if aggregates else reducer,
+            "merge": merge,
+        }
+
+    def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "ScriptJob":
+        if batch and not afresh:
+            require_shape(self.state, summary)
+        return self
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
         return dataclasses.replace(as_text(head, whole), splittable=not self._whole_files)
+
+    def check(self, engine: Engine) -> Iterable[Finding]:
+        from floodmark.jobs.scripts.checks import program_findings
+
+        return [*engine.check(pig=False), *program_findings(self._commands, self._job, engine)]
 
     def remedy(self, reason: str) -> str:
         return "The job's own script gave this reason."

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from floodmark.engines import properties as names
 from floodmark.engines.feed import HADOOP_SPLIT
 from floodmark.errors import SettingsError
+from floodmark.jobs.scripts.partitions import Buckets
 from floodmark.validation import check_encoding, flat, validated
 
 IDENTITY_REDUCER = "org.apache.hadoop.mapred.lib.IdentityReducer"
@@ -33,6 +34,9 @@ class Spec(msgspec.Struct, frozen=True):
     pack: bool | None = None
     split: bool | None = None
     encoding: str = "utf-8"
+    columns: dict[str, str] = {}
+    partition_by: str | None = None
+    buckets: Buckets | None = None
 
 
 def read_spec(table: Mapping[str, object], base: Path) -> Spec:

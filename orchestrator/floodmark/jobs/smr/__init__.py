@@ -16,9 +16,12 @@ from floodmark.engines.base import Engine, Outcome, Part, Work
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
 from floodmark.jobs.base import Job, fingerprint_of
+from floodmark.jobs.columns import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
+from floodmark.jobs.scripts.partitions import Buckets, read_partitioning, require_shape
 from floodmark.jobs.scripts.totals import ScriptTotals
 from floodmark.jobs.smr.neighbours import files_of
+from floodmark.records import Summary
 from floodmark.storage.local import LocalStorage
 from floodmark.validation import validated
 
@@ -34,6 +37,9 @@ class _Spec(msgspec.Struct, frozen=True):
     files: tuple[str, ...] = ()
     workers: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
     retries: Annotated[int, msgspec.Meta(ge=0, le=100)] = 3
+    columns: dict[str, str] = {}
+    partition_by: str | None = None
+    buckets: Buckets | None = None
 
 
 class SmrJob(Job):
@@ -49,12 +55,26 @@ class SmrJob(Job):
             raise SettingsError(f"job: there is no job file {self._file}. Correct `smr`.")
         shipment = Shipment(base, checked.files)
         merge = None if checked.merge is None else shipment.add_command("merge", checked.merge)
+        self.results = DeclaredResults(checked.columns)
+        partitioning = read_partitioning(
+            checked.partition_by, checked.buckets, merge is not None, checked.columns
+        )
+        self.state = partitioning.shape if partitioning else ""
         try:
             modules = {f"smr/{name}": file for name, file in files_of(self._file).items()}
-            self.fingerprint = fingerprint_of(["smr", merge], modules | shipment.files)
+            definition = ["smr", merge, *filter(None, [self.state])]
+            self.fingerprint = fingerprint_of(definition, modules | shipment.files)
         except OSError as error:
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
-        self.totals = None if merge is None else ScriptTotals(merge, shipment.files, {"PYTHONUTF8": "1"})
+        environment = {"PYTHONUTF8": "1"}
+        self.totals = (
+            None if merge is None else ScriptTotals(merge, shipment.files, environment, partitioning)
+        )
+
+    def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SmrJob":
+        if batch and not afresh:
+            require_shape(self.state, summary)
+        return self
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         from floodmark.jobs.smr.children import LocalMapper

@@ -1,7 +1,19 @@
 """The SQL job's results as a table."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from floodmark.jobs.results import Results
+
+if TYPE_CHECKING:
+    from floodmark.jobs.tables import Table
 
 
 class SqlResults(Results):
     rejects_counter = "bad lines"
+
+    def tables(self) -> Sequence["Table"]:
+        from floodmark.jobs.sql.result_files import ParquetReader
+        from floodmark.jobs.tables import RESULT, Table
+
+        return [Table(RESULT, {}, ParquetReader())]

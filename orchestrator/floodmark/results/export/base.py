@@ -1,6 +1,7 @@
 """What an export needs from a target."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple, Protocol
 
 from floodmark.jobs.tables import Table
@@ -27,6 +28,15 @@ class Target(Protocol):
 
     def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
         """Make the tables equal to the snapshot. `replace` allows the loss of rows that others wrote."""
+
+
+def as_text(value: object) -> str:
+    """A value that is not NULL, for a target that has no types."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
 
 
 def excerpt(text: str) -> str:

@@ -85,15 +85,16 @@ class Exporter:
         destination = self._destinations[index]
         with self._reaching(destination) as target:
             stamp = target.stamp()
-        names = [table.name for table in tables_for(self._context, destination)]
-        return receipt(index, target.shown, names, stamp, snapshot.head), stamp is not None
+        tables = [(table.name, table.schema) for table in tables_for(self._context, destination)]
+        return receipt(index, target.shown, tables, stamp, snapshot.head), stamp is not None
 
     def _load(
         self, snapshot: Snapshot, destination: Destination, progress: Progress, replace: bool
     ) -> list[Exported]:
         with self._reaching(destination) as target:
             progress(0, f"exporting to {target.shown}")
-            loaded = target.load(snapshot, tables_for(self._context, destination), replace=replace)
+            tables = [snapshot.with_columns(table) for table in tables_for(self._context, destination)]
+            loaded = target.load(snapshot, tables, replace=replace)
         name, batch = self._context.name, snapshot.batch
         return [Exported(name, target.shown, table, batch, *counts) for table, counts in loaded.items()]
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from floodmark.jobs.tables import Table
+from floodmark.jobs.tables import Instant, Kind, Table
+from floodmark.results.export.base import as_text
 from floodmark.results.export.workbook import write_xlsx
 from floodmark.results.snapshot import Snapshot
 
@@ -25,29 +26,47 @@ class Format(NamedTuple):
 def write_csv(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[str, int]:
     table, count = tables[0], 0
     # Before Python 3.12, the csv module cannot quote all text and yet leave a missing number bare.
-    cells = [_csv_text if kind is str else _csv_plain for kind in table.columns.values()]
+    cells = [_csv_cell(kind) for kind in table.columns.values()]
+    header = (name if name.isidentifier() else _csv_text(name) for name in table.columns)
     with file.open("w", encoding="utf-8", newline="") as out:
-        out.write(",".join(table.columns) + "\n")
+        out.write(",".join(header) + "\n" if table.columns else "")
         for row in snapshot.rows(table):
-            out.write(",".join([cell(value) for cell, value in zip(cells, row, strict=True)]) + "\n")
+            texts = ["" if value is None else cell(value) for cell, value in zip(cells, row, strict=True)]
+            out.write(",".join(texts) + "\n")
             count += 1
     return {table.name: count}
+
+
+def _csv_cell(kind: Kind) -> Callable[[Any], str]:
+    return _csv_text if kind is str else str if kind in (int, float, date) else as_text
 
 
 def _csv_text(text: str) -> str:
     return ("\"'" if _FORMULA.match(text) else '"') + text.replace('"', '""') + '"'
 
 
-def _csv_plain(value: object) -> str:
-    return "" if value is None else str(value)
+def writes_parquet(table: Table) -> bool:
+    """Whether it does so itself, with no pyarrow."""
+    return bool(table.reader and table.reader.writes_parquet)
 
 
 def write_parquet(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[str, int]:
+    table, count = tables[0], 0
+    if table.reader and writes_parquet(table):
+        return {table.name: table.reader.write_parquet(snapshot, file)}
+
     import pyarrow
     from pyarrow.parquet import ParquetWriter
 
-    table, count = tables[0], 0
-    types = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64(), date: pyarrow.date32()}
+    types: dict[Kind, Any] = {
+        str: pyarrow.string(),
+        int: pyarrow.int64(),
+        float: pyarrow.float64(),
+        bool: pyarrow.bool_(),
+        date: pyarrow.date32(),
+        datetime: pyarrow.timestamp("us"),
+        Instant: pyarrow.timestamp("us", "UTC"),
+    }
     schema = pyarrow.schema([(name, types[kind]) for name, kind in table.columns.items()])
     with file.open("wb") as out, ParquetWriter(out, schema) as writer:
         for chunk in table.chunks(snapshot.rows(table)):

@@ -1,31 +1,37 @@
 """An HBase table.
 
 HBase has no transactions. So an export first marks a partition as unfinished in the table's note, then
-writes its rows, and then deletes the rows that earlier batches wrote.
+writes its rows, and then deletes the rows that earlier batches wrote. Rows that have no key are numbered, so
+there the old ones go first: a NULL writes no cell, and would leave that of the row which had the number.
 """
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import groupby
-from typing import Any
 
 import msgspec
 
 from floodmark.errors import FloodmarkError
-from floodmark.jobs.tables import Table
+from floodmark.jobs.tables import Row, Table
 from floodmark.ledger.hbase_address import Address
 from floodmark.ledger.hbase_table import Cell, HBaseTable
-from floodmark.results.export.base import Loaded, excerpt
-from floodmark.results.export.notes import NOTES, Note, Tally, Written, current, read_note, require_own
+from floodmark.results.export import notes
+from floodmark.results.export.base import Loaded, as_text, excerpt
+from floodmark.results.export.notes import NOTES, Note, Tally, Written
 from floodmark.results.snapshot import Snapshot
 
 _FAMILY = "d"
 _NOTE = b"d:note"
 _BATCH = b"d:batch"
+_OWN_BATCH = "floodmark_batch"
+"""In place of `batch`, in a table whose columns the user names."""
 # This is one below HBase's limit, because a scan resumes from the last key with one byte added.
 _MAX_KEY = 32_766
 _PAGE = 2000
+_ONE_PART = str.maketrans({"\\": r"\\", "\t": r"\t"})
+_UNFINISHED = Written(None, Tally())
 
 
 class HBase:
@@ -47,43 +53,50 @@ class HBase:
     def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
         with closing(self._hbase):
             self._hbase.ensure(_FAMILY)
-            notes = [self._note(snapshot, table, replace) for table in tables]
+            found = [self._note(snapshot, table, replace) for table in tables]
             return {
                 table.name: self._load(snapshot, table, *note)
-                for table, note in zip(tables, notes, strict=True)
+                for table, note in zip(tables, found, strict=True)
             }
 
     def _note(self, snapshot: Snapshot, table: Table, replace: bool) -> tuple[bytes, dict[str, Written]]:
         """The table's note as it is stored, and the partitions in it that still have rows."""
+        notes.require_free(table, _OWN_BATCH)
         if replace:
             self._hbase.sweep(*_keys(table), keep=None)
         stored = self._hbase.row(_note_key(table)).get(_NOTE, Cell(b"", 0)).value
         if not self._hbase.has(*_keys(table)):
             return stored, {}
-        partitions = require_own(read_note(stored), snapshot, table.name).partitions
+        note = notes.require_own(notes.read_note(stored), snapshot, table.name)
         return stored, {
-            name: written for name, written in partitions.items() if self._hbase.has(*_keys(table, name))
+            name: written if note.columns == notes.columns_of(table) else _UNFINISHED
+            for name, written in note.partitions.items()
+            if self._hbase.has(*_keys(table, name))
         }
 
     def _load(self, snapshot: Snapshot, table: Table, stored: bytes, before: dict[str, Written]) -> Loaded:
-        partitions, wanted = current(before, snapshot), snapshot.partitions
+        wanted, columns = notes.wanted(snapshot, table), notes.columns_of(table)
+        partitions = notes.current(before, wanted)
         stale = sorted({*before, *wanted} - partitions.keys())
-        marked = Note(
-            snapshot.output, snapshot.head, partitions | dict.fromkeys(stale, Written(None, Tally()))
-        )
+        for partition in wanted.keys() & stale if table.reader else ():
+            # A row that does not fit must be met before any is deleted.
+            deque(snapshot.rows(table, wanted[partition].source), 0)
+        marked = Note(snapshot.output, snapshot.head, partitions | dict.fromkeys(stale, _UNFINISHED), columns)
         if not self._hbase.swap(_note_key(table), _NOTE, stored, msgspec.json.encode(marked)):
             raise FloodmarkError(f"Another export is writing table {table.name}. Run again.")
         batch, written = b"%d" % snapshot.head.batch, 0
         for partition in stale:
+            if partition in before and table.reader:
+                self._hbase.sweep(*_keys(table, partition), keep=None)
             if partition in wanted:
-                rows = 0
-                for chunk in table.chunks(_numbered(snapshot, table, partition)):
+                (source, checksum), rows = wanted[partition], 0
+                for chunk in table.chunks(_numbered(table, partition, snapshot.rows(table, source))):
                     self._hbase.put(_encoded(table, chunk, batch))
                     rows += len(chunk)
-                partitions[partition], written = Written(wanted[partition], Tally(rows)), written + rows
-            if partition in before:
+                partitions[partition], written = Written(checksum, Tally(rows)), written + rows
+            if partition in before and not table.reader:
                 self._hbase.sweep(*_keys(table, partition), keep=batch)
-        after = Note(snapshot.output, snapshot.head, partitions)
+        after = Note(snapshot.output, snapshot.head, partitions, columns)
         # The note is written even if another export overtook this one, because the next export must know
         # whose rows were written last.
         self._hbase.put([(_note_key(table), {_NOTE: msgspec.json.encode(after)})])
@@ -99,16 +112,23 @@ def _keys(table: Table, partition: str | None = None) -> tuple[bytes, bytes]:
 
     A tab ends each part of a key, and a line feed is the byte after the tab.
     """
+    if partition is not None and table.reader:
+        start = f"{table.name}\t{partition.translate(_ONE_PART)}"
+        return f"{start}\t".encode(), f"{start}\n".encode()
     if partition is None or isinstance(table.partitions, str):
         return f"{table.name}\t".encode(), f"{table.name}\n".encode()
     first, last = table.partitions.bounds(partition)
     return f"{table.name}\t{first}".encode(), f"{table.name}\t{last}\n".encode()
 
 
-def _numbered(snapshot: Snapshot, table: Table, partition: str) -> Iterator[tuple[Any, ...]]:
-    """Each row with its key at the end. No text holds a tab."""
+def _numbered(table: Table, partition: str, found: Iterable[Row]) -> Iterator[Row]:
+    """Each row with its key at the end. No text in a key holds a tab."""
+    if table.reader:
+        start, _ = _keys(table, partition)
+        yield from ((*row, b"%b%010d" % (start, number)) for number, row in enumerate(found, 1))
+        return
     places = [list(table.columns).index(name) for name in table.key]
-    for values, rows in groupby(snapshot.rows(table, partition), lambda row: [row[at] for at in places]):
+    for values, rows in groupby(found, lambda row: [row[at] for at in places]):
         key = "\t".join([table.name, *map(str, values)]).encode()
         if len(key) > _MAX_KEY:
             raise FloodmarkError(
@@ -120,15 +140,16 @@ def _numbered(snapshot: Snapshot, table: Table, partition: str) -> Iterator[tupl
             yield *row, b"%b\t%d" % (key, number) if table.repeats else key
 
 
-def _encoded(
-    table: Table, rows: list[tuple[Any, ...]], batch: bytes
-) -> Iterator[tuple[bytes, Mapping[bytes, bytes]]]:
+def _encoded(table: Table, rows: list[Row], batch: bytes) -> Iterator[tuple[bytes, Mapping[bytes, bytes]]]:
     columns = [f"{_FAMILY}:{name}".encode() for name in table.columns]
+    written_by = f"{_FAMILY}:{_OWN_BATCH}".encode() if table.reader else _BATCH
     for *row, key in rows:
         cells = {
-            name: str(value).encode() for name, value in zip(columns, row, strict=True) if value is not None
+            name: as_text(value).encode()
+            for name, value in zip(columns, row, strict=True)
+            if value is not None
         }
-        yield key, cells | {_BATCH: batch}
+        yield key, cells | {written_by: batch}
 
 
 class _Sweepable(HBaseTable):

@@ -1,15 +1,21 @@
 """What a database remembers of the exports into a table, and what the next one must therefore do."""
 
+import hashlib
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from floodmark.errors import SettingsError
+from floodmark.jobs.tables import Table
 from floodmark.records import Checksum, Head
 from floodmark.results.snapshot import Snapshot
 
 NOTES = "floodmark_exports"
+FILE = "floodmark_file"
+"""The column that names the result file of each row."""
+_LONGEST_NAME = 255
 _REMEDY = (
     "Nothing was changed. Export beside it with a prefix (--prefix calls_), "
     "or give up its rows with `floodmark export --replace`."
@@ -28,16 +34,44 @@ class Written(Struct, frozen=True):
     tally: Tally
 
 
-class Note(Struct, frozen=True, rename={"partitions": "shelves"}):
+class Note(Struct, frozen=True, omit_defaults=True, rename={"partitions": "shelves"}):
     """The note about one table, which is kept beside its rows."""
 
     output: str
     head: Head
     partitions: dict[str, Written]
+    columns: list[tuple[str, str]] = []
+    """`Table.schema`, for a table whose columns can change."""
 
     @property
     def rows(self) -> int:
         return sum(written.tally.rows for written in self.partitions.values())
+
+
+class Wanted(NamedTuple):
+    source: str
+    """The name by which the snapshot knows the partition."""
+    checksum: Checksum
+
+
+def wanted(snapshot: Snapshot, table: Table) -> dict[str, Wanted]:
+    """The table's partitions, by names that fit in an indexed column."""
+    return {_short(name): Wanted(name, found) for name, found in snapshot.partitions_of(table).items()}
+
+
+def _short(name: str) -> str:
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:200]}+{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+
+
+def columns_of(table: Table) -> list[tuple[str, str]]:
+    return table.schema if table.reader else []
+
+
+def require_free(table: Table, column: str) -> None:
+    if column in map(str.lower, table.columns):
+        raise SettingsError(f"The export needs the name {column} for a column of its own. Rename the job's.")
 
 
 def read_note(text: str | bytes | None) -> Note | None:
@@ -61,13 +95,16 @@ def require_own(note: Note | None, snapshot: Snapshot, table: str) -> Note:
     return note
 
 
+def require_no_more(extra: int, table: str) -> None:
+    if extra > 0:
+        raise SettingsError(f"Table {table} has more rows than floodmark wrote, by {extra:,}. {_REMEDY}")
+
+
 def intact(note: Note, found: Mapping[str, Tally], table: str) -> dict[str, Written]:
     """The partitions whose rows are still as they were written."""
     noted = {partition: written.tally for partition, written in note.partitions.items()}
-    if extra := sum(
-        max(0, tally.rows - noted.get(partition, Tally()).rows) for partition, tally in found.items()
-    ):
-        raise SettingsError(f"Table {table} has more rows than floodmark wrote, by {extra:,}. {_REMEDY}")
+    extras = (tally.rows - noted.get(partition, Tally()).rows for partition, tally in found.items())
+    require_no_more(sum(extra for extra in extras if extra > 0), table)
     return {
         partition: written
         for partition, written in note.partitions.items()
@@ -75,11 +112,10 @@ def intact(note: Note, found: Mapping[str, Tally], table: str) -> dict[str, Writ
     }
 
 
-def current(partitions: Mapping[str, Written], snapshot: Snapshot) -> dict[str, Written]:
+def current(partitions: Mapping[str, Written], wanted: Mapping[str, Wanted]) -> dict[str, Written]:
     """The partitions whose totals have not changed since they were written."""
-    wanted = snapshot.partitions
     return {
         name: written
         for name, written in partitions.items()
-        if name in wanted and written.checksum == wanted[name]
+        if name in wanted and written.checksum == wanted[name].checksum
     }

@@ -1,65 +1,65 @@
 """Bring a database's tables up to date, inside a transaction that the caller has begun."""
 
-from collections.abc import Sequence
-from datetime import date
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import replace as changed
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects.mysql import LONGTEXT
 
-from floodmark.errors import SettingsError
-from floodmark.jobs.tables import PartitionColumn, Table
-from floodmark.results.export import notes
+from floodmark.jobs.tables import PartitionColumn, Row, Table
+from floodmark.results.export import definitions, limits, notes
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.inserts import insert
-from floodmark.results.export.notes import NOTES, Note, Tally, Written
+from floodmark.results.export.notes import FILE, NOTES, Note, Tally, Written
 from floodmark.results.snapshot import Snapshot
 
-_TEXT = sa.UnicodeText().with_variant(LONGTEXT(charset="utf8mb4"), "mysql", "mariadb")
-_TYPES: dict[type, Any] = {str: _TEXT, int: sa.BigInteger, float: sa.Double, date: sa.Date}
+_WHOLE = "*"
+"""The partition of a table that comes from one file, whatever that is called."""
 _NOTES = sa.Table(
-    NOTES, sa.MetaData(), sa.Column("name", sa.String(63), primary_key=True), sa.Column("note", _TEXT)
+    NOTES,
+    sa.MetaData(),
+    sa.Column("name", sa.String(63), primary_key=True),
+    sa.Column("note", definitions.TEXT),
 )
 
 
 def load(
     connection: sa.Connection, snapshot: Snapshot, tables: Sequence[Table], replace: bool
 ) -> dict[str, Loaded]:
-    loaders = [_Loader(connection, snapshot, table) for table in tables]
     # Every table is made before any row is written, because MySQL and Oracle commit on CREATE TABLE.
     _NOTES.create(connection, checkfirst=True)
-    for loader in loaders:
-        loader.ensure_table()
-    return {table.name: loader.load(replace) for table, loader in zip(tables, loaders, strict=True)}
+    loaders = [_Loader(connection, snapshot, table) for table in tables]
+    ready = [loader.ensure_table(replace) for loader in loaders]
+    return {
+        table.name: loader.load(replace) if exists else Loaded(0, 0)
+        for table, loader, exists in zip(tables, loaders, ready, strict=True)
+    }
 
 
 class _Loader:
     def __init__(self, connection: sa.Connection, snapshot: Snapshot, table: Table) -> None:
-        self._connection, self._snapshot, self._table = connection, snapshot, table
-        # Only the partition's column is indexed. An index on users' text would stop every export once a
-        # name passed the database's limit for keys.
-        by = table.partitions
-        columns = [
-            sa.Column(name, sa.String(by.width) if kind is str else _TYPES[kind], index=True)
-            if isinstance(by, PartitionColumn) and name == by.name
-            else sa.Column(name, _TYPES[kind])
-            for name, kind in table.columns.items()
-        ]
-        self._sql = sa.Table(table.name, sa.MetaData(), *columns)
+        self._connection, self._snapshot, self._source = connection, snapshot, table
+        self._table = self._as_stored(table) if table.reader else table
+        self._sql = definitions.define(self._table, connection.dialect)
+        self._wanted = notes.wanted(snapshot, table)
+        if self._table.partitions == _WHOLE and self._wanted:
+            (only,) = self._wanted.values()
+            self._wanted = {_WHOLE: only}
 
-    def ensure_table(self) -> None:
-        name, inspector = self._table.name, sa.inspect(self._connection)
-        if not inspector.has_table(name):
-            self._sql.create(self._connection)
-            return
-        found = {column["name"].lower(): column["type"] for column in inspector.get_columns(name)}
-        for column, kind in self._table.columns.items():
-            if column not in found or (kind is str and not isinstance(found[column], sa.String)):
-                raise SettingsError(
-                    f"Table {name} is there already, with no {'text ' * (kind is str)}column {column}. "
-                    "Nothing was changed. Export beside it with a prefix (--prefix calls_), or rename it."
-                )
+    def ensure_table(self, replace: bool) -> bool:
+        """False if the results have no columns yet."""
+        connection, name = self._connection, self._table.name
+        exists = sa.inspect(connection).has_table(name)
+        note = self._locked_note() if exists and self._source.reader else None
+        if note and note.columns and note.columns != self._table.schema:
+            self._follow_columns(note, replace)
+        if not self._source.columns:
+            return False
+        if exists:
+            definitions.require_columns(connection, self._table)
+        else:
+            self._sql.create(connection)
+        return True
 
     def load(self, replace: bool) -> Loaded:
         name, snapshot = self._table.name, self._snapshot
@@ -68,22 +68,56 @@ class _Loader:
             self._connection.execute(self._sql.delete())
         found = self._tallies()
         intact = notes.intact(notes.require_own(before, snapshot, name), found, name) if found else {}
-        partitions = notes.current(intact, snapshot)
+        columns = notes.columns_of(self._table)
+        partitions = notes.current(intact, self._wanted) if before and before.columns == columns else {}
         for partition in found.keys() - partitions.keys():
             self._connection.execute(self._sql.delete().where(self._within(partition)))
         written = 0
-        for partition, checksum in snapshot.partitions.items():
+        for partition, (source, checksum) in self._wanted.items():
             if partition not in partitions:
-                insert(self._connection, self._table, self._sql, snapshot.rows(self._table, partition))
+                insert(self._connection, self._table, self._sql, self._rows(partition, source))
                 partitions[partition] = Written(
                     checksum, self._tallies(self._within(partition)).get(partition, Tally())
                 )
                 written += partitions[partition].tally.rows
-        after = Note(snapshot.output, snapshot.head, partitions)
+        after = Note(snapshot.output, snapshot.head, partitions, columns)
         if after != before:
-            note = msgspec.json.encode(after).decode()
-            self._connection.execute(_NOTES.update().where(_NOTES.c.name == name).values(note=note))
+            self._write(after)
         return Loaded(after.rows, written)
+
+    def _as_stored(self, table: Table) -> Table:
+        """Rows that have no key can only be told apart by their file, so one more column names that."""
+        notes.require_free(table, FILE)
+        note = self._read_note()
+        if self._snapshot.is_one_total and not (note and (FILE, "str") in note.columns):
+            return changed(table, partitions=_WHOLE)
+        return changed(table, columns=table.columns | {FILE: str}, partitions=PartitionColumn(FILE))
+
+    def _rows(self, partition: str, source: str) -> Iterable[Row]:
+        rows = self._snapshot.rows(self._source, source)
+        if not self._source.reader:
+            return rows
+        rows = limits.checked(self._connection.dialect.name, self._source, source, rows)
+        return ((*row, partition) for row in rows) if FILE in self._table.columns else rows
+
+    def _follow_columns(self, note: Note, replace: bool) -> None:
+        """Empty a table that an export made with other columns, and give it those of today."""
+        connection, name, before = self._connection, self._table.name, dict(note.columns)
+        if not {column.lower() for column in before} <= definitions.columns_in(connection, name).keys():
+            return  # Someone has put another table in its place.
+        if not replace:
+            rows = connection.execute(sa.select(sa.func.count()).select_from(sa.table(name))).scalar_one()
+            notes.require_own(note, self._snapshot, name)
+            notes.require_no_more(rows - note.rows, name)
+        connection.execute(sa.table(name).delete())
+        if self._source.columns:
+            definitions.alter(connection, self._sql, before, dict(self._table.schema))
+        columns = self._table.schema if self._source.columns else note.columns
+        self._write(Note(self._snapshot.output, self._snapshot.head, {}, columns))
+
+    def _read_note(self) -> Note | None:
+        query = sa.select(_NOTES.c.note).where(_NOTES.c.name == self._source.name)
+        return notes.read_note(self._connection.execute(query).scalar())
 
     def _locked_note(self) -> Note | None:
         """Lock the table's note, so that another export waits for it or fails on its primary key."""
@@ -94,6 +128,10 @@ class _Loader:
             return notes.read_note(found.note)
         self._connection.execute(_NOTES.insert().values(name=name))
         return None
+
+    def _write(self, note: Note) -> None:
+        text = msgspec.json.encode(note).decode()
+        self._connection.execute(_NOTES.update().where(_NOTES.c.name == self._table.name).values(note=text))
 
     def _tallies(self, *where: sa.ColumnElement[bool]) -> dict[str, Tally]:
         """What each partition really has, whatever the note says."""

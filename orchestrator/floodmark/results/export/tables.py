@@ -16,8 +16,8 @@ def tables_for(context: Context, destination: Destination) -> list[Table]:
     job, offered, prefix = context.job_kind, context.job.results.tables(), destination.prefix
     if not offered:
         raise SettingsError(
-            f"Only {jobs_where(lambda results: results.tables())} can be exported, since floodmark does not "
-            f"know the columns of this one ({job}). Its results are plain files in the output's results/."
+            f"To export this job ({job}), name the tab-separated fields of its output in `job`, as in "
+            'columns = { word = "text", n = "integer" }, or with --column word=text --column n=integer.'
         )
     tables = [table for table in offered if table.wide == destination.wide]
     if not tables:

@@ -1,0 +1,138 @@
+"""Read the SQL job's Parquet files as rows. An idle run that exports loads this module, but not DuckDB."""
+
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from floodmark.errors import FloodmarkError
+from floodmark.jobs.tables import Decimals, FileReader, Instant, Kind, Row, Snapshot, Unfit
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_FILES = "read_parquet($files, hive_partitioning = false)"
+_FETCHED_ROWS = 2048
+_INTEGERS = ("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger")
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(_INTEGERS, int),
+    "ubigint": Decimals(20, 0),
+    "float": float,
+    "double": float,
+    "boolean": bool,
+    "blob": bytes,
+    "date": date,
+    "time": time,
+    "timestamp": datetime,
+    "timestamp with time zone": Instant,
+}
+"""By DuckDB's id of the type. Any other but a decimal becomes text, which loses nothing."""
+_NESTED = ("list", "array", "struct", "map", "union", "variant")
+# These are read as text: DuckDB's client turns `infinity` into the year 9999, and needs pytz for a zone.
+_PARSERS: dict[Kind, Callable[[str], object]] = {
+    date: date.fromisoformat,
+    time: time.fromisoformat,
+    datetime: datetime.fromisoformat,
+    Instant: datetime.fromisoformat,
+}
+
+
+class ParquetReader(FileReader):
+    writes_parquet = True
+
+    def columns(self, snapshot: Snapshot) -> dict[str, Kind]:
+        names = sorted(self.files(snapshot), key=lambda name: snapshot.files[name].size)
+        if not names:
+            return {}
+        with _opened(snapshot, names[:1]) as (connection, files):
+            return {name: _kind(found) for name, found in _schema(connection, files).items()}
+
+    def rows(self, snapshot: Snapshot, name: str, columns: Mapping[str, Kind]) -> Iterator[Row]:
+        parsed = [(at, _PARSERS[kind]) for at, kind in enumerate(columns.values()) if kind in _PARSERS]
+        with _opened(snapshot, [name]) as (connection, files):
+            schema = _schema(connection, files)
+            if [(column, _kind(found)) for column, found in schema.items()] != list(columns.items()):
+                raise _other_columns(name)
+            values = ", ".join(_value(place, found) for place, found in enumerate(schema.values(), 1))
+            connection.execute(f"SELECT {values} FROM {_FILES}", {"files": files})
+            number = 0
+            while rows := connection.fetchmany(_FETCHED_ROWS):
+                for row in rows:
+                    number += 1
+                    yield _parsed(row, parsed, columns, name, number) if parsed else row
+
+    def write_parquet(self, snapshot: Snapshot, file: Path) -> int:
+        names, written = list(self.files(snapshot)), snapshot.scratch / "export.parquet"
+        with _opened(snapshot, names) as (connection, files):
+            # DuckDB would cast the other files to the first one's types, and might round them.
+            schemas = [list(_schema(connection, [each]).items()) for each in files]
+            for name, schema in zip(names, schemas, strict=True):
+                if schema != schemas[0]:
+                    raise _other_columns(name)
+            # Parquet has no file without a column.
+            query = f"FROM {_FILES}" if files else "SELECT NULL::VARCHAR AS empty LIMIT 0"
+            given = {"to": str(written)} | ({"files": files} if files else {})
+            ((count,),) = connection.execute(f"COPY ({query}) TO $to (FORMAT parquet)", given).fetchall()
+        shutil.move(written, file)
+        return int(count)
+
+
+@contextmanager
+def _opened(snapshot: Snapshot, names: Sequence[str]) -> Iterator[tuple["DuckDBPyConnection", list[str]]]:
+    from floodmark.jobs.sql.connection import connect
+
+    with (
+        snapshot.fetched(names) as files,
+        closing(connect(snapshot.scratch, files=map(Path.resolve, files))) as connection,
+    ):
+        import duckdb
+
+        try:
+            yield connection, list(map(str, files))
+        except duckdb.Error as error:
+            raise FloodmarkError(f"DuckDB cannot copy the results: {str(error).splitlines()[0]}") from None
+
+
+def _schema(connection: "DuckDBPyConnection", files: list[str]) -> dict[str, Any]:
+    connection.execute(f"FROM {_FILES} LIMIT 0", {"files": files})
+    return {name: found for name, found, *_ in connection.description}
+
+
+def _kind(found: Any) -> Kind:
+    return Decimals(**dict(found.children)) if found.id == "decimal" else _KINDS.get(found.id, str)
+
+
+def _value(place: int, found: Any) -> str:
+    """The column goes by its place, so that no name is ever part of a query."""
+    if found.id in _NESTED:
+        return f"to_json(#{place})::VARCHAR"
+    kind = _kind(found)
+    return f"#{place}::VARCHAR" if kind is str or kind in _PARSERS else f"#{place}"
+
+
+def _parsed(
+    row: Row,
+    parsers: Sequence[tuple[int, Callable[[str], object]]],
+    columns: Mapping[str, Kind],
+    name: str,
+    number: int,
+) -> Row:
+    values = list(row)
+    for at, parse in parsers:
+        try:
+            values[at] = row[at] and parse(row[at])
+        except ValueError:
+            reason = (
+                f"Its {list(columns)[at]}, {row[at]}, is beyond the years 1 to 9999 or the hours of a day. "
+                "Export to .parquet, or cast it to text in the query."
+            )
+            raise Unfit(name, number, row, reason) from None
+    return tuple(values)
+
+
+def _other_columns(name: str) -> FloodmarkError:
+    return FloodmarkError(
+        f"results/{name} has other columns than the other result files. Run `floodmark redo --all`."
+    )

@@ -98,6 +98,13 @@ def test_a_log_that_never_rests_is_paced_but_a_new_file_is_not():
     assert schedule.due <= 999
 
 
+def test_only_the_pipelines_own_files_its_marker_and_folders_start_a_run(landing):
+    (landing.input / "folder").mkdir()
+    context = landing.pipeline(include="*.log", marker="_SUCCESS")._context
+    paths = ["a.log", "day/_SUCCESS", "folder", "a.txt", ".a.log", "a.log.tmp", "_temporary/a.log"]
+    assert [path for path in paths if watcher._matters(context, path)] == paths[:3]
+
+
 @pytest.mark.slow
 def test_the_command_counts_what_arrives_lets_redo_in_and_exits_0_on_sigterm(landing):
     landing.put("before", log("before"))
@@ -220,7 +227,7 @@ def test_the_interval_finds_what_no_event_reports(landing, in_process, monkeypat
 
 
 @pytest.mark.slow
-def test_a_marker_wakes_it_and_a_chain_is_run_from_its_start(landing):
+def test_a_chain_is_run_from_its_start_when_a_marker_arrives(landing):
     (landing.folder / "floodmark.toml").write_text(
         '[pipelines.second]\njob = "interactions"\ninput = { pipeline = "first" }\noutput = "out"\n'
         '[pipelines.first]\njob = { mapper = "cat" }\ninput = "in"\noutput = "clean"\nmarker = "_SUCCESS"\n'
@@ -229,8 +236,7 @@ def test_a_marker_wakes_it_and_a_chain_is_run_from_its_start(landing):
     arguments = ["watch", "--json", "-v", "--interval", NEVER]
     with Running(*arguments, cwd=landing.folder, stdout=subprocess.PIPE) as process:
         lines = map(json.loads, process.stdout)
-        # The second round is the one that follows when listening has begun.
-        assert [next(lines)["pipeline"] for _ in range(3)] == ["first", "second", "first"]
+        assert [next(lines)["pipeline"] for _ in range(2)] == ["first", "second"]
         landing.put("day/_SUCCESS", "")
         commits = (line["pipeline"] for line in lines if line["batches"])
         assert [next(commits), next(commits)] == ["first", "second"]

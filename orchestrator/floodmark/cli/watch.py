@@ -8,7 +8,8 @@ from floodmark import watcher
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import about, complain, print_json, say
 from floodmark.cli.options import json_option, pipeline_command, verbose_option
-from floodmark.cli.summary import is_idle, print_result, warn_of_exports
+from floodmark.cli.overrides import warn_of_exports
+from floodmark.cli.summary import is_idle, print_result
 from floodmark.core.outcomes import RunResult
 from floodmark.errors import FloodmarkError
 from floodmark.pipeline import Pipeline, watched

@@ -20,6 +20,7 @@ DEFAULT = "interactions"
 _BY_KEY = {
     "mapper": "floodmark.jobs.scripts:ScriptJob",
     "pig": "floodmark.jobs.pig:PigScriptJob",
+    "sql": "floodmark.jobs.sql:SqlJob",
     "smr": "floodmark.jobs.smr:SmrJob",
 }
 
@@ -30,7 +31,7 @@ def kind_of(spec: str | Mapping[str, object]) -> str:
         if spec.lower() not in BUILT_IN:
             raise SettingsError(
                 f"{unknown('job', spec, BUILT_IN)} For your own scripts, write a table such as "
-                '{ mapper = "m.py", reducer = "r.py" } or { pig = "mine.pig" }.'
+                '{ sql = "select …" }, { mapper = "m.py", reducer = "r.py" } or { pig = "mine.pig" }.'
             )
         return spec.lower()
     keys = [key for key in _BY_KEY if key in spec]

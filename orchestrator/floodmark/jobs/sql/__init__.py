@@ -1,1 +1,117 @@
-"""The SQL job."""
+"""The SQL job: one DuckDB query over the input, kept up to date from the new files alone.
+
+`planning` chooses one of three ways, `reading` makes the table `input` of a group's files, and `totals`
+stores, merges and writes the rows. DuckDB is imported only when a batch needs it.
+"""
+
+import copy
+import tempfile
+from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from floodmark.engines.base import Engine, Outcome, Work
+from floodmark.errors import FloodmarkError, missing_extra
+from floodmark.findings import Finding
+from floodmark.input.verdict import Verdict
+from floodmark.jobs.base import Growth, Job, fingerprint_of
+from floodmark.jobs.sql import bad_lines, formats
+from floodmark.jobs.sql.description import describe
+from floodmark.jobs.sql.results import SqlResults
+from floodmark.jobs.sql.spec import read_spec
+from floodmark.jobs.sql.state import Column, State
+from floodmark.jobs.sql.totals import SqlTotals
+from floodmark.records import Summary
+
+if TYPE_CHECKING:
+    from floodmark.jobs.sql.batch import Batch
+
+
+class SqlJob(Job):
+    results = SqlResults()
+    totals: SqlTotals
+
+    def __init__(self, table: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
+        self._spec = read_spec(table, options, base)
+        self.encoding = self._spec.options.encoding
+        self.growth = Growth(ranges=True, quoted=self._spec.format in ("", "csv"))
+        self.fingerprint = fingerprint_of(self._spec.definition, self._spec.lookups)
+        self._begin(Summary(), State(), 0)
+
+    def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SqlJob":
+        recorded = msgspec.json.decode(summary.job_state or "{}", type=State)
+        if afresh:
+            # A column that the remaining files lack is still NULL, and no mistake in the query.
+            same = recorded.fingerprint == self.fingerprint
+            recorded = State(columns=tuple(Column(each.name) for each in recorded.columns if same))
+        job = copy.copy(self)
+        job._begin(summary, recorded, batch)
+        if batch and (afresh or recorded.fingerprint != self.fingerprint):
+            with tempfile.TemporaryDirectory(prefix="floodmark-") as scratch:
+                try:
+                    job._batch().take_change(Path(scratch))
+                finally:
+                    job.close()
+        return job
+
+    def _begin(self, summary: Summary, recorded: State, number: int) -> None:
+        self._recorded, self._number = recorded, number
+        self._begun: Batch | None = None
+        self.totals = SqlTotals(
+            self._batch, self._spec.partition_by, number, summary.partitions, self._outdated
+        )
+
+    @property
+    def state(self) -> str:  # type: ignore[override]
+        return msgspec.json.encode(self._state).decode()
+
+    def close(self) -> None:
+        if self._begun:
+            self._begun.close()
+
+    def examine(self, head: bytes, whole: bool) -> Verdict:
+        return formats.examine(head, whole, self._spec)
+
+    def remedy(self, reason: str) -> str:
+        return bad_lines.remedy(reason)
+
+    def run(self, engine: Engine, work: Work) -> Outcome:
+        return self._batch().run(work)
+
+    def describe(self) -> list[str]:
+        return describe(self._state, self._spec.partition_by)
+
+    def preview(self, outcome: Outcome, folder: Path) -> list[bytes] | None:
+        return self.totals.preview(outcome.parts, folder)
+
+    def check(self, engine: Engine) -> Iterable[Finding]:
+        try:
+            self.resume(Summary(), 1)
+        except FloodmarkError as error:
+            return [Finding("query", False, str(error))]
+        return [
+            Finding("query", True, "DuckDB accepts it. `floodmark try` holds it against the input's columns")
+        ]
+
+    @property
+    def _state(self) -> State:
+        return self._begun.state if self._begun else self._recorded
+
+    def _outdated(self) -> bool:
+        before, now = self._recorded, self._state
+        return (before.fingerprint, before.plan and before.plan.result) != (
+            now.fingerprint,
+            now.plan and now.plan.result,
+        )
+
+    def _batch(self) -> "Batch":
+        if self._begun is None:
+            if find_spec("duckdb") is None:
+                raise missing_extra("duckdb", "The SQL job")
+            from floodmark.jobs.sql.batch import Batch
+
+            self._begun = Batch(self._spec, self.fingerprint, self._recorded, self._number)
+        return self._begun

@@ -1,5 +1,6 @@
-"""A DuckDB that reaches nothing but the files that it is given, and quoting for what goes into its SQL."""
+"""A DuckDB that installs nothing and reaches no network, and quoting for what goes into its SQL."""
 
+import glob
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,8 +17,8 @@ _MOST_THREADS = 4
 """Each thread needs memory that cannot be spilled."""
 
 
-def connect(scratch: Path, timezone: str = "UTC", files: Iterable[Path] = ()) -> "DuckDBPyConnection":
-    """It may write under `scratch`, and also read `files`, by their own names or through links."""
+def connect(scratch: Path, timezone: str = "UTC", files: Iterable[Path] | None = ()) -> "DuckDBPyConnection":
+    """It may write under `scratch`, and also read `files`. With None for those, it may use any local file."""
     try:
         import duckdb
     except ModuleNotFoundError:
@@ -26,6 +27,7 @@ def connect(scratch: Path, timezone: str = "UTC", files: Iterable[Path] = ()) ->
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "enable_external_file_cache": False,
             "memory_limit": _MEMORY,
             "threads": min(os.cpu_count() or 1, _MOST_THREADS),
             "temp_directory": str(scratch / "spill"),
@@ -37,10 +39,12 @@ def connect(scratch: Path, timezone: str = "UTC", files: Iterable[Path] = ()) ->
         raise SettingsError(
             f"options: unknown `timezone` {timezone!r}. Give a name such as Europe/Berlin or UTC."
         ) from None
-    connection.execute(
-        f"SET allowed_directories = {texts([scratch])}; SET allowed_paths = {texts(files)}::VARCHAR[]; "
-        "SET enable_external_access = false; SET enable_progress_bar = false"
-    )
+    connection.execute("SET enable_progress_bar = false")
+    if files is not None:
+        connection.execute(
+            f"SET allowed_directories = {texts([scratch])}; SET allowed_paths = {texts(files)}::VARCHAR[]; "
+            "SET enable_external_access = false"
+        )
     return connection
 
 
@@ -54,3 +58,8 @@ def text(value: str | Path) -> str:
 
 def texts(values: Iterable[str | Path]) -> str:
     return f"[{', '.join(map(text, values))}]"
+
+
+def paths(files: Iterable[Path]) -> str:
+    """For DuckDB's readers, which take each path for a glob."""
+    return texts(glob.escape(str(file)) for file in files)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,16 +42,19 @@ _PARSERS: dict[Kind, Callable[[str], object]] = {
 class ParquetReader(FileReader):
     writes_parquet = True
 
+    def __init__(self) -> None:
+        self._databases: dict[Path, DuckDBPyConnection] = {}
+
     def columns(self, snapshot: Snapshot) -> dict[str, Kind]:
         names = sorted(self.files(snapshot), key=lambda name: snapshot.files[name].size)
         if not names:
             return {}
-        with _opened(snapshot, names[:1]) as (connection, files):
+        with self._opened(snapshot, names[:1]) as (connection, files):
             return {name: _kind(found) for name, found in _schema(connection, files).items()}
 
     def rows(self, snapshot: Snapshot, name: str, columns: Mapping[str, Kind]) -> Iterator[Row]:
         parsed = [(at, _PARSERS[kind]) for at, kind in enumerate(columns.values()) if kind in _PARSERS]
-        with _opened(snapshot, [name]) as (connection, files):
+        with self._opened(snapshot, [name]) as (connection, files):
             schema = _schema(connection, files)
             if [(column, _kind(found)) for column, found in schema.items()] != list(columns.items()):
                 raise _other_columns(name)
@@ -65,7 +68,7 @@ class ParquetReader(FileReader):
 
     def write_parquet(self, snapshot: Snapshot, file: Path) -> int:
         names, written = list(self.files(snapshot)), snapshot.scratch / "export.parquet"
-        with _opened(snapshot, names) as (connection, files):
+        with self._opened(snapshot, names) as (connection, files):
             # DuckDB would cast the other files to the first one's types, and might round them.
             schemas = [list(_schema(connection, [each]).items()) for each in files]
             for name, schema in zip(names, schemas, strict=True):
@@ -78,21 +81,24 @@ class ParquetReader(FileReader):
         shutil.move(written, file)
         return int(count)
 
+    @contextmanager
+    def _opened(
+        self, snapshot: Snapshot, names: Sequence[str]
+    ) -> Iterator[tuple["DuckDBPyConnection", list[str]]]:
+        from floodmark.jobs.sql.connection import connect
 
-@contextmanager
-def _opened(snapshot: Snapshot, names: Sequence[str]) -> Iterator[tuple["DuckDBPyConnection", list[str]]]:
-    from floodmark.jobs.sql.connection import connect
-
-    with (
-        snapshot.fetched(names) as files,
-        closing(connect(snapshot.scratch, files=map(Path.resolve, files))) as connection,
-    ):
+        # Starting DuckDB takes far longer than reading a small file.
+        if snapshot.scratch not in self._databases:
+            self._databases[snapshot.scratch] = database = connect(snapshot.scratch)
+            database.execute("SET enable_external_file_cache = false")  # No file is read twice.
         import duckdb
 
-        try:
-            yield connection, list(map(str, files))
-        except duckdb.Error as error:
-            raise FloodmarkError(f"DuckDB cannot copy the results: {str(error).splitlines()[0]}") from None
+        with snapshot.fetched(names) as files, self._databases[snapshot.scratch].cursor() as connection:
+            try:
+                yield connection, list(map(str, files))
+            except duckdb.Error as error:
+                cause = str(error).partition("\n")[0]
+                raise FloodmarkError(f"DuckDB cannot copy the results: {cause}") from None
 
 
 def _schema(connection: "DuckDBPyConnection", files: list[str]) -> dict[str, Any]:

@@ -1,0 +1,62 @@
+"""The lines of a group that are no rows: why, and what to do about it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from floodmark.engines.base import Counters, Reject
+from floodmark.input.headings import Headings
+from floodmark.jobs.bad_lines import rejects_in
+from floodmark.jobs.sql.formats import FIELDS, NO_HEADER
+from floodmark_streaming import rejects
+from floodmark_streaming.lines import MAX_LINE
+
+NOT_JSON = "not a JSON object"
+NOT_A_LOG_LINE = "not an access log line"
+NO_MATCH = "no match for the pattern"
+GROUP = "bad lines"
+
+_REMEDIES = rejects.SHARED_REMEDIES | {
+    FIELDS: "Give each row as many fields as the header, and quote those that hold the delimiter.",
+    NO_HEADER: "Start the file with the columns' names, or name them in `columns` and set the option `header` to false.",
+    NOT_JSON: rejects.SHARED_REMEDIES[rejects.JSON_DOCUMENT],
+    NOT_A_LOG_LINE: "For a log of another form, set `pattern` in place of `format`.",
+    NO_MATCH: "Check `pattern` with `floodmark try`.",
+    rejects.NOT_UTF8: "Set the option `encoding`, such as cp1252 or utf-16.",
+    rejects.TOO_LONG: f"Deliver lines of at most {MAX_LINE >> 20} MiB.",
+    rejects.UNCLOSED_QUOTE: "Close the quote, and double each quote inside a quoted field.",
+    rejects.COLUMNS: "Deliver each header and its rows as a separate file.",
+}
+
+
+def remedy(reason: str) -> str:
+    return _REMEDIES.get(reason, "If such values are right, give the column another type in `columns`.")
+
+
+class BadLines:
+    """They wait in a file, since there may be any number of them."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._stream = file.open("wb")
+        self.reasons = Counter[str]()
+        self.headings = defaultdict[int, Headings](Headings)
+
+    def add(self, slot: int, reason: str, line: bytes) -> None:
+        self.reasons[reason] += 1
+        self._stream.write(rejects.record(slot, reason, line))
+
+    def pass_over(self, slot: int, kind: str, line: bytes) -> None:
+        self.headings[slot].add(kind, rejects.escape(line).decode())
+
+    def close(self) -> None:
+        self._stream.close()
+
+    @property
+    def counters(self) -> Counters:
+        return {GROUP: dict(self.reasons)} if self.reasons else {}
+
+    def __iter__(self) -> Iterator[Reject]:
+        with self._file.open("rb") as records:
+            for record in records:
+                yield from rejects_in(record)

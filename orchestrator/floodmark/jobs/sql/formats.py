@@ -1,0 +1,147 @@
+"""Which format a file has, and where the rows of a CSV file start. This needs no DuckDB."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+from floodmark.input.names import unrotated
+from floodmark.input.verdict import Verdict, as_text
+from floodmark.jobs.sql.spec import Spec
+from floodmark_streaming.lines import decode, is_garbled
+from floodmark_streaming.rejects import COLUMNS, NOT_UTF8, escape
+from floodmark_streaming.table.fields import PADDING
+from floodmark_streaming.table.layout import find_layout
+from floodmark_streaming.table.options import delimiters
+from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, Layout, Record, Schema
+
+FIELDS = "wrong number of fields"
+NO_HEADER = "no header"
+_BY_ENDING = {
+    "csv": "csv",
+    "tsv": "csv",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "json": "jsonl",
+    "parquet": "parquet",
+}
+_HEAD_LINES = 60
+_VALUE = re.compile(r"[-+]?\d[\d.,:/T -]*")
+
+Fields = tuple[Sequence[str], list[str]]
+"""The names of a row's fields, and the fields."""
+
+
+def format_of(path: str, spec: Spec) -> str:
+    """Empty if it cannot be told."""
+    return spec.format or _BY_ENDING.get(unrotated(path).rpartition(".")[2].lower(), "")
+
+
+def examine(head: bytes, whole: bool, spec: Spec) -> Verdict:
+    if head.startswith(b"PAR1") and spec.format in ("", "parquet"):
+        return Verdict(whole_only=True, splittable=False, takes_ranges=False)
+    verdict = as_text(head, whole)
+    if verdict.fault or (whole and not head.strip()):
+        return Verdict(fault=verdict.fault, blank=not verdict.fault)
+    if spec.format not in ("", "csv") or head.lstrip().startswith(b"{"):
+        return Verdict(takes_ranges=spec.format != "parquet")
+    lines = decode(head).split("\n", _HEAD_LINES)[:-1]
+    layout = find_layout(lines, CsvRows(spec))
+    if layout is None or layout.problem:
+        return Verdict(splittable=False, takes_ranges=False)
+    blank = whole and len(lines) < _HEAD_LINES and not "".join(lines[layout.skip :]).strip(PADDING)
+    # With `format` unset, a lone line may be a log's, which must not pass for a header without rows.
+    if blank and (spec.format or layout.width > 1):
+        kinds = [*[TITLE] * (layout.skip - 1), HEADER]
+        headings = (
+            (kind, escape(line.encode(errors="replace")).decode())
+            for kind, line in zip(kinds, lines, strict=False)
+        )
+        return Verdict(blank=True, passed_over=tuple(each for each in headings if each[1]))
+    return Verdict(layout=layout.dumps(), splittable=False, knows_headers=True, header_lines=layout.skip)
+
+
+class CsvRows(Schema[Fields]):
+    """Any columns at all. A layout has their names as its `keys`."""
+
+    fewest_fields = 1
+    multiline = True
+
+    def __init__(self, spec: Spec) -> None:
+        self.delimiters = delimiters(spec.options.delimiter, ",;\t|")
+        self._given = () if spec.options.header else tuple(spec.columns)
+        self._words = _words(" ".join([spec.query, *spec.columns]))
+        self.current: Collection[str] = ()
+        """The names of the header in force, in lower case."""
+
+    def row(self, line: str, fields: list[str], layout: Layout) -> Fields:
+        if layout.problem:
+            raise BadRow(layout.problem)
+        self.current = _lowered(layout.keys)
+        if fields[0].strip(PADDING).lower() in self.current and self.is_header(fields):
+            raise BadRow(COLUMNS)
+        if len(fields) < layout.width or "".join(fields[layout.width :]).strip(PADDING):
+            raise BadRow(FIELDS)
+        return layout.keys, fields
+
+    def is_header(self, names: list[str]) -> bool:
+        """Further down in a file: most of the names above, and no fewer than two if it has two."""
+        found = {name.strip(PADDING).lower() for name in names}.intersection(self.current)
+        return len(found) * 2 > len(self.current) > 0
+
+    def repeats(self, names: list[str], layout: Layout) -> bool:
+        return _lowered(_keys(names)) == _lowered(layout.keys)
+
+    def rows_among(self, records: list[Record], delimiter: str) -> list[Record]:
+        """Those with the usual number of fields, if the line above them has it too."""
+        widths = Counter(len(record.fields) for record in records if len(record.fields) > 1)
+        width = len(self._given) or max(widths, key=lambda each: (widths[each], each), default=0)
+        rows = [record for record in records if len(record.fields) == width]
+        # Decimal commas can make as many fields in each row as semicolons do, but none in the header.
+        return (
+            rows if self._given or (rows and not any(map(_VALUE.fullmatch, rows[0].fields[:2]))) else rows[:1]
+        )
+
+    def kind_at_top(self, record: Record, head: Head) -> str:
+        """A title has fewer cells than the rows, and none that is a name in the query."""
+        if head.header or self._given:
+            return ROW
+        cells = [field.lower() for field in record.fields if field]
+        below = [row for row in head.rows if row.number > record.number][:20]
+        widest = max((sum(map(bool, row.fields)) for row in below), default=0)
+        narrow = len(record.fields) < len(below[0].fields) if below else False
+        is_title = (narrow or len(cells) == 1 < widest - 1) and self._words.isdisjoint(cells)
+        return TITLE if is_title else HEADER
+
+    def layout(self, head: Head) -> Layout:
+        keys = self._given or _keys(head.header.fields if head.header else [])
+        problem = NOT_UTF8 if is_garbled("".join(keys)) or "\0" in "".join(keys) else ""
+        if not keys or (self._words.isdisjoint(_lowered(keys)) and any(map(_VALUE.fullmatch, keys))):
+            problem = NO_HEADER
+        return head.layout(range(len(keys)), len(keys), problem=problem)._replace(
+            keys=() if problem == NOT_UTF8 else keys
+        )
+
+
+def _keys(names: Sequence[str]) -> tuple[str, ...]:
+    """As in DuckDB, a column without a name gets its position, and a second one of a name gets a number."""
+    names, keys = [name.strip(PADDING) for name in names], dict[str, str]()
+    while names and not names[-1]:
+        names.pop()
+    for position, name in enumerate(names):
+        key = name or f"column{position}"
+        while key.lower() in keys:
+            key += "_1"
+        keys[key.lower()] = key
+    return tuple(keys.values())
+
+
+@lru_cache(maxsize=256)
+def _lowered(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(str.lower, keys))
+
+
+@lru_cache(maxsize=8)
+def _words(sql: str) -> frozenset[str]:
+    """All that may be a column's name."""
+    return frozenset(re.findall(r"[^\W\d]\w*", sql.lower()) + re.findall(r'"([^"]+)"', sql.lower()))

@@ -1,0 +1,187 @@
+"""What a query's text alone shows: whether it is allowed, and which columns it uses, and how."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from floodmark.errors import SettingsError
+from floodmark.jobs.sql.session import Cursor
+from floodmark.jobs.sql.syntax import Node, Parser, arguments_of, function_of, is_a, is_column, path_of, walk
+from floodmark.validation import unknown
+
+Path = tuple[str, ...]
+"""A column's name in lower case, and the names of fields within it."""
+
+_OF_THE_MOMENT = re.compile(
+    r"now|today|ago|localtime(stamp)?|(get_)?current_(date|time|timestamp|localtime|localtimestamp)"
+    r"|transaction_timestamp|txid_current|pg_\w+_time|random|setseed|uuid(v\d)?|gen_random_uuid"
+    r"|(next|curr|set)val|current_(query|query_id|connection_id|transaction_id|setting)"
+    r"|getenv|getvariable|version|stats|vector_type|sleep_ms|pg_sleep|write_log|reservoir_quantile"
+)
+_KEYWORDS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
+_TABLE_FUNCTIONS = ("unnest", "range", "generate_series", "json_each", "json_tree")
+_QUERIES = ("SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE")
+
+
+class Query:
+    def __init__(self, cursor: Cursor, sql: str, lookups: Collection[str]) -> None:
+        self.sql = sql
+        self.parser = Parser(cursor)
+        self.tree = self.parser.parse(sql)
+        self._cursor = cursor
+        self._nodes = list(walk(self.tree))
+        self._check(lookups)
+
+    def wants(self, path: Path) -> bool:
+        """Whether the query may use this column or field, or something within it."""
+        return self.takes_all or any(_overlap(path, used) for used in self.paths)
+
+    def computes_with(self, path: Path) -> bool:
+        """Whether the query does more with it than to pass it through or give it bare to an aggregate."""
+        return any(path[: len(used)] == used for used in self._computed)
+
+    def is_aggregate(self, node: Node) -> bool:
+        return is_a(node, "FUNCTION") and function_of(node) in self._aggregates
+
+    @cached_property
+    def paths(self) -> set[Path]:
+        return {path for node in self._nodes for path in self._paths_of(node)}
+
+    @cached_property
+    def takes_all(self) -> bool:
+        return self.takes_whole_rows or any(_is_plain_star(node) or _is_natural(node) for node in self._nodes)
+
+    @cached_property
+    def takes_whole_rows(self) -> bool:
+        """Whether it reaches columns other than by their names or a plain `*` in a select list."""
+        items = {id(item) for node in self._nodes for item in node.get("select_list", ())}
+        items |= {id(node["expression"]) for node in self._nodes if "null_order" in node}  # ORDER BY ALL
+        names = {((node["alias"] or "input").lower(),) for node in self._nodes if is_input(node)}
+        return any(
+            (is_a(node, "STAR") and (id(node) not in items or node["expr"]))
+            or (is_a(node, "STAR") and node["columns"] and node in self.tree.get("select_list", [node]))
+            or is_a(node, "POSITIONAL_REFERENCE")
+            or (is_column(node) and path_of(node) in names)
+            or (is_input(node) and node["column_name_alias"])
+            or node.get("type") in ("PIVOT", "SHOW_REF")
+            for node in self._nodes
+        )
+
+    @cached_property
+    def tables(self) -> set[str]:
+        """The names by which a column may be qualified."""
+        tables = (node for node in self._nodes if "sample" in node and "alias" in node)
+        return {(node["alias"] or node.get("table_name", "")).lower() for node in tables}
+
+    def _paths_of(self, node: Node) -> Iterator[Path]:
+        """A first name that is also a table's can be read in two ways."""
+        yield from ((each.lower(),) for each in node.get("using_columns", ()))
+        path: Path = path_of(node) if is_column(node) else ()
+        if function_of(node):  # In `path.lower()`, the column stands where a schema would.
+            path = tuple(each.lower() for each in node["qualified_name"]["path"][:-1])
+        if path:
+            yield path
+        if len(path) > 1 and path[0] in self.tables:
+            yield path[1:]
+
+    @cached_property
+    def _computed(self) -> set[Path]:
+        items = [item for node in self._nodes for item in node.get("select_list", ())]
+        bare = [*items, *(key for node in self._nodes for key in node.get("group_expressions", ()))]
+        bare += [node["expression"] for node in self._nodes if "null_order" in node]
+        bare += [each for node in self._nodes if self._aggregates_rows(node) for each in arguments_of(node)]
+        aliases = {(item["alias"].lower(),) for item in items}
+        late = walk(
+            [self.tree.get("having"), self.tree["modifiers"]], lambda node: not self.is_aggregate(node)
+        )
+        passed = {
+            *map(id, bare),
+            *(id(node) for node in late if is_column(node) and path_of(node) in aliases),
+        }
+        found = {
+            path
+            for node in self._nodes
+            if not (is_column(node) and id(node) in passed)
+            for path in self._paths_of(node)
+        }
+        renamed = [item for item in items if is_column(item) and item["alias"]]
+        for _ in renamed:
+            names = {path[0] for path in found}
+            found.update(*(self._paths_of(item) for item in renamed if item["alias"].lower() in names))
+        return found | {()} if self.takes_whole_rows or any(map(_is_natural, self._nodes)) else found
+
+    def _aggregates_rows(self, node: Node) -> bool:
+        return self.is_aggregate(node) or is_a(node, "WINDOW")
+
+    @cached_property
+    def _aggregates(self) -> set[str]:
+        """With the macros that call one, such as `geomean`."""
+        listed = self._cursor.rows(
+            "SELECT function_name, macro_definition FROM duckdb_functions() "
+            "WHERE function_type IN ('aggregate', 'macro')"
+        )
+        names = {function for function, body in listed if body is None}
+        return names | {
+            function
+            for function, body in listed
+            if body and "SELECT" not in body and not names.isdisjoint(re.findall(r'(\w+)"?\(', body))
+        }
+
+    def _check(self, lookups: Collection[str]) -> None:
+        tables = ["input", *map(str.lower, lookups)]
+        tables += [
+            each["key"].lower() for node in self._nodes for each in node.get("cte_map", {}).get("map", ())
+        ]
+        for node in self._nodes:
+            kind = node.get("type")
+            if cause := _of_the_moment(node):
+                raise SettingsError(
+                    f"The query uses {cause}, so its answer would depend on when it runs, and on how the rows "
+                    "came in batches. Leave that to the query that reads the results."
+                )
+            if kind == "TABLE_FUNCTION" and function_of(node["function"]) not in _TABLE_FUNCTIONS:
+                raise SettingsError(
+                    f"The query reads {function_of(node['function'])}() by itself, so floodmark could not tell "
+                    "when that changes. Select from `input`, and name other tables in `lookups`."
+                )
+            if (
+                kind == "BASE_TABLE"
+                and (table := ".".join(node["qualified_name"]["path"])).lower() not in tables
+            ):
+                raise SettingsError(
+                    f"The query reads an {unknown('table', table, tables)} "
+                    "The input files are the table `input`; name other files in `lookups`."
+                )
+            if "cte_map" in node and kind not in _QUERIES:
+                raise SettingsError("`sql` must be a SELECT that changes no table.")
+        if not reads_input(self.tree):
+            raise SettingsError("The query does not read the input files. Select from the table `input`.")
+
+
+def is_input(node: Node) -> bool:
+    return node.get("type") == "BASE_TABLE" and node["table_name"].lower() == "input"
+
+
+def reads_input(tree: object) -> bool:
+    return any(map(is_input, walk(tree)))
+
+
+def _of_the_moment(node: Node) -> str:
+    function = function_of(node)
+    if _OF_THE_MOMENT.fullmatch(function) or (function == "age" and len(node["arguments"]) < 2):
+        return f"{function}()"
+    if is_column(node) and ".".join(path_of(node)) in _KEYWORDS:
+        return path_of(node)[0]
+    return "a sample" if node.get("sample") else ""
+
+
+def _is_plain_star(node: Node) -> bool:
+    return is_a(node, "STAR") and not node["columns"]
+
+
+def _is_natural(node: Node) -> bool:
+    return node.get("ref_type") == "NATURAL"
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one[: len(other)] == other[: len(one)]

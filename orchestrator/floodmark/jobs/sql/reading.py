@@ -1,0 +1,219 @@
+"""Make the table `input` of a group's files: learn the types, reject the lines that do not fit, and cast."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import duckdb
+
+from floodmark.errors import SettingsError
+from floodmark.jobs.base import UnfitFiles
+from floodmark.jobs.sql.columns import Found, Learning, shown
+from floodmark.jobs.sql.connection import name, text
+from floodmark.jobs.sql.formats import format_of
+from floodmark.jobs.sql.relations import LINE, Files, Relation
+from floodmark.jobs.sql.session import nothing
+from floodmark.jobs.sql.state import SLOT, Column, Columns
+from floodmark.jobs.sql.survey import Survey
+from floodmark.jobs.sql.values import Flavour, fits, value_of
+from floodmark_streaming.rejects import escape
+
+_SAMPLE = 2000
+_OF_THE_DATA = (duckdb.InvalidInputException, duckdb.DataError, duckdb.NotSupportedError)
+_ANOTHER_TYPE = (
+    "Give the column a type that holds all of its values in `columns`, and run `floodmark redo --all`."
+)
+
+
+@dataclass(frozen=True)
+class Typing:
+    """The columns once a group's values are known, and the table `input` that they make."""
+
+    columns: tuple[Column, ...]
+    input: Columns
+    learning: Learning
+
+
+Settle = Callable[[Found, Sequence[int]], Typing]
+"""Takes what was found and the slots of Parquet files. It changes nothing, so it may be asked twice."""
+
+
+def mismatch(files: Files, causes: dict[int, str]) -> UnfitFiles:
+    faults = {files.work.files[slot].path: f"{cause}. {_ANOTHER_TYPE}" for slot, cause in causes.items()}
+    return UnfitFiles(faults, faults.keys())
+
+
+class Reading:
+    def __init__(
+        self, files: Files, survey: Survey, settle: Settle, needs: Callable[[Sequence[str]], str]
+    ) -> None:
+        """`needs` takes a header, and says what it lacks if it is plainly not that of this job's input."""
+        self._files, self._cursor, self._survey, self._settle, self._needs = (
+            files,
+            files.cursor,
+            survey,
+            settle,
+            needs,
+        )
+        self._found = Found()
+        self._relations: list[Relation] = []
+        self._regular: list[int] = []
+
+    def read(self, use: Callable[[Typing], object]) -> Typing:
+        """`use` reads the view `input`, which has SLOT. It is called again if a file proves to be irregular."""
+        self._open()
+        if self._regular and not self._relations:
+            with suppress(SettingsError, UnfitFiles, *_OF_THE_DATA):
+                if typing := self._trusting(use):
+                    return typing
+        return self._checking(use)
+
+    def _open(self) -> None:
+        files, slots = self._files, defaultdict(list)
+        for slot, source in enumerate(files.work.files):
+            slots[format_of(source.path, files.spec)].append(slot)
+        files.faults |= dict.fromkeys(
+            slots[""], "its name does not end in .csv, .tsv, .jsonl, .json or .parquet. Set `format`"
+        )
+        self._regular = [slot for slot in slots["csv"] if files.may_be_regular(slot)]
+        small = sorted({*slots["csv"]}.difference(self._regular))
+        others = [
+            *files.csv_rows(small),
+            *files.log_rows([*slots["combined"], *slots["pattern"]]),
+            *files.json_rows(slots["jsonl"]),
+            *files.parquet_rows(slots["parquet"]),
+        ]
+        for relation in sorted([*files.regular(self._regular), *others], key=lambda each: each.slots[:1]):
+            self._name(relation)
+        if files.faults:
+            raise UnfitFiles({files.work.files[slot].path: fault for slot, fault in files.faults.items()})
+        self._add(others)
+
+    def _name(self, relation: Relation) -> None:
+        if relation.flavour is not Flavour.JSON and (lack := self._needs(relation.names)):
+            self._files.faults |= dict.fromkeys(relation.slots, lack)
+        for key in relation.names:
+            self._found.field(key)
+
+    def _add(self, relations: Iterable[Relation]) -> None:
+        for relation in relations:
+            self._name(relation)
+            self._survey.add(relation, self._found)
+            self._relations.append(relation)
+
+    def _trusting(self, use: Callable[[Typing], object]) -> Typing | None:
+        """The quick way: read each file once, and stop at the first row that is not as its first rows were."""
+        regular, sample = self._files.regular(self._regular), Found()
+        for relation in regular:
+            for key in relation.names:
+                sample.field(key)
+            if not all(
+                key in self._survey.recorded and self._survey.recorded[key].type for key in relation.values
+            ):
+                self._survey.add(
+                    relation, sample, f"FROM ({self._guarded(relation, 'true')}) LIMIT {_SAMPLE}"
+                )
+        typing = self._settle(sample, ())
+        self._view(
+            typing, [(each, self._guarded(each, self._all_fit(each, typing.columns))) for each in regular]
+        )
+        use(typing)
+        return None if self._files.grown(self._regular) else typing
+
+    def _checking(self, use: Callable[[Typing], object]) -> Typing:
+        """The sure way: survey all values first. A file with a line to reject goes to the table reader."""
+        files = self._files
+        irregular = [slot for each in files.regular(self._regular) for slot in self._irregular(each)]
+        while True:
+            self._regular = sorted({*self._regular}.difference(irregular))
+            self._add(files.csv_rows(irregular))
+            typed = [slot for each in self._relations if each.flavour is Flavour.TYPED for slot in each.slots]
+            typing, regular = self._settle(self._found, typed), files.regular(self._regular)
+            if typing.learning.mismatches:
+                raise mismatch(files, typing.learning.mismatches)
+            suspects = [each for each in typing.columns if each.name.lower() in typing.learning.suspects]
+            irregular = [slot for each in regular for slot in self._misfits(each, suspects)]
+            if irregular:
+                continue
+            rows = [
+                (each, f"FROM ({each.sql}) WHERE {self._all_fit(each, suspects)}") for each in self._relations
+            ]
+            self._view(typing, [*rows, *((each, each.sql) for each in regular)])
+            try:
+                use(typing)
+            except _OF_THE_DATA:
+                if not files.grown(self._regular):
+                    raise
+            if not (irregular := files.grown(self._regular)):
+                for relation in self._relations:
+                    self._reject(relation, suspects)
+                return typing
+
+    def _irregular(self, relation: Relation) -> list[int]:
+        """Survey the regular files of a relation, and return the others."""
+        rows = self._guarded(relation, "true")
+        try:
+            self._cursor.rows(f"SELECT count(*) FROM ({rows})")
+            if not self._files.grown(relation.slots):
+                self._survey.add(relation, self._found)
+                return []
+        except _OF_THE_DATA:
+            pass
+        if len(slots := relation.slots) == 1:
+            return list(slots)
+        return [slot for each in slots for slot in self._irregular(*self._files.regular([each]))]
+
+    def _misfits(self, relation: Relation, suspects: Sequence[Column]) -> list[int]:
+        fit = self._all_fit(relation, suspects)
+        unfit = (
+            self._cursor.rows(f"SELECT DISTINCT {SLOT} FROM ({relation.sql}) WHERE NOT ({fit})")
+            if suspects
+            else []
+        )
+        return sorted(slot for (slot,) in unfit)
+
+    def _reject(self, relation: Relation, suspects: Sequence[Column]) -> None:
+        cases = [
+            f"WHEN NOT {fit} THEN {text(escape(f'{column.name} is not of type {shown(column)}'.encode()).decode())}"
+            for column, fit in self._fits(relation, suspects)
+        ]
+        if not cases:
+            return
+        rows = f"SELECT {SLOT}, CASE {' '.join(cases)} END AS reason, {LINE} FROM ({relation.sql})"
+        for slot, reason, line in self._cursor.stream(f"FROM ({rows}) WHERE reason IS NOT NULL"):
+            if relation.flavour is Flavour.TYPED:
+                raise mismatch(self._files, {slot: f"a value in its column {reason}"})
+            self._files.bad.add(slot, reason, line.encode())
+
+    def _fits(self, relation: Relation, columns: Iterable[Column]) -> list[tuple[Column, str]]:
+        return [
+            (column, fits(raw, relation.flavour, column, self._found.fields[column.name.lower()]))
+            for column in columns
+            if (raw := relation.values.get(column.name.lower()))
+        ]
+
+    def _all_fit(self, relation: Relation, columns: Iterable[Column]) -> str:
+        return " AND ".join(fit for _, fit in self._fits(relation, columns)) or "true"
+
+    def _guarded(self, relation: Relation, fit: str) -> str:
+        sound = f"NOT coalesce({relation.irregular}, false) AND {fit}"
+        return f"FROM ({relation.sql}) WHERE CASE WHEN {sound} THEN true ELSE error('irregular') END"
+
+    def _view(self, typing: Typing, rows: Sequence[tuple[Relation, str]]) -> None:
+        columns = {each.name: each for each in typing.columns}
+
+        def cast(relation: Relation, column: str, kind: str) -> str:
+            raw = relation.values.get(column.lower())
+            value = raw and value_of(
+                raw, relation.flavour, columns[column], self._found.fields[column.lower()]
+            )
+            return f"({value or 'NULL'})::{kind} AS {name(column)}"
+
+        selects = [
+            f"SELECT {', '.join(cast(relation, *each) for each in typing.input)}, {SLOT} FROM ({sql})"
+            for relation, sql in rows
+        ]
+        self._cursor.view(
+            "input", " UNION ALL ".join(selects) or f"SELECT *, 0 AS {SLOT} FROM ({nothing(typing.input)})"
+        )

@@ -1,0 +1,65 @@
+"""What a SQL job records with each batch: the input's columns, and the plan that its stored rows follow."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+SLOT = '"floodmark slot"'
+"""The column that tells which range a row came from."""
+STORED = '"floodmark stored"'
+"""The table of stored rows, in a plan's queries."""
+VALUE = '"floodmark partition"'
+"""The column with a row's value of `partition_by`."""
+STRUCT, LIST = "STRUCT", "LIST"
+
+Columns = tuple[tuple[str, str], ...]
+"""Names and DuckDB's types."""
+
+
+class Column(Struct, frozen=True, omit_defaults=True):
+    name: str
+    type: str = ""
+    """One of DuckDB's, STRUCT or LIST. It is empty while the column has been all NULL, or is not used."""
+    fields: tuple["Column", ...] = ()
+    """Those of a struct, or the one item of a list."""
+    declared: bool = False
+    long: bool = False
+    """It has held an integer that a float may not hold exactly."""
+
+
+class Way(StrEnum):
+    ROWS = "rows"
+    GROUPS = "groups"
+    RECOMPUTE = "recompute"
+
+
+class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """It is stored, so that a later version that would plan otherwise goes on with the same stored rows."""
+
+    way: Way
+    why: str
+    input: Columns
+    """The columns of the table `input` that the query uses."""
+    result: Columns
+    stored: Columns
+    partial: str
+    """From `input` with SLOT, it gives SLOT and the stored columns."""
+    merge: str = f"FROM {STORED}"
+    final: str = f"FROM {STORED}"
+    """From the merged rows, it gives the result. For RECOMPUTE, those rows are `input`."""
+    keyed: str = ""
+    """It adds VALUE to the stored rows, if each partition of the result can be made from its own."""
+    unsplit: str = ""
+    """Why it cannot, although `partition_by` is set."""
+    meaning: tuple[str, ...] = ()
+    """What the stored columns stand for. Rows that were stored with another meaning cannot be merged."""
+
+
+class State(Struct, frozen=True, omit_defaults=True):
+    fingerprint: str = ""
+    columns: tuple[Column, ...] = ()
+    plan: Plan | None = None
+    bound: bool = False
+    """Rows have been stored, so the columns and the plan must stay true to them."""
+    since: int = 0
+    """The batch from which a change of the job holds, if one was accepted."""

@@ -143,6 +143,10 @@ class Engine(Protocol):
     Whatever is raised while a job runs, KeyboardInterrupt included, the job is stopped first.
     """
 
+    @property
+    def is_local(self) -> bool:
+        """Whether tasks run on this machine, and so find the programs that it has."""
+
     def streaming(self, job: StreamingJob, work: Work) -> Outcome: ...
 
     def pig(self, job: PigJob, work: Work) -> Outcome: ...

@@ -1,6 +1,7 @@
 """What floodmark needs from a job."""
 
 import hashlib
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +37,8 @@ class LayoutChanged(FloodmarkError):
     """A job met a header that moves the columns, in files that came with one layout. A run plans again."""
 
     def __init__(self, paths: Collection[str]) -> None:
-        super().__init__(f"A later header moves the columns of {min(paths)}. Run `floodmark redo` on it.")
+        redo = f"floodmark redo {shlex.quote(f'./{min(paths)}')}"
+        super().__init__(f"A later header moves the columns of {min(paths)}. Run `{redo}`.")
         self.paths = paths
 
 
@@ -127,6 +129,10 @@ class Job(ABC):
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "Job":
         """The job for the batch that follows a summary. With `afresh`, nothing stored is kept."""
+        return self
+
+    def for_trial(self) -> "Job":
+        """The same job, but writing nothing except its parts."""
         return self
 
     def close(self) -> None:  # noqa: B027 (few jobs hold anything)

@@ -14,8 +14,8 @@ def describe(state: State, partition_by: str) -> list[str]:
     if state.plan is None:
         return []
     notes = [
+        _way(state.plan, partition_by),
         f"The columns of `input` are: {', '.join(listed(state.columns)) or 'not known yet'}.",
-        way_of(state.plan, partition_by),
     ]
     if state.since:
         rows = (
@@ -27,7 +27,7 @@ def describe(state: State, partition_by: str) -> list[str]:
     return notes
 
 
-def way_of(plan: Plan, partition_by: str) -> str:
+def _way(plan: Plan, partition_by: str) -> str:
     sentence = _WAYS[plan.way].format(plan.why)
     if not partition_by or plan.way is Way.ROWS:
         return sentence

@@ -115,7 +115,7 @@ class SqlTotals(TableTotals):
     def same(self, one: Path, other: Path) -> bool:
         from floodmark.jobs.sql.comparison import same_rows
 
-        columns = self._with_slot if self._plan.way is Way.ROWS else self._plan.stored
+        columns = self._plan.stored
         with self._cursor(one.parent) as cursor:
             return same_rows(
                 cursor, cursor.reading([one], columns), cursor.reading([other], columns), columns

@@ -2,11 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from itertools import chain
-from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +12,8 @@ from floodmark.errors import FloodmarkError, Unreadable
 from floodmark.input.compression import content_blocks, is_compressed
 from floodmark.jobs.tables import FileReader, Instant, Kind, Row, Snapshot, Unfit
 from floodmark.records import Checksum
-from floodmark.storage.blocks import file_blocks, in_whole_lines
+from floodmark.storage.blocks import file_blocks
 from floodmark.storage.local import LocalStorage
-
-KINDS: dict[str, Kind] = {
-    "text": str,
-    "integer": int,
-    "float": float,
-    "boolean": bool,
-    "date": date,
-    "timestamp": datetime,
-}
 
 _INTEGER = re.compile(rb"\s*([+-]?\d+)(?:\.0+)?\s*")
 _FLOAT = re.compile(rb"\s*[+-]?(?:(\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf|infinity)\s*", re.IGNORECASE)
@@ -95,54 +84,60 @@ class DelimitedReader(FileReader):
         return {name: found for name, found in super().files(snapshot).items() if not name.startswith(others)}
 
     def rows(self, snapshot: Snapshot, name: str, columns: Mapping[str, Kind]) -> Iterator[Row]:
-        parsers = [self._parser(kind) for kind in columns.values()]
+        kinds, done = list(columns.values()), 0
         with snapshot.fetched([name]) as (file,):
-            for number, line in enumerate(_lines(name, file), 1):
-                fields = line.split(self.delimiter)
-                # The shuffle ends a line that is only a key with a tab.
-                if len(fields) == len(parsers) + 1 and not fields[-1]:
-                    fields.pop()
-                elif len(fields) == self.bare_key == len(parsers) - 1:
-                    fields.append(b"")
+            # A column at a time is several times as quick as a row at a time.
+            for chunk in _chunks(name, file):
+                records = [line.split(self.delimiter) for line in chunk]
+                if set(map(len, records)) != {len(kinds)}:
+                    records = [self._evened(fields, len(kinds)) for fields in records]
                 try:
-                    if len(fields) != len(parsers):
-                        raise ValueError
-                    row = tuple(map(call, parsers, fields))
+                    by_column = zip(kinds, zip(*records, strict=True), strict=True)
+                    values = [self._values(kind, fields) for kind, fields in by_column]
                 except _NO_FIT:
-                    reason = f"{self._fault(fields, columns)} {self.remedy}"
-                    raise Unfit(name, number, line.decode(errors="replace"), reason) from None
-                yield row
+                    faults = enumerate(self._fault(fields, columns) for fields in records)
+                    at, fault = next(each for each in faults if each[1])
+                    line = chunk[at].decode(errors="replace")
+                    raise Unfit(name, done + at + 1, line, f"{fault} {self.remedy}") from None
+                yield from zip(*values, strict=True)
+                done += len(chunk)
 
-    def _parser(self, kind: Kind) -> Callable[[bytes], Any]:
+    def _evened(self, fields: list[bytes], width: int) -> list[bytes]:
+        # The shuffle ends a line that is only a key with a tab.
+        if len(fields) == width + 1 and not fields[-1]:
+            return fields[:-1]
+        return [*fields, b""] if len(fields) == self.bare_key == width - 1 else fields
+
+    def _values(self, kind: Kind, fields: Sequence[bytes]) -> list[Any]:
         parse, nulls = _PARSERS[kind][0], {self.null} if kind is str else {self.null, b""}
-        return lambda field: None if field in nulls else parse(field)
+        parsed = {field: None if field in nulls else parse(field) for field in set(fields)}
+        return list(map(parsed.__getitem__, fields))
 
     def _fault(self, fields: list[bytes], columns: Mapping[str, Kind]) -> str:
-        if len(fields) == len(columns):
-            for (column, kind), field in zip(columns.items(), fields, strict=True):
-                try:
-                    self._parser(kind)(field)
-                except _NO_FIT:
-                    value = field[:80].decode(errors="replace")
-                    return f"Its {column}, {value!r}, is not {_PARSERS[kind][1]}."
-        between = "tabs" if self.delimiter == b"\t" else repr(self.delimiter.decode())
-        found = f"{len(fields)} field{'s' * (len(fields) > 1)}"
-        return f"Split at {between}, it has {found}, not {len(columns)}."
+        """Empty if the line fits."""
+        if len(fields) != len(columns):
+            between = "tabs" if self.delimiter == b"\t" else repr(self.delimiter.decode())
+            found = f"{len(fields)} field{'s' * (len(fields) > 1)}"
+            return f"Split at {between}, it has {found}, not {len(columns)}."
+        for (column, kind), field in zip(columns.items(), fields, strict=True):
+            try:
+                self._values(kind, [field])
+            except _NO_FIT:
+                return f"Its {column}, {field[:80].decode(errors='replace')!r}, is not {_PARSERS[kind][1]}."
+        return ""
 
 
-def _lines(name: str, file: Path) -> Iterator[bytes]:
-    blocks = file_blocks(file)
+def _chunks(name: str, file: Path) -> Iterator[list[bytes]]:
+    """The lines of a block at a time. The last one may lack its end."""
+    blocks, rest = file_blocks(file), b""
     if is_compressed(name):
         blocks = content_blocks(LocalStorage(file.parent), file.name, file.stat().st_size)
     try:
-        # The last line may lack its end. If it does not, the one that is added here makes an empty line.
-        last = None
-        for block in in_whole_lines(chain(blocks, [b"\n"])):
-            if last is not None:
-                yield last
-            *lines, last = block[:-1].split(b"\n")
-            yield from lines
+        for block in blocks:
+            *lines, rest = (rest + block).split(b"\n")
+            if lines:
+                yield lines
     except Unreadable as error:
         raise FloodmarkError(f"Cannot read results/{name}: {error}.") from error
-    if last:
-        yield last
+    if rest:
+        yield [rest]

@@ -10,7 +10,7 @@ from floodmark.errors import SettingsError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.base import Growth, Job, fingerprint_of
-from floodmark.jobs.columns import DeclaredResults
+from floodmark.jobs.results import DeclaredResults
 from floodmark.validation import check_encoding, validated
 
 

@@ -1,6 +1,6 @@
 """What export, report and `--dump` need from a job."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,8 @@ class Results:
     """The group of counters in which the job counts its bad lines by reason."""
     rejects_folder = ""
     """The subfolder of `results/` for bad lines, if the job writes them there as path, reason and line."""
+    is_text = True
+    """Its result files can be printed."""
     assets: Path | None = None
     """The folder with the job's part of the report: `section.html`, and any `section.js` or `section.css`."""
 
@@ -42,3 +44,21 @@ class Results:
 
     def ranking(self) -> Ranking | None:
         return None
+
+
+class DeclaredResults(Results):
+    """Lines of tab-separated fields. They are a table only if the job's key `columns` names the fields."""
+
+    null: bytes = rb"\N"
+    """The field that is NULL in a column of any type."""
+
+    def __init__(self, columns: Mapping[str, str] = {}, bare_key: int = 0) -> None:
+        """`bare_key` is as for DelimitedReader."""
+        self._tables: list[Table] = []
+        if columns:
+            from floodmark.jobs.columns import declared_table
+
+            self._tables.append(declared_table(columns, self.null, bare_key))
+
+    def tables(self) -> Sequence["Table"]:
+        return self._tables

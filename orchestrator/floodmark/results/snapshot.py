@@ -1,5 +1,6 @@
 """The results as of one batch. Every file is checked against that batch's manifest before it is read."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -94,7 +95,7 @@ class Snapshot:
             files = [Path(folder, f"{number}{Path(name).suffix}") for number, name in enumerate(names)]
             for name, file in zip(names, files, strict=True):
                 if (found := self._fetch(name, file)) != file:
-                    file.symlink_to(found.absolute())
+                    _link_or_copy(found, file)
             yield files
 
     def result_files(self) -> Path:
@@ -149,6 +150,14 @@ class Snapshot:
                 raise StorageError(f"Cannot read {self.output}/{path}: {error}") from error
             return True
         return False
+
+
+def _link_or_copy(file: Path, to: Path) -> None:
+    """A symbolic link would not do, since a reader may be confined to the scratch folder."""
+    try:
+        to.hardlink_to(file.resolve())
+    except OSError:
+        shutil.copyfile(file, to)
 
 
 def _matches(file: Path, checksum: Checksum) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from pyarrow import parquet
 
 from floodmark import FloodmarkError, SettingsError
-from floodmark.jobs.delimited import _lines
+from floodmark.jobs.delimited import _chunks
 from tests.support.databases import NAMES
 
 SUM = "awk -F'\\t' '{ n[$1] += $2 } END { for (key in n) print key \"\\t\" n[key] }'"
@@ -121,14 +121,14 @@ def test_a_job_that_adds_rows_exports_only_the_new_ones_and_follows_redo_and_for
 
 
 @pytest.mark.slow
-def test_a_total_has_only_its_own_columns_and_follows_forget(landing, database):
+def test_a_total_has_only_its_own_columns_and_follows_forget(landing, sqlite):
     job = deliver(landing, sums(landing), a="ann\t1\nbob\t1\n", b="ann\t2\n")
-    assert exported(job, database, "*") == (2, [("ann", 3), ("bob", 1)])
-    assert exported(job, database)[0] == 0
+    assert exported(job, sqlite, "*") == (2, [("ann", 3), ("bob", 1)])
+    assert exported(job, sqlite)[0] == 0
     job.forget("a")
-    assert exported(job, database) == (1, [("ann", 2)])
+    assert exported(job, sqlite) == (1, [("ann", 2)])
     job.forget("b")
-    assert exported(job, database, "*") == (0, [])
+    assert exported(job, sqlite, "*") == (0, [])
 
 
 @pytest.mark.slow
@@ -167,6 +167,14 @@ def test_a_table_follows_new_columns_and_keeps_what_its_user_added(landing, data
     with pytest.raises(SettingsError, match="more rows than floodmark wrote"):
         lines(landing).export(database.url)
     assert database.sql("SELECT id FROM result ORDER BY 1") == [(7,), (8,)]
+
+
+def test_a_view_that_keeps_a_column_from_changing_is_left_alone(landing, postgres):
+    deliver(landing, lines(landing), a="ann\t1\n").export(postgres.url)
+    postgres.sql("CREATE VIEW mine AS SELECT n FROM result")
+    with pytest.raises(FloodmarkError, match=r"cannot follow .*Drop any view"):
+        lines(landing, {"word": "text", "n": "float"}).export(postgres.url)
+    assert postgres.sql("SELECT * FROM mine") == [(1,)]
 
 
 def test_another_pipelines_table_with_other_columns_is_left_alone(landing, sqlite):
@@ -216,6 +224,16 @@ def test_a_value_that_does_not_fit_fails_the_export_and_names_its_row(landing, s
     assert sqlite.sql("SELECT word FROM result") == [("ann",)]
 
 
+def test_a_row_is_named_by_its_number_in_the_whole_file(landing, monkeypatch):
+    job = deliver(landing, lines(landing), a="ann\t1\n" * 20 + "ann 1\n")
+    monkeypatch.setattr("floodmark.storage.blocks.BLOCK", 16)
+    with pytest.raises(
+        FloodmarkError, match=r"Row 21 of .* is 'ann 1'. Split at tabs, it has 1 field, not 2"
+    ):
+        job.export("r.csv")
+    assert not (landing.folder / "r.csv").exists()
+
+
 def test_postgresql_takes_nan_but_no_nul(landing, postgres):
     job = deliver(landing, lines(landing, {"word": "text", "x": "float"}), a="ann\tNaN\n")
     assert math.isnan(exported(job, postgres, "x")[1][0][0])
@@ -256,7 +274,7 @@ def test_edited_results_and_folded_batches_do_not_change_the_export(landing, mak
 def test_a_part_may_be_compressed_or_lack_its_last_line_end(tmp_path, text, found):
     for name, content in (("part", text), ("part.gz", gzip.compress(text))):
         (tmp_path / name).write_bytes(content)
-        assert list(_lines(name, tmp_path / name)) == found
+        assert [line for chunk in _chunks(name, tmp_path / name) for line in chunk] == found
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,8 @@ def summarise(folder: Path, top: int) -> Interactions | None:
     except duckdb.OutOfMemoryException as error:
         raise FloodmarkError(
             f"The pairs do not fit in {_LIMITS['memory_limit']} of memory and the room in TMPDIR. "
-            "Set TMPDIR to a larger disk, or `floodmark forget` any file with hundreds of huge names."
+            "Set TMPDIR to a larger disk, or withdraw any file with hundreds of huge names "
+            "by `floodmark forget PATH`."
         ) from error
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]

@@ -6,10 +6,11 @@ files are checked here first. Pig reads them as they are if all are clean, and o
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from floodmark.engines import feed
 from floodmark.engines.base import Engine, Outcome, Part, PigJob, Source, StreamingJob, Work
@@ -21,18 +22,48 @@ from floodmark.jobs.bad_lines import only_titles
 from floodmark.jobs.base import Growth, Job, LayoutChanged, fingerprint_of
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.options import read_options
-from floodmark.jobs.load.results import REJECTED, LoadResults
 from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
-from floodmark.jobs.load.schema import read_schema
+from floodmark.jobs.load.schema import Column, read_schema
+from floodmark.jobs.results import Results
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import decode, encode
 from floodmark_streaming.rejects import CHANGED_HEADER, PASSED_OVER, SHARED_REMEDIES, escape
 from floodmark_streaming.table.layout import find_layout
 from floodmark_streaming.table.schema import BAD, HEADER, ROW, TITLE, Layout
 
+if TYPE_CHECKING:
+    from floodmark.jobs.tables import Table
+
+REJECTED = "rejected"
+"""The subfolder of the part that holds the lines that did not fit."""
+
 _DELIMITERS = ";,\t|"
 _FAMILY = "cf"
 _ONE_LINE = str.maketrans({"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"})
+
+
+class LoadResults(Results):
+    rejects_folder = REJECTED
+
+    def __init__(self, columns: Sequence[Column] = (), delimiter: str = ";") -> None:
+        self._columns, self._delimiter = columns, delimiter
+
+    def tables(self) -> Sequence["Table"]:
+        from floodmark.jobs.delimited import DelimitedReader
+        from floodmark.jobs.tables import RESULT, Instant, Kind, Table
+
+        # A biginteger or bigdecimal stays text, since it may have more digits than any target's numbers.
+        kinds = {
+            "int": int,
+            "long": int,
+            "float": float,
+            "double": float,
+            "boolean": bool,
+            "datetime": Instant,
+        }
+        columns: dict[str, Kind] = {column.name: kinds.get(column.type, str) for column in self._columns}
+        remedy = "If it was loaded with other options, run `floodmark redo --all`."
+        return [Table(RESULT, columns, DelimitedReader(self._delimiter.encode(), b"", remedy, REJECTED))]
 
 
 class LoadJob(Job):

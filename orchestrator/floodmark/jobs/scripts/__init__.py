@@ -15,12 +15,11 @@ from floodmark.errors import SettingsError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.base import Growth, Job, files_in, fingerprint_of
-from floodmark.jobs.columns import DeclaredResults
+from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
-from floodmark.jobs.scripts.partitions import read_partitioning, require_shape
 from floodmark.jobs.scripts.separators import rejoined, rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, Spec, is_hadoops, read_spec
-from floodmark.jobs.scripts.totals import ScriptTotals
+from floodmark.jobs.scripts.totals import ScriptTotals, partitioning_of, require_shape
 from floodmark.records import Summary
 from floodmark.storage.blocks import BLOCK
 
@@ -51,7 +50,7 @@ class ScriptJob(Job):
         properties.pop(names.REDUCES, None)
         lenient = properties.pop(names.EXIT_IS_FAILURE, "").strip().lower() == "false"
         shipment = Shipment(base, checked.files, checked.archives)
-        partitioning = read_partitioning(
+        partitioning = partitioning_of(
             checked.partition_by,
             checked.buckets,
             checked.merge is not None,

@@ -2,20 +2,18 @@
 
 import hashlib
 import zlib
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from itertools import chain, groupby
+from pathlib import Path
 from urllib.parse import quote
 
-import msgspec
-
 from floodmark.errors import SettingsError
-from floodmark.records import Summary
+from floodmark.storage.blocks import in_whole_lines
 
 MOST = 5000
 """Each partition costs a run of the merge command, a few files, and a line in every later manifest."""
-
-Buckets = Annotated[int, msgspec.Meta(ge=2, le=1024)]
 
 _LONGEST_NAME = 40
 _LONGEST_VALUE = 120
@@ -51,30 +49,51 @@ class Partitioning:
             value = f"{value[:80]}+{hashlib.sha256(field).hexdigest()[:32]}"
         return f"{self.name}={value}"
 
-    def too_many(self) -> SettingsError:
+    def share_out(self, blocks: Iterable[bytes], folder: Path) -> None:
+        """Write each partition's lines, in their order, into a file of its name."""
+        seen: set[str] = set()
+        last, name = None, ""
+        for block in in_whole_lines(blocks):
+            shares = defaultdict(list)
+            for line in block[:-1].split(b"\n"):
+                if (field := self.field(line)) != last:
+                    last, name = field, self.partition(field)
+                shares[name].append(line)
+            seen.update(shares)
+            if len(seen) > MOST:
+                raise self._too_many()
+            for partition, lines in shares.items():
+                with (folder / partition).open("ab") as out:
+                    out.write(b"\n".join([*lines, b""]))
+
+    def check_keys(self, partials: Sequence[Path], total: Path) -> None:
+        """A command that makes up a key, as for a grand total, would leave it in several partitions."""
+
+        def fields(file: Path) -> Iterator[bytes]:
+            with file.open("rb") as lines:
+                yield from (field for field, _ in groupby(lines, self.field))
+
+        given = next(chain.from_iterable(map(fields, partials)), None)
+        own = "" if given is None else self.partition(given)
+        for field in fields(total):
+            if self.partition(field) != own:
+                raise SettingsError(
+                    f"job: the merge command read the keys of {own}, and wrote one that starts with "
+                    f"{field[:80].decode(errors='replace')!r}. With `partition_by`, it must keep each key."
+                )
+
+    def _too_many(self) -> SettingsError:
         return SettingsError(
             f"job: `partition_by`: the first field, {self.name}, has over {MOST:,} values in one batch, and "
             "each would be a folder. Add `buckets = 64` to `job`, which shares them among 64 folders."
         )
 
 
-def require_shape(shape: str, summary: Summary) -> None:
-    """Partials stay in the partitions that they were made for, so other ones would count a key in two."""
-    if summary.groups and summary.job_state != shape:
-        before, now = (each or "no partition_by" for each in (summary.job_state, shape))
-        raise SettingsError(
-            f"The results so far were made with {before}, and cannot be added to those with {now}. "
-            "Run `floodmark redo --all` to process every file again, or set `job` back."
-        )
-
-
 def read_partitioning(
-    name: str | None, buckets: int | None, merges: bool, columns: Mapping[str, str], separator: bytes = b"\t"
-) -> Partitioning | None:
+    name: str | None, buckets: int | None, merges: bool, columns: Mapping[str, str], separator: bytes
+) -> Partitioning:
     if name is None:
-        if buckets:
-            raise SettingsError("job: `buckets` needs `partition_by`, with a name for the first field.")
-        return None
+        raise SettingsError("job: `buckets` needs `partition_by`, with a name for the first field.")
     if not merges:
         raise SettingsError("job: `partition_by` splits the total of `merge`. Give that too, or neither.")
     if not (name.isascii() and name.isidentifier() and name[0] != "_" and len(name) <= _LONGEST_NAME):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from floodmark.engines import properties as names
 from floodmark.engines.feed import HADOOP_SPLIT
 from floodmark.errors import SettingsError
-from floodmark.jobs.scripts.partitions import Buckets
+from floodmark.jobs.scripts.totals import Buckets
 from floodmark.validation import check_encoding, flat, validated
 
 IDENTITY_REDUCER = "org.apache.hadoop.mapred.lib.IdentityReducer"

@@ -2,20 +2,27 @@
 
 import shutil
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
 
 from floodmark.engines.base import Part, Reject, Shipped
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.keys import Keys
 from floodmark.engines.local.tasks import Tasks, scratch_errors
 from floodmark.errors import SettingsError
-from floodmark.jobs.scripts import partitions
-from floodmark.storage.blocks import file_blocks, in_whole_lines, stored_blocks
+from floodmark.records import Summary
+from floodmark.storage.blocks import file_blocks, stored_blocks
 from floodmark.storage.local import LocalStorage
+
+if TYPE_CHECKING:
+    from floodmark.jobs.scripts.partitions import Partitioning
+
+Buckets = Annotated[int, msgspec.Meta(ge=2, le=1024)]
 
 _PARTITION = "total"
 _RESULT = "part-total"
@@ -28,7 +35,7 @@ class ScriptTotals:
     command: str
     ship: Shipped
     environment: Mapping[str, str]
-    partitioning: partitions.Partitioning | None = None
+    partitioning: "Partitioning | None" = None
 
     def partial(self, parts: Sequence[Part], scratch: Path, deadline: float | None) -> Part:
         """Merge even one batch's output, so that a total does not depend on the number of batches."""
@@ -46,7 +53,7 @@ class ScriptTotals:
                 self._add_up(blocks, whole, None)
                 blocks = file_blocks(whole)
             if self.partitioning:
-                _share_out(blocks, self.partitioning, folder)
+                self.partitioning.share_out(blocks, folder)
                 whole.unlink(missing_ok=True)
             elif len(parts) == 1:
                 shuffle.write(blocks, whole)
@@ -55,7 +62,7 @@ class ScriptTotals:
     def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
         self._add_up(chain.from_iterable(map(file_blocks, partials)), total, deadline)
         if self.partitioning:
-            _check_keys(self.partitioning, partials, total)
+            self.partitioning.check_keys(partials, total)
 
     def render(self, partition: str, total: Path, folder: Path) -> None:
         with scratch_errors(folder):
@@ -72,39 +79,25 @@ class ScriptTotals:
             shuffle.sort_lines(group, merged, total, folder)
 
 
-def _share_out(blocks: Iterable[bytes], partitioning: partitions.Partitioning, folder: Path) -> None:
-    """Write each partition's lines, in their order, into a file of its name."""
-    seen: set[str] = set()
-    last, name = None, ""
-    for block in in_whole_lines(blocks):
-        shares = defaultdict(list)
-        for line in block[:-1].split(b"\n"):
-            if (field := partitioning.field(line)) != last:
-                last, name = field, partitioning.partition(field)
-            shares[name].append(line)
-        seen.update(shares)
-        if len(seen) > partitions.MOST:
-            raise partitioning.too_many()
-        for partition, lines in shares.items():
-            with (folder / partition).open("ab") as out:
-                out.write(b"\n".join([*lines, b""]))
+def partitioning_of(
+    name: str | None, buckets: int | None, merges: bool, columns: Mapping[str, str], separator: bytes = b"\t"
+) -> "Partitioning | None":
+    """From the keys `partition_by` and `buckets`."""
+    if name is None and buckets is None:
+        return None
+    from floodmark.jobs.scripts.partitions import read_partitioning
+
+    return read_partitioning(name, buckets, merges, columns, separator)
 
 
-def _check_keys(partitioning: partitions.Partitioning, partials: Sequence[Path], total: Path) -> None:
-    """A command that makes up a key, as for a grand total, would leave it in several partitions."""
-
-    def fields(file: Path) -> Iterator[bytes]:
-        with file.open("rb") as lines:
-            yield from (field for field, _ in groupby(lines, partitioning.field))
-
-    given = next(chain.from_iterable(map(fields, partials)), None)
-    own = "" if given is None else partitioning.partition(given)
-    for field in fields(total):
-        if partitioning.partition(field) != own:
-            raise SettingsError(
-                f"job: the merge command read the keys of {own}, and wrote one that starts with "
-                f"{field[:80].decode(errors='replace')!r}. With `partition_by`, it must keep each key."
-            )
+def require_shape(shape: str, summary: Summary) -> None:
+    """Partials stay in the partitions that they were made for, so other ones would count a key in two."""
+    if summary.groups and summary.job_state != shape:
+        before, now = (each or "no partition_by" for each in (summary.job_state, shape))
+        raise SettingsError(
+            f"The results so far were made with {before}, and cannot be added to those with {now}. "
+            "Run `floodmark redo --all` to process every file again, or set `job` back."
+        )
 
 
 def _read_parts(parts: Sequence[Part]) -> Iterator[bytes]:

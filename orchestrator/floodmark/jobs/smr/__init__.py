@@ -16,10 +16,9 @@ from floodmark.engines.base import Engine, Outcome, Part, Work
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
 from floodmark.jobs.base import Job, fingerprint_of
-from floodmark.jobs.columns import DeclaredResults
+from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
-from floodmark.jobs.scripts.partitions import Buckets, read_partitioning, require_shape
-from floodmark.jobs.scripts.totals import ScriptTotals
+from floodmark.jobs.scripts.totals import Buckets, ScriptTotals, partitioning_of, require_shape
 from floodmark.jobs.smr.neighbours import files_of
 from floodmark.records import Summary
 from floodmark.storage.local import LocalStorage
@@ -56,7 +55,7 @@ class SmrJob(Job):
         shipment = Shipment(base, checked.files)
         merge = None if checked.merge is None else shipment.add_command("merge", checked.merge)
         self.results = DeclaredResults(checked.columns)
-        partitioning = read_partitioning(
+        partitioning = partitioning_of(
             checked.partition_by, checked.buckets, merge is not None, checked.columns
         )
         self.state = partitioning.shape if partitioning else ""

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 class SqlResults(Results):
     rejects_counter = "bad lines"
+    is_text = False
 
     def tables(self) -> Sequence["Table"]:
         from floodmark.jobs.sql.result_files import ParquetReader

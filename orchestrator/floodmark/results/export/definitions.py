@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 from sqlalchemy.schema import CreateColumn
 
-from floodmark.errors import SettingsError
+from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.jobs.tables import Decimals, Instant, Kind, PartitionColumn, Table
 
 _MYSQL = ("mysql", "mariadb")
@@ -74,7 +74,14 @@ def alter(
     preparer = connection.dialect.identifier_preparer
 
     def change(clause: str) -> None:
-        connection.exec_driver_sql(f"ALTER TABLE {preparer.format_table(to)} {clause}", ())
+        try:
+            connection.exec_driver_sql(f"ALTER TABLE {preparer.format_table(to)} {clause}", ())
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0][:300]
+            raise FloodmarkError(
+                f"The results have other columns now, and table {to.name} cannot follow ({clause}): {cause}. "
+                "Drop any view that uses the column, export, and make the view again."
+            ) from None
 
     for name, kind in before.items():
         if name in after and kind != after[name] and connection.dialect.name == "postgresql":

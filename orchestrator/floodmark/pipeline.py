@@ -38,7 +38,6 @@ if TYPE_CHECKING:
 
     from floodmark import BestBuys, HistoryEntry, InputFile, Trial
     from floodmark.results.export.exporter import Exporter
-    from floodmark.watcher import Watched
 
 Place = str | os.PathLike[str]
 Day = date | str | None
@@ -124,7 +123,7 @@ class Pipeline:
         """
         from floodmark.watcher import watch
 
-        with closing(watch([watched(self)], _read("--interval", seconds, interval), stop)) as runs:
+        with closing(watch([runner_of(self)], _read("--interval", seconds, interval), stop)) as runs:
             yield from (outcome for _, outcome in runs)
 
     def try_out(self, *paths: Place, lines: int = 1000) -> "Trial":
@@ -284,7 +283,7 @@ class Pipeline:
             return run(context or self._context, request, dry_run=True, progress=progress)
 
     def _runner(self, context: Context) -> Runner:
-        return Runner(context, self._settings, self._base, self._exporter)
+        return Runner(context, self._settings, self._base, self._exporter, self._given_name)
 
     def _export_to(self, destinations: list[Destination]) -> "Exporter":
         from floodmark.results.export.exporter import Exporter
@@ -338,12 +337,9 @@ def load(file: Place = DEFAULT_FILE) -> dict[str, Pipeline]:
     return pipelines
 
 
-def watched(pipeline: Pipeline) -> "Watched":
-    """The pipeline as `floodmark.watcher` takes it."""
-    from floodmark.watcher import Watched
-
-    settings, name, base = pipeline._settings, pipeline._given_name, pipeline._base
-    return Watched(pipeline._context, lambda: Runner.connected(settings, name, base))
+def runner_of(pipeline: Pipeline) -> Runner:
+    """For the command `watch`, which takes turns among several pipelines."""
+    return pipeline._runner(pipeline._context)
 
 
 def _read(name: str, reader: Callable[[object], T], value: object) -> T:

@@ -5,7 +5,7 @@ The hooks and the failure log are imported on first use, so that a plain idle ru
 
 import time
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,16 +39,19 @@ class Runner:
     folder: Path
     """Where the hooks run."""
     exporter: "Exporter | None"
+    name: str | None
+    """As the user gave it."""
 
-    @classmethod
-    def connected(cls, settings: Settings, name: str | None, folder: Path) -> "Runner":
-        """With a job that is made from its scripts as they are now."""
-        context = connect(settings, name, folder)
-        if not settings.export:
-            return cls(context, settings, folder, None)
-        from floodmark.results.export.exporter import Exporter
-
-        return cls(context, settings, folder, Exporter(context, settings, settings.export))
+    def renewed(self) -> "Runner":
+        """With a job that is made from its scripts as they are now. If it cannot be, a run has failed."""
+        try:
+            context = connect(self.settings, self.name, self.folder)
+            exporter = self.exporter and type(self.exporter)(context, self.settings, self.settings.export)
+        except FloodmarkError as error:
+            with closing(self.context.ledger):
+                self._failed(error, _now_ms())
+            raise
+        return replace(self, context=context, exporter=exporter)
 
     def run(self, request: Request, progress: Progress) -> RunResult:
         """A run that processes what is new. Monitoring hears how it ended."""

@@ -35,14 +35,9 @@ quick succession, growth alone starts one only after this many seconds."""
 GROWTH_RUNS = 10
 _BUSY_PAUSE = 1
 _ARCHIVE_QUIET = 0.5
+_MARGIN = 0.25
+"""Files that came together become old enough within this time of each other, and so share a batch."""
 _STOP_CHECK = 0.25
-
-
-@dataclass(frozen=True)
-class Watched:
-    context: Context
-    runner: Callable[[], Runner]
-    """Made afresh for each run. Otherwise an edited script would run under its old fingerprint."""
 
 
 @dataclass
@@ -88,7 +83,7 @@ class Schedule:
 
 
 def watch(
-    pipelines: Sequence[Watched],
+    pipelines: Sequence[Runner],
     interval: float,
     stop: threading.Event | None = None,
     warn: Callable[[str], object] = logs.logger.warning,
@@ -137,10 +132,11 @@ def _wait(schedules: Sequence[Schedule], woken: threading.Event, stop: threading
     return False
 
 
-def _run(pipeline: Watched, schedule: Schedule) -> RunResult | FloodmarkError:
+def _run(pipeline: Runner, schedule: Schedule) -> RunResult | FloodmarkError:
     schedule.begin()
     try:
-        runner = pipeline.runner()
+        # Otherwise a script that was edited meanwhile would run under its old fingerprint.
+        runner = pipeline.renewed()
         context = runner.context
         local = context.input.local_path("") is not None
         if local:
@@ -167,7 +163,7 @@ def _shortest_wait(result: RunResult, context: Context) -> float:
     for file in result.files:
         if file.action is Action.WAIT and file.reason in ages and (info := context.input.stat(file.path)):
             soonest = min(soonest, info.mtime_ms / 1000 + ages[Wait(file.reason)])
-    return max(soonest - time.time(), 0) + _STOP_CHECK
+    return max(soonest - time.time(), 0) + _MARGIN
 
 
 def _listening(
@@ -199,9 +195,9 @@ def _matters(context: Context, path: str) -> bool:
 
 
 class _AwaitingArchives:
-    """A local input in which a compressed file counts as open while it is being written to.
+    """A local input in which a compressed or Parquet file counts as open while it is being written to.
 
-    An event comes as soon as a copy begins, and half an archive would be quarantined as damaged.
+    An event comes as soon as a copy begins, and half of such a file would be quarantined as damaged.
     """
 
     def __init__(self, storage: InputStorage) -> None:
@@ -211,6 +207,7 @@ class _AwaitingArchives:
         return getattr(self._storage, name)
 
     def is_open(self, path: str) -> bool:
-        info = self._storage.stat(path) if is_compressed(path) or is_zip(path) else None
+        whole_only = is_compressed(path) or is_zip(path) or path.lower().endswith(".parquet")
+        info = self._storage.stat(path) if whole_only else None
         fresh = info is not None and 0 <= time.time() - info.mtime_ms / 1000 < _ARCHIVE_QUIET
         return fresh or self._storage.is_open(path)

@@ -183,6 +183,18 @@ def test_the_lines_that_a_script_rejects_are_bad_lines(landing):
     assert states(lines) == {"a": "bad-lines", "b": "counted"}
 
 
+@pytest.mark.slow
+def test_the_rows_that_a_sql_job_rejects_are_bad_lines(landing):
+    landing.put("a.csv", "page,hits\nhome,1\nhelp,2\nnews,many\n")
+    landing.put("b.csv", "page,hits\nhome,3\n")
+    hits = landing.pipeline(
+        {"sql": "SELECT sum(hits) FROM input", "columns": {"page": "text", "hits": "integer"}}
+    )
+    hits.run()
+    assert states(hits) == {"a.csv": "bad-lines", "b.csv": "counted"}
+    assert hits.status().job_notes
+
+
 def test_days_that_have_left_the_window_can_be_cleared_away(landing, in_process):
     def window(day):
         dated = landing.input / "{year}-{month:02d}-{day:02d}"
@@ -230,6 +242,12 @@ def test_any_name_reaches_rm_whole_and_no_other_file_goes(landing, calls):
 
 def test_an_age_alone_is_refused_since_the_list_may_be_meant_for_rm(landing):
     assert "--counted" in landing.command("files", "--older-than", "30d", *landing.flags, status=2).stderr
+
+
+def test_an_age_with_no_unit_is_not_taken_for_seconds(landing):
+    assert (
+        "30d" in landing.command("files", "--counted", "--older-than", "30", *landing.flags, status=2).stderr
+    )
 
 
 def test_a_file_of_two_pipelines_is_counted_when_both_have_counted_it(landing, in_process):

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from floodmark import Action, Busy, FloodmarkError, RunResult, SettingsError, watcher
+from floodmark import Action, Busy, FloodmarkError, Pipeline, RunResult, SettingsError, watcher
 from floodmark.storage import local_events
 from floodmark.watcher import GROWTH_PAUSE, GROWTH_RUNS, LONGEST_BACKOFF, Schedule
 from tests.support.command import Running
@@ -241,3 +241,24 @@ def test_a_chain_is_run_from_its_start_when_a_marker_arrives(landing):
         commits = (line["pipeline"] for line in lines if line["batches"])
         assert [next(commits), next(commits)] == ["first", "second"]
     assert landing.counts() == one_off(log("a"))
+
+
+@pytest.mark.slow
+def test_a_job_that_can_no_longer_be_made_is_a_failed_run_that_the_hook_hears_of(landing):
+    (landing.folder / "map.sh").write_text("cat\n")
+    lines = landing.pipeline({"mapper": "sh map.sh", "files": ["map.sh"]}, on_attention="cat >> heard")
+    with watching(lines, interval=0.1) as until:
+        until(lambda outcome: True)
+        (landing.folder / "map.sh").unlink()
+        failure = until(fails)
+    assert lines.history()[-1].error == str(failure)
+    assert "map.sh" in (landing.folder / "heard").read_text()
+
+
+def test_s3_is_listed_at_each_interval(landing, bucket):
+    bucket.put_object(Key="in/a", Body=log("a").encode())
+    with watching(Pipeline("interactions", f"s3://{bucket.name}/in", landing.output), interval=0.1) as until:
+        until(counts("a"))
+        bucket.put_object(Key="in/b", Body=log("b").encode())
+        until(counts("b"))
+    assert landing.counts() == one_off(log("a", "b"))

@@ -11,8 +11,6 @@ from floodmark.results.export.outcomes import ExportFailed
 from tests.support.landing import log, one_off
 from tests.support.tripwire import Tripwire, crash
 
-pytestmark = pytest.mark.usefixtures("in_process")
-
 HOOK = "if [ -e down ]; then echo 'the server is down' >&2; exit 7; fi; cat >> heard"
 JANUARY, FEBRUARY = "interactions-2014-01.csv", "interactions-2014-02.csv"
 
@@ -25,7 +23,7 @@ def heard(landing):
     return [json.loads(line) for line in lines]
 
 
-def test_after_commit_hears_once_of_all_the_batches_of_a_run(landing):
+def test_after_commit_hears_once_of_all_the_batches_of_a_run(landing, in_process):
     landing.put("a", log("a"))
     landing.put("b", log("b", day="2014-02-01"))
     calls = landing.pipeline(after_commit=HOOK, max_files=1, name="calls")
@@ -49,7 +47,7 @@ def test_after_commit_hears_once_of_all_the_batches_of_a_run(landing):
     assert [(each["batches"], each["published"]) for each in heard(landing)] == [([3], [FEBRUARY])]
 
 
-def test_a_failed_hook_is_made_up_by_an_idle_run_and_then_not_again(landing):
+def test_a_failed_hook_is_made_up_by_an_idle_run_and_then_not_again(landing, in_process):
     calls = landing.pipeline(after_commit=HOOK)
     (landing.folder / "down").touch()
     for name in "ab":
@@ -67,7 +65,23 @@ def test_a_failed_hook_is_made_up_by_an_idle_run_and_then_not_again(landing):
     assert calls.status().exit_code() == 0
 
 
-def test_a_part_that_came_and_went_unheard_is_told_as_withdrawn(landing):
+def test_what_the_hooks_missed_is_kept_by_each_storage_and_ledger(anywhere):
+    calls = anywhere.pipeline(after_commit=HOOK, on_attention=HOOK)
+    anywhere.put("a", log("a"))
+    (anywhere.folder / "down").touch()
+    for _ in range(2):
+        with pytest.raises(HookFailed):
+            calls.run()
+    (anywhere.folder / "down").unlink()
+    calls.run()
+    calls.run()
+    commit, attention = heard(anywhere)
+    assert (commit["batches"], len(attention["failures"])) == ([1], 2)
+    assert len(calls.history(failed=True)) == 2
+    assert [file.location.endswith("/in/a") for file in calls.files("counted")] == [True]
+
+
+def test_a_part_that_came_and_went_unheard_is_told_as_withdrawn(landing, in_process):
     landing.put("a", "one\n")
     landing.pipeline({"mapper": "cat"}).run()
     landing.pipeline({"mapper": "cat"}, after_commit=HOOK).redo("a")
@@ -76,7 +90,7 @@ def test_a_part_that_came_and_went_unheard_is_told_as_withdrawn(landing):
 
 
 @pytest.mark.slow
-def test_the_hooks_miss_nothing_wherever_a_run_crashes(landing):
+def test_the_hooks_miss_nothing_wherever_a_run_crashes(landing, in_process):
     landing.put("a", log("a"))
     landing.put("junk.gz", "junk")
     in_place = f"test -s out/results/{JANUARY} && {HOOK}"
@@ -96,7 +110,7 @@ def test_the_hooks_miss_nothing_wherever_a_run_crashes(landing):
 
 
 @pytest.mark.slow
-def test_a_run_that_is_killed_during_its_hook_leaves_it_to_the_next(landing):
+def test_a_run_that_is_killed_during_its_hook_leaves_it_to_the_next(landing, in_process):
     landing.put("a", log("a"))
     killed = landing.command("run", *landing.flags, "--after-commit", "kill -KILL $PPID", process=True)
     assert killed.returncode == -signal.SIGKILL
@@ -104,7 +118,7 @@ def test_a_run_that_is_killed_during_its_hook_leaves_it_to_the_next(landing):
     assert [each["batches"] for each in heard(landing)] == [[1]]
 
 
-def test_batches_that_a_restore_replaced_are_told_again(landing, tmp_path):
+def test_batches_that_a_restore_replaced_are_told_again(landing, in_process):
     calls = landing.pipeline(after_commit=HOOK)
     for name in "ab":
         landing.put(name, log(name))
@@ -115,7 +129,7 @@ def test_batches_that_a_restore_replaced_are_told_again(landing, tmp_path):
     assert [each["batches"] for each in heard(landing)] == [[1, 2]]
 
 
-def test_a_lost_ledger_repeats_nothing_and_a_damaged_note_loses_nothing(landing):
+def test_a_lost_ledger_repeats_nothing_and_a_damaged_note_loses_nothing(landing, in_process):
     landing.put("a", log("a"))
     landing.run(after_commit=HOOK)
     heard(landing)
@@ -127,7 +141,7 @@ def test_a_lost_ledger_repeats_nothing_and_a_damaged_note_loses_nothing(landing)
     assert [each["batches"] for each in heard(landing)] == [[1]]
 
 
-def test_on_attention_hears_once_of_each_file_and_runs_no_name(landing):
+def test_on_attention_hears_once_of_each_file_and_runs_no_name(landing, in_process):
     name = "$(touch ran); `touch ran` '\"\n.gz"
     calls = landing.pipeline(on_attention=HOOK)
     landing.put("a", log("a"))
@@ -149,7 +163,7 @@ def test_on_attention_hears_once_of_each_file_and_runs_no_name(landing):
     assert [(each["held"], len(each["quarantined"])) for each in heard(landing)] == [([], 1)]
 
 
-def test_a_failure_that_the_hook_missed_is_told_by_a_later_run_that_succeeds(landing):
+def test_a_failure_that_the_hook_missed_is_told_by_a_later_run_that_succeeds(landing, in_process):
     calls = landing.pipeline(on_attention=HOOK)
     landing.input.rmdir()
     (landing.folder / "down").touch()
@@ -167,7 +181,7 @@ def test_a_failure_that_the_hook_missed_is_told_by_a_later_run_that_succeeds(lan
     assert "does not exist" in failure["error"]
 
 
-def test_on_attention_hears_of_a_damaged_ledger_even_if_it_is_down_at_first(landing):
+def test_on_attention_hears_of_a_damaged_ledger_even_if_it_is_down_at_first(landing, in_process):
     calls = landing.pipeline(on_attention=HOOK)
     calls.run()
     (landing.output / "ledger.sqlite").write_text("damaged" * 100)
@@ -183,14 +197,16 @@ def test_on_attention_hears_of_a_damaged_ledger_even_if_it_is_down_at_first(land
     assert heard(landing) == []
 
 
-def test_on_attention_hears_of_a_failure_that_nothing_can_record(landing):
+def test_on_attention_hears_of_a_failure_that_nothing_can_record(landing, in_process):
     landing.output.write_text("a file in the folder's place")
     with pytest.raises(FloodmarkError) as failure:
         landing.run(on_attention=HOOK)
     assert [each["failures"][0]["error"] for each in heard(landing)] == [str(failure.value)]
 
 
-def test_on_attention_hears_of_refused_settings_and_of_the_other_hook_but_not_of_a_busy_lock(landing):
+def test_on_attention_hears_of_refused_settings_and_of_the_other_hook_but_not_of_a_busy_lock(
+    landing, in_process
+):
     landing.put("a", log("a"))
     calls = landing.pipeline(on_attention=HOOK, after_commit="exit 9")
     with calls._context.ledger.lock(), pytest.raises(Busy):
@@ -206,8 +222,7 @@ def test_on_attention_hears_of_refused_settings_and_of_the_other_hook_but_not_of
 
 
 @pytest.mark.slow
-def test_the_batches_before_a_failed_one_are_told(landing, monkeypatch):
-    monkeypatch.undo()
+def test_the_batches_before_a_failed_one_are_told(landing):
     landing.put("a", "good\n", age=60)
     landing.put("b", "bad\n")
     with pytest.raises(JobFailed):
@@ -215,7 +230,7 @@ def test_the_batches_before_a_failed_one_are_told(landing, monkeypatch):
     assert [each["batches"] for each in heard(landing)] == [[1]]
 
 
-def test_after_commit_waits_for_the_export(landing):
+def test_after_commit_waits_for_the_export(landing, in_process):
     landing.put("a", log("a"))
     (landing.folder / "exports").write_text("a file in the folder's place")
     calls = landing.pipeline(export="exports/calls.csv", after_commit=f"test -s exports/calls.csv && {HOOK}")
@@ -228,14 +243,14 @@ def test_after_commit_waits_for_the_export(landing):
 
 
 @pytest.mark.slow
-def test_a_hook_that_hangs_is_stopped_at_the_timeout(landing):
+def test_a_hook_that_hangs_is_stopped_at_the_timeout(landing, in_process):
     landing.put("a", log("a"))
     landing.run()
     with pytest.raises(HookFailed, match="stopped at `timeout`"):
         landing.run(after_commit="sleep 600", timeout=1)
 
 
-def test_the_command_runs_the_hook_beside_the_settings_and_keeps_its_own_output_clean(landing, tmp_path):
+def test_the_command_runs_the_hook_beside_the_settings_and_keeps_its_own_output_clean(landing, in_process):
     (landing.folder / "floodmark.toml").write_text(
         '[pipelines.calls]\njob = "interactions"\ninput = "in"\noutput = "out"\n'
         f'after_commit = "echo noise; {HOOK} # secret"\n'

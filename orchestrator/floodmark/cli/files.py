@@ -28,6 +28,14 @@ _HELP = {
 }
 
 
+def _age(text: str) -> str:
+    """Elsewhere a bare number is seconds. Here it may be meant as days, and the list be meant for `rm`."""
+    seconds(text)
+    if text.strip()[-1].isdigit():
+        raise ValueError(f"give a unit too, such as {text}d for days or {text}h for hours.")
+    return text
+
+
 def _state_options(function: Callable[..., None]) -> Any:
     for state, text in reversed(_HELP.items()):
         function = click.option(f"--{state}", state.name.lower(), is_flag=True, help=text)(function)
@@ -37,13 +45,11 @@ def _state_options(function: Callable[..., None]) -> Any:
 @pipeline_command
 @click.argument("names", nargs=-1, metavar="[PIPELINE]...")
 @_state_options
-@click.option(
-    "--older-than", type=seconds, metavar="DURATION", help="Only files last modified this long ago."
-)
+@click.option("--older-than", type=_age, metavar="DURATION", help="Only files last modified this long ago.")
 @click.option("-0", "--null", is_flag=True, help="End each path with a NUL, for `xargs -0`.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file, with the reason.")
 def files(
-    choice: Choice, names: tuple[str, ...], older_than: float | None, null: bool, as_json: bool, **flags: bool
+    choice: Choice, names: tuple[str, ...], older_than: str | None, null: bool, as_json: bool, **flags: bool
 ) -> None:
     """Print the paths of the input files that are in some states, or else of all.
 
@@ -67,7 +73,7 @@ def files(
         _print_paths(dict.fromkeys(file.location for file in chosen), null)
 
 
-def _in_states(pipelines: Sequence[Pipeline], states: set[FileState], age: float | None) -> list[InputFile]:
+def _in_states(pipelines: Sequence[Pipeline], states: set[FileState], age: str | None) -> list[InputFile]:
     """A file is done with only when every pipeline that takes it is. So if one fails, nothing is printed."""
     found = []
     for pipeline in pipelines:

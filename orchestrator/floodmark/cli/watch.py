@@ -12,7 +12,7 @@ from floodmark.cli.overrides import warn_of_exports
 from floodmark.cli.summary import is_idle, print_result
 from floodmark.core.outcomes import RunResult
 from floodmark.errors import FloodmarkError
-from floodmark.pipeline import Pipeline, watched
+from floodmark.pipeline import Pipeline, runner_of
 from floodmark.results.export.outcomes import ExportFailed
 from floodmark.runner import HookFailed
 from floodmark.settings.values import seconds
@@ -44,7 +44,7 @@ def watch(choice: Choice, names: tuple[str, ...], interval: float, **how: bool) 
         pipelines = choice.pipelines(names)
         for pipeline in pipelines:
             warn_of_exports(pipeline)
-        with closing(watcher.watch(list(map(watched, pipelines)), interval, warn=_warn)) as runs:
+        with closing(watcher.watch(list(map(runner_of, pipelines)), interval, warn=_warn)) as runs:
             for place, outcome in runs:
                 with about(pipelines[place].name):
                     _print_outcome(pipelines[place], outcome, **how)

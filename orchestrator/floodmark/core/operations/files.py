@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -24,7 +25,7 @@ from floodmark.input.compression import content_blocks, most_content
 from floodmark.input.days import without_window
 from floodmark.input.digests import agree
 from floodmark.input.reader import Wait
-from floodmark.records import Content, FileRecord, State
+from floodmark.records import Content, FileRecord, GroupRecord, Range, State
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_range
 
@@ -130,6 +131,15 @@ class _Judge:
     history: History
     rejected: Rejected
 
+    @cached_property
+    def _counted(self) -> dict[str, list[tuple[GroupRecord, Range]]]:
+        """The ranges in the results, by content."""
+        found = defaultdict(list)
+        for group in self.history.all_groups():
+            for each in group.ranges:
+                found[each.content].append((group, each))
+        return found
+
     def file(self, info: FileInfo) -> _Verdict:
         inputs = self.history.inputs()
         record = inputs.files.get(info.path)
@@ -175,11 +185,8 @@ class _Judge:
         return None
 
     def _with_content(self, record: FileRecord, content: Content) -> _Verdict:
-        groups = self.history.groups_of(content)
-        ranges = sorted(
-            (each for group in groups for each in group.ranges if each.content == content.id),
-            key=lambda each: each.start,
-        )
+        counted = self._counted.get(content.id, [])
+        ranges = sorted((each for _, each in counted), key=lambda each: each.start)
         if not (ranges and record.end):
             return FileState.LEFT_OUT, f"it was {content.state}"
         # A shorter copy is matched at a few points only, which do not vouch for the bytes after the last.
@@ -194,7 +201,7 @@ class _Judge:
             ):
                 return FileState.LEFT_OUT, f"its bytes {reached:,} to {until:,} are not counted"
             reached = max(reached, stop)
-        for group in groups:
+        for group, _ in counted:
             if self.rejected.has_lines_of(content, group):
                 return FileState.BAD_LINES, f"batch {group.group.batch} rejected some of its lines"
         return FileState.COUNTED, ""

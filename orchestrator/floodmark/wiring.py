@@ -24,7 +24,7 @@ from floodmark.settings.places import without_host
 from floodmark.storage import dated, globs
 from floodmark.storage.base import InputStorage, Storage
 from floodmark.storage.local import LocalStorage
-from floodmark.storage.local_names import to_os
+from floodmark.storage.local_names import from_os, to_os
 
 
 def connect(settings: Settings, name: str | None, base: Path) -> Context:
@@ -33,7 +33,7 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
     source, output = open_input(folder, access), open_storage(settings.output, settings)
     scope = Scope(settings.include, settings.exclude, _dated(template, settings), chosen, settings.marker)
     _check_apart(source, scope, output, settings.output)
-    kind, upstreams = kind_of(settings.job), Upstreams(source, _following(access, source))
+    kind, upstreams = kind_of(settings.job), Upstreams(source, _following(access, folder))
     return Context(
         name=name or kind,
         job=make_job(settings.job, settings.options, base, settings.hadoop_properties),
@@ -54,7 +54,7 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
     )
 
 
-def _following(settings: Settings, source: InputStorage) -> Following:
+def _following(settings: Settings, folder: str) -> Following:
     given = settings.input
     places = [] if isinstance(given, ResultsOf) else [given] if isinstance(given, str) else given
 
@@ -64,18 +64,29 @@ def _following(settings: Settings, source: InputStorage) -> Following:
     def left_out(job: str) -> str:
         """Bad lines are no rows, so they are followed only where the settings name their folder."""
         try:
-            folder = results_of(job).rejects_folder
+            rejects = results_of(job).rejects_folder
         except KeyError:
             # A later release may have written that output, with a job that this one does not have.
             return ""
-        return "" if any(folder in each.split("/") for each in (*places, *settings.include)) else folder
+        return "" if any(rejects in each.split("/") for each in (*places, *settings.include)) else rejects
 
     return Following(
-        open_output=None if scheme_of(source.url) == "s3" else open_output,
+        open_output=None if scheme_of(folder) == "s3" else open_output,
+        typed=_typed(folder),
         name=given.pipeline if isinstance(given, ResultsOf) else "",
         only_results=not settings.include,
         left_out=left_out,
     )
+
+
+def _typed(folder: str) -> str:
+    """A local input's path with no link resolved in its last `results`, or else nothing."""
+    path = local_path(folder) if scheme_of(folder) in ("", "file") else Path()
+    for results in (each for each in (path, *path.parents) if each.name == RESULTS):
+        inner = os.path.relpath(os.path.realpath(path), os.path.realpath(results))
+        if inner.partition("/")[0] != "..":
+            return from_os(str(Path(os.path.realpath(results.parent), RESULTS, inner)))
+    return ""
 
 
 def _input_folder(place: str | list[str] | ResultsOf) -> tuple[str, str, globs.Globs | None]:

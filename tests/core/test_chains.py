@@ -162,6 +162,27 @@ def test_a_redo_here_takes_the_whole_of_what_has_changed_there(landing):
     assert chain.lines(1) == lines(log("a", "b"))
 
 
+def test_a_redo_of_a_total_that_has_changed_takes_the_new_ones_of_its_batch_too(landing):
+    chain = Chain(landing, "interactions", CAT)
+    deliver(chain, a=FEBRUARY)
+    chain[1].run()
+    deliver(chain, b=FEBRUARY + MARCH)
+    chain[1].redo("interactions-2014-02.csv")
+    assert chain.lines(1) == chain.lines(0)
+
+
+@pytest.mark.parametrize("given", [{"pipeline": "p0"}, "p0/results", ["p0/results/*"]], ids=str)
+def test_results_that_are_a_link_to_another_folder_are_followed(landing, given):
+    chain = Chain(landing, CAT, {"job": CAT, "input": given})
+    for name in ("p0", "elsewhere"):
+        (landing.folder / name).mkdir()
+    (chain.output(0) / "results").symlink_to("../elsewhere")
+    for text in (log("a"), log("a", "b")):
+        landing.put("a", text)
+        chain.run()
+        assert chain.lines(1) == lines(text)
+
+
 def test_a_result_that_is_forgotten_here_stays_out_until_it_changes(landing):
     chain = Chain(landing, "interactions", CAT)
     deliver(chain, a=FEBRUARY + MARCH)
@@ -321,6 +342,15 @@ def test_folders_that_only_have_the_names_of_an_output_are_plain(landing):
     landing.put("more/batches", log("d"))
     landing.run()
     assert landing.counts() == one_off(log(*"abcd"))
+
+
+def test_a_folder_called_results_beside_a_ledger_is_plain(landing):
+    (results := landing.folder / "results").mkdir()
+    pipeline = Pipeline(CAT, "results", "out", base=landing.folder, ledger="ledger.sqlite")
+    pipeline.run()
+    pipeline.run()
+    (results / "a").write_text(log("a"))
+    assert pipeline.run().processed == ["a"]
 
 
 def test_an_adopted_result_that_is_withdrawn_is_reported(landing):

@@ -1,5 +1,6 @@
 """With `marker`, a folder's files wait until that file is in it."""
 
+import gzip
 import zipfile
 
 import pytest
@@ -110,3 +111,14 @@ def test_redo_takes_a_file_without_its_marker(landing):
 def test_a_marker_is_a_bare_name(landing, marker):
     with pytest.raises(SettingsError, match="`marker`: expected a file's bare name"):
         landing.pipeline(marker=marker)
+
+
+def test_a_broken_archive_that_a_failed_job_left_holds_up_no_other_file(landing):
+    landing.put("failed/part-0.gz", gzip.compress(log("never").encode())[:20])
+    for name in ("old", "live", "_SUCCESS"):
+        landing.put(f"job/{name}", log(name))
+    landing.run(marker="_SUCCESS")
+    landing.remove("job/old")
+    landing.append("job/live", log("more"))
+    landing.run(marker="_SUCCESS")
+    assert landing.counts() == one_off(log("old", "live", "more"))

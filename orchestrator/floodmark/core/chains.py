@@ -56,6 +56,8 @@ class Following:
 
     open_output: Callable[[str], Storage] | None = None
     """From a folder's URL. None where no output can be, as in S3."""
+    typed: str = ""
+    """The input's URL before links were resolved, since `results/` may itself be one."""
     name: str = ""
     """Of the pipeline whose results are the input, if the settings tell."""
     only_results: bool = True
@@ -142,7 +144,7 @@ class Upstreams:
 
         plain = [] if "" in links else self._storage.walk(folder, skipped, denied)
         # A pipeline may have committed its first batch during the walk.
-        if plain and not links and (link := self._link_to(self.url, "")):
+        if plain and not links and (link := self._whole_input()):
             links[""], plain = link, []
         if not links:
             return plain
@@ -182,21 +184,32 @@ class Upstreams:
 
     def _linked(self) -> dict[str, Link]:
         if self._links is None:
-            link = self._link_to(self.url, "")
+            link = self._whole_input()
             self._links = {"": link} if link else {}
         return self._links
 
-    def _link_to(self, url: str, folder: str) -> Link | None:
-        """If the place at this URL is some output's `results/`, or is in one."""
-        following, above = self._following, f"{url}/"
-        while following.open_output and f"/{RESULTS}/" in above:
-            top = above.rpartition(f"/{RESULTS}/")[0]
-            above, name = f"{top}/", "" if folder else following.name
-            if top in self._known or name or is_output(following.open_output(above)):
+    def _whole_input(self) -> Link | None:
+        urls = dict.fromkeys(filter(None, [self._following.typed, self.url]))
+        try:
+            return next(filter(None, (self._link_to(url, "", self._following.name) for url in urls)), None)
+        except StorageError as error:
+            raise StorageError(
+                f"{self.url} may hold another pipeline's results, which only its batches can tell. {error}"
+            ) from error
+
+    def _link_to(self, url: str, folder: str, name: str = "") -> Link | None:
+        """If the place at this URL is some output's `results/`, or is in one. A named one need not exist."""
+        open_output, results = self._following.open_output, f"/{RESULTS}/"
+        top = url
+        # What follows a URL's two slashes is a host, whatever its name.
+        while open_output and results in f"{top}/".replace("://", ":"):
+            top = f"{top}/".rpartition(results)[0]
+            output = open_output(f"{top}/")
+            if name or is_output(output):
                 from floodmark.core.upstream import Upstream
 
-                upstream = self._known.setdefault(top, Upstream(following.open_output(above), name))
-                return Link(upstream, folder, f"{url}/".removeprefix(f"{top}/{RESULTS}/"))
+                upstream = self._known.setdefault(output.url, Upstream(output, name))
+                return Link(upstream, folder, f"{url}/".removeprefix(top + results))
         return None
 
     def _discover(self, path: str, skip: Callable[[str], bool] | None, outputs: set[str]) -> bool:

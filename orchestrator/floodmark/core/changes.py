@@ -84,7 +84,8 @@ def find_changes(
         taken = {info.path for info in (first(ready) if request.plain else ())}
         taken |= {info.path for info in new if request.names(info.path)} if request.selects else set()
         withdrawn, superseded = ([], []) if quick else _withdrawn_upstream(context, history, listing)
-        taken |= _with_the_changes(request, changed, new, bool(withdrawn or superseded))
+        replaced = any(is_followed(info) and present.get(info.path) != info for info in changed)
+        taken |= _with_the_changes(request, new, bool(withdrawn or superseded or replaced))
         missing = present.keys() - listing.keys() - {record.path for record in withdrawn} if not quick else ()
         gone = sorted(missing)
         situation = dataclasses.replace(
@@ -209,16 +210,13 @@ def _withdrawn_upstream(
     return records, [content.id for content in superseded]
 
 
-def _with_the_changes(
-    request: Request, changed: list[FileInfo], new: list[FileInfo], withdraws: bool
-) -> set[str]:
+def _with_the_changes(request: Request, new: list[FileInfo], withdraws: bool) -> set[str]:
     """The new results that cannot wait for a later batch, since this one would show half of an upstream's."""
     if request.forget.everything or request.adopt_until_ms is not None:
         return set()
     results = [file for file in new if is_followed(file)]
-    replaces = any(is_followed(file) and not request.names(file.path) for file in changed)
     totals = request.plain and not all(map(is_part, results))
-    return {file.path for file in results} if withdraws or replaces or totals else set()
+    return {file.path for file in results} if withdraws or totals else set()
 
 
 def _left_while_empty(history: History) -> list[FileRecord]:

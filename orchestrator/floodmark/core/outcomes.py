@@ -29,6 +29,8 @@ class RunResult(Struct, kw_only=True):
     held: int = 0
     """How many files are held, by this run or earlier ones."""
     watermark_ms: int = 0
+    notes: list[str] = []
+    """How the job did its work."""
 
     def paths(self, *actions: Action) -> list[str]:
         return sorted(file.path for file in self.files if file.action in actions)

@@ -173,6 +173,7 @@ class _Runner:
         self._note_files(batch.plan, manifest.files, manifest.batch)
         self._note_job(manifest)
         self.result.warnings += builder.warnings
+        self.result.notes = builder.notes
         if lost or batch.strays:
             self._note_strays(batch.strays, manifest.batch)
 

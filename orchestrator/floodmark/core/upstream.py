@@ -110,15 +110,14 @@ class Upstream:
             return self._copies[file.info]
         newest, path = self.committed.newest, f"{RESULTS}/{file.info.path}"
         assert newest
-        # A file moves from the first place to the second, so it cannot slip through between the two looks.
-        places = [f"{staged_folder(newest)}/{path}", path] if file.info.path in newest.publishes else [path]
         try:
             copy = Path(self._folder(), str(len(self._copies)))
-            for place in places:
-                with suppress(Unreadable if place != path else ()):  # type: ignore[arg-type]
-                    with copy.open("wb") as out:
-                        out.writelines(stored_blocks(self.output, place))
-                    break
+            # A file moves from its batch into `results/`, so it cannot slip through between these two looks.
+            staged = file.info.path in newest.publishes and self._fetch(
+                f"{staged_folder(newest)}/{path}", copy
+            )
+            if not (staged or self._fetch(path, copy)):
+                raise Unreadable("it is missing, or may not be read")
             if checksum_of(file_blocks(copy)) != file.checksum:
                 raise Unreadable("it was changed")
         except OSError as error:
@@ -128,6 +127,12 @@ class Upstream:
             ) from error
         self._copies[file.info] = copy
         return copy
+
+    def _fetch(self, path: str, to: Path) -> bool:
+        with suppress(Unreadable), to.open("wb") as copy:
+            copy.writelines(stored_blocks(self.output, path))
+            return True
+        return False
 
     def _folder(self) -> str:
         if self._scratch is None:

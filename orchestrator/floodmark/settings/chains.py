@@ -32,8 +32,12 @@ class Chains:
     def resolved(self, name: str, table: Mapping[str, Any]) -> dict[str, Any]:
         """The same table, with a ResultsOf for an input that is all the results of another pipeline."""
         upstream = self._named(name, table)
-        if not upstream and isinstance(given := table.get("input"), str) and "{" not in given:
-            places = [without_host(place) for place in self._places("input", table)]
+        if (
+            not upstream
+            and isinstance(given := table.get("input"), str)
+            and not _FROM_A_PATTERN.search(given)
+        ):
+            places = self._places("input", table)
             others = ((other, output) for other, output in self._outputs.items() if other != name)
             upstream = next((other for other, top in others if [_results(top)] == places), "")
         if not upstream:
@@ -118,4 +122,4 @@ def _comparable(place: str) -> str:
 
 
 def _results(output: str) -> str:
-    return f"{output}/{RESULTS}"
+    return _comparable(f"{output}/{RESULTS}") if output.startswith("/") else f"{output}/{RESULTS}"

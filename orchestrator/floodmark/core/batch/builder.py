@@ -56,6 +56,8 @@ class Builder:
     progress: Progress
     warnings: list[str] = field(default_factory=list)
     """The job's own, once the batch is built."""
+    notes: list[str] = field(default_factory=list)
+    """How the job did its work, likewise."""
 
     def build(self, attempt: Attempt, batch: Batch) -> Manifest:
         history, plan, job = self.history, batch.plan, self.context.job
@@ -66,7 +68,9 @@ class Builder:
         )
         with closing(job.resume(history.summary, attempt.batch, afresh=afresh)) as resumed:
             context = dataclasses.replace(self.context, job=resumed)
-            return dataclasses.replace(self, context=context)._build(attempt, batch)
+            manifest = dataclasses.replace(self, context=context)._build(attempt, batch)
+            self.notes.extend(resumed.describe()[:1])
+            return manifest
 
     def _build(self, attempt: Attempt, batch: Batch) -> Manifest:
         history, context, plan = self.history, self.context, batch.plan

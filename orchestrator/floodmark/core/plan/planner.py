@@ -80,7 +80,8 @@ class _Planner:
             if cause is Wait.OPEN and path not in tracker.placed:
                 if any(path != record.path and related(path, record.path) for record in self._lost):
                     return True
-            elif path in tracker.files and tracker.files[path].end is None:
+            # A failed job can leave a broken file that waits for its marker for ever.
+            elif cause is not Wait.UNMARKED and path in tracker.files and tracker.files[path].end is None:
                 return True
         return False
 

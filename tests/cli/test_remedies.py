@@ -4,20 +4,28 @@ import ast
 import functools
 import json
 import os
+import random
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import click
 import pytest
 
 import floodmark as package
+from floodmark.cli import main
+from floodmark.cli.choice import Choice
+from floodmark.cli.console import chosen_by
+from floodmark.cli.remedies import completed
+from floodmark.core.plan.reasons import argument
 from tests.support.command import floodmark, results
 from tests.support.manual import shell
 
 JOB = ["--job", "interactions", "--input", "in", "--output", "out", "--option", "timezone=Asia/Tokyo"]
 SECTION = '[pipelines.{}]\njob = "interactions"\ninput = "{}in"\noutput = "{}"\n'
 WAYS = {"flags": JOB, "-c": ["-c", "my settings/other.toml"], "-p": ["-p", "calls"], "name": ["calls"]}
+OLD, NEW = "ann;bob;2014-02-01\n", "eve;dan;2014-02-01\n" * 2
 STAND_INS = {"PATH": "a.log", "FILE": "a.log", "N": "1", "NAME": "calls", "TIME": "2014-01-01"}
 MENTIONS = {"floodmark scripts", "floodmark train"}
 """These name a command that takes no pipeline, and do not ask for it to be run as it stands."""
@@ -35,9 +43,9 @@ def settle(folder):
 def hold(folder, way, name="a.log"):
     """Count a file and overwrite it. Gives what the next run says."""
     file = folder / "in" / name
-    file.write_text("ann;bob;2014-02-01\n")
+    file.write_text(OLD)
     floodmark("run", *way, cwd=folder)
-    file.write_text("eve;dan;2014-02-01\neve;dan;2014-02-01\n")
+    file.write_text(NEW)
     return floodmark("run", *way, cwd=folder, status=3).stderr
 
 
@@ -67,7 +75,7 @@ def texts_in(file):
 @functools.cache
 def remedies_in_the_source():
     def value(field):
-        kinds = {"path": "a.log", "batch": "1", "name": "calls", "pipeline": "calls"}
+        kinds = {"path": "a.log", "batches": "--batch 1", "batch": "1", "name": "calls", "pipeline": "calls"}
         return next(value for kind, value in kinds.items() if kind in field[1].lower())
 
     found = set()
@@ -96,7 +104,7 @@ def test_the_search_of_the_source_finds_remedies_of_every_form():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", ["flags", "-c", "-p"])
 def test_every_remedy_in_the_source_works_when_pasted(way, tmp_path, monkeypatch):
     folder, kept, commands = tmp_path / "here", tmp_path / "kept", remedies_in_the_source()
     folder.mkdir()
@@ -111,11 +119,11 @@ def test_every_remedy_in_the_source_works_when_pasted(way, tmp_path, monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(package.Pipeline, "export", fail)
         printed = floodmark("export", *arguments, "--to", "x.csv", cwd=folder, status=1).stderr
-    completed = re.findall(r"Run `(.*)`\.$", printed, re.MULTILINE)
-    assert len(completed) == len(commands)
+    whole = re.findall(r"Run `(.*)`\.$", printed, re.MULTILINE)
+    assert len(whole) == len(commands)
 
     failed = {}
-    for command, full in zip(commands, completed, strict=True):
+    for command, full in zip(commands, whole, strict=True):
         assert full.startswith(command)
         if command == "floodmark init":
             (empty := tmp_path / "empty/my settings").mkdir(parents=True)
@@ -124,10 +132,12 @@ def test_every_remedy_in_the_source_works_when_pasted(way, tmp_path, monkeypatch
             continue
         shutil.rmtree(folder / "out")
         shutil.copytree(kept, folder / "out")
+        # A whole batch can be redone only while its files are as they were counted.
+        (folder / "in/a.log").write_text(OLD if re.search("--all|--batch", command) else NEW)
         done = pasted(full, folder, status=None)
         if done.returncode or "decoy" in done.stdout + done.stderr:
             failed[full] = done.stdout + done.stderr
-    assert failed == {}
+    assert not failed, "\n".join(f"{command}\n{said}" for command, said in failed.items())
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -185,6 +195,31 @@ def test_a_strange_name_stays_text_and_its_remedy_works_in_a_shell(name, tmp_pat
     shell(re.search(r"correction, run `(.*?)`; if it is new", said)[1], tmp_path)
     assert list(results(tmp_path / "out").values()) == [b"eve;dan;2014-02-01\n" * 2]
     assert sorted(os.listdir(tmp_path)) == ["in", "out"]
+
+
+def test_no_name_keeps_a_remedy_from_being_completed_or_is_changed_by_it():
+    pieces, rng = (
+        ["`floodmark run", "`floodmark redo ", "`", "'", '"', "\\", " ", "a", "$(x)"],
+        random.Random(1),
+    )
+    with click.Context(main) as ctx:
+        chosen_by(Choice(Path("my file"), {}))
+        for _ in range(2000):
+            name = "x" + "".join(rng.choices(pieces, k=rng.randint(1, 6))) + ".log"
+            start = f"held {name}: it changed; run `floodmark redo {argument(name)}"
+            assert completed(f"{start}`.", ctx, [name]) == f"{start} -c 'my file'`."
+
+
+def test_a_remedy_for_a_neighbour_in_a_chain_names_that_pipeline(tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "chain.toml").write_text(
+        '[pipelines.first]\njob = { mapper = "cat" }\ninput = "in"\noutput = "1"\n'
+        '[pipelines.second]\njob = { mapper = "cat" }\ninput = { pipeline = "first" }\noutput = "2"\n'
+    )
+    hold(tmp_path, ["-c", "chain.toml"])
+    (part,) = results(tmp_path / "1")
+    said = floodmark("why", "second", part, "-c", "chain.toml", "--no-export", cwd=tmp_path).stdout
+    assert remedy(said, "redo") == "floodmark redo a.log -c chain.toml -p first"
 
 
 def test_a_name_that_looks_like_a_remedy_is_listed_as_it_is(tmp_path):

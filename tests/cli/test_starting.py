@@ -197,3 +197,13 @@ def test_flags_for_a_jobs_keys_amend_the_job_of_the_settings(folder):
 )
 def test_flags_that_do_not_fit_are_refused(flags, said):
     assert said in floodmark("run", "--input", "in", "--output", "out", *flags, status=2).stderr
+
+
+@pytest.mark.slow
+def test_init_starts_a_sql_job_that_runs_and_refuses_to_dump_parquet(folder):
+    floodmark("init", "--job", "sql")
+    (folder / "input/a.csv").write_text("name,amount\nann,1\nbob,2\n")
+    assert "floodmark export --to" in floodmark("run", "--dump", status=2).stderr
+    assert not (folder / "output").exists()
+    floodmark("run", "--export", "total.csv")
+    assert (folder / "total.csv").read_text("utf-8-sig").split() == ["total", "2"]

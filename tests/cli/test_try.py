@@ -3,6 +3,7 @@ import json
 import os
 import zipfile
 
+import duckdb
 import pytest
 
 from floodmark import JobFailed, Pipeline
@@ -152,7 +153,7 @@ def test_a_sample_ends_outside_quotes_wherever_the_blocks_end(size):
 
 def test_a_trial_of_load_does_not_store_into_hbase(folder):
     """This stands in for Pig only to show which script it is given."""
-    (folder / "in/a").write_text("k;v\n")
+    (folder / "in/a").write_text("one;two\n")
     pig = folder / "pig"
     pig.write_text(f'#!/bin/sh\necho "$@" >> {folder}/given\nexit 1\n')
     pig.chmod(0o755)
@@ -161,3 +162,22 @@ def test_a_trial_of_load_does_not_store_into_hbase(folder):
     given = (folder / "given").read_text()
     assert "load.pig" in given
     assert "hbase" not in given
+
+
+@pytest.mark.slow
+def test_a_query_shows_its_columns_its_way_and_its_result(folder):
+    (folder / "a.csv").write_text('name,amount\nann,1\n"two\nlines",2\nann,4\n')
+    said = floodmark("try", "--sql", "select sum(amount) as total from input", "a.csv", "--lines", "3").stdout
+    assert "amount (integer)" in said
+    assert "merges" in said
+    assert said.endswith("total\n3\n")
+    assert "amount" in floodmark("try", "--sql", "select typo from input", "a.csv", status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_query_gets_the_first_rows_of_a_parquet_file(folder):
+    duckdb.sql("copy (select range as n, hash(range) as h from range(50000)) to 'in/a.parquet'")
+    job = ["--sql", "select count(*) as n from input", "--input", "in"]
+    assert tried(*job)["results"] == {"result": ["n", "1000"]}
+    assert tried(*job, "--lines", "0")["results"] == {"result": ["n", "50000"]}
+    assert os.listdir("in") == ["a.parquet"]

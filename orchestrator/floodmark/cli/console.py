@@ -20,8 +20,8 @@ from floodmark.pipeline import Pipeline
 if TYPE_CHECKING:
     from floodmark.cli.choice import Choice
 
-CHOICE, PIPELINE = "floodmark.choice", "floodmark.pipeline"
-"""Keys in Click's `meta`: how the user chose the pipelines, and the name of the one at hand."""
+CHOICE, PIPELINES = "floodmark.choice", "floodmark.pipelines"
+"""Keys in Click's `meta`: how the user chose the pipelines, and the names that `about` has got."""
 _MESSAGES = (
     "error",
     "input_error",
@@ -55,13 +55,16 @@ def chosen_by(choice: "Choice") -> "Choice":
 
 @contextmanager
 def about(pipeline: str) -> Iterator[None]:
-    """The remedies that are printed within are for the pipeline of this name."""
-    meta = click.get_current_context().meta
-    before, meta[PIPELINE] = meta.get(PIPELINE), pipeline
+    """The remedies that are printed within are for the pipeline of this name.
+
+    Nested, it names a neighbour in a chain, which the user did not choose.
+    """
+    names = click.get_current_context().meta.setdefault(PIPELINES, [])
+    names.append(pipeline)
     try:
         yield
     finally:
-        meta[PIPELINE] = before
+        names.pop()
 
 
 def _completed(text: str, verbatim: Collection[str] = ()) -> str:

@@ -14,16 +14,16 @@ from typing import Any, cast
 import click
 
 from floodmark.cli.choice import JOB_TABLE_FLAGS, TABLE_FLAGS, Choice
-from floodmark.cli.console import CHOICE, PIPELINE
+from floodmark.cli.console import CHOICE, PIPELINES
 from floodmark.cli.inline_toml import inline
 from floodmark.cli.options import JOB_KEYS, PipelineCommand
 from floodmark.errors import SettingsError
 from floodmark.settings.file import DEFAULT_FILE, read_file
-from floodmark.settings.model import REQUIRED
+from floodmark.settings.model import OWN_KEYS, REQUIRED
 from floodmark.storage.local_names import to_os
 from floodmark.validation import flat
 
-_WORD = r"""(?:[^\s'"`]|'[^']*'|"'")+"""
+_WORD = r"""(?:[^\s'"`\\]|'[^']*'|"'")+"""
 _REMEDY = re.compile(rf"(?=`(floodmark [a-z]+(?: {_WORD})*)`)")
 """It only looks ahead, so that a name which looks like the start of a remedy cannot hide a real one."""
 _HOOKS = ("after_commit", "on_attention")
@@ -76,17 +76,27 @@ def _missing(words: Sequence[str], ctx: click.Context) -> list[Flag]:
     if choice is None or command is None or "--help" in words:
         return []
     flags: list[Flag] = [("-c", str(choice.config))] if choice.config else []
-    # A remedy that names a pipeline is about another one than the flags were for.
-    if isinstance(command, PipelineCommand) and "-p" not in words:
-        flags += [("-p", name) for name in _names(choice, words, ctx)]
-        flags += _flags(choice.flags, choice.job_keys)
-        flags += _targets(ctx.params) if words[1] == ctx.command.name == "export" else []
+    if isinstance(command, PipelineCommand):
+        flags += _pipeline_flags(choice, words, ctx)
     known = {spelling: param for param in command.params for spelling in param.opts + param.secondary_opts}
     return [flag for flag in flags if flag[0] in known and (known[flag[0]].multiple or flag[0] not in words)]
 
 
-def _names(choice: Choice, words: Sequence[str], ctx: click.Context) -> Sequence[str]:
-    name, typed = ctx.meta.get(PIPELINE), [*choice.named, *ctx.params.get("names", ())]
+def _pipeline_flags(choice: Choice, words: Sequence[str], ctx: click.Context) -> Iterator[Flag]:
+    chosen, *neighbours = ctx.meta.get(PIPELINES) or [None]
+    if "-p" in words or (neighbours and neighbours[-1] != chosen):
+        # The remedy is for another pipeline of a chain, which gets only the flags that pipelines share.
+        yield from [] if "-p" in words else [("-p", neighbours[-1])]
+        yield from _flags({key: value for key, value in choice.flags.items() if key not in OWN_KEYS}, {})
+        return
+    yield from (("-p", name) for name in _names(chosen, choice, words, ctx))
+    yield from _flags(choice.flags, choice.job_keys)
+    if words[1] == ctx.command.name == "export":
+        yield from _targets(ctx.params)
+
+
+def _names(name: str | None, choice: Choice, words: Sequence[str], ctx: click.Context) -> Sequence[str]:
+    typed = [*choice.named, *ctx.params.get("names", ())]
     if name is None:
         return typed
     if name in typed:

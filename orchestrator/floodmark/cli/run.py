@@ -61,6 +61,11 @@ def run_pipelines(
         raise SettingsError("--dump and --json both write to standard output. Give one of them.")
 
     def act(pipeline: Pipeline) -> int:
+        if dump and not results_of(pipeline.job).is_text:
+            raise SettingsError(
+                "--dump prints text, and this job's results are not. Run without it, "
+                "and then write them as text with `floodmark export --to result.csv`."
+            )
         result, failure = with_progress(Pipeline.run, pipeline, **how)
         wanted = verbose or result.dry_run or sys.stdout.isatty() or not is_idle(result)
         for name in result.published if dump else ():

@@ -96,6 +96,8 @@ def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool
         say(f"  and {len(files) - len(listed):,} more (--verbose lists them)", err=err)
     for group, counters in result.counters.items():
         say(f"  {group}: {', '.join(f'{value:,} {name}' for name, value in counters.items())}", err=err)
+    for note in result.notes:
+        say(f"  {note}", err=err)
     if result.applications:
         say(f"  YARN: {', '.join(result.applications)}", err=err)
     if names := result.published:

@@ -93,11 +93,7 @@ def _taken(file: TriedFile, limit: int) -> str:
         return f"a run would not count it: {file.fault}"
     if file.lines is None:
         return "all of it" if file.whole else f"up to {plural(limit, 'row')}"
-    return (
-        f"{plural(file.lines, 'line')}, which is all"
-        if file.whole
-        else f"the first {plural(file.lines, 'line')}"
-    )
+    return f"{plural(file.lines, 'line')}{', which is all' if file.whole else ' from its start'}"
 
 
 def _print_lines(title: str, lines: Sequence[str], most: int | None) -> None:

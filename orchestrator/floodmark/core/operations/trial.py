@@ -109,19 +109,26 @@ class _Bench:
                 raise JobFailed(f"{error}\nIf the job needs whole files, give --lines 0.") from error
             else:
                 return self._collect(outcome, sources, files.values())
-        return Trial(self.context.name, list(files.values()))
+        blank = (
+            []
+            if any(file.fault for file in files.values())
+            else ["the files hold no rows, so the job was not run"]
+        )
+        return Trial(self.context.name, list(files.values()), warnings=blank)
 
     def _sample(self, original: Original, samples: Storage, path: str) -> tuple[TriedFile, Source | None]:
         """Put the start of a file among the samples, and judge it as a run would."""
         (storage, info), job = original, self.job
-        head = b"".join(content_blocks(storage, info.path, info.size, 0, HEAD_BYTES))
-        if (verdict := job.examine(head, False)).whole_only and not verdict.fault:
+        examiner = Examiner(job.examine, job.encoding, job.growth.quoted)
+        stored = StoredContent(storage, info.path, info.size)
+        verdict = inspect(info, lambda start: stored.blocks(start, 2 * HEAD_BYTES), examiner).verdict
+        if verdict.whole_only and not verdict.fault:
             _bring(original, samples, path)
-            return TriedFile(path, whole=not self.lines), Source(
-                path, info.size, info.size, verdict.layout, False
-            )
+            length = info.size if stored.plain else sum(map(len, stored.blocks()))
+            source = Source(path, info.size, length, verdict.layout, splittable=False, plain=stored.plain)
+            return TriedFile(path, whole=not self.lines), source
 
-        blocks = content_blocks(storage, info.path, info.size)
+        blocks = stored.blocks()
         start = (
             first_lines(blocks, self.lines, job.encoding, quoted=job.growth.quoted) if self.lines else None
         )
@@ -130,11 +137,10 @@ class _Bench:
             size = info.size
         else:
             # Whatever a compressed file's ending, floodmark tells its kind from its first bytes.
-            stored = gzip.compress(start, 1) if is_compressed(path) else start
-            samples.write(path, [stored])
-            size = len(stored)
+            sample = gzip.compress(start, 1) if is_compressed(path) else start
+            samples.write(path, [sample])
+            size = len(sample)
         content = StoredContent(samples, path, size)
-        examiner = Examiner(job.examine, job.encoding, job.growth.quoted)
         found = inspect(FileInfo(path, size, 0, 0, ""), content.blocks, examiner)
         if found.verdict.fault or not found.end:
             return TriedFile(path, fault=found.verdict.fault), None

@@ -30,7 +30,7 @@ def try_out(context: Context, settings: Settings, paths: Sequence[str], lines: i
     context.upstreams.refresh()
     chosen = [each for path in paths for each in _named(context, path)] if paths else _newest(context, "")
     if not chosen:
-        raise SettingsError(f"{context.input.url} has no file to try. Put one there, or name any file.")
+        raise SettingsError(f"{context.input.url} has no file to try yet. Name a file, from anywhere.")
     engine = LocalEngine(settings.workers or None, settings.pig or None)
     return trial(replace(context, engine=engine), _by_path(chosen), lines, LocalStorage)
 

@@ -25,6 +25,7 @@ def test_help_is_the_same_as_the_flag():
     assert floodmark("help").stdout == floodmark("--help").stdout
     for name in main.commands:
         assert floodmark("help", name).stdout == floodmark(name, "--help").stdout
+    assert floodmark("help", "try").stdout.count("[FILE]") == 1
     assert "Did you mean 'status'?" in floodmark("help", "stats", status=2).stderr
 
 

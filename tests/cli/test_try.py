@@ -181,3 +181,11 @@ def test_a_query_gets_the_first_rows_of_a_parquet_file(folder):
     assert tried(*job)["results"] == {"result": ["n", "1000"]}
     assert tried(*job, "--lines", "0")["results"] == {"result": ["n", "50000"]}
     assert os.listdir("in") == ["a.parquet"]
+
+
+def test_files_in_s3_are_tried_whole_or_cut(bucket):
+    bucket.put_object(Key="in/day/long.log", Body=b"1\n2\n3\n")
+    bucket.put_object(Key="in/short.log.bz2", Body=bz2.compress(b"a\n"))
+    job = ["--mapper", "cat", "--input", f"s3://{bucket.name}/in", "--lines", "2"]
+    assert tried(*job)["results"] == {"part-00000": ["1", "2", "a"]}
+    assert tried(*job, f"s3://{bucket.name}/in/day")["results"] == {"part-00000": ["1", "2"]}

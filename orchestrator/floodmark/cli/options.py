@@ -83,7 +83,7 @@ class PipelineCommand(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         shared = self._shared
-        own = [param for param in self.get_params(ctx) if param not in shared]
+        own = [each for each in self.get_params(ctx) if isinstance(each, click.Option) and each not in shared]
         for title, params in (("Options", own), ("Pipeline (flags override the settings file)", shared)):
             with formatter.section(title):
                 formatter.write_dl([record for param in params if (record := param.get_help_record(ctx))])

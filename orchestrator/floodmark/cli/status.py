@@ -1,6 +1,7 @@
 """`floodmark status`: show how a pipeline is doing."""
 
 import click
+from msgspec.structs import asdict
 
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import bytes_shown, for_each, moment, plural, print_json, say
@@ -42,7 +43,8 @@ def status(
         now = found[pipeline.name] = pipeline.status()
         failures = now.failures(max_age) if check else []
         if as_json:
-            print_json(now, failures=failures)
+            fields = {key: value for key, value in asdict(now).items() if key != "job_notes" or value}
+            print_json(fields, failures=failures)
         elif not prometheus:
             _print_status(now, failures)
         return now.exit_code(max_age) if check else 0

@@ -98,6 +98,8 @@ def test_a_total_replaces_its_old_version_whether_it_grows_shrinks_or_empties(la
         assert chain[1].run().exit_code == 0
         assert chain.lines(1) == chain.lines(0)
     assert len(chain.lines(1)) == 1
+    chain[0].forget("a")
+    assert chain[1].run().tally == {Action.WITHDRAW: 1}
 
 
 def test_a_total_that_keeps_changing_stops_taking_the_others_along(landing):

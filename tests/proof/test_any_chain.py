@@ -5,11 +5,13 @@ FLOODMARK_TEST_CHAINS=1000:3000 tries those seeds.
 
 import itertools
 import os
+from collections import Counter
 from functools import partial
 from random import Random
 
 import pytest
 
+from floodmark import Pipeline
 from floodmark.core.batch import summary
 from floodmark.core.operations import fold
 from floodmark.core.operations.prune import prune
@@ -17,11 +19,12 @@ from floodmark.core.plan.decisions import Request, Selection
 from floodmark.core.run import run
 from floodmark.core.upstream import Upstream
 from tests.support.chain import CAT, Chain, lines_in, tripped
-from tests.support.landing import log
+from tests.support.landing import counts_in, log
 from tests.support.tripwire import Tripwire, crash
 
 pytestmark = pytest.mark.slow
 
+SEEDS = range(*map(int, os.environ.get("FLOODMARK_TEST_CHAINS", "16").split(":")))
 RANGES = CAT | {"pack": True}
 JOBS = [
     (CAT, CAT, "interactions"),
@@ -46,7 +49,10 @@ class Story:
         self.forgotten = set()
         self.states = [[[]] for _ in range(3)]
         """For each pipeline, the lines of its results after each batch."""
+        self.rows = [Counter() for _ in range(3)]
         self.busy = []
+        self.overtaken = False
+        """The others are to go on just before the running pipeline reads a result."""
         self._serial = itertools.count()
 
     def _settings(self, job, upstream):
@@ -107,8 +113,8 @@ class Story:
     def work(self):
         self.attempt(self.random.randrange(3), Request())
 
-    def prune(self):
-        number = self.random.randrange(3)
+    def prune(self, number=None):
+        number = self.random.randrange(3) if number is None else number
         if number not in self.busy:
             self.disturbed(number, partial(prune, dry_run=False, fold=self.random.random() < 0.7))
 
@@ -131,11 +137,13 @@ class Story:
         dies = self.random.random() < 0.5
         step = -1 if calm or self.random.random() < 0.3 else self.random.randrange(30)
         tripwire = _Recording(step, crash if dies else self.meanwhile, partial(self.committed, number))
+        self.overtaken = not (calm or self.busy) and self.random.random() < 0.4
         self.busy.append(number)
         try:
             tripped(self.chain[number], tripwire, operation)
         finally:
             self.busy.pop()
+            self.overtaken = False
         self.died = dies and tripwire.where is not None
 
     def committed(self, number):
@@ -143,10 +151,12 @@ class Story:
 
         def look(results):
             self.states[number].append(lines_in(results))
-            # Under a cap, a pipeline that is behind takes the batches before it one by one.
-            if number and self.chain.tables[number]["max_files"] > 1:
-                before = reversed(self.states[number - 1])
-                assert any(self.chain.follows(number, lines, results) for lines in before), "half a batch"
+            before = self.rows[number]
+            self.rows[number] = counts_in(results) or Counter(lines_in(results))
+            # Under a cap, a pipeline that is behind adds the batches before it one by one.
+            if number and not (self.chain.tables[number]["max_files"] == 1 and self.rows[number] >= before):
+                states = reversed(self.states[number - 1])
+                assert any(self.chain.follows(number, lines, results) for lines in states), "half a batch"
 
         self.chain.when_applied(number, look)
 
@@ -158,7 +168,7 @@ class Story:
         for number in range(3):
             if number not in self.busy:
                 self.attempt(number, Request())
-                self.prune()
+                self.prune(number)
 
     def check(self, number):
         """One run brings a pipeline level with what the one before has committed, applied or not."""
@@ -184,15 +194,16 @@ class _Recording(Tripwire):
         return super().write(name, noted if name == "claim" else method, *arguments)
 
 
-@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("FLOODMARK_TEST_CHAINS", "16").split(":"))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_each_pipeline_holds_exactly_what_the_one_before_has_committed(
     landing, in_process, monkeypatch, seed
 ):
-    story, opened, calm = Story(landing, seed), Upstream.open, []
+    story, opened = Story(landing, seed), Upstream.open
     random = story.random
 
     def open_after_a_while(*arguments):
-        if not calm and story.busy and random.random() < 0.04:
+        if story.overtaken:
+            story.overtaken = False
             story.meanwhile()
         return opened(*arguments)
 
@@ -203,16 +214,40 @@ def test_each_pipeline_holds_exactly_what_the_one_before_has_committed(
         # As with large files, the job then reads the input again.
         monkeypatch.setattr("floodmark.input.reader._KEPT_BYTES", 0)
     changes = [story.arrive, story.arrive, story.grow, story.correct, story.forget, story.redo]
-    for _ in range(10):
-        random.choice(changes)()
-        story.attempt(0, Request())
+    for _ in range(7):
+        for _ in range(random.randint(1, 2)):
+            random.choice(changes)()
+            story.attempt(0, Request())
         for _ in range(2):
             random.choice([story.work, story.work, story.prune, story.lose_ledger])()
         if random.random() < 0.5:
-            calm.append(True)
             story.check(random.choice([1, 2]))
-            calm.clear()
-    calm.append(True)
     for number in range(3):
         story.check(number)
         assert story.chain[number].verify(deep=bool(number)).ok
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_one_run_puts_right_whatever_came_of_taking_results_for_plain_files(
+    landing, in_process, monkeypatch, seed
+):
+    """As earlier releases did, with moves, duplicates, growth and holds that were none."""
+    story = Story(landing, seed)
+    settings = {key: story.chain.tables[1][key] for key in ("job", "on_change", "on_duplicate")}
+    second = Pipeline(input="p0/results", output="p1", base=landing.folder, **settings)
+    story.meanwhile = lambda: None
+    with monkeypatch.context() as patch:
+        patch.setattr("floodmark.core.chains.is_output", lambda folder: False)
+        for change in [
+            story.arrive,
+            *story.random.choices([story.arrive, story.grow, story.correct, story.forget], k=8),
+        ]:
+            change()
+            story.check(0)
+            second.run()
+    story.chain.tables[1]["max_files"] = 100
+    story.chain.save()
+    story.check(1)
+    assert second.status().exit_code() == 0
+    assert second.status().duplicates == []
+    assert second.verify(deep=True).ok

@@ -64,7 +64,7 @@ class Counting:
         draft.identify(key, file, stop)
         if file.verdict.blank:
             draft.retire(key)
-            draft.put_without_content(file.info, State.COUNTED, action, reason or "it holds no rows")
+            draft.put_without_content(file.info, State.COUNTED, action, reason or reasons.NO_ROWS)
             draft.note_headings(file)
             return
         if stop.offset:

@@ -43,7 +43,7 @@ class Action(StrEnum):
     QUARANTINE = "quarantine"
     FORGET = "forget"
     WITHDRAW = "withdraw"
-    """An upstream pipeline has taken the file out of its results."""
+    """An upstream pipeline has taken the file out of its results, or emptied it."""
     ADOPT = "adopt"
     DISMISS = "dismiss"
     WAIT = "wait"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from floodmark.core.plan.counting import Counting
 from floodmark.core.plan.decisions import Action, Reader, Situation, is_followed
 from floodmark.core.plan.draft import Draft
+from floodmark.core.plan.reasons import NO_ROWS
 from floodmark.core.plan.withdrawal import Counted, Withdrawal
 from floodmark.errors import FloodmarkError
 from floodmark.input.inspection import Inspection
@@ -91,6 +92,13 @@ class Followed:
             return
         if old and sum(map(self._withdraw, (old.id, *old.replaces))):
             self._replaced.add(file.path)
+        if (
+            file.verdict.blank
+            and file.path in self._replaced
+            and not self._situation.request.names(file.path)
+        ):
+            draft.put_without_content(file.info, State.COUNTED, Action.WITHDRAW, NO_ROWS)
+            return
         if file.verdict.blank or (file.verdict.fault and not file.verdict.mismatch):
             self.without_content.append(file)
             return

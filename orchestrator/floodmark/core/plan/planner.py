@@ -18,6 +18,7 @@ from floodmark.core.plan.decisions import Action, Past, Plan, Reader, Request, S
 from floodmark.core.plan.draft import Draft
 from floodmark.core.plan.followed import Followed
 from floodmark.core.plan.paths import Paths
+from floodmark.core.plan.reasons import NO_ROWS
 from floodmark.core.plan.requests import Requests, adopt
 from floodmark.core.plan.tracks import Tracker
 from floodmark.core.plan.withdrawal import Withdrawal
@@ -177,7 +178,7 @@ class _Planner:
         elif file.verdict.fault:
             state, action, reason = State.QUARANTINED, Action.QUARANTINE, file.verdict.fault
         else:
-            state, action, reason = State.COUNTED, Action.COUNT, "it holds no rows"
+            state, action, reason = State.COUNTED, Action.COUNT, NO_ROWS
         if before and not request.names(file.path) and _stands(before, file, state, reason):
             if (before.seen, before.gone) != (info, False):
                 draft.put(replace(before, batch=draft.batch, seen=info, gone=False), Action.KEEP)

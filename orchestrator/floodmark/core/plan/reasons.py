@@ -10,6 +10,7 @@ CONTINUED = "continued after its start was counted"
 """The reasons in `rejected.tsv` for half a line."""
 GREW = "it grew"
 """The reason for a file of which only the new lines are counted."""
+NO_ROWS = "it holds no rows"
 _SHOWN = 3
 
 

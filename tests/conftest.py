@@ -15,6 +15,7 @@ pytest_plugins = [
     "tests.support.hdfs_landing",
     "tests.support.release",
     "tests.support.s3",
+    "tests.support.sql_site",
 ]
 
 SLOW_FIXTURES = {"aws", "browser", "machines", "postgres"}

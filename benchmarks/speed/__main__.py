@@ -4,18 +4,19 @@ import argparse
 import compileall
 from collections.abc import Callable, Iterator
 
-from benchmarks.speed import appending, cluster, data, growth, history, local
+from benchmarks.speed import appending, cluster, data, growth, history, local, sql
 from benchmarks.speed.measuring import Cost
 from benchmarks.speed.runs import Amount, Comparison
 
 USUAL: list[Callable[[], Iterator[Comparison | Amount]]] = [
     *(local.few_pairs, local.many_pairs, local.mrjob, local.new_day, local.many_files, local.dlt, local.smr),
+    *(sql.sql_first_run, sql.sql_new_day, sql.sql_year),
     *(cluster.hdfs_idle, cluster.yarn),
     *(growth.ten_times, growth.many_batches, growth.refusals),
     *(appending.ten_lines, appending.hundred_logs, appending.cat_room, appending.merge_batch),
     *(appending.earlier_release, history.long_history),
 ]
-CASES = {case.__name__: case for case in [*USUAL, growth.huge_log]}
+CASES = {case.__name__: case for case in [*USUAL, growth.huge_log, sql.sql_memory]}
 
 
 def shown(cost: Cost) -> str:

@@ -182,6 +182,8 @@ class Range(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     late: bool = False
     """Its file was older than the watermark when it came."""
     passed_over: tuple[Heading, ...] = ()
+    bad: tuple[tuple[str, int], ...] = ()
+    """How many of its lines were bad for each reason, if the job's own pack does not say."""
 
 
 class GroupRecord(Struct, frozen=True, omit_defaults=True):

@@ -97,13 +97,18 @@ class GroupRunner:
     def run(self, index: int, counts: Sequence[Count]) -> GroupRecord:
         sources, totals = [each.source for each in counts], self.context.job.totals
         outcome, folder = self.execute(sources), self.attempt.new_folder()
-        headings = defaultdict(Headings, outcome.passed_over)
+        headings, bad = (
+            defaultdict(Headings, outcome.passed_over),
+            defaultdict[int | None, Counter[str]](Counter),
+        )
         with self.rejected.open("ab") as rejected:
             shuffled = _bad_ones(self._split(outcome.parts, folder, len(sources)), headings)
             for reject in chain(shuffled, outcome.rejects):
                 path = "" if reject.file is None else sources[reject.file].path
                 if path:
                     self.bad_lines[path][reject.reason] += 1
+                if isinstance(totals, TableTotals):
+                    bad[reject.file][reject.reason] += 1
                 rejected.write(_rejected_line(path, reject.reason, reject.line))
         self.warnings += outcome.warnings
         partials = self._partials(folder, str(index))
@@ -121,6 +126,7 @@ class GroupRunner:
                     stored_size(each),
                     each.late,
                     headings[slot].listed() if slot in headings else (),
+                    tuple(bad[slot].items()) if slot in bad else (),
                 )
                 for slot, each in enumerate(counts)
             ],
@@ -142,6 +148,8 @@ class GroupRunner:
 
         folder, totals = attempt.new_folder(), cast(RangeTotals, self.context.job.totals)
         counters = totals.regroup(stored, {each.slot for each in ranges}, folder, self.deadline)
+        if bad := sum((Counter(dict(each.bad)) for each in ranges if each.bad), Counter[str]()):
+            counters = counters | {self.context.job.results.rejects_counter: dict(bad)}
         partials = self._partials(folder, f"trimmed-{next(self._trims)}")
         by_range, self.packs[record.group] = partials.pop(BY_RANGE), folder / BY_RANGE
         return replace(record, ranges=ranges, partials=partials, by_range=by_range, counters=counters)

@@ -20,7 +20,7 @@ from floodmark.core.plan.reasons import argument
 from floodmark.findings import Finding
 from floodmark.input.compression import content_blocks
 from floodmark.input.reader import InputReader, Question, silent
-from floodmark.jobs.base import TableTotals, Totals, UnfitFiles
+from floodmark.jobs.base import LayoutChanged, TableTotals, Totals, UnfitFiles
 from floodmark.records import GroupRecord, Range, Stored
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import file_blocks
@@ -101,7 +101,7 @@ def _same_tables(
 ) -> bool:
     try:
         again = runner.run(0, counts)
-    except UnfitFiles:
+    except (UnfitFiles, LayoutChanged):
         return False
     pairs = [(runner.partials[name][0].file, record.partials.get(name)) for name in again.partials]
     if record.parts or not record.partials:

@@ -81,8 +81,7 @@ class Batch:
         session.deadline = work.deadline
         self.take_change(work.scratch)
         with session.cursor() as cursor, closing(BadLines(work.scratch / "bad")) as bad:
-            group = _Group(
-                cursor, self._spec, self.state)
+            group = _Group(cursor, self._spec, self.state)
             files = group.files = Files(
                 cursor, work, self._spec, lambda key: group.query.wants((key.lower(),)), bad
             )
@@ -106,7 +105,6 @@ class Batch:
             warnings=[f"The input has new columns, which are left out until `columns` names them: {left_out}"]
             * bool(left_out),
         )
-
 
 
 class _Group:

@@ -93,34 +93,33 @@ class CsvRows(Schema[Fields]):
         return _lowered(_keys(names)) == _lowered(layout.keys)
 
     def rows_among(self, records: list[Record], delimiter: str) -> list[Record]:
-        """Those with the usual number of fields, if the line above them has it too."""
+        """Those with the usual number of fields."""
         widths = Counter(len(record.fields) for record in records if len(record.fields) > 1)
         width = len(self._given) or max(widths, key=lambda each: (widths[each], each), default=0)
-        rows = [record for record in records if len(record.fields) == width]
-        # Decimal commas can make as many fields in each row as semicolons do, but none in the header.
-        return (
-            rows if self._given or (rows and not any(map(_VALUE.fullmatch, rows[0].fields[:2]))) else rows[:1]
-        )
+        return [record for record in records if len(record.fields) == width]
 
     def kind_at_top(self, record: Record, head: Head) -> str:
-        """A title has fewer cells than the rows, and none that is a name in the query."""
+        """A title has fewer cells than the rows. A name from the query in it makes it the header instead."""
         if head.header or self._given:
             return ROW
         cells = [field.lower() for field in record.fields if field]
         below = [row for row in head.rows if row.number > record.number][:20]
         widest = max((sum(map(bool, row.fields)) for row in below), default=0)
         narrow = len(record.fields) < len(below[0].fields) if below else False
-        is_title = (narrow or len(cells) == 1 < widest - 1) and self._words.isdisjoint(cells)
+        named_below = bool(below) and not self._words.isdisjoint(map(str.lower, below[0].fields))
+        is_title = (narrow or len(cells) == 1 < widest - 1) and (named_below or self._words.isdisjoint(cells))
         return TITLE if is_title else HEADER
 
     def layout(self, head: Head) -> Layout:
         keys = self._given or _keys(head.header.fields if head.header else [])
-        problem = NOT_UTF8 if is_garbled("".join(keys)) or "\0" in "".join(keys) else ""
+        if is_garbled("".join(keys)) or "\0" in "".join(keys):
+            return Layout(head.delimiter, problem=NOT_UTF8)
         if not keys or (self._words.isdisjoint(_lowered(keys)) and any(map(_VALUE.fullmatch, keys))):
-            problem = NO_HEADER
-        return head.layout(range(len(keys)), len(keys), problem=problem)._replace(
-            keys=() if problem == NOT_UTF8 else keys
-        )
+            return Layout(head.delimiter, problem=NO_HEADER)
+        # A header with no delimiter in it gives no reason to cut the rows at any but the usual one.
+        alone = head.header is not None and len(head.header.fields) == 1
+        delimiter = self.delimiters[0] if alone else head.delimiter
+        return head.layout(range(len(keys)), len(keys))._replace(keys=keys, delimiter=delimiter)
 
 
 def _keys(names: Sequence[str]) -> tuple[str, ...]:

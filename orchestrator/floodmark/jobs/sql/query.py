@@ -132,6 +132,9 @@ class Query:
         tables += [
             each["key"].lower() for node in self._nodes for each in node.get("cte_map", {}).get("map", ())
         ]
+        if dotted := [table for table in tables if "." in table]:
+            # Outside its scope, DuckDB would read the file of that name.
+            raise SettingsError(f"The name of a table may not look like a file's. Rename {dotted[0]!r}.")
         for node in self._nodes:
             kind = node.get("type")
             if cause := _of_the_moment(node):

@@ -18,6 +18,7 @@ import duckdb
 from floodmark.engines import feed
 from floodmark.engines.base import StreamingJob, Work
 from floodmark.input.compression import content_blocks
+from floodmark.jobs.base import LayoutChanged
 from floodmark.jobs.sql import access_log
 from floodmark.jobs.sql.bad_lines import NO_MATCH, NOT_A_LOG_LINE, NOT_JSON, BadLines
 from floodmark.jobs.sql.connection import name, paths, text, texts
@@ -223,6 +224,8 @@ class Files:
             row = reader.read(line, rest)
             if not isinstance(row, Omitted):
                 yield line, row
+            elif row.reason == rejects.CHANGED_HEADER and source.layout:
+                raise LayoutChanged([source.path])
             elif row.kind == BAD:
                 self.bad.add(slot, row.reason, lines.encode(line))
             elif row.kind != BLANK:

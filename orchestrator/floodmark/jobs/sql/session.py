@@ -57,7 +57,7 @@ class Session:
 
 def message_of(error: Exception) -> str:
     """DuckDB's own words, without the line of SQL, which may be one that floodmark has rewritten."""
-    return " ".join(str(error).partition("\n\nLINE ")[0].split())
+    return " ".join(re.split(r"\n\nLINE |Candidate functions:", str(error))[0].split())
 
 
 class Cursor:

@@ -22,10 +22,9 @@ from floodmark.core.plan.counting import QUIET_MS
 from floodmark.core.plan.decisions import Action, Request
 from floodmark.errors import Busy, FloodmarkError, SettingsError
 from floodmark.input.compression import is_compressed
-from floodmark.input.reader import Wait, silent
-from floodmark.input.zips import is_zip
+from floodmark.input.reader import InputReader, Progress, Wait, silent
 from floodmark.runner import Runner
-from floodmark.storage.base import InputStorage
+from floodmark.storage.base import FileInfo
 from floodmark.wiring import inside, reads
 
 LONGEST_BACKOFF = 300
@@ -140,8 +139,7 @@ def _run(pipeline: Runner, schedule: Schedule) -> RunResult | FloodmarkError:
         context = runner.context
         local = context.input.local_path("") is not None
         if local:
-            patient = cast(InputStorage, _AwaitingArchives(context.input))
-            runner = replace(runner, context=replace(context, input=patient))
+            runner = replace(runner, context=_PatientContext(**vars(context)))
         result = runner.run(Request(), silent)
     except Busy as error:
         schedule.retry(time.monotonic() + _BUSY_PAUSE)
@@ -158,7 +156,7 @@ def _run(pipeline: Runner, schedule: Schedule) -> RunResult | FloodmarkError:
 
 def _shortest_wait(result: RunResult, context: Context) -> float:
     """In seconds, until a waiting file is old enough. No event marks that moment."""
-    ages = {Wait.YOUNG: context.settle, Wait.UNFINISHED: QUIET_MS / 1000, Wait.OPEN: _ARCHIVE_QUIET}
+    ages = {Wait.YOUNG: max(context.settle, _ARCHIVE_QUIET), Wait.UNFINISHED: QUIET_MS / 1000}
     soonest = math.inf
     for file in result.files:
         if file.action is Action.WAIT and file.reason in ages and (info := context.input.stat(file.path)):
@@ -194,20 +192,26 @@ def _matters(context: Context, path: str) -> bool:
     return folder is not None and os.path.isdir(folder)
 
 
-class _AwaitingArchives:
-    """A local input in which a compressed or Parquet file counts as open while it is being written to.
+class _PatientContext(Context):
+    def reader(self, progress: Progress = silent) -> InputReader:
+        return cast(InputReader, _PatientReader(super().reader(progress)))
 
-    An event comes as soon as a copy begins, and half of such a file would be quarantined as damaged.
+
+class _PatientReader:
+    """A reader for which compressed and Parquet files must settle for a moment, even if others need not.
+
+    An event comes as soon as a copy begins, and half of such a file would be quarantined as damaged. They
+    must not be called open instead: planning follows an open file by its id, which a local disk reuses.
     """
 
-    def __init__(self, storage: InputStorage) -> None:
-        self._storage = storage
+    def __init__(self, reader: InputReader) -> None:
+        self._reader = reader
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._storage, name)
+        return getattr(self._reader, name)
 
-    def is_open(self, path: str) -> bool:
-        whole_only = is_compressed(path) or is_zip(path) or path.lower().endswith(".parquet")
-        info = self._storage.stat(path) if whole_only else None
-        fresh = info is not None and 0 <= time.time() - info.mtime_ms / 1000 < _ARCHIVE_QUIET
-        return fresh or self._storage.is_open(path)
+    def waiting(self, files: Sequence[FileInfo]) -> dict[str, Wait]:
+        now = time.time()
+        fresh = (file.path for file in files if 0 <= now - file.mtime_ms / 1000 < _ARCHIVE_QUIET)
+        young = [path for path in fresh if is_compressed(path) or path.lower().endswith((".zip", ".parquet"))]
+        return dict.fromkeys(young, Wait.YOUNG) | self._reader.waiting(files)

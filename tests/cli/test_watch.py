@@ -262,3 +262,19 @@ def test_s3_is_listed_at_each_interval(landing, bucket):
         bucket.put_object(Key="in/b", Body=log("b").encode())
         until(counts("b"))
     assert landing.counts() == one_off(log("a", "b"))
+
+
+@pytest.mark.slow
+def test_a_fresh_archive_with_the_inode_of_a_deleted_file_is_not_taken_for_it(
+    landing, in_process, monkeypatch
+):
+    monkeypatch.setattr(watcher, "_ARCHIVE_QUIET", NEVER)
+    calls = landing.pipeline(on_change="replace")
+    landing.put("a", log("a"))
+    calls.run()
+    landing.move("a", "b.gz")
+    landing.put("b.gz", gzip.compress(log("b").encode()))
+    with watching(calls) as until:
+        assert until(bool).paths(Action.WAIT) == ["b.gz"]
+    calls.run()
+    assert landing.counts() == one_off(log("a", "b"))

@@ -9,6 +9,7 @@ import pytest
 from floodmark import Pipeline
 from floodmark.core.upstream import Upstream
 from tests.support.chain import CAT, Chain
+from tests.support.cluster import BIN
 from tests.support.landing import log
 
 pytestmark = pytest.mark.slow
@@ -137,3 +138,13 @@ def test_results_in_hdfs_are_followed(hdfs_landing, job):
         first.prune(fold=True)
         second.run()
         assert [file.read_text() for file in (site.folder / "next/results").iterdir()] == [log(name)]
+
+
+@pytest.mark.cluster
+def test_the_bad_lines_of_load_are_followed_only_if_they_are_asked_for(landing):
+    rejected = {"job": CAT, "input": "p0/results/rejected"}
+    chain = Chain(landing, {"job": "load", "pig": str(BIN / "pig")}, CAT, rejected)
+    landing.put("people", "1;Ann\n2;Bob\nx;Di\n")
+    chain.run()
+    assert chain.lines(1) == ["1;Ann", "2;Bob"]
+    assert [line.rpartition("\t")[2] for line in chain.lines(2)] == ["x;Di"]

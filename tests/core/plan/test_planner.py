@@ -7,7 +7,7 @@ import pytest
 from floodmark import FloodmarkError
 from floodmark.core.changes import is_vacant
 from floodmark.core.index import keys_of
-from floodmark.core.plan.decisions import Action, Policy, Request, Selection, Situation
+from floodmark.core.plan.decisions import Action, Lane, Policy, Request, Selection, Situation
 from floodmark.core.plan.planner import plan
 from floodmark.input import reader
 from floodmark.input.inspection import Examiner
@@ -56,8 +56,8 @@ class Folder(World):
         self.known |= made.contents
         for record in made.withdraws:
             del self.groups[record.group]
-        for index, duplicate in enumerate([False, True]):
-            group, counts = Group(self.batch, index), [c for c in made.counts if c.duplicate == duplicate]
+        for index, lane in enumerate(Lane):
+            group, counts = Group(self.batch, index), [c for c in made.counts if c.lane is lane]
             ranges = [Range(n, c.content, c.source.start, c.end, c.lines, 0) for n, c in enumerate(counts)]
             self.groups |= {group: GroupRecord(group, "", ranges)} if ranges else {}
         return made

@@ -96,7 +96,8 @@ class Meter:
         if start >= stop:
             return
         self._lines += data.count(b"\n", start, stop) or data.count(b"\r", start, stop)
-        self._quotes += data.count(b'"', start, stop) if self._quoted else 0
+        if self._quoted and (quote := data.find(b'"', start, stop)) >= 0:  # Finding is far quicker.
+            self._quotes += data.count(b'"', quote, stop)
         self._last_byte = data[stop - 1 : stop]
         view = memoryview(data)
         while start < stop:

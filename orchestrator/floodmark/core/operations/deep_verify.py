@@ -112,7 +112,7 @@ def _same_tables(
 
 
 def _holds(table: TableTotals, file: Path, stored: Stored | None, history: History, attempt: Attempt) -> bool:
-    other = stored and fetch(history.files, stored, attempt.new_folder() / "stored")
+    other = fetch(history.files, stored, attempt.new_folder() / "stored") if stored else None
     return other is not None and table.same(file, other)
 
 

@@ -16,7 +16,7 @@ from floodmark.jobs.sql.relations import LINE, Files, Relation
 from floodmark.jobs.sql.session import nothing
 from floodmark.jobs.sql.state import SLOT, Column, Columns
 from floodmark.jobs.sql.survey import Survey
-from floodmark.jobs.sql.values import Flavour, fits, value_of
+from floodmark.jobs.sql.values import USUAL, Flavour, fits, value_of
 from floodmark_streaming.rejects import escape
 
 _SAMPLE = 2000
@@ -63,10 +63,9 @@ class Reading:
     def read(self, use: Callable[[Typing], object]) -> Typing:
         """`use` reads the view `input`, which has SLOT. It is called again if a file proves to be irregular."""
         self._open()
-        if self._regular and not self._relations:
-            with suppress(SettingsError, UnfitFiles, *_OF_THE_DATA):
-                if typing := self._trusting(use):
-                    return typing
+        with suppress(SettingsError, UnfitFiles, *_OF_THE_DATA):
+            if self._regular and not self._relations and (typing := self._trusting(use)):
+                return typing
         return self._checking(use)
 
     def _open(self) -> None:
@@ -84,7 +83,7 @@ class Reading:
             *files.json_rows(slots["jsonl"]),
             *files.parquet_rows(slots["parquet"]),
         ]
-        for relation in sorted([*files.regular(self._regular), *others], key=lambda each: each.slots[:1]):
+        for relation in sorted([*files.regular(self._regular), *others], key=lambda each: min(each.slots, default=0)):
             self._name(relation)
         if files.faults:
             raise UnfitFiles({files.work.files[slot].path: fault for slot, fault in files.faults.items()})
@@ -115,10 +114,13 @@ class Reading:
                     relation, sample, f"FROM ({self._guarded(relation, 'true')}) LIMIT {_SAMPLE}"
                 )
         typing = self._settle(sample, ())
-        self._view(
-            typing, [(each, self._guarded(each, self._all_fit(each, typing.columns))) for each in regular]
-        )
-        use(typing)
+        try:
+            self._view(typing, [self._usual(each, typing) for each in regular])
+            use(typing)
+        except _OF_THE_DATA:
+            guarded = [(each, self._guarded(each, self._all_fit(each, typing.columns))) for each in regular]
+            self._view(typing, [self._cast(each, typing, rows) for each, rows in guarded])
+            use(typing)
         return None if self._files.grown(self._regular) else typing
 
     def _checking(self, use: Callable[[Typing], object]) -> Typing:
@@ -139,7 +141,8 @@ class Reading:
             rows = [
                 (each, f"FROM ({each.sql}) WHERE {self._all_fit(each, suspects)}") for each in self._relations
             ]
-            self._view(typing, [*rows, *((each, each.sql) for each in regular)])
+            rows += [(each, each.sql) for each in regular]
+            self._view(typing, [self._cast(each, typing, sql) for each, sql in rows])
             try:
                 use(typing)
             except _OF_THE_DATA:
@@ -197,23 +200,40 @@ class Reading:
         return " AND ".join(fit for _, fit in self._fits(relation, columns)) or "true"
 
     def _guarded(self, relation: Relation, fit: str) -> str:
-        sound = f"NOT coalesce({relation.irregular}, false) AND {fit}"
-        return f"FROM ({relation.sql}) WHERE CASE WHEN {sound} THEN true ELSE error('irregular') END"
+        return _stopping(relation, f"NOT {relation.irregular}", fit)
 
-    def _view(self, typing: Typing, rows: Sequence[tuple[Relation, str]]) -> None:
+    def _usual(self, relation: Relation, typing: Typing) -> str:
+        """Plain casts, behind a check that stops at any value that is not spelt as usual."""
+        types = {each.name.lower(): each.type for each in typing.columns}
+        usual = {raw: USUAL.get(types[key], "false").format(raw) for key, raw in relation.values.items()}
+        # A row with a number or a time in it is neither blank nor a header.
+        typed = [f"{raw} IS NOT NULL" for key, raw in relation.values.items() if types[key] != "VARCHAR"]
+        rows = _stopping(
+            relation,
+            " AND ".join(f"coalesce({check}, {raw} IS NULL)" for raw, check in usual.items()) or "true",
+            f"CASE WHEN {' OR '.join(typed) or 'false'} THEN true ELSE NOT {relation.irregular} END",
+        )
+        return _select(typing, lambda column: relation.values.get(column.lower()), rows)
+
+    def _cast(self, relation: Relation, typing: Typing, rows: str) -> str:
         columns = {each.name: each for each in typing.columns}
 
-        def cast(relation: Relation, column: str, kind: str) -> str:
-            raw = relation.values.get(column.lower())
-            value = raw and value_of(
-                raw, relation.flavour, columns[column], self._found.fields[column.lower()]
-            )
-            return f"({value or 'NULL'})::{kind} AS {name(column)}"
+        def value(column: str) -> str | None:
+            raw = relation.values.get(key := column.lower())
+            return raw and value_of(raw, relation.flavour, columns[column], self._found.fields[key])
 
-        selects = [
-            f"SELECT {', '.join(cast(relation, *each) for each in typing.input)}, {SLOT} FROM ({sql})"
-            for relation, sql in rows
-        ]
-        self._cursor.view(
-            "input", " UNION ALL ".join(selects) or f"SELECT *, 0 AS {SLOT} FROM ({nothing(typing.input)})"
-        )
+        return _select(typing, value, rows)
+
+    def _view(self, typing: Typing, selects: Sequence[str]) -> None:
+        empty = f"SELECT *, 0 AS {SLOT} FROM ({nothing(typing.input)})"
+        self._cursor.view("input", " UNION ALL ".join(selects) or empty)
+
+
+def _stopping(relation: Relation, *checks: str) -> str:
+    sound = " AND ".join(checks)
+    return f"FROM ({relation.sql}) WHERE CASE WHEN {sound} THEN true ELSE error('irregular') END"
+
+
+def _select(typing: Typing, value: Callable[[str], str | None], rows: str) -> str:
+    values = (f"({value(column) or 'NULL'})::{kind} AS {name(column)}" for column, kind in typing.input)
+    return f"SELECT {', '.join(values)}, {SLOT} FROM ({rows})"

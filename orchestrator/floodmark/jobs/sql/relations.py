@@ -180,7 +180,7 @@ class Files:
             [f"({' AND '.join(blank_or_name)})", *(f"contains({each}, chr(13))" for each in values.values())]
         )
         sql = f"SELECT {_slot_of(slots)}, '' AS {LINE}, * FROM {read}"
-        return Relation(sql, Flavour.TEXT, keys, values, slots, irregular=irregular)
+        return Relation(sql, Flavour.TEXT, keys, values, slots, irregular=f"coalesce({irregular}, false)")
 
     def _csv_file(self, slot: int) -> Path:
         """A local file with the range alone, and with no title."""

@@ -93,7 +93,7 @@ class SqlTotals(TableTotals):
     def parts(self, by_range: Path, folder: Path) -> list[Part]:
         if self._plan.way is not Way.ROWS:
             return []
-        found = []
+        found: list[Part] = []
         with self._cursor(folder) as cursor:
             for subfolder, rows in self._by_folder(cursor, cursor.reading([by_range], self._plan.result)):
                 file = f"{len(found)}.parquet"

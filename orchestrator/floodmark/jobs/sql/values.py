@@ -23,12 +23,14 @@ _DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _ZONE = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
 _CLOCK = rf"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?({_ZONE})?"
 _FLOAT = r"-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
-_USUAL = {
-    # The usual spellings, which are far quicker to know than by `kind`.
+USUAL = {
+    # The usual spellings, which are far quicker to know than by `kind`. A plain cast of one is exact, or fails.
+    "VARCHAR": "NOT contains({0}, chr(13))",
+    "BOOLEAN": "{0} IN ('true', 'false')",
     "BIGINT": "strlen({0}) < 16 AND try_cast({0} AS BIGINT)::VARCHAR = {0}",
     "DOUBLE": r"regexp_full_match({0}, '-?(0|[1-9]\d{{0,8}})(\.\d{{1,8}})?')",
-    "DATE": "{0} LIKE '____-__-__' AND try_cast({0} AS DATE) IS NOT NULL",
-    "TIMESTAMP": "{0} LIKE '____-__-_____:__:__' AND try_cast({0} AS TIMESTAMP) IS NOT NULL",
+    "DATE": "{0} LIKE '2___-__-__'",
+    "TIMESTAMP": "{0} LIKE '2___-__-_____:__:__'",
 }
 _EXACT_NUMBER = re.compile(r"U?\w*INT(EGER)?|DECIMAL\(.*")
 _KINDS_OF_TYPES = {"VARCHAR": "text", "BOOLEAN": "boolean", "DATE": "date", "TIMESTAMP": "timestamp"}
@@ -146,10 +148,9 @@ def fits(raw: str, flavour: Flavour, column: Column, found: Found, depth: int = 
         kinds = ACCEPTED.get(column.type, set()) - (set() if column.long else {"long"})
         rest = f"coalesce({kind(raw, flavour)}, '') IN {texts(['', *sorted(kinds)])}"
         rest += f" OR {value} = '{{}}'" if flavour is Flavour.JSON and not column.type else ""
-    usual = _USUAL.get(column.type, "false") if column.declared or flavour is Flavour.TEXT else "false"
-    return (
-        f"(CASE WHEN {value} IS NULL OR ({usual.format(value)}) THEN true ELSE coalesce({rest}, false) END)"
-    )
+    usual = USUAL.get(column.type, "false") if column.declared or flavour is Flavour.TEXT else "false"
+    usual = f"{usual.format(value)} AND try_cast({value} AS {type_of(column)}) IS NOT NULL"
+    return f"(CASE WHEN {value} IS NULL OR ({usual}) THEN true ELSE coalesce({rest}, false) END)"
 
 
 def _is_exact(value: str, declared: str) -> str:
@@ -187,7 +188,7 @@ def value_of(raw: str, flavour: Flavour, column: Column, found: Found, depth: in
     if column.type == "VARCHAR":
         return value
     if column.type == "TIMESTAMP":
-        usual = f"{value} LIKE '____-__-_____:__:__'"
+        usual = USUAL["TIMESTAMP"].format(value)
         return (
             f"CASE WHEN {usual} THEN try_cast({value} AS TIMESTAMP) ELSE {_timestamp(f'trim({value})')} END"
         )

@@ -21,6 +21,7 @@ from floodmark.core.outcomes import RunResult
 from floodmark.core.plan.counting import QUIET_MS
 from floodmark.core.plan.decisions import Action, Request
 from floodmark.errors import Busy, FloodmarkError, SettingsError
+from floodmark.input import names
 from floodmark.input.compression import is_compressed
 from floodmark.input.reader import InputReader, Progress, Wait, silent
 from floodmark.runner import Runner
@@ -116,8 +117,14 @@ def watch(
                             schedule.want(time.monotonic())
                 if not isinstance(outcome, Busy):
                     yield place, outcome
-            # The command makes collections rare, and a run's cycles can hold all of its state.
-            gc.collect()
+            _free_memory()
+
+
+def _free_memory() -> None:
+    for cached in (names.uncompressed, names.parent, names.related_keys):
+        cached.cache_clear()
+    # The command makes collections rare, and a run's cycles can hold all of its state.
+    gc.collect()
 
 
 def _wait(schedules: Sequence[Schedule], woken: threading.Event, stop: threading.Event | None) -> bool:

@@ -147,7 +147,7 @@ def test_content_that_left_before_the_last_run_comes_back_as_a_duplicate():
     folder.remove("here")
     folder.plan()
     folder.put("there", A)
-    assert [each.duplicate for each in folder.plan().counts] == [True]
+    assert [each.lane for each in folder.plan().counts] == [Lane.DUPLICATE]
 
 
 @pytest.mark.parametrize("taken", [False, True], ids=["free", "taken"])

@@ -24,6 +24,8 @@ TABLES = {
     "option of load": "floodmark.jobs.load.options:Options",
     "key of a mapper job": "floodmark.jobs.scripts.spec:Spec",
     "key of a pig job": "floodmark.jobs.pig:_Spec",
+    "key of a SQL job": "floodmark.jobs.sql.spec:Keys",
+    "option of a SQL job": "floodmark.jobs.sql.spec:Options",
     "key of an smr job": "floodmark.jobs.smr:_Spec",
 }
 

@@ -67,9 +67,11 @@ class HdfsLanding(Landing):
 
     def results(self):
         copy, folder = Path(tempfile.mkdtemp(dir=self.folder)), f"{self.top}/out/results"
-        for name in self.client.list(folder) if self.client.status(folder, strict=False) else ():
-            with self.client.read(f"{folder}/{name}") as stream:
-                (copy / name).write_bytes(stream.read())
+        for inner, _, names in self.client.walk(folder) if self.client.status(folder, strict=False) else ():
+            (local := copy / Path(inner).relative_to(folder)).mkdir(exist_ok=True)
+            for name in names:
+                with self.client.read(f"{inner}/{name}") as stream:
+                    (local / name).write_bytes(stream.read())
         return copy
 
     def pipeline(self, job="interactions", **settings):

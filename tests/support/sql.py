@@ -54,9 +54,8 @@ def assert_same(found, expected, *, ordered=False, note=""):
 
 
 def table_of(found, called, columns, rows):
-    found.execute(
-        f"CREATE OR REPLACE TABLE {called} ({', '.join(f'{name(column)} {kind}' for column, kind in columns)})"
-    )
+    types = ", ".join(f"{name(column)} {kind}" for column, kind in columns)
+    found.execute(f"CREATE OR REPLACE TABLE {called} ({types})")
     if rows:
         values = ", ".join(f"({', '.join(map(_literal, row))})" for row in rows)
         found.execute(f"INSERT INTO {called} VALUES {values}")

@@ -38,4 +38,4 @@ def sql_site(tmp_path):
 def any_reader(request, monkeypatch):
     """Only a large CSV file gets to DuckDB's own reader, unless this lowers the limit."""
     if request.param == "DuckDB's reader":
-        monkeypatch.setattr("floodmark.jobs.sql.relations.SMALL", 0)
+        monkeypatch.setattr("floodmark.jobs.sql.input.regular_csv.SMALL", 0)

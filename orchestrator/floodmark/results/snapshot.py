@@ -57,7 +57,9 @@ class Snapshot:
 
     @cached_property
     def files(self) -> dict[str, Checksum]:
-        return self._results | {name: stored.checksum for name, stored in self._parts.items()}
+        return dict(sorted(self._results.items())) | {
+            name: stored.checksum for name, stored in self._parts.items()
+        }
 
     @property
     def is_one_total(self) -> bool:

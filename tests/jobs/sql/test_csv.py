@@ -7,7 +7,7 @@ import pytest
 
 from floodmark import SettingsError
 
-pytestmark = pytest.mark.usefixtures("any_reader")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("any_reader")]
 
 SUMS = "select name, sum(n) as n from input group by all"
 CLEAN = "name,n,note\nann,1,x\nbob,2,y\nann,4,z\n"
@@ -140,7 +140,7 @@ def test_file_names_stay_text(sql_site):
 
 
 def test_lines_that_arrive_while_a_file_is_read_wait_for_the_next_run(sql_site, monkeypatch):
-    from floodmark.jobs.sql.reading import Reading
+    from floodmark.jobs.sql.input.reading import Reading
 
     file = sql_site.job(SUMS).put("a.csv", CLEAN + "".join(f"cy,0,{n}\n" for n in range(40_000)))
     view = Reading._view

@@ -102,7 +102,8 @@ def test_an_access_log_has_fixed_columns(sql_site):
     sql_site.job("from input", format="combined", options={"timezone": "Asia/Tokyo"})
     sql_site.put(
         "access.log.1",
-        '1.1.1.1 - ann [17/Jan/2014:10:00:00 -0500] "GET /a b?c HTTP/1.1" 200 12 "http://r/" "say \\"hi\\"" 0.003\n'
+        '1.1.1.1 - ann [17/Jan/2014:10:00:00 -0500] "GET /a b?c HTTP/1.1" 200 12 "http://r/" '
+        '"say \\"hi\\"" 0.003\n'
         '2.2.2.2 - - [17/Jan/2014:10:00:00 +0000] "\\x16\\x03" 400 - "-" "-"\n'
         '3.3.3.3 - - [17/Jan/2014:10:00:00 +0000] "-" 408 0\n'
         '4.4.4.4 - - [31/Feb/2014:10:00:00 +0000] "GET / HTTP/1.1" 200 0\n'

@@ -4,8 +4,8 @@ import pytest
 
 from floodmark import SettingsError
 from floodmark.jobs.sql.connection import connect
-from floodmark.jobs.sql.planning import make_plan
-from floodmark.jobs.sql.query import Query
+from floodmark.jobs.sql.plan.query import Query
+from floodmark.jobs.sql.plan.ways import make_plan
 from floodmark.jobs.sql.session import Session
 from floodmark.jobs.sql.state import SLOT, STORED, Column, Way
 from tests.support import sql
@@ -41,7 +41,10 @@ WAYS = {
         "select n % 2 as odd, odd + count(*) as both_ from input where odd = 1 group by odd",
         "select (n % 2) + 1, input.k, count(k) from input group by n % 2, k",
         "select distinct count(*) from input group by k",
-        "select count(distinct k), count(distinct n) filter (k = 'a'), avg(distinct n), stddev_pop(n) from input",
+        (
+            "select count(distinct k), count(distinct n) filter (k = 'a'), avg(distinct n), "
+            "stddev_pop(n) from input"
+        ),
         "select k, list_transform([min(n), max(n)], lambda x: x + count(*)) from input group by k",
         "select l.k, i.k as own, sum(n * w) from input i left join l using (k) group by all",
         "select max(t) - min(t) as span, sum(n / 3)::decimal(9, 2), avg(n::decimal(9, 2)) from input",
@@ -137,7 +140,10 @@ def test_every_function_that_duckdb_calls_volatile_is_refused(cursor):
 
 def test_duckdb_installs_and_loads_no_extension(tmp_path):
     with connect(tmp_path, files=None) as connection:
-        settings = "SELECT current_setting('autoinstall_known_extensions'), current_setting('autoload_known_extensions')"
+        settings = (
+            "SELECT current_setting('autoinstall_known_extensions'), "
+            "current_setting('autoload_known_extensions')"
+        )
         assert connection.execute(settings).fetchall() == [(False, False)]
 
 

@@ -9,6 +9,8 @@ from floodmark import FloodmarkError, SettingsError
 from tests.support import sql
 from tests.support.command import floodmark
 
+pytestmark = pytest.mark.slow
+
 BY_WAY = {
     "rows": "select day, n from input",
     "groups": "select day, max(n) as n from input group by day",
@@ -126,7 +128,7 @@ def test_lost_results_are_written_again_and_those_of_lost_batches_go(sql_site, q
 def test_a_deep_check_finds_a_file_that_now_gives_other_rows(sql_site, query, monkeypatch):
     sql_site.job(query).put("a.csv", "day,n\n2014-01-17,1\n")
     sql_site.run()
-    monkeypatch.setattr("floodmark.jobs.sql.reading.value_of", lambda *arguments: "NULL")
+    monkeypatch.setattr("floodmark.jobs.sql.input.reading.value_of", lambda *arguments: "NULL")
 
     assert [each.subject for each in sql_site.pipeline().verify(deep=True).findings if not each.ok] == [
         "batch 1"
@@ -156,7 +158,7 @@ def test_a_lookup_with_a_bad_line_is_refused(sql_site):
         "a.csv", "code,n\n01,1\n"
     )
 
-    with pytest.raises(SettingsError, match="has a bad line .wrong number of fields.: '02,1,5'"):
+    with pytest.raises(SettingsError, match=r"has a bad line \(wrong number of fields\): '02,1,5'"):
         sql_site.run()
 
 
@@ -203,7 +205,6 @@ def test_an_interval_that_parquet_would_round_is_refused(sql_site):
         sql_site.run()
 
 
-@pytest.mark.slow
 def test_a_long_query_is_stopped_at_the_timeout(sql_site):
     sql_site.job("select max(hash(n + x)) from input, range(1000000000000) r(x)").put("a.csv", "n,k\n1,a\n")
 
@@ -211,7 +212,6 @@ def test_a_long_query_is_stopped_at_the_timeout(sql_site):
         sql_site.run(timeout=2)
 
 
-@pytest.mark.slow
 def test_a_run_says_its_way_and_an_idle_one_loads_no_duckdb(sql_site):
     (sql_site.folder / "q.sql").write_text("-- By day.\n" + BY_WAY["recompute"] + ";\n")
     sql_site.put("a.csv", "day,n\n2014-01-17,1\n")

@@ -8,6 +8,8 @@ import pytest
 from floodmark import SettingsError
 from tests.support.command import floodmark
 
+pytestmark = pytest.mark.slow
+
 
 def test_types_are_found_from_the_first_batch(sql_site, any_reader):
     values = {
@@ -130,7 +132,6 @@ def test_sums_beyond_a_bigint_and_spreads_far_from_zero_are_exact(sql_site):
     assert sql_site.rows() == [(9 * (2**63 - 1), pytest.approx(0.75**0.5, rel=1e-9), 0)]
 
 
-@pytest.mark.slow
 def test_times_follow_the_option_and_not_the_machine(sql_site, monkeypatch):
     monkeypatch.setenv("TZ", "Pacific/Auckland")
     sql_site.put("a.csv", "time,n\n2014-01-17T23:30:00Z,1\n2014-01-17 23:30:00 -0100,2\n2014-01-17 23:30,3\n")

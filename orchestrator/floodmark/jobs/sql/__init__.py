@@ -1,6 +1,6 @@
 """The SQL job: one DuckDB query over the input, kept up to date from the new files alone.
 
-`planning` chooses one of three ways, `reading` makes the table `input` of a group's files, and `totals`
+`plan` chooses one of three ways, `input` makes the table `input` of a group's files, and `totals`
 stores, merges and writes the rows. DuckDB is imported only when a batch needs it.
 """
 
@@ -18,8 +18,8 @@ from floodmark.errors import FloodmarkError, missing_extra
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.base import Growth, Job, fingerprint_of
-from floodmark.jobs.sql import bad_lines, formats
 from floodmark.jobs.sql.description import describe
+from floodmark.jobs.sql.input import bad_lines, formats
 from floodmark.jobs.sql.results import SqlResults
 from floodmark.jobs.sql.spec import read_spec
 from floodmark.jobs.sql.state import Column, State

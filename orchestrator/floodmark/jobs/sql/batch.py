@@ -10,17 +10,17 @@ from msgspec.structs import replace
 
 from floodmark.engines.base import Outcome, Part, Work
 from floodmark.errors import SettingsError
-from floodmark.jobs.sql.bad_lines import BadLines
 from floodmark.jobs.sql.columns import Found, Learning, listed, redeclared, type_of
-from floodmark.jobs.sql.declared import declared_columns, load_lookup
-from floodmark.jobs.sql.planning import WrongQuery, make_plan
-from floodmark.jobs.sql.query import Query
-from floodmark.jobs.sql.reading import Reading, Typing, mismatch
-from floodmark.jobs.sql.relations import Files
+from floodmark.jobs.sql.input.bad_lines import BadLines
+from floodmark.jobs.sql.input.declared import declared_columns, load_lookup
+from floodmark.jobs.sql.input.reading import Reading, Typing, mismatch
+from floodmark.jobs.sql.input.relations import Files
+from floodmark.jobs.sql.input.survey import Survey
+from floodmark.jobs.sql.plan.query import Query
+from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, Session
 from floodmark.jobs.sql.spec import Spec
 from floodmark.jobs.sql.state import SLOT, Column, Columns, Plan, State, Way
-from floodmark.jobs.sql.survey import Survey
 from floodmark.storage.local import LocalStorage
 
 _SHOWN = 40
@@ -122,7 +122,8 @@ class _Group:
         if not (self._bound and wanted) or {*map(str.lower, wanted)} & {*map(str.lower, names)}:
             return ""
         return (
-            f"it has none of the columns {', '.join(wanted[:_SHOWN])}, but {', '.join(names[:_SHOWN])[:200]!r}. "
+            f"it has none of the columns {', '.join(wanted[:_SHOWN])}, "
+            f"but {', '.join(names[:_SHOWN])[:200]!r}. "
             "Check its header, or name it in `exclude`"
         )
 
@@ -179,7 +180,10 @@ def _way(plan: Plan | None) -> Way | None:
 
 def _change_of_shape(before: Plan, after: Plan) -> str:
     if before.way is not after.way or before.meaning != after.meaning:
-        return f"what is stored ({', '.join(before.meaning)}) is not what the job now needs ({', '.join(after.meaning)})"
+        return (
+            f"what is stored ({', '.join(before.meaning)}) is not what the job now needs "
+            f"({', '.join(after.meaning)})"
+        )
     for meaning, (_, old), (_, new) in zip(before.meaning, before.stored, after.stored, strict=False):
         if old not in (new, NULL_TYPE):
             return f"{meaning} is stored as {old}, and would become {new}"

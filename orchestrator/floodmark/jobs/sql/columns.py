@@ -19,7 +19,8 @@ NAMED_TYPES = {
     "timestamp": "TIMESTAMP",
 }
 ACCEPTED = {
-    # The kinds of value that each type holds unchanged. A new column gets the first type that holds all of its own.
+    # The kinds of value that each type holds unchanged. A new column gets the first type that holds all of
+    # its own.
     "BOOLEAN": {"boolean"},
     "BIGINT": {"integer", "long"},
     "DOUBLE": {"integer", "float"},

@@ -24,7 +24,8 @@ def same_rows(cursor: Cursor, one: str, other: str, columns: Columns) -> bool:
         for each in floats
     ]
     [(first, second, matched)] = cursor.rows(
-        f"WITH one AS ({one}), other AS ({other}) SELECT (SELECT count(*) FROM one), (SELECT count(*) FROM other), "
+        f"WITH one AS ({one}), other AS ({other}) SELECT (SELECT count(*) FROM one), "
+        "(SELECT count(*) FROM other), "
         f"(SELECT count(*) FILTER (WHERE {' AND '.join(near)}) FROM one JOIN other ON {' AND '.join(equal)})"
     )
     return bool(first == second == matched)

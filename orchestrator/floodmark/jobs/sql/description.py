@@ -6,7 +6,9 @@ from floodmark.jobs.sql.state import Plan, State, Way
 _WAYS = {
     Way.ROWS: "Each run adds the result rows of the new data, since {}.",
     Way.GROUPS: "Each run merges the new data into stored aggregates, since {}.",
-    Way.RECOMPUTE: "Each run computes the result again from a stored copy of the columns that the query uses, since {}.",
+    Way.RECOMPUTE: (
+        "Each run computes the result again from a stored copy of the columns that the query uses, since {}."
+    ),
 }
 
 

@@ -24,7 +24,7 @@ class Session:
     def __init__(self, scratch: Path, timezone: str) -> None:
         self.scratch = scratch
         self.deadline: float | None = None
-        # The query cannot name a file, since `query.py` refuses it.
+        # The query cannot name a file, since `plan/query.py` refuses it.
         self._connection = connect(scratch, timezone, None)
 
     def close(self) -> None:
@@ -44,7 +44,8 @@ class Session:
             except duckdb.OutOfMemoryException as error:
                 raise EngineError(
                     f"The query needs more memory than floodmark gives DuckDB: {message_of(error)} "
-                    "Set `partition_by` to one of its grouping keys, or use an aggregate such as approx_quantile."
+                    "Set `partition_by` to one of its grouping keys, "
+                    "or use an aggregate such as approx_quantile."
                 ) from None
             except duckdb.IOException as error:
                 raise EngineError(f"DuckDB cannot work in {self.scratch}: {message_of(error)}") from None
@@ -87,7 +88,7 @@ class Cursor:
         return int(self.rows(f"COPY (SELECT {values} FROM ({sql})) TO {text(file)} ({options})")[0][0])
 
     def reading(self, files: Sequence[Path], columns: Columns) -> str:
-        """The rows of stored files in today's types, which may be wider than those that they were written in."""
+        """The rows of stored files in today's types, which may be wider than their own."""
         values = ", ".join(f"{name(column)}::{kind} AS {name(column)}" for column, kind in columns)
         files = [file for file in files if file.stat().st_size]
         if not files:

@@ -162,14 +162,16 @@ class SqlTotals(TableTotals):
     def _by_value(self, cursor: "Cursor", keyed: str) -> Iterator[tuple[str | None, str]]:
         """Each value of VALUE as text, with a query for its rows in their order."""
         cursor.rows(
-            f"CREATE TEMP TABLE floodmark_keyed AS SELECT * REPLACE ({VALUE}::VARCHAR AS {VALUE}) FROM ({keyed})"
+            f"CREATE TEMP TABLE floodmark_keyed AS SELECT * REPLACE ({VALUE}::VARCHAR "
+            f"AS {VALUE}) FROM ({keyed})"
         )
         counts = cursor.rows(
             f"SELECT {VALUE}, count(*) FROM floodmark_keyed GROUP BY 1 ORDER BY 1 LIMIT {MOST_PARTITIONS + 1}"
         )
         if len(counts) > MOST_PARTITIONS:
             raise SettingsError(
-                f"`partition_by` has over {MOST_PARTITIONS:,} values in one batch, and each would be a folder. "
+                f"`partition_by` has over {MOST_PARTITIONS:,} values in one batch, "
+                "and each would be a folder. "
                 "Choose a column with fewer, such as a day."
             )
         if len(counts) == 1:
@@ -177,7 +179,8 @@ class SqlTotals(TableTotals):
             return
         # Once the rows are sorted, DuckDB finds each stretch of them without a scan.
         cursor.rows(
-            f"CREATE TEMP TABLE floodmark_sorted AS FROM floodmark_keyed ORDER BY {VALUE}, rowid; DROP TABLE floodmark_keyed"
+            f"CREATE TEMP TABLE floodmark_sorted AS FROM floodmark_keyed ORDER BY {VALUE}, "
+            "rowid; DROP TABLE floodmark_keyed"
         )
         start = 0
         for value, rows in counts:
@@ -185,7 +188,7 @@ class SqlTotals(TableTotals):
             start += rows
 
     def _folder(self, value: str | None) -> str:
-        """Escaped as Hive does it. A text that readers would take for NULL has its first letter escaped too."""
+        """Escaped as Hive does it. So is the first letter of a text that would be taken for NULL."""
         if not self.partition_by:
             return ""
         column = next(

@@ -5,8 +5,17 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from floodmark.errors import SettingsError
+from floodmark.jobs.sql.plan.syntax import (
+    Node,
+    Parser,
+    arguments_of,
+    function_of,
+    is_a,
+    is_column,
+    path_of,
+    walk,
+)
 from floodmark.jobs.sql.session import Cursor
-from floodmark.jobs.sql.syntax import Node, Parser, arguments_of, function_of, is_a, is_column, path_of, walk
 from floodmark.validation import unknown
 
 Path = tuple[str, ...]
@@ -139,12 +148,14 @@ class Query:
             kind = node.get("type")
             if cause := _of_the_moment(node):
                 raise SettingsError(
-                    f"The query uses {cause}, so its answer would depend on when it runs, and on how the rows "
+                    f"The query uses {cause}, so its answer would depend on when it runs, "
+                    "and on how the rows "
                     "came in batches. Leave that to the query that reads the results."
                 )
             if kind == "TABLE_FUNCTION" and function_of(node["function"]) not in _TABLE_FUNCTIONS:
                 raise SettingsError(
-                    f"The query reads {function_of(node['function'])}() by itself, so floodmark could not tell "
+                    f"The query reads {function_of(node['function'])}() by itself, "
+                    "so floodmark could not tell "
                     "when that changes. Select from `input`, and name other tables in `lookups`."
                 )
             if (

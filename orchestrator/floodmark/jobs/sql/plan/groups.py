@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from floodmark.jobs.sql.aggregates import States
 from floodmark.jobs.sql.connection import name
-from floodmark.jobs.sql.shape import Shape, Unclear
-from floodmark.jobs.sql.state import SLOT, STORED
-from floodmark.jobs.sql.syntax import (
+from floodmark.jobs.sql.plan.aggregates import States
+from floodmark.jobs.sql.plan.shape import Shape, Unclear
+from floodmark.jobs.sql.plan.syntax import (
     Node,
     arguments_of,
     essence,
@@ -20,6 +19,7 @@ from floodmark.jobs.sql.syntax import (
     rewritten,
     walk,
 )
+from floodmark.jobs.sql.state import SLOT, STORED
 
 
 def key_name(index: int) -> str:
@@ -72,7 +72,8 @@ class Groups:
         )
         return (
             f"SELECT {', '.join(f'{value} AS {called}' for value, called in zip(values, names, strict=True))}"
-            f"{source.removeprefix('SELECT 1')} GROUP BY {', '.join(str(names.index(key) + 1) for key in keys)}"
+            f"{source.removeprefix('SELECT 1')} GROUP BY "
+            f"{', '.join(str(names.index(key) + 1) for key in keys)}"
         )
 
     def merge(self) -> str:

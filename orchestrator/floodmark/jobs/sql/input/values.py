@@ -24,7 +24,8 @@ _ZONE = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
 _CLOCK = rf"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?({_ZONE})?"
 _FLOAT = r"-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 USUAL = {
-    # The usual spellings, which are far quicker to know than by `kind`. A plain cast of one is exact, or fails.
+    # The usual spellings, which are far quicker to know than by `kind`. A plain cast of one is exact, or
+    # fails.
     "VARCHAR": "NOT contains({0}, chr(13))",
     "BOOLEAN": "{0} IN ('true', 'false')",
     "BIGINT": "strlen({0}) < 16 AND try_cast({0} AS BIGINT)::VARCHAR = {0}",
@@ -45,7 +46,8 @@ def kind(raw: str, flavour: Flavour) -> str:
             f"CASE WHEN {raw} IS NULL OR {value} = '' THEN NULL "
             f"WHEN regexp_matches({raw}, '^ *[-+.]?[.0-9]') THEN coalesce({_number(value)}, {_time(value)}) "
             f"WHEN lower({value}) IN ('true', 'false') THEN 'boolean' "
-            f"WHEN lower({value}) IN ('nan', 'inf', '-inf', 'infinity', '-infinity') THEN 'float' ELSE 'text' END"
+            f"WHEN lower({value}) IN ('nan', 'inf', '-inf', 'infinity', '-infinity') "
+            "THEN 'float' ELSE 'text' END"
         )
     value = text_of(raw, flavour)
     return (
@@ -68,7 +70,8 @@ def _number(value: str) -> str:
     figures = rf"strlen(trim(regexp_replace({value}, '[eE].*|\D', '', 'g'), '0'))"
     return (
         rf"CASE WHEN regexp_full_match({value}, '-?(0|[1-9]\d{{0,14}})') THEN 'integer' "
-        rf"WHEN regexp_full_match({value}, '-?[1-9]\d*') THEN if(try_cast({value} AS BIGINT) IS NULL, 'digits', 'long') "
+        rf"WHEN regexp_full_match({value}, '-?[1-9]\d*') THEN if(try_cast({value} "
+        r"AS BIGINT) IS NULL, 'digits', 'long') "
         rf"WHEN regexp_full_match({value}, '{_FLOAT}') "
         f"THEN if({figures} <= 17 AND isfinite(try_cast({value} AS DOUBLE)), 'float', 'digits') "
         rf"WHEN regexp_full_match({value}, '[-+]?\d+(\.\d*)?') THEN 'digits' END"
@@ -77,8 +80,10 @@ def _number(value: str) -> str:
 
 def _time(value: str) -> str:
     return (
-        f"CASE WHEN NOT regexp_full_match({value}, '{_DAY}({_CLOCK})?') OR {_timestamp(value)} IS NULL THEN 'text' "
-        f"WHEN strlen({value}) <= 10 THEN 'date' WHEN {_has_nanoseconds(value)} THEN 'nanoseconds' ELSE 'timestamp' END"
+        f"CASE WHEN NOT regexp_full_match({value}, '{_DAY}({_CLOCK})?') "
+        f"OR {_timestamp(value)} IS NULL THEN 'text' "
+        f"WHEN strlen({value}) <= 10 THEN 'date' WHEN {_has_nanoseconds(value)} "
+        "THEN 'nanoseconds' ELSE 'timestamp' END"
     )
 
 
@@ -87,7 +92,7 @@ def _has_nanoseconds(value: str) -> str:
 
 
 def _timestamp(value: str) -> str:
-    """A time with an offset becomes the local time of the option `timezone`. A plain cast would drop the offset."""
+    """A time with an offset becomes local to the option `timezone`. A plain cast would drop the offset."""
     zoned = rf"regexp_replace({value}, ' ([-+Z][\d:]*)$', '\1')"
     return (
         rf"CASE WHEN strlen({value}) > 16 AND regexp_matches({value}, ':\d\d(\.\d+)?{_ZONE}$') "
@@ -139,7 +144,10 @@ def fits(raw: str, flavour: Flavour, column: Column, found: Found, depth: int = 
             fields = _inner(raw, column, found)
             inside = " AND ".join(fits(at, Flavour.JSON, field, inner, depth) for at, field, inner in fields)
         own = "ARRAY" if column.type == LIST else "OBJECT"
-        return f"(CASE coalesce(json_type({raw}), 'NULL') WHEN 'NULL' THEN true WHEN '{own}' THEN {inside} ELSE false END)"
+        return (
+            f"(CASE coalesce(json_type({raw}), 'NULL') WHEN 'NULL' THEN true WHEN '{own}' "
+            f"THEN {inside} ELSE false END)"
+        )
     value = text_of(raw, flavour)
     if column.declared:
         rest = f"trim({value}) = '' OR {_is_exact(f'trim({value})', column.type)}"
@@ -161,7 +169,10 @@ def _is_exact(value: str, declared: str) -> str:
     if declared == "DATE":
         return f"{cast} = try_cast({value} AS TIMESTAMP)"
     if declared.startswith("TIME") and "_NS" not in declared:
-        return f"{cast if declared != 'TIMESTAMP' else _timestamp(value)} IS NOT NULL AND NOT {_has_nanoseconds(value)}"
+        return (
+            f"{cast if declared != 'TIMESTAMP' else _timestamp(value)} IS NOT NULL "
+            f"AND NOT {_has_nanoseconds(value)}"
+        )
     return f"{cast} IS NOT NULL"
 
 

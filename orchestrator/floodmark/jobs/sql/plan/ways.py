@@ -1,4 +1,4 @@
-"""Choose how a query is kept up to date. A rewrite is used only if it gives the query's own names and types."""
+"""Choose how a query is kept up to date. A rewrite must give the query's own names and types."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from floodmark.errors import SettingsError
 from floodmark.jobs.sql.columns import type_of
 from floodmark.jobs.sql.connection import name
-from floodmark.jobs.sql.groups import Groups, key_name
-from floodmark.jobs.sql.query import Query
+from floodmark.jobs.sql.plan.groups import Groups, key_name
+from floodmark.jobs.sql.plan.query import Query
+from floodmark.jobs.sql.plan.shape import Shape, Unclear
+from floodmark.jobs.sql.plan.syntax import Node, is_a
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, message_of, nothing
-from floodmark.jobs.sql.shape import Shape, Unclear
 from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Column, Columns, Plan, Way
-from floodmark.jobs.sql.syntax import Node, is_a
 from floodmark.validation import unknown
 
 _NO_COLUMN = (("floodmark row", "BOOLEAN"),)
@@ -98,7 +98,8 @@ def _partition_index(result: Columns, partition_by: str) -> int | None:
     index = names.index(partition_by.lower())
     if not _PARTITION_TYPES.fullmatch(result[index][1]):
         raise SettingsError(
-            f"`partition_by` needs text, an integer, a date or a timestamp, but {partition_by} is {result[index][1]}."
+            "`partition_by` needs text, an integer, a date or a timestamp, "
+            f"but {partition_by} is {result[index][1]}."
         )
     return index
 
@@ -136,7 +137,8 @@ class _Planner:
             if shape is None:
                 raise Unclear(cause)
             value = shape.parser.text_of(self._partition_key(shape))
-            # A row on which the key fails may be one that WHERE leaves out. If not, the query itself will fail.
+            # A row on which the key fails may be one that WHERE leaves out. If not, the query itself will
+            # fail.
             keyed = f"SELECT *, try({value}) AS {VALUE} FROM {STORED} AS {name(shape.alias)}"
             self.cursor.view(STORED, nothing(self.input))
             self.cursor.describe(keyed)

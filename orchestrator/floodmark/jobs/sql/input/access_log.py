@@ -16,7 +16,8 @@ COLUMNS = {
 }
 _QUOTED = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
 _LINE = re.compile(
-    rf"(\S+) \S+ ([^\[]*) \[(\d\d)/(\w{{3}})/(\d{{4}}):(\d\d:\d\d:\d\d) ([-+]\d{{4}})\] {_QUOTED} (\d{{3}}|-) (\d+|-)"
+    rf"(\S+) \S+ ([^\[]*) \[(\d\d)/(\w{{3}})/(\d{{4}}):(\d\d:\d\d:\d\d) ([-+]\d{{4}})\] "
+    rf"{_QUOTED} (\d{{3}}|-) (\d+|-)"
     rf"(?: {_QUOTED} {_QUOTED}(?: |$)|\s*$)"
 )
 _MONTHS = {
@@ -28,7 +29,7 @@ _MONTHS = {
 
 
 def fields_of(line: str) -> list[str] | None:
-    """In the order of COLUMNS, and empty for `-`. Fields that a server adds after the agent are passed over."""
+    """In the order of COLUMNS, and empty for `-`. Any fields after the agent are passed over."""
     found = _LINE.match(line)
     if not found or found[4] not in _MONTHS:
         return None

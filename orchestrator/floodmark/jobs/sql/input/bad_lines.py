@@ -7,7 +7,7 @@ from pathlib import Path
 from floodmark.engines.base import Counters, Reject
 from floodmark.input.headings import Headings
 from floodmark.jobs.bad_lines import rejects_in
-from floodmark.jobs.sql.formats import FIELDS, NO_HEADER
+from floodmark.jobs.sql.input.formats import FIELDS, NO_HEADER
 from floodmark_streaming import rejects
 from floodmark_streaming.lines import MAX_LINE
 
@@ -18,7 +18,10 @@ GROUP = "bad lines"
 
 _REMEDIES = rejects.SHARED_REMEDIES | {
     FIELDS: "Give each row as many fields as the header, and quote those that hold the delimiter.",
-    NO_HEADER: "Start the file with the columns' names, or name them in `columns` and set the option `header` to false.",
+    NO_HEADER: (
+        "Start the file with the columns' names, "
+        "or name them in `columns` and set the option `header` to false."
+    ),
     NOT_JSON: rejects.SHARED_REMEDIES[rejects.JSON_DOCUMENT],
     NOT_A_LOG_LINE: "For a log of another form, set `pattern` in place of `format`.",
     NO_MATCH: "Check `pattern` with `floodmark try`.",

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from floodmark.jobs.sql.columns import HOLD_ANYTHING, Found, Path
-from floodmark.jobs.sql.relations import Relation
+from floodmark.jobs.sql.input.relations import Relation
+from floodmark.jobs.sql.input.values import Flavour, field_of, items_of, kind, text_of, typed_kind
 from floodmark.jobs.sql.session import Cursor
 from floodmark.jobs.sql.state import SLOT, Column
-from floodmark.jobs.sql.values import Flavour, field_of, items_of, kind, text_of, typed_kind
 
 MOST_FIELDS = 200
 """Objects with more keys than this are taken for maps, and stay JSON."""
@@ -36,7 +36,7 @@ class Survey:
             self._level(rows, relation.flavour, values, found, (), 0)
 
     def _is_open(self, key: str, flavour: Flavour) -> bool:
-        """Whether the values could change anything. Those of a declared struct show how its keys are spelt."""
+        """Whether the values could change anything. Those of a declared struct spell its keys."""
         column = self.recorded.get(key)
         if column and column.declared:
             return bool(column.fields) and flavour is Flavour.JSON
@@ -45,7 +45,10 @@ class Survey:
     def _level(
         self, rows: str, flavour: Flavour, values: Mapping[str, str], found: Found, above: Path, depth: int
     ) -> None:
-        stacked = f"SELECT {SLOT}, unnest(range({len(values)})) AS place, unnest([{', '.join(values.values())}]) AS raw FROM ({rows})"
+        stacked = (
+            f"SELECT {SLOT}, unnest(range({len(values)})) AS place, "
+            f"unnest([{', '.join(values.values())}]) AS raw FROM ({rows})"
+        )
         inner = [found.fields[key] for key in values]
         self._note(
             f"SELECT {SLOT}, place, {kind('raw', flavour)}, {text_of('raw', flavour)} FROM ({stacked})", inner
@@ -84,7 +87,8 @@ class Survey:
 
     def _note(self, rows: str, columns: list[Found]) -> None:
         examples = (
-            f"SELECT slot, place, kind, min(left(value, {_EXAMPLE})) FROM ({rows}) AS found(slot, place, kind, value) "
+            f"SELECT slot, place, kind, min(left(value, {_EXAMPLE})) FROM ({rows}) "
+            "AS found(slot, place, kind, value) "
             "GROUP BY ALL ORDER BY ALL"
         )
         for slot, place, found, example in self.cursor.rows(examples):

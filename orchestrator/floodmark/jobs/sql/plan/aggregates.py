@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from floodmark.jobs.sql.shape import Unclear
+from floodmark.jobs.sql.plan.shape import Unclear
 
 _MERGED_BY = {
     "count_star": "sum({})::BIGINT",
@@ -55,7 +55,7 @@ class States:
     """Window expressions over the states of one key, by the name under which a merge uses them."""
 
     def value(self, function: str, arguments: list[str], distinct: bool, condition: str, item: str) -> str:
-        """An aggregate over the merged states that equals this one over the rows. `item` is where it stands."""
+        """An aggregate over the states that equals this one over the rows. `item` is where it stands."""
 
         def state(call: str, merged_by: str, also: str = "") -> str:
             where = " AND ".join(filter(None, [condition, also]))
@@ -94,7 +94,7 @@ class States:
     def _squares(self, value: str, count: str, where: str, item: str) -> str:
         """The squared distances from the mean, merged as Chan, Golub and LeVeque do, with no sum of squares.
 
-        Where all values are equal, the mean is that very value, so that no rounding makes their spread positive.
+        Where all values are equal, the mean is that very value, so that their spread stays exactly 0.
         """
         variance = f"var_pop({value}){where}"
         made_by = f"CASE WHEN {variance} = 0 THEN min({value}){where}::DOUBLE ELSE avg({value}){where} END"

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import cast
 
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
@@ -14,17 +15,17 @@ from floodmark.engines.base import Source, Work
 from floodmark.errors import SettingsError, Unreadable
 from floodmark.input.compression import content_blocks, is_compressed
 from floodmark.jobs.base import UnfitFiles
-from floodmark.jobs.sql import access_log
-from floodmark.jobs.sql.bad_lines import BadLines, remedy
 from floodmark.jobs.sql.columns import NAMED_TYPES, Found, Learning, type_of
 from floodmark.jobs.sql.connection import name
-from floodmark.jobs.sql.formats import format_of
-from floodmark.jobs.sql.reading import Reading, Typing
-from floodmark.jobs.sql.relations import Files
+from floodmark.jobs.sql.input import access_log
+from floodmark.jobs.sql.input.bad_lines import BadLines, remedy
+from floodmark.jobs.sql.input.formats import format_of
+from floodmark.jobs.sql.input.reading import Reading, Typing
+from floodmark.jobs.sql.input.relations import Files
+from floodmark.jobs.sql.input.survey import Survey
 from floodmark.jobs.sql.session import Cursor
 from floodmark.jobs.sql.spec import Options, Spec
 from floodmark.jobs.sql.state import LIST, SLOT, STRUCT, Column
-from floodmark.jobs.sql.survey import Survey
 from floodmark.storage.local import LocalStorage
 
 
@@ -48,10 +49,14 @@ def declared_columns(cursor: Cursor, spec: Spec) -> dict[str, Column]:
 
 def _column(called: str, kind: DuckDBPyType) -> Column:
     column = Column(called, str(kind), declared=True)
-    if kind.id == "struct":
-        return replace(column, type=STRUCT, fields=tuple(_column(*each) for each in kind.children))  # type: ignore[arg-type]
-    if kind.id == "list":
-        return replace(column, type=LIST, fields=(_column("", kind.children[0][1]),))  # type: ignore[arg-type]
+    if kind.id in ("struct", "list"):
+        fields = tuple(_column(key, cast(DuckDBPyType, inner)) for key, inner in kind.children)
+        is_list = kind.id == "list"
+        return replace(
+            column,
+            type=LIST if is_list else STRUCT,
+            fields=(replace(fields[0], name=""),) if is_list else fields,
+        )
     if re.match(r"MAP|UNION|.*\]$", column.type):
         raise SettingsError(
             f"job: floodmark cannot check values of type {kind}. Declare {called or 'it'} as JSON."
@@ -95,5 +100,6 @@ def load_lookup(cursor: Cursor, spec: Spec, table: str, scratch: Path) -> None:
     for each in bad:
         cause = "Save it as UTF-8." if "UTF-8" in each.reason else remedy(each.reason)
         raise SettingsError(
-            f"job: the lookup {file} has a bad line ({each.reason}): '{each.line[:80].decode(errors='ignore')}'. {cause}"
+            f"job: the lookup {file} has a bad line ({each.reason}): "
+            f"'{each.line[:80].decode(errors='ignore')}'. {cause}"
         )

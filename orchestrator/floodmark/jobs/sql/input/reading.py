@@ -11,12 +11,16 @@ from floodmark.errors import SettingsError
 from floodmark.jobs.base import UnfitFiles
 from floodmark.jobs.sql.columns import Found, Learning, shown
 from floodmark.jobs.sql.connection import name, text
-from floodmark.jobs.sql.formats import format_of
-from floodmark.jobs.sql.relations import LINE, Files, Relation
+from floodmark.jobs.sql.input.formats import format_of
+from floodmark.jobs.sql.input.json_rows import json_rows
+from floodmark.jobs.sql.input.parquet_rows import parquet_rows
+from floodmark.jobs.sql.input.regular_csv import may_be_regular, regular_rows
+from floodmark.jobs.sql.input.relations import LINE, Files, Relation
+from floodmark.jobs.sql.input.survey import Survey
+from floodmark.jobs.sql.input.text_rows import csv_rows, log_rows
+from floodmark.jobs.sql.input.values import USUAL, Flavour, fits, value_of
 from floodmark.jobs.sql.session import nothing
 from floodmark.jobs.sql.state import SLOT, Column, Columns
-from floodmark.jobs.sql.survey import Survey
-from floodmark.jobs.sql.values import USUAL, Flavour, fits, value_of
 from floodmark_streaming.rejects import escape
 
 _SAMPLE = 2000
@@ -61,7 +65,7 @@ class Reading:
         self._regular: list[int] = []
 
     def read(self, use: Callable[[Typing], object]) -> Typing:
-        """`use` reads the view `input`, which has SLOT. It is called again if a file proves to be irregular."""
+        """`use` reads the view `input`, which has SLOT. It is called again if a file proves irregular."""
         self._open()
         with suppress(SettingsError, UnfitFiles, *_OF_THE_DATA):
             if self._regular and not self._relations and (typing := self._trusting(use)):
@@ -75,15 +79,17 @@ class Reading:
         files.faults |= dict.fromkeys(
             slots[""], "its name does not end in .csv, .tsv, .jsonl, .json or .parquet. Set `format`"
         )
-        self._regular = [slot for slot in slots["csv"] if files.may_be_regular(slot)]
+        self._regular = [slot for slot in slots["csv"] if may_be_regular(files, slot)]
         small = sorted({*slots["csv"]}.difference(self._regular))
         others = [
-            *files.csv_rows(small),
-            *files.log_rows([*slots["combined"], *slots["pattern"]]),
-            *files.json_rows(slots["jsonl"]),
-            *files.parquet_rows(slots["parquet"]),
+            *csv_rows(files, small),
+            *log_rows(files, [*slots["combined"], *slots["pattern"]]),
+            *json_rows(files, slots["jsonl"]),
+            *parquet_rows(files, slots["parquet"]),
         ]
-        for relation in sorted([*files.regular(self._regular), *others], key=lambda each: min(each.slots, default=0)):
+        for relation in sorted(
+            [*regular_rows(files, self._regular), *others], key=lambda each: min(each.slots, default=0)
+        ):
             self._name(relation)
         if files.faults:
             raise UnfitFiles({files.work.files[slot].path: fault for slot, fault in files.faults.items()})
@@ -102,8 +108,8 @@ class Reading:
             self._relations.append(relation)
 
     def _trusting(self, use: Callable[[Typing], object]) -> Typing | None:
-        """The quick way: read each file once, and stop at the first row that is not as its first rows were."""
-        regular, sample = self._files.regular(self._regular), Found()
+        """The quick way: read each file once, and stop at any row that is not like the first ones."""
+        regular, sample = regular_rows(self._files, self._regular), Found()
         for relation in regular:
             for key in relation.names:
                 sample.field(key)
@@ -126,12 +132,12 @@ class Reading:
     def _checking(self, use: Callable[[Typing], object]) -> Typing:
         """The sure way: survey all values first. A file with a line to reject goes to the table reader."""
         files = self._files
-        irregular = [slot for each in files.regular(self._regular) for slot in self._irregular(each)]
+        irregular = [slot for each in regular_rows(files, self._regular) for slot in self._irregular(each)]
         while True:
             self._regular = sorted({*self._regular}.difference(irregular))
-            self._add(files.csv_rows(irregular))
+            self._add(csv_rows(files, irregular))
             typed = [slot for each in self._relations if each.flavour is Flavour.TYPED for slot in each.slots]
-            typing, regular = self._settle(self._found, typed), files.regular(self._regular)
+            typing, regular = self._settle(self._found, typed), regular_rows(files, self._regular)
             if typing.learning.mismatches:
                 raise mismatch(files, typing.learning.mismatches)
             suspects = [each for each in typing.columns if each.name.lower() in typing.learning.suspects]
@@ -165,7 +171,7 @@ class Reading:
             pass
         if len(slots := relation.slots) == 1:
             return list(slots)
-        return [slot for each in slots for slot in self._irregular(*self._files.regular([each]))]
+        return [slot for each in slots for slot in self._irregular(*regular_rows(self._files, [each]))]
 
     def _misfits(self, relation: Relation, suspects: Sequence[Column]) -> list[int]:
         fit = self._all_fit(relation, suspects)
@@ -178,8 +184,7 @@ class Reading:
 
     def _reject(self, relation: Relation, suspects: Sequence[Column]) -> None:
         cases = [
-            f"WHEN NOT {fit} THEN {text(escape(f'{column.name} is not of type {shown(column)}'.encode()).decode())}"
-            for column, fit in self._fits(relation, suspects)
+            f"WHEN NOT {fit} THEN {text(_reason(column))}" for column, fit in self._fits(relation, suspects)
         ]
         if not cases:
             return
@@ -227,6 +232,10 @@ class Reading:
     def _view(self, typing: Typing, selects: Sequence[str]) -> None:
         empty = f"SELECT *, 0 AS {SLOT} FROM ({nothing(typing.input)})"
         self._cursor.view("input", " UNION ALL ".join(selects) or empty)
+
+
+def _reason(column: Column) -> str:
+    return escape(f"{column.name} is not of type {shown(column)}".encode()).decode()
 
 
 def _stopping(relation: Relation, *checks: str) -> str:

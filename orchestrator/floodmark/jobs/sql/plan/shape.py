@@ -3,9 +3,8 @@
 from functools import cached_property
 from typing import Any
 
-from floodmark.jobs.sql.query import Query, is_input, reads_input
-from floodmark.jobs.sql.session import Cursor
-from floodmark.jobs.sql.syntax import (
+from floodmark.jobs.sql.plan.query import Query, is_input, reads_input
+from floodmark.jobs.sql.plan.syntax import (
     Node,
     essence,
     is_a,
@@ -16,6 +15,7 @@ from floodmark.jobs.sql.syntax import (
     rewritten,
     walk,
 )
+from floodmark.jobs.sql.session import Cursor
 
 
 class Unclear(Exception):

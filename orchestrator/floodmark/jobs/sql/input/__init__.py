@@ -1,0 +1,1 @@
+"""From a group's files to the table `input`."""

@@ -104,6 +104,10 @@ class TableTotals(ABC):
         """Write the file that stands for the table while no other does."""
 
     @abstractmethod
+    def stop(self) -> None:
+        """End the merges that other threads have begun."""
+
+    @abstractmethod
     def same(self, one: Path, other: Path) -> bool:
         """Whether two partials or totals hold the same, though their bytes may differ."""
 

@@ -190,3 +190,60 @@ def test_a_withdrawn_file_takes_only_its_own_bad_lines_from_the_counters(sql_sit
 
     [group] = json.loads((sql_site.output / "batches/000002/manifest.json").read_text())["groups"]
     assert group["counters"] == {"bad lines": {"wrong number of fields": 1}}
+
+
+@pytest.mark.parametrize(
+    "content", ["name,city\nann,rome,\nbob,oslo,\n", "[name],city\nann,rome\nbob,oslo\n"]
+)
+def test_an_odd_header_is_still_the_header_when_the_file_grows(sql_site, content):
+    sql_site.job("select count(*) from input").put("a.csv", content)
+    sql_site.run()
+    sql_site.append("a.csv", "cy,nice\n")
+    sql_site.run()
+
+    assert sql_site.rows() == [(3,)]
+
+
+def test_a_stray_file_in_the_first_batch_is_quarantined(sql_site):
+    sql_site.job(SUMS).put("a.csv", CLEAN)
+    sql_site.put("0.csv", "colour,size\nred,9\n")
+
+    assert (sql_site.run().exit_code, sql_site.rows()) == (3, [("ann", 5), ("bob", 2)])
+
+
+def test_a_word_among_numbers_gets_a_warning_unless_it_stands_for_null(sql_site):
+    sql_site.job("select max(n) from input").put("a.csv", "k,n\na,9\na,\\N\na,10\n")
+    [warning] = sql_site.run().warnings
+    assert "n is text because it holds '\\\\N'" in warning
+
+    sql_site.job("select max(n) from input", options={"null": "\\N"})
+    assert (sql_site.pipeline().redo(everything=True).warnings, sql_site.rows()) == ([], [(10,)])
+
+
+@pytest.mark.parametrize("moment", ["2024-01-01 10:00:00", "2024-01-01T10:00:00Z"])
+@pytest.mark.parametrize(
+    "source",
+    ["input where v > 1", "input join (values (5), (1.4)) l(v) using (v)", "input where v::text <> '1'"],
+)
+def test_a_filter_never_sees_a_value_before_it_is_checked(sql_site, source, moment):
+    sql_site.job(f"select count(*), max(t) is null from {source}")
+    sql_site.put("a.csv", "v,t\n" + f"5,{moment}\n" * 3000 + "1.4,\n")
+    sql_site.run()
+
+    assert sql_site.rows() == [(3001, False)]
+
+
+def test_a_line_that_does_not_fit_is_rejected_although_a_filter_would_drop_it(sql_site):
+    sql_site.job("select sum(n) from input where k = 'a'", columns={"n": "integer"})
+    sql_site.put("a.csv", "k,n\n" + "a,1\n" * 3000 + "b,n/a\n")
+    sql_site.run()
+
+    assert (sql_site.rows(), len(sql_site.rejected())) == ([(3000,)], 1)
+
+
+def test_a_file_may_be_wide(sql_site):
+    names, numbers = (",".join(f"{start}{n}" for n in range(800)) for start in ("c", ""))
+    sql_site.job("from input").put("a.csv", f"{names}\n{numbers}\n{numbers}e0\n")
+    sql_site.run()
+
+    assert sql_site.rows() == [tuple(range(800))] * 2

@@ -173,3 +173,37 @@ def test_wrong_keys_are_refused(sql_site, keys, message):
     with pytest.raises(SettingsError, match=message):
         sql_site.run()
     assert not (sql_site.output / "batches/000001").exists()
+
+
+def test_a_json_array_on_one_line_is_no_header_without_rows(sql_site):
+    sql_site.job("select n from input").put("a.json", json.dumps([{"n": 1}, {"n": 2}]))
+
+    assert sql_site.run().exit_code == 3
+
+
+def test_an_empty_object_is_not_null_and_a_null_key_hides_no_other_spelling(sql_site):
+    sql_site.job("select id, o is null from input").put("a.jsonl", lines({"id": None, "ID": 5, "o": {}}))
+    sql_site.run()
+
+    assert sql_site.rows() == [(5, False)]
+
+
+def test_a_field_that_no_object_has_is_a_wrong_query(sql_site):
+    sql_site.job("select sum(pay.totl) from input").put("a.jsonl", lines({"pay": {"total": 1}}))
+
+    with pytest.raises(SettingsError, match=r"pay\.total"):
+        sql_site.run()
+
+
+def test_parquet_may_use_duckdbs_own_column_names_and_be_followed_by_csv(sql_site):
+    sql_site.job("select price from input")
+    with sql.connection() as connection:
+        for number in (7, 9):
+            query = f"select {number}::decimal(5,2) price, {number} file_index, 'x' filename"
+            connection.execute(f"COPY ({query}) TO '{sql_site.input}/{number}.parquet'")
+    sql_site.run()
+    sql_site.put("later.csv", "price,k\n1.25,a\n")
+    sql_site.run()
+    sql_site.pipeline().forget("7.parquet")
+
+    assert sql_site.rows() == [(Decimal("1.25"),), (Decimal(9),)]

@@ -2,12 +2,13 @@
 
 import shutil
 import sys
+import time
 
 import pytest
 
 from floodmark import FloodmarkError, SettingsError
 from tests.support import sql
-from tests.support.command import floodmark
+from tests.support.command import Running, floodmark
 
 pytestmark = pytest.mark.slow
 
@@ -166,6 +167,8 @@ def test_a_lookup_with_a_bad_line_is_refused(sql_site):
     ("after", "partition_by", "rows"),
     [
         ("select k, sum(n) as n from input group by k having sum(n) > 1", "", [("b", 2)]),
+        ("select k, sum(n) as total from input group by k", "", [("a", 1), ("b", 2)]),
+        ("select k, sum(n) filter (n > 1) as n from input group by k", "", None),
         ("select k, max(n) as n from input group by k", "", None),
         ("select k, sum(n) as n, count(*) from input group by k", "", None),
         ("select k, sum(n / 2) as n from input group by k", "", None),
@@ -231,3 +234,42 @@ def test_a_missing_duckdb_names_the_extra(sql_site, monkeypatch):
 
     with pytest.raises(SettingsError, match=r"\[duckdb\]"):
         sql_site.run()
+
+
+def test_all_columns_keep_their_order_and_one_may_be_called_rowid(sql_site):
+    sql_site.job("select * from input", partition_by="day", columns={"n": "float"})
+    sql_site.put("a.csv", "rowid,day,n\n101,a,1\n102,b,2\n103,b,3\n")
+    sql_site.run()
+
+    assert sql_site.rows() == [(101, "a", 1.0), (102, "b", 2.0), (103, "b", 3.0)]
+
+
+@WAYS
+def test_files_without_rows_give_a_result_and_excuse_no_wrong_name(sql_site, query):
+    sql_site.job(query).put("empty.csv", "")
+    sql_site.run()
+    assert (sql_site.rows(), list(sql_site.types())) == ([], ["day", "n"])
+
+    sql_site.put("a.csv", "other,names\n1,2\n")
+    with pytest.raises(SettingsError, match="The query is wrong"):
+        sql_site.run()
+
+
+@pytest.mark.parametrize("aggregate", ["max", "median"])
+def test_a_signal_stops_a_query_while_it_reads_or_while_it_makes_the_result(sql_site, aggregate):
+    query = f"select {aggregate}(1) from input, range(1000000000000) r(x) where hash(n + x) = 0"
+    sql_site.put("a.csv", "n,k\n1,a\n")
+    stage = "running the job: started" if aggregate == "max" else "merging the totals: started"
+
+    with Running(
+        "run", "-vv", "--sql", query, "--input", "in", "--output", "out", cwd=sql_site.folder
+    ) as run:
+        while stage not in run.stderr_text() and run.poll() is None:
+            time.sleep(0.1)
+        time.sleep(1)
+        run.terminate()
+        try:
+            assert run.wait(120) == 1
+        finally:
+            run.kill()
+        assert "Stopped" in run.stderr_text()

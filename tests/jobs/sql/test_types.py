@@ -157,3 +157,45 @@ def test_times_follow_the_option_and_not_the_machine(sql_site, monkeypatch):
         [("17 23:30", 0), ("18 00:30", 0), ("17 23:30", 0)],
         [("18 00:30", 1), ("18 01:30", 1), ("17 23:30", 1)],
     ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"),
+    [
+        ("date", "2024/1/17", "17/01/24"),
+        ("timestamp", "2024-01-01 10:00:00+02", "2024-01-01 10:00:00 EST"),
+        ("timestamp", "2024-01-01", "01/02/03 10:00:00"),
+        ("timestamptz", "2024-01-01T10:00:00Z", "01/02/03 10:00:00"),
+        ("timestamp_s", "2024-01-01 10:00:00", "2024-01-01 10:00:00.7"),
+        ("time", "10:00", "2024-01-01 10:00:00+02:00"),
+        ("decimal(38,2)", "1234567890123456.780", "1234567890123456.789"),
+        ("integer", "1e3", "0x10"),
+    ],
+)
+def test_a_declared_type_rejects_what_duckdb_would_misread(sql_site, kind, good, bad):
+    sql_site.job("select count(v) from input", columns={"v": kind}).put("a.csv", f"k,v\na,{good}\nb,{bad}\n")
+    sql_site.run()
+
+    assert (sql_site.rows(), [line for _, _, line in sql_site.rejected()]) == ([(1,)], [f"b,{bad}"])
+
+
+def test_a_first_type_that_the_stored_rows_cannot_take_holds_the_file(sql_site):
+    sql_site.job("select coalesce(x, 'unknown') from input").put("a.csv", "k,x\na,\n")
+    sql_site.run()
+    sql_site.put("b.csv", "k,x\nb,1\n")
+
+    assert (sql_site.run().held, sql_site.rows()) == (1, [("unknown",)])
+
+
+def test_a_float_can_be_accepted_after_the_earlier_files_are_gone(sql_site):
+    query = "select sum(n * 2) from input"
+    sql_site.job(query).put("a.csv", "k,n\na,1\n")
+    sql_site.run()
+    sql_site.remove("a.csv")
+    sql_site.put("b.csv", "k,n\nb,1.25\n")
+    sql_site.run()
+    assert "--accept-change" in sql_site.pipeline().status().held[0].reason
+
+    sql_site.job(query, columns={"n": "float"}).pipeline().run(accept_change=True)
+
+    assert sql_site.rows() == [(4.5,)]

@@ -49,7 +49,12 @@ class PartitionMerger:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return dict(zip(counted, pool.map(update, counted), strict=True))
+            try:
+                return dict(zip(counted, pool.map(update, counted), strict=True))
+            except BaseException:
+                if isinstance(self.totals, TableTotals):
+                    self.totals.stop()
+                raise
 
     def nothing(self, totals: TableTotals) -> Partition:
         totals.render_nothing(rendered := self.attempt.new_folder())

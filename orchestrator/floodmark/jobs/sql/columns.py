@@ -36,6 +36,9 @@ _NEAR = {"BIGINT": _NUMBERS, "DOUBLE": _NUMBERS, "DATE": _TIMES, "TIMESTAMP": _T
 """A value of these kinds is no slip in one line. It shows that the column needs another type."""
 
 
+_TO_FLOAT = ". As float, `floodmark run --accept-change` takes it and keeps the earlier rows as they are"
+
+
 @dataclass
 class Found:
     """What the files of a group hold in one column, field or item of a list."""
@@ -74,7 +77,7 @@ class Learning:
     """The columns in which some value does not fit, in lower case."""
     left_out: list[str] = field(default_factory=list)
     texts: dict[Path, str] = field(default_factory=dict)
-    """The columns that one odd value made text, each with that value."""
+    """The columns of numbers or times that a word made text, each with that word."""
 
     def fields(
         self, columns: Sequence[Column], found: Found, above: Path = (), new: bool = False
@@ -85,7 +88,9 @@ class Learning:
                 known[key] = Column(next(iter(each.spellings)))
             elif key and key not in known and self.wants((*above, key)):
                 self.left_out.append(".".join((*above, key)))
-        if new and not self.open:
+        if self.open and not above:
+            known = {key: known[key] for key in (*found.fields, *known) if key in known}
+        if new and not (self.open and found.fields):
             named = (
                 path[len(above)]
                 for path in self.named
@@ -100,8 +105,11 @@ class Learning:
             if not above or self.wants((*above, key))
         )
 
+    def refuse_changes(self, cause: str) -> None:
+        self.mismatches |= {slot: f"{change}, and {cause}" for slot, change in self.changers.items()}
+
     def _column(self, column: Column, found: Found, path: Path) -> Column:
-        if column.declared:
+        if column.declared or column.type == "JSON":
             self.suspects.add(path[0])
             return column
         if not found.kinds:
@@ -110,7 +118,9 @@ class Learning:
         column = self._first_type(column, found, path) if new else self._kept_type(column, found, path)
         if column.type == STRUCT:
             fields = self.fields(column.fields, found, path, new)
-            return replace(column, fields=fields) if fields else Column(column.name)
+            # If the query names only fields that no object has, its error is to list those that there are.
+            fields = fields or tuple(Column(next(iter(each.spellings))) for each in found.fields.values())
+            return replace(column, fields=fields) if fields else replace(column, type="JSON")
         if column.type == LIST:
             item = column.fields[0] if column.fields else Column("")
             return replace(column, fields=(self._column(item, found.fields.get("", Found()), path),))
@@ -121,8 +131,8 @@ class Learning:
         fitting = [kind for kind, accepted in ACCEPTED.items() if kinds <= accepted]
         kind = next(iter(fitting + [each for each in kinds if each.isupper() or "(" in each]), "VARCHAR")
         column = replace(column, type="JSON" if kind in (STRUCT, LIST) and found.is_map else kind)
-        if kind == "VARCHAR" and len(kinds) > 1:
-            self.texts[path] = min(found.kinds.get("text", found.kinds.get("digits", {0: ""})).values())
+        if kind == "VARCHAR" and "text" in kinds and kinds & (_NUMBERS | _TIMES) - {"digits"}:
+            self.texts[path] = min(found.kinds["text"].values())
         for slots in found.kinds.values():
             self.changers |= dict.fromkeys(slots, f"its values make {'.'.join(path)} {shown(column)}")
         return self._kept_type(column, found, path)
@@ -140,7 +150,7 @@ class Learning:
                 if slot in self.typed_slots or kind in _NEAR.get(column.type, ()):
                     self.mismatches[slot] = (
                         f"its column {'.'.join(path)} holds {example!r}, but is recorded as {shown(column)}"
-                    )
+                    ) + _TO_FLOAT * (kind == "float" and column.type == "BIGINT")
         return column
 
 

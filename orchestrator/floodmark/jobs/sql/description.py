@@ -1,8 +1,11 @@
 """Say which columns a SQL job has found, how it keeps its query up to date, and why."""
 
-from floodmark.jobs.sql.columns import listed
-from floodmark.jobs.sql.state import Plan, State, Way
+from collections.abc import Iterator, Mapping, Sequence
 
+from floodmark.jobs.sql.columns import Learning, Path, listed
+from floodmark.jobs.sql.state import Column, Plan, State, Way
+
+_SHOWN = 200
 _WAYS = {
     Way.ROWS: "Each run adds the result rows of the new data, since {}.",
     Way.GROUPS: "Each run merges the new data into stored aggregates, since {}.",
@@ -36,3 +39,28 @@ def _way(plan: Plan, partition_by: str) -> str:
     if plan.unsplit:
         return f"{sentence} It rewrites every partition of {partition_by}, since {plan.unsplit}."
     return f"{sentence} It rewrites only the partitions of {partition_by} that the new data touches."
+
+
+def wrong_query(error: Exception, columns: Sequence[Column], texts: Mapping[Path, str]) -> str:
+    names = list(listed(columns))
+    shown = ", ".join(names[:_SHOWN]) + ", …" * (len(names) > _SHOWN)
+    notes = "".join(f" {_why_text(path, value)}." for path, value in texts.items())
+    return (
+        f"The query is wrong: {error}\nThe columns of `input` are: {shown or 'none'}.{notes} "
+        "To add a column or to set its type, name it in `columns`."
+    )
+
+
+def warnings_of(learning: Learning) -> Iterator[str]:
+    if left_out := ", ".join(dict.fromkeys(learning.left_out[:_SHOWN])):
+        yield f"The input has new columns, which are left out until `columns` names them: {left_out}"
+    for path, value in learning.texts.items():
+        yield (
+            f"{_why_text(path, value)} among numbers or times, so it sorts as text. "
+            "If that is wrong, set its "
+            "type in `columns` or the option `null`, and run `floodmark redo --all`"
+        )
+
+
+def _why_text(path: Path, value: str) -> str:
+    return f"{'.'.join(path)} is text because it holds {value!r}"

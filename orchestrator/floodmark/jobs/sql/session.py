@@ -2,12 +2,12 @@
 
 import re
 import tempfile
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -15,9 +15,12 @@ from floodmark.errors import EngineError, JobFailed, TimedOut
 from floodmark.jobs.sql.connection import connect, name, paths, text
 from floodmark.jobs.sql.state import Columns
 
+T = TypeVar("T")
+
 NULL_TYPE = '"NULL"'
 _HUGE = re.compile(r"\bU?HUGEINT(?=[,)\[]|$)")
 _FETCHED = 10_000
+_POLL = 0.2
 
 
 class Session:
@@ -30,17 +33,16 @@ class Session:
     def close(self) -> None:
         self._connection.close()
 
+    def check_deadline(self) -> None:
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            raise TimedOut
+
     @contextmanager
     def cursor(self) -> Iterator["Cursor"]:
         """For one thread. Its temporary views and tables end with it."""
-        with closing(self._connection.cursor()) as connection:
-            timer = self.deadline and threading.Timer(self.deadline - time.monotonic(), connection.interrupt)
-            if timer:
-                timer.start()
+        with closing(self._connection.cursor()) as connection, ThreadPoolExecutor(1) as worker:
             try:
-                yield Cursor(connection, self)
-            except duckdb.InterruptException:
-                raise TimedOut from None
+                yield Cursor(connection, self, worker)
             except duckdb.OutOfMemoryException as error:
                 raise EngineError(
                     f"The query needs more memory than floodmark gives DuckDB: {message_of(error)} "
@@ -49,11 +51,13 @@ class Session:
                 ) from None
             except duckdb.IOException as error:
                 raise EngineError(f"DuckDB cannot work in {self.scratch}: {message_of(error)}") from None
+            except duckdb.ConversionException as error:
+                raise JobFailed(
+                    f"The query failed: {message_of(error)}. Use try_cast, "
+                    "or set the column's type in `columns`."
+                ) from None
             except duckdb.Error as error:
                 raise JobFailed(f"The query failed: {message_of(error)}") from None
-            finally:
-                if timer:
-                    timer.cancel()
 
 
 def message_of(error: Exception) -> str:
@@ -62,16 +66,16 @@ def message_of(error: Exception) -> str:
 
 
 class Cursor:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, session: Session) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, session: Session, worker: Executor) -> None:
         self.connection = connection
-        self._session = session
+        self._session, self._worker = session, worker
 
     def rows(self, sql: str) -> list[Any]:
-        return self._execute(sql).fetchall()
+        return self._call(lambda: self.connection.execute(sql).fetchall())
 
     def stream(self, sql: str) -> Iterator[Any]:
-        result = self._execute(sql)
-        while rows := result.fetchmany(_FETCHED):
+        result = self._call(lambda: self.connection.execute(sql))
+        while rows := self._call(lambda: result.fetchmany(_FETCHED)):
             yield from rows
 
     def view(self, called: str, sql: str) -> None:
@@ -90,19 +94,26 @@ class Cursor:
     def reading(self, files: Sequence[Path], columns: Columns) -> str:
         """The rows of stored files in today's types, which may be wider than their own."""
         values = ", ".join(f"{name(column)}::{kind} AS {name(column)}" for column, kind in columns)
-        files = [file for file in files if file.stat().st_size]
         if not files:
             return nothing(columns)
         if len(files) > 1:
             # DuckDB casts every file to the types of the first, so that must be one with today's.
-            files.insert(0, Path(tempfile.mkdtemp(dir=self._session.scratch)) / "types")
+            files = [Path(tempfile.mkdtemp(dir=self._session.scratch)) / "types", *files]
             self.write(nothing(columns), columns, files[0])
         return f"SELECT {values} FROM {parquet(files)}"
 
-    def _execute(self, sql: str) -> duckdb.DuckDBPyConnection:
-        if self._session.deadline is not None and time.monotonic() > self._session.deadline:
-            raise TimedOut
-        return self.connection.execute(sql)
+    def _call(self, function: Callable[[], T]) -> T:
+        """In another thread, since DuckDB heeds neither a signal nor the clock while it works."""
+        self._session.check_deadline()
+        call = self._worker.submit(function)
+        try:
+            while not wait([call], _POLL).done:
+                self._session.check_deadline()
+        finally:
+            while not call.done():
+                self.connection.interrupt()
+                wait([call], _POLL)
+        return call.result()
 
 
 def parquet(files: Sequence[Path]) -> str:

@@ -28,6 +28,8 @@ class Options(Struct, frozen=True, omit_defaults=True):
     timezone: str = "UTC"
     encoding: str = "utf-8"
     delimiter: str | None = None
+    null: str = ""
+    """The text that stands for NULL, as an empty field does."""
     header: bool = True
     """False for CSV files whose fields are those of `columns`, in that order."""
 

@@ -54,6 +54,10 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     meaning: tuple[str, ...] = ()
     """What the stored columns stand for. Rows that were stored with another meaning cannot be merged."""
 
+    @property
+    def with_slot(self) -> Columns:
+        return ((SLOT.strip('"'), "INTEGER"), *self.stored)
+
 
 class State(Struct, frozen=True, omit_defaults=True):
     fingerprint: str = ""
@@ -63,3 +67,7 @@ class State(Struct, frozen=True, omit_defaults=True):
     """Rows have been stored, so the columns and the plan must stay true to them."""
     since: int = 0
     """The batch from which a change of the job holds, if one was accepted."""
+
+    @property
+    def stored_plan(self) -> Plan | None:
+        return self.plan if self.bound else None

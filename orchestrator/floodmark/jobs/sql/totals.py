@@ -13,7 +13,7 @@ from floodmark.engines.base import Counters, Part, Reject
 from floodmark.errors import SettingsError
 from floodmark.jobs.base import BY_RANGE, TableTotals
 from floodmark.jobs.sql.connection import name, text
-from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Columns, Plan, Way
+from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Plan, Way
 from floodmark.records import Partition
 from floodmark.storage.local import LocalStorage
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 MOST_PARTITIONS = 10_000
 _TOTAL = "total"
+_RESULT = "floodmark_result"
+_PLACE = '"floodmark place"'
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_FOLDER = 240
 
@@ -35,6 +37,12 @@ class SqlTotals(TableTotals):
     """The batch's, which goes into the names of new result files."""
     partitions: Mapping[str, Partition]
     is_outdated: Callable[[], bool]
+
+    _stopped: bool = False
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.batch().interrupt()
 
     def outdated(self) -> bool:
         return self.is_outdated()
@@ -53,8 +61,10 @@ class SqlTotals(TableTotals):
         self, stored: Callable[[str], Path], slots: Collection[int], folder: Path, deadline: float | None
     ) -> Counters:
         with self._cursor(folder, deadline) as cursor:
-            rows = cursor.reading([stored(BY_RANGE)], self._with_slot)
-            cursor.write(f"FROM ({rows}) WHERE {SLOT} IN {sorted(slots)}", self._with_slot, folder / BY_RANGE)
+            rows = cursor.reading([stored(BY_RANGE)], self._plan.with_slot)
+            cursor.write(
+                f"FROM ({rows}) WHERE {SLOT} IN {sorted(slots)}", self._plan.with_slot, folder / BY_RANGE
+            )
             self._split(cursor, folder / BY_RANGE, folder, several=True)
         return {}
 
@@ -64,38 +74,20 @@ class SqlTotals(TableTotals):
             cursor.write(self._plan.merge, self._plan.stored, total)
 
     def render(self, partition: str, total: Path, folder: Path) -> None:
-        plan = self._plan
-        with self._cursor(folder) as cursor:
-            cursor.view(
-                "input" if plan.way is Way.RECOMPUTE else STORED, cursor.reading([total], plan.stored)
-            )
-            cursor.view("floodmark_result", plan.final)
-            written = [
-                cursor.write(rows, plan.result, folder / self._name(partition, subfolder))
-                for subfolder, rows in self._by_folder(cursor, "FROM floodmark_result")
-            ]
-            if not (written or plan.keyed):
-                cursor.write(
-                    "FROM floodmark_result", plan.result, folder / self._name(partition, self._folder(None))
-                )
+        self._render(self._plan, partition, [total], folder, always=not self._plan.keyed)
 
     def render_nothing(self, folder: Path) -> None:
-        batch = self.batch()
-        batch.take_change(folder.parent)
-        if batch.state.plan:
-            (empty := folder.with_name(f"{folder.name}-empty")).touch()
-            self.render("", empty, folder)
-            if not any(folder.iterdir()):
-                with self._cursor(folder) as cursor:
-                    file = folder / self._name("", self._folder(None))
-                    cursor.write(cursor.reading([], self._plan.result), self._plan.result, file)
+        if plan := self.batch().plan_of_nothing(folder.parent):
+            self._render(plan, "", [], folder, always=True)
 
     def parts(self, by_range: Path, folder: Path) -> list[Part]:
         if self._plan.way is not Way.ROWS:
             return []
         found: list[Part] = []
         with self._cursor(folder) as cursor:
-            for subfolder, rows in self._by_folder(cursor, cursor.reading([by_range], self._plan.result)):
+            for subfolder, rows in self._by_folder(
+                cursor, self._plan, cursor.reading([by_range], self._plan.result)
+            ):
                 file = f"{len(found)}.parquet"
                 if cursor.write(rows, self._plan.result, folder / file):
                     found.append(Part(LocalStorage(folder), file, subfolder))
@@ -107,9 +99,8 @@ class SqlTotals(TableTotals):
             return []
         plan, file = self._plan, folder / "preview"
         with self._cursor(file) as cursor:
-            cursor.view("input" if plan.way is Way.RECOMPUTE else STORED, cursor.reading(files, plan.stored))
-            cursor.view("floodmark_result", plan.final)
-            cursor.rows(f"COPY floodmark_result TO {text(file)} (FORMAT csv, DELIMITER '\t', NULLSTR 'NULL')")
+            _show_result(cursor, plan, files)
+            cursor.rows(f"COPY {_RESULT} TO {text(file)} (FORMAT csv, DELIMITER '\t', NULLSTR 'NULL')")
         return file.read_bytes().splitlines()
 
     def same(self, one: Path, other: Path) -> bool:
@@ -127,14 +118,20 @@ class SqlTotals(TableTotals):
         assert plan
         return plan
 
-    @property
-    def _with_slot(self) -> Columns:
-        return ((SLOT.strip('"'), "INTEGER"), *self._plan.stored)
-
     def _cursor(self, folder: Path, deadline: float | None = None) -> AbstractContextManager["Cursor"]:
         session = self.batch().session(folder.parent)
-        session.deadline = deadline or session.deadline
+        session.deadline = 0 if self._stopped else deadline or session.deadline
         return session.cursor()
+
+    def _render(self, plan: Plan, partition: str, totals: list[Path], folder: Path, *, always: bool) -> None:
+        """With `always`, a result without rows gets a file too."""
+        with self._cursor(folder) as cursor:
+            _show_result(cursor, plan, totals)
+            for subfolder, rows in self._by_folder(cursor, plan, f"FROM {_RESULT}"):
+                cursor.write(rows, plan.result, folder / self._name(partition, subfolder))
+            if always and not any(folder.iterdir()):
+                file = folder / self._name(partition, self._folder(plan, None))
+                cursor.write(f"FROM {_RESULT}", plan.result, file)
 
     def _split(self, cursor: "Cursor", rows: Path, folder: Path, *, several: bool) -> None:
         """A partial has each key once, as a total has, since one partial alone serves as a total."""
@@ -150,14 +147,14 @@ class SqlTotals(TableTotals):
             partition = "null" if value is None else hashlib.sha256(value.encode()).hexdigest()[:20]
             cursor.write(plan.merge if several else f"FROM {STORED}", plan.stored, folder / partition)
 
-    def _by_folder(self, cursor: "Cursor", result: str) -> Iterator[tuple[str, str]]:
+    def _by_folder(self, cursor: "Cursor", plan: Plan, result: str) -> Iterator[tuple[str, str]]:
         if not self.partition_by:
             yield "", result
             return
         for value, rows in self._by_value(
             cursor, f"SELECT *, {name(self.partition_by)} AS {VALUE} FROM ({result})"
         ):
-            yield self._folder(value), rows
+            yield self._folder(plan, value), rows
 
     def _by_value(self, cursor: "Cursor", keyed: str) -> Iterator[tuple[str | None, str]]:
         """Each value of VALUE as text, with a query for its rows in their order."""
@@ -178,22 +175,20 @@ class SqlTotals(TableTotals):
             yield counts[0][0], "FROM floodmark_keyed"
             return
         # Once the rows are sorted, DuckDB finds each stretch of them without a scan.
-        cursor.rows(
-            f"CREATE TEMP TABLE floodmark_sorted AS FROM floodmark_keyed ORDER BY {VALUE}, "
-            "rowid; DROP TABLE floodmark_keyed"
-        )
+        numbered = f"SELECT *, row_number() OVER () AS {_PLACE} FROM"
+        ordered = f"SELECT * EXCLUDE ({_PLACE}) FROM ({numbered} floodmark_keyed) ORDER BY {VALUE}, {_PLACE}"
+        cursor.rows(f"CREATE TEMP TABLE floodmark_sorted AS {numbered} ({ordered})")
+        cursor.rows("DROP TABLE floodmark_keyed")
         start = 0
         for value, rows in counts:
-            yield value, f"FROM floodmark_sorted WHERE rowid >= {start} AND rowid < {start + rows}"
+            yield value, f"FROM floodmark_sorted WHERE {_PLACE} BETWEEN {start + 1} AND {start + rows}"
             start += rows
 
-    def _folder(self, value: str | None) -> str:
+    def _folder(self, plan: Plan, value: str | None) -> str:
         """Escaped as Hive does it. So is the first letter of a text that would be taken for NULL."""
         if not self.partition_by:
             return ""
-        column = next(
-            column for column, _ in self._plan.result if column.lower() == self.partition_by.lower()
-        )
+        column = next(column for column, _ in plan.result if column.lower() == self.partition_by.lower())
         escaped = _NULL if value is None else quote(value, safe="")
         if value is not None and value.upper() in (_NULL, "NULL"):
             escaped = f"%{ord(value[0]):02X}{escaped[1:]}"
@@ -206,3 +201,8 @@ class SqlTotals(TableTotals):
         before = self.partitions[partition].results if partition in self.partitions else ()
         kept = (each for each in before if each.rpartition("/")[0] == subfolder)
         return next(kept, f"{subfolder}/part-{self.number:06d}-00000-total.parquet".lstrip("/"))
+
+
+def _show_result(cursor: "Cursor", plan: Plan, stored: Sequence[Path]) -> None:
+    cursor.view("input" if plan.way is Way.RECOMPUTE else STORED, cursor.reading(stored, plan.stored))
+    cursor.view(_RESULT, plan.final)

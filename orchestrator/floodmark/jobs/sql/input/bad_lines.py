@@ -19,7 +19,8 @@ GROUP = "bad lines"
 _REMEDIES = rejects.SHARED_REMEDIES | {
     FIELDS: "Give each row as many fields as the header, and quote those that hold the delimiter.",
     NO_HEADER: (
-        "Start the file with the columns' names, "
+        "If the first line does hold names, give one of them a type in `columns`. "
+        "Otherwise start the file with the columns' names, "
         "or name them in `columns` and set the option `header` to false."
     ),
     NOT_JSON: rejects.SHARED_REMEDIES[rejects.JSON_DOCUMENT],

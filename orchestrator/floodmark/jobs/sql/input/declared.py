@@ -94,7 +94,7 @@ def load_lookup(cursor: Cursor, spec: Spec, table: str, scratch: Path) -> None:
                 folder,
             )
             files = Files(cursor, work, own, lambda key: True, bad)
-            Reading(files, Survey(cursor, lambda path: True, {}), settle, lambda names: "").read(keep)
+            Reading(files, Survey(cursor, lambda path: True, {}), settle, lambda header, found: "").read(keep)
         except (UnfitFiles, Unreadable) as error:
             raise SettingsError(f"job: the lookup {table} cannot be read: {error}.") from None
     for each in bad:

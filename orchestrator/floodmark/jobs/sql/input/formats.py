@@ -43,7 +43,7 @@ def examine(head: bytes, whole: bool, spec: Spec) -> Verdict:
     verdict = as_text(head, whole)
     if verdict.fault or (whole and not head.strip()):
         return Verdict(fault=verdict.fault, blank=not verdict.fault)
-    if spec.format not in ("", "csv") or head.lstrip().startswith(b"{"):
+    if spec.format != "csv" and (spec.format or head.lstrip().startswith((b"{", b"["))):
         return Verdict(takes_ranges=spec.format != "parquet")
     lines = decode(head).split("\n", _HEAD_LINES)[:-1]
     layout = find_layout(lines, CsvRows(spec))
@@ -105,10 +105,11 @@ class CsvRows(Schema[Fields]):
         cells = [field.lower() for field in record.fields if field]
         below = [row for row in head.rows if row.number > record.number][:20]
         widest = max((sum(map(bool, row.fields)) for row in below), default=0)
-        narrow = len(record.fields) < len(below[0].fields) if below else False
         named_below = bool(below) and not self._words.isdisjoint(map(str.lower, below[0].fields))
-        is_title = (narrow or len(cells) == 1 < widest - 1) and (named_below or self._words.isdisjoint(cells))
-        return TITLE if is_title else HEADER
+        named = not self._words.isdisjoint(cells)
+        if len(record.fields) < widest and (named_below or (len(cells) == 1 and not named)):
+            return TITLE
+        return TITLE if len(cells) < widest - 1 and len(cells) <= 2 and not named else HEADER
 
     def layout(self, head: Head) -> Layout:
         keys = self._given or _keys(head.header.fields if head.header else [])

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from floodmark.jobs.sql.connection import texts
 from floodmark.jobs.sql.input.bad_lines import NOT_JSON
 from floodmark.jobs.sql.input.relations import KEPT_OF_A_LINE, LINE, Files, Relation, read_csv
-from floodmark.jobs.sql.input.values import Flavour, pointer
+from floodmark.jobs.sql.input.values import Flavour, first_of, pointer
 from floodmark.jobs.sql.state import SLOT
 from floodmark_streaming import lines, rejects
 
@@ -42,7 +42,7 @@ def json_rows(files: Files, slots: Sequence[int]) -> list[Relation]:
     spelt = defaultdict(list)
     for index, key in enumerate(wanted, 1):
         spelt[key.lower()].append(f"found[{index}]")
-    values = {key: f"coalesce({', '.join(each)})" for key, each in spelt.items()}
+    values = {key: first_of(each) for key, each in spelt.items()}
     return [Relation(f"FROM {file.name}", Flavour.JSON, list(keys), values, slots)]
 
 

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 import duckdb
 
 from floodmark.input.compression import content_blocks
-from floodmark.jobs.sql.connection import name
+from floodmark.jobs.sql.connection import name, paths, texts
 from floodmark.jobs.sql.input.relations import Files, Relation, from_files
 from floodmark.jobs.sql.input.values import Flavour
 from floodmark.jobs.sql.session import message_of, parquet
@@ -27,7 +28,7 @@ def parquet_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
     limit = f" LIMIT {work.row_limit}" if work.row_limit else ""
     return [
         Relation(
-            from_files(parquet([files.local[slot] for slot in each]), each) + limit,
+            _rows([files.local[slot] for slot in each], each) + limit,
             Flavour.TYPED,
             [column for column, _ in columns],
             {column.lower(): name(column) for column, _ in columns if files.wants(column)},
@@ -36,3 +37,10 @@ def parquet_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
         )
         for columns, each in alike.items()
     ]
+
+
+def _rows(local: list[Path], slots: list[int]) -> str:
+    """DuckDB's own `file_index` would give way to a column of that name."""
+    reader = f"read_parquet({paths(local)}, hive_partitioning = false, filename = 'floodmark file')"
+    names = texts(file.name for file in local)
+    return from_files(reader, slots, f'(list_position({names}, parse_filename("floodmark file")) - 1)')

@@ -24,6 +24,9 @@ from floodmark.jobs.sql.state import SLOT, Column, Columns
 from floodmark_streaming.rejects import escape
 
 _SAMPLE = 2000
+_SOUND = '"floodmark sound"'
+_MOST_GUARDED = 50
+"""With more columns, a check for each would take DuckDB longer to prepare than a survey takes."""
 _OF_THE_DATA = (duckdb.InvalidInputException, duckdb.DataError, duckdb.NotSupportedError)
 _ANOTHER_TYPE = (
     "Give the column a type that holds all of its values in `columns`, and run `floodmark redo --all`."
@@ -43,23 +46,18 @@ Settle = Callable[[Found, Sequence[int]], Typing]
 """Takes what was found and the slots of Parquet files. It changes nothing, so it may be asked twice."""
 
 
-def mismatch(files: Files, causes: dict[int, str]) -> UnfitFiles:
+def _mismatch(files: Files, causes: dict[int, str]) -> UnfitFiles:
     faults = {files.work.files[slot].path: f"{cause}. {_ANOTHER_TYPE}" for slot, cause in causes.items()}
     return UnfitFiles(faults, faults.keys())
 
 
 class Reading:
     def __init__(
-        self, files: Files, survey: Survey, settle: Settle, needs: Callable[[Sequence[str]], str]
+        self, files: Files, survey: Survey, settle: Settle, lack: Callable[[Sequence[str], Found], str]
     ) -> None:
-        """`needs` takes a header, and says what it lacks if it is plainly not that of this job's input."""
-        self._files, self._cursor, self._survey, self._settle, self._needs = (
-            files,
-            files.cursor,
-            survey,
-            settle,
-            needs,
-        )
+        """`lack` takes a header, and says what it lacks if it is plainly not that of this job's input."""
+        self._files, self._cursor, self._survey = files, files.cursor, survey
+        self._settle, self._lack = settle, lack
         self._found = Found()
         self._relations: list[Relation] = []
         self._regular: list[int] = []
@@ -87,17 +85,18 @@ class Reading:
             *json_rows(files, slots["jsonl"]),
             *parquet_rows(files, slots["parquet"]),
         ]
-        for relation in sorted(
-            [*regular_rows(files, self._regular), *others], key=lambda each: min(each.slots, default=0)
-        ):
+        relations = [*regular_rows(files, self._regular), *others]
+        for relation in sorted(relations, key=lambda each: min(each.slots, default=0)):
             self._name(relation)
+        for relation in relations:
+            # Events of many kinds may share a stream, so JSON need not have the columns.
+            if relation.flavour is not Flavour.JSON and (lack := self._lack(relation.names, self._found)):
+                files.faults |= dict.fromkeys(relation.slots, lack)
         if files.faults:
             raise UnfitFiles({files.work.files[slot].path: fault for slot, fault in files.faults.items()})
         self._add(others)
 
     def _name(self, relation: Relation) -> None:
-        if relation.flavour is not Flavour.JSON and (lack := self._needs(relation.names)):
-            self._files.faults |= dict.fromkeys(relation.slots, lack)
         for key in relation.names:
             self._found.field(key)
 
@@ -117,15 +116,20 @@ class Reading:
                 key in self._survey.recorded and self._survey.recorded[key].type for key in relation.values
             ):
                 self._survey.add(
-                    relation, sample, f"FROM ({self._guarded(relation, 'true')}) LIMIT {_SAMPLE}"
+                    relation,
+                    sample,
+                    f"FROM ({self._guarded(relation, 'true')}) WHERE {_SOUND} LIMIT {_SAMPLE}",
                 )
-        typing = self._settle(sample, ())
+        if (typing := self._settle(sample, ())).learning.mismatches:
+            return None
         try:
             self._view(typing, [self._usual(each, typing) for each in regular])
             use(typing)
         except _OF_THE_DATA:
+            if len(typing.input) > _MOST_GUARDED:
+                raise
             guarded = [(each, self._guarded(each, self._all_fit(each, typing.columns))) for each in regular]
-            self._view(typing, [self._cast(each, typing, rows) for each, rows in guarded])
+            self._view(typing, [self._cast(each, typing, rows, stopping=True) for each, rows in guarded])
             use(typing)
         return None if self._files.grown(self._regular) else typing
 
@@ -139,7 +143,7 @@ class Reading:
             typed = [slot for each in self._relations if each.flavour is Flavour.TYPED for slot in each.slots]
             typing, regular = self._settle(self._found, typed), regular_rows(files, self._regular)
             if typing.learning.mismatches:
-                raise mismatch(files, typing.learning.mismatches)
+                raise _mismatch(files, typing.learning.mismatches)
             suspects = [each for each in typing.columns if each.name.lower() in typing.learning.suspects]
             irregular = [slot for each in regular for slot in self._misfits(each, suspects)]
             if irregular:
@@ -163,7 +167,7 @@ class Reading:
         """Survey the regular files of a relation, and return the others."""
         rows = self._guarded(relation, "true")
         try:
-            self._cursor.rows(f"SELECT count(*) FROM ({rows})")
+            self._cursor.rows(f"SELECT count(*) FROM ({rows}) WHERE {_SOUND}")
             if not self._files.grown(relation.slots):
                 self._survey.add(relation, self._found)
                 return []
@@ -191,7 +195,7 @@ class Reading:
         rows = f"SELECT {SLOT}, CASE {' '.join(cases)} END AS reason, {LINE} FROM ({relation.sql})"
         for slot, reason, line in self._cursor.stream(f"FROM ({rows}) WHERE reason IS NOT NULL"):
             if relation.flavour is Flavour.TYPED:
-                raise mismatch(self._files, {slot: f"a value in its column {reason}"})
+                raise _mismatch(self._files, {slot: f"a value in its column {reason}"})
             self._files.bad.add(slot, reason, line.encode())
 
     def _fits(self, relation: Relation, columns: Iterable[Column]) -> list[tuple[Column, str]]:
@@ -210,24 +214,25 @@ class Reading:
     def _usual(self, relation: Relation, typing: Typing) -> str:
         """Plain casts, behind a check that stops at any value that is not spelt as usual."""
         types = {each.name.lower(): each.type for each in typing.columns}
-        usual = {raw: USUAL.get(types[key], "false").format(raw) for key, raw in relation.values.items()}
+        values = {key: raw for key, raw in relation.values.items() if key in types}
+        usual = {raw: USUAL.get(types[key], "false").format(raw) for key, raw in values.items()}
         # A row with a number or a time in it is neither blank nor a header.
-        typed = [f"{raw} IS NOT NULL" for key, raw in relation.values.items() if types[key] != "VARCHAR"]
+        typed = [f"{raw} IS NOT NULL" for key, raw in values.items() if types[key] != "VARCHAR"]
         rows = _stopping(
             relation,
             " AND ".join(f"coalesce({check}, {raw} IS NULL)" for raw, check in usual.items()) or "true",
             f"CASE WHEN {' OR '.join(typed) or 'false'} THEN true ELSE NOT {relation.irregular} END",
         )
-        return _select(typing, lambda column: relation.values.get(column.lower()), rows)
+        return _select(typing, lambda column: relation.values.get(column.lower()), rows, stopping=True)
 
-    def _cast(self, relation: Relation, typing: Typing, rows: str) -> str:
+    def _cast(self, relation: Relation, typing: Typing, rows: str, *, stopping: bool = False) -> str:
         columns = {each.name: each for each in typing.columns}
 
         def value(column: str) -> str | None:
             raw = relation.values.get(key := column.lower())
             return raw and value_of(raw, relation.flavour, columns[column], self._found.fields[key])
 
-        return _select(typing, value, rows)
+        return _select(typing, value, rows, stopping=stopping)
 
     def _view(self, typing: Typing, selects: Sequence[str]) -> None:
         empty = f"SELECT *, 0 AS {SLOT} FROM ({nothing(typing.input)})"
@@ -239,10 +244,17 @@ def _reason(column: Column) -> str:
 
 
 def _stopping(relation: Relation, *checks: str) -> str:
-    sound = " AND ".join(checks)
-    return f"FROM ({relation.sql}) WHERE CASE WHEN {sound} THEN true ELSE error('irregular') END"
+    """The rows with _SOUND, which is true or stops the query.
+
+    It is no WHERE, since DuckDB would put the query's own filters before that, and they would drop a row by
+    its rounded value. It moves none below a column that can call `error`, and `_select` makes all need it.
+    """
+    sound = f"CASE WHEN {' AND '.join(checks)} THEN true ELSE error('irregular') END"
+    return f"SELECT *, {sound} AS {_SOUND} FROM ({relation.sql})"
 
 
-def _select(typing: Typing, value: Callable[[str], str | None], rows: str) -> str:
-    values = (f"({value(column) or 'NULL'})::{kind} AS {name(column)}" for column, kind in typing.input)
-    return f"SELECT {', '.join(values)}, {SLOT} FROM ({rows})"
+def _select(typing: Typing, value: Callable[[str], str | None], rows: str, *, stopping: bool) -> str:
+    values = {name(column): f"({value(column) or 'NULL'})::{kind}" for column, kind in typing.input}
+    form = f"CASE WHEN {_SOUND} THEN {{}} END AS {{}}" if stopping else "{} AS {}"
+    items = (form.format(each, column) for column, each in (values | {SLOT: SLOT}).items())
+    return f"SELECT {', '.join(items)} FROM ({rows})"

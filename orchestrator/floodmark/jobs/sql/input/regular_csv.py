@@ -13,6 +13,7 @@ from floodmark_streaming.table.schema import Layout
 
 SMALL = 16 << 10
 """Below this many bytes, the table reader is done with a file before DuckDB has opened it."""
+_LOOKED_AT = 6
 
 
 def may_be_regular(files: Files, slot: int) -> bool:
@@ -42,16 +43,18 @@ def _relation(
     columns = {f"c{index}": "VARCHAR" for index in range(len(keys))}
     reader = read_csv([_local(files, slot) for slot in slots], columns, delimiter, header=header)
     values = {key.lower(): column for key, column in zip(keys, columns, strict=True) if files.wants(key)}
-    # A blank row or a second header shows in any of its fields, so only the wanted ones are looked at.
+    # A blank row or a second header shows in any of its fields, so only some wanted ones are looked at.
     names = sorted({spell(key) for key in keys for spell in (str, str.lower, str.upper, str.title)})
     blank_or_name = " AND ".join(
         f"({each} IS NULL OR trim({each}) IN ('', {', '.join(map(text, names))}))"
-        for each in values.values() or ["c0"]
+        for each in list(values.values())[:_LOOKED_AT] or ["c0"]
     )
     # The table reader ends all lines alike, in a quoted field too.
     irregular = " OR ".join([blank_or_name, *(f"contains({each}, chr(13))" for each in values.values())])
     sql = from_files(reader, slots)
-    return Relation(sql, Flavour.TEXT, keys, values, slots, irregular=f"coalesce({irregular}, false)")
+    return Relation(
+        sql, Flavour.TEXT, keys, files.with_nulls(values), slots, irregular=f"coalesce({irregular}, false)"
+    )
 
 
 def _local(files: Files, slot: int) -> Path:

@@ -76,6 +76,10 @@ class Files:
     def new_file(self) -> Path:
         return self.work.scratch / f"input_{next(self._serial)}"
 
+    def with_nulls(self, values: dict[str, str]) -> dict[str, str]:
+        marker = self.spec.options.null
+        return {key: f"nullif({raw}, {text(marker)})" for key, raw in values.items()} if marker else values
+
     def grown(self, slots: Iterable[int]) -> list[int]:
         """Those that DuckDB may have read beyond their range's end."""
         return [
@@ -103,8 +107,8 @@ def read_csv(
     )
 
 
-def from_files(reader: str, slots: Sequence[int]) -> str:
-    """The query of a relation for which DuckDB reads one file for each slot."""
+def from_files(reader: str, slots: Sequence[int], index: str = "file_index") -> str:
+    """The query of a relation for which DuckDB reads one file for each slot. `index` tells which, from 0."""
     in_order = list(slots) == list(range(slots[0], slots[-1] + 1))
-    slot = f"file_index::INTEGER + {slots[0]}" if in_order else f"{list(slots)}[file_index::INTEGER + 1]"
+    slot = f"{index}::INTEGER + {slots[0]}" if in_order else f"{list(slots)}[{index}::INTEGER + 1]"
     return f"SELECT {slot} AS {SLOT}, '' AS {LINE}, * FROM {reader}"

@@ -30,6 +30,8 @@ def log_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
 
 def _of_csv(files: Files, slot: int) -> Iterator[_Row]:
     source, reader = files.work.files[slot], Reader(CsvRows(files.spec))
+    if source.start and not source.layout:
+        raise LayoutChanged([source.path])  # It begins like JSON, so its header was not noted.
     reader.start(Frame(slot, not source.start, source.layout))
     rest = lines.Lines([], lines.whole_lines(files.blocks(slot)))
     for line in rest:
@@ -74,7 +76,7 @@ class _Table:
     """The wanted fields of the rows below one header, written as strict CSV."""
 
     def __init__(self, files: Files, keys: Sequence[str]) -> None:
-        self._bad, self._keys, self._file = files.bad, keys, files.new_file()
+        self._files, self._keys, self._file = files, keys, files.new_file()
         self._wanted = [index for index, key in enumerate(keys) if files.wants(key)]
         self._slots = set[int]()
         self._stream = self._file.open("w", encoding="utf-8", errors="replace", newline="")
@@ -83,7 +85,7 @@ class _Table:
     def add(self, slot: int, line: str, values: list[str]) -> None:
         chosen = [values[index] for index in self._wanted]
         if lines.is_garbled("".join(chosen)):
-            self._bad.add(slot, rejects.NOT_UTF8, lines.encode(line))
+            self._files.bad.add(slot, rejects.NOT_UTF8, lines.encode(line))
         else:
             self._write([slot, line[:KEPT_OF_A_LINE], *chosen])
             self._slots.add(slot)
@@ -96,4 +98,4 @@ class _Table:
         values = {self._keys[index].lower(): f"c{index}" for index in self._wanted}
         columns = {SLOT: "INTEGER"} | dict.fromkeys([LINE, *values.values()], "VARCHAR")
         sql = f"FROM {read_csv([self._file], columns, ',')}"
-        return Relation(sql, Flavour.TEXT, self._keys, values, sorted(self._slots))
+        return Relation(sql, Flavour.TEXT, self._keys, self._files.with_nulls(values), sorted(self._slots))

@@ -24,8 +24,7 @@ _ZONE = r" ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
 _CLOCK = rf"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?({_ZONE})?"
 _FLOAT = r"-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 USUAL = {
-    # The usual spellings, which are far quicker to know than by `kind`. A plain cast of one is exact, or
-    # fails.
+    # The usual spellings, far quicker to know than by `kind`. A plain cast of one is exact, or fails.
     "VARCHAR": "NOT contains({0}, chr(13))",
     "BOOLEAN": "{0} IN ('true', 'false')",
     "BIGINT": "strlen({0}) < 16 AND try_cast({0} AS BIGINT)::VARCHAR = {0}",
@@ -33,7 +32,8 @@ USUAL = {
     "DATE": "{0} LIKE '2___-__-__'",
     "TIMESTAMP": "{0} LIKE '2___-__-_____:__:__'",
 }
-_EXACT_NUMBER = re.compile(r"U?\w*INT(EGER)?|DECIMAL\(.*")
+_EXACT_NUMBER = re.compile(r"U?\w*INT(EGER)?|DECIMAL\(\d+,(?P<scale>\d+)\)")
+_NESTED = re.compile(r"^(STRUCT|MAP|UNION)|\]$")
 _KINDS_OF_TYPES = {"VARCHAR": "text", "BOOLEAN": "boolean", "DATE": "date", "TIMESTAMP": "timestamp"}
 _KINDS_OF_TYPES |= {"FLOAT": "float", "DOUBLE": "float"}
 
@@ -70,8 +70,8 @@ def _number(value: str) -> str:
     figures = rf"strlen(trim(regexp_replace({value}, '[eE].*|\D', '', 'g'), '0'))"
     return (
         rf"CASE WHEN regexp_full_match({value}, '-?(0|[1-9]\d{{0,14}})') THEN 'integer' "
-        rf"WHEN regexp_full_match({value}, '-?[1-9]\d*') THEN if(try_cast({value} "
-        r"AS BIGINT) IS NULL, 'digits', 'long') "
+        rf"WHEN regexp_full_match({value}, '-?[1-9]\d*') "
+        f"THEN if(try_cast({value} AS BIGINT) IS NULL, 'digits', 'long') "
         rf"WHEN regexp_full_match({value}, '{_FLOAT}') "
         f"THEN if({figures} <= 17 AND isfinite(try_cast({value} AS DOUBLE)), 'float', 'digits') "
         rf"WHEN regexp_full_match({value}, '[-+]?\d+(\.\d*)?') THEN 'digits' END"
@@ -107,7 +107,13 @@ def text_of(raw: str, flavour: Flavour) -> str:
 
 def field_of(raw: str, spellings: list[str]) -> str:
     """One key of a JSON object, in whichever letter case it has."""
-    return f"coalesce({', '.join(f'json_extract({raw}, {text(pointer(each))})' for each in spellings)})"
+    return first_of([f"json_extract({raw}, {text(pointer(each))})" for each in spellings])
+
+
+def first_of(values: list[str]) -> str:
+    """The first JSON value that is not null."""
+    known = (f"CASE WHEN json_type({each}) <> 'NULL' THEN {each} END" for each in values[:-1])
+    return f"coalesce({', '.join([*known, values[-1]])})"
 
 
 def pointer(key: str) -> str:
@@ -149,30 +155,32 @@ def fits(raw: str, flavour: Flavour, column: Column, found: Found, depth: int = 
             f"THEN {inside} ELSE false END)"
         )
     value = text_of(raw, flavour)
-    if column.declared:
+    # A scalar type that no kind of text gives has come from a Parquet file.
+    if column.declared or (column.type not in ("", *ACCEPTED) and not _NESTED.search(column.type)):
         rest = f"trim({value}) = '' OR {_is_exact(f'trim({value})', column.type)}"
     else:
         # An integer too long for a float must be seen by a survey, which records it.
         kinds = ACCEPTED.get(column.type, set()) - (set() if column.long else {"long"})
         rest = f"coalesce({kind(raw, flavour)}, '') IN {texts(['', *sorted(kinds)])}"
-        rest += f" OR {value} = '{{}}'" if flavour is Flavour.JSON and not column.type else ""
     usual = USUAL.get(column.type, "false") if column.declared or flavour is Flavour.TEXT else "false"
     usual = f"{usual.format(value)} AND try_cast({value} AS {type_of(column)}) IS NOT NULL"
     return f"(CASE WHEN {value} IS NULL OR ({usual}) THEN true ELSE coalesce({rest}, false) END)"
 
 
 def _is_exact(value: str, declared: str) -> str:
-    """A declared type takes whatever DuckDB can read as one, unless some of the value would be lost."""
+    """A declared type takes what DuckDB can read as one, unless that would be a guess or lose some of it."""
     cast = f"try_cast({value} AS {declared})"
-    if _EXACT_NUMBER.fullmatch(declared):
-        return f"{cast}::DOUBLE = try_cast({value} AS DOUBLE)"
-    if declared == "DATE":
-        return f"{cast} = try_cast({value} AS TIMESTAMP)"
-    if declared.startswith("TIME") and "_NS" not in declared:
-        return (
-            f"{cast if declared != 'TIMESTAMP' else _timestamp(value)} IS NOT NULL "
-            f"AND NOT {_has_nanoseconds(value)}"
-        )
+    if number := _EXACT_NUMBER.fullmatch(declared):
+        plain = rf"regexp_full_match({value}, '[-+]?\d*(\.\d{{0,{number['scale'] or 0}}}0*)?')"
+        scientific = f"contains(lower({value}), 'e') AND {cast}::DOUBLE = try_cast({value} AS DOUBLE)"
+        return f"{cast} IS NOT NULL AND ({plain} OR {scientific})"
+    if declared == "TIME":
+        return rf"{cast} IS NOT NULL AND regexp_full_match({value}, '\d\d?:\d\d(:\d\d(\.\d{{1,6}}0*)?)?')"
+    if declared == "TIMESTAMP_NS":
+        return f"{cast} IS NOT NULL AND regexp_full_match({value}, '{_DAY}([ T][0-9:.]+)?')"
+    if declared == "DATE" or declared.startswith("TIMESTAMP"):
+        same = "true" if declared == "TIMESTAMP" else f"{cast}::TIMESTAMP = {_timestamp(value)}"
+        return f"{_time(value)} IN ('date', 'timestamp') AND {same}"
     return f"{cast} IS NOT NULL"
 
 

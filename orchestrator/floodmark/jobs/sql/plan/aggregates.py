@@ -38,7 +38,6 @@ _OVER_DISTINCT = ("count", "sum", "avg", "mean", "min", "max")
 @dataclass(frozen=True)
 class StateColumn:
     name: str
-    meaning: str
     made_by: str
     """An expression over rows of `input`."""
     merged_by: str = ""
@@ -54,13 +53,13 @@ class States:
     centres: dict[str, str] = field(default_factory=dict)
     """Window expressions over the states of one key, by the name under which a merge uses them."""
 
-    def value(self, function: str, arguments: list[str], distinct: bool, condition: str, item: str) -> str:
-        """An aggregate over the states that equals this one over the rows. `item` is where it stands."""
+    def value(self, function: str, arguments: list[str], distinct: bool, condition: str) -> str:
+        """An aggregate over the states that equals this one over the rows."""
 
         def state(call: str, merged_by: str, also: str = "") -> str:
             where = " AND ".join(filter(None, [condition, also]))
             made_by = f"{call} FILTER (WHERE {where})" if where else call
-            return self._add(made_by, merged_by, f"{call.partition('(')[0]} for {item}")
+            return self._add(made_by, merged_by)
 
         def merged(called: str, values: str) -> str:
             return _MERGED_BY[called].format(state(f"{called}({values})", _MERGED_BY[called]))
@@ -68,7 +67,7 @@ class States:
         match arguments:
             case [value] if distinct and function in _OVER_DISTINCT:
                 kept = f"CASE WHEN {condition} THEN {value} END" if condition else value
-                return f"{function}(DISTINCT {self._add(kept, '', f'the values for {item}')})"
+                return f"{function}(DISTINCT {self._add(kept, '')})"
             case [] | [_] if not distinct and function in ("count_star", "count"):
                 return f"coalesce({merged(function, ''.join(arguments))}, 0)"
             case [value] if not distinct and function in _MERGED_BY:
@@ -85,31 +84,27 @@ class States:
             case [value] if not distinct and function in _SPREADS:
                 less, last = _SPREADS[function]
                 count = state(f"count({value})", _MERGED_BY["count"])
-                squares = self._squares(
-                    value, count, f" FILTER (WHERE {condition})" if condition else "", item
-                )
+                squares = self._squares(value, count, f" FILTER (WHERE {condition})" if condition else "")
                 return f"{last}({squares} / nullif(greatest(sum({count}) - {less}, 0), 0))"
         raise Unclear(f"{function}({'DISTINCT …' if distinct else ''}) cannot be merged")
 
-    def _squares(self, value: str, count: str, where: str, item: str) -> str:
+    def _squares(self, value: str, count: str, where: str) -> str:
         """The squared distances from the mean, merged as Chan, Golub and LeVeque do, with no sum of squares.
 
         Where all values are equal, the mean is that very value, so that their spread stays exactly 0.
         """
         variance = f"var_pop({value}){where}"
         made_by = f"CASE WHEN {variance} = 0 THEN min({value}){where}::DOUBLE ELSE avg({value}){where} END"
-        mean = self._add(made_by, "any_value({}_centre)", f"mean for {item}")
+        mean = self._add(made_by, "any_value({}_centre)")
         self.centres[f"{mean}_centre"] = (
             f"CASE WHEN min({mean}) OVER key = max({mean}) OVER key THEN min({mean}) OVER key "
             f"ELSE sum({count} * {mean}) OVER key / sum({count}) OVER key END"
         )
         merged_by = f"sum({{}} + {count} * ({mean} - {mean}_centre) ** 2)"
-        return merged_by.format(
-            self._add(f"{variance} * count({value}){where}", merged_by, f"spread for {item}")
-        )
+        return merged_by.format(self._add(f"{variance} * count({value}){where}", merged_by))
 
-    def _add(self, made_by: str, merged_by: str, meaning: str) -> str:
+    def _add(self, made_by: str, merged_by: str) -> str:
         if made_by not in self.columns:
             name = f"floodmark_state_{len(self.columns)}"
-            self.columns[made_by] = StateColumn(name, meaning, made_by, merged_by.format(name))
+            self.columns[made_by] = StateColumn(name, made_by, merged_by.format(name))
         return self.columns[made_by].name

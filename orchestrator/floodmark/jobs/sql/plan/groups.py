@@ -35,12 +35,10 @@ class Groups:
             raise Unclear("it has DISTINCT ON")
         if any(is_a(node, "COLLATE") for node in walk(shape.tree)):
             raise Unclear("it has a collation")
-        self._names = {shape.key_of(item): each for item, each in zip(shape.items, names, strict=True)}
         self._items = [
-            self._on_states(item, each) | {"alias": each}
-            for item, each in zip(shape.items, names, strict=True)
+            self._on_states(item) | {"alias": each} for item, each in zip(shape.items, names, strict=True)
         ]
-        self._having = self._on_states(self._late(shape.tree["having"]), "HAVING")
+        self._having = self._on_states(self._late(shape.tree["having"]))
         self._modifiers = [
             each
             | {
@@ -55,10 +53,7 @@ class Groups:
 
     @property
     def meaning(self) -> tuple[str, ...]:
-        keys = (
-            self._names.get(index) or self._parser.text_of(key) for index, key in enumerate(self._shape.keys)
-        )
-        return (*keys, *(state.meaning for state in self._states.columns.values()))
+        return (*map(self._parser.text_of, self._shape.keys), *self._states.columns)
 
     def partial(self) -> str:
         shape, states = self._shape, self._states.columns.values()
@@ -95,7 +90,7 @@ class Groups:
         window = f"WINDOW key AS ({_clause('PARTITION BY', keys)})"
         return f"(SELECT *, {', '.join(centres)} FROM {STORED} {window})" if centres else STORED
 
-    def _on_states(self, tree: Any, item: str) -> Any:
+    def _on_states(self, tree: Any) -> Any:
         """The same expression over keys and states."""
         parameters = lambda_names(tree)
 
@@ -108,7 +103,7 @@ class Groups:
             if (index := self._shape.key_of(node)) is not None and not is_a(node, "CONSTANT"):
                 return self._parser.expression(key_name(index))
             if self._shape.query.is_aggregate(node):
-                return self._parser.expression(self._aggregate(node, item))
+                return self._parser.expression(self._aggregate(node))
             if (
                 is_column(node)
                 or is_a(node, "SUBQUERY")
@@ -121,12 +116,12 @@ class Groups:
             raise Unclear("a lambda's parameter has a column's name")
         return rewritten(tree, change)
 
-    def _aggregate(self, call: Node, item: str) -> str:
+    def _aggregate(self, call: Node) -> str:
         if call["order_bys"]["orders"] or call["export_state"] or call["schema"]:
             raise Unclear(f"{self._parser.text_of(call)} cannot be merged")
         arguments = [self._text(each) for each in arguments_of(call)]
         condition = self._text(call["filter"]) if call["filter"] else ""
-        return self._states.value(function_of(call), arguments, call["distinct"], condition, item)
+        return self._states.value(function_of(call), arguments, call["distinct"], condition)
 
     def _text(self, expression: Node) -> str:
         return f"({self._parser.text_of(expression)})"
@@ -137,7 +132,7 @@ class Groups:
             return expression
         if is_column(expression) and len(path := path_of(expression)) == 1 and path[0] in self._shape.aliases:
             return self._parser.expression(name(path[0]))
-        node: Node = self._on_states(self._late(expression), "ORDER BY")
+        node: Node = self._on_states(self._late(expression))
         return node
 
     def _late(self, tree: Any) -> Any:

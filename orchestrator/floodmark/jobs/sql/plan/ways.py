@@ -19,7 +19,7 @@ from floodmark.jobs.sql.session import NULL_TYPE, Cursor, message_of, nothing
 from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Column, Columns, Plan, Way
 from floodmark.validation import unknown
 
-_NO_COLUMN = (("floodmark row", "BOOLEAN"),)
+NO_COLUMN = (("floodmark row", "BOOLEAN"),)
 """A table needs a column, also for a query that uses none."""
 _STAND_INS = (NULL_TYPE, "TIMESTAMP", "VARCHAR", "BIGINT", "JSON", "JSON[]")
 """For a column that has no type yet, since many functions refuse to choose one for a bare NULL."""
@@ -35,9 +35,9 @@ class WrongQuery(Exception):
 
 
 def make_plan(
-    cursor: Cursor, query: Query, columns: Sequence[Column], partition_by: str, keep: Way | None
+    cursor: Cursor, query: Query, columns: Sequence[Column], partition_by: str, stored: Plan | None
 ) -> Plan:
-    """`keep` is the way of the rows that are stored already."""
+    """`stored` is the plan of any rows that are stored already."""
     used, result = _bind(cursor, query, [each for each in columns if query.wants((each.name.lower(),))])
     planner = _Planner(cursor, query, used, result, _partition_index(result, partition_by))
     shape = None
@@ -48,7 +48,9 @@ def make_plan(
         return planner.recompute(shape, str(unclear))
     except duckdb.ProgrammingError as error:
         return planner.recompute(shape, f"DuckDB cannot compute it in steps ({message_of(error)})")
-    return planner.recompute(shape, "its rows were stored for that") if keep is Way.RECOMPUTE else plan
+    if stored and stored.way is Way.RECOMPUTE:
+        return planner.recompute(shape, "its rows were stored for that")
+    return plan
 
 
 def _bind(cursor: Cursor, query: Query, columns: Sequence[Column]) -> tuple[Columns, Columns]:
@@ -73,7 +75,7 @@ def _typings(columns: Sequence[Column]) -> Iterator[Columns]:
         for choice in choices:
             chosen = dict(zip(untyped, choice, strict=True))
             yield (
-                tuple((each.name, type_of(each, chosen.get(each.name, ""))) for each in columns) or _NO_COLUMN
+                tuple((each.name, type_of(each, chosen.get(each.name, ""))) for each in columns) or NO_COLUMN
             )
 
 

@@ -137,7 +137,9 @@ def test_results_in_hdfs_are_followed(hdfs_landing, job):
         first.run()
         first.prune(fold=True)
         second.run()
-        assert [file.read_text() for file in (site.folder / "next/results").iterdir()] == [log(name)]
+        # As on Hadoop, a reducer gets a tab after a key that has no value.
+        expected = log(name).replace("\n", "\t\n") if "merge" in job else log(name)
+        assert [file.read_text() for file in (site.folder / "next/results").iterdir()] == [expected]
 
 
 @pytest.mark.cluster

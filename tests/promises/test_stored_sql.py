@@ -1,0 +1,38 @@
+"""The SQL jobs, the chain and the hook that store_sql.py stored carry on in every later version."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from floodmark import load
+from floodmark.records import FORMAT
+from tests.support.sql import rows_in
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+def test_they_withdraw_add_and_widen(tmp_path, version):
+    subprocess.run(
+        ["tar", "-xzf", Path(__file__).parent / f"sql-{version}.tar.gz", "-C", tmp_path], check=True
+    )
+    (tmp_path / "heard").unlink()
+    for name in ("one", "two", "three"):
+        (tmp_path / f"in/{name}.csv").unlink()
+    (tmp_path / "in/new.csv").write_text("k,n\na,2.0\n")
+
+    for name, pipeline in load(tmp_path / "floodmark.toml").items():
+        assert pipeline.run().held == (name != "chained")
+        if name != "chained":
+            pipeline.forget("two.csv")
+        assert pipeline.verify(deep=True).ok
+
+    assert rows_in(tmp_path / "rows/results") == [("a", 1.0), ("a", 2.0), ("a", 3.0)]
+    assert rows_in(tmp_path / "groups/results") == [("a", 6.0, 2.0, pytest.approx((2 / 3) ** 0.5), 3, "a")]
+    assert rows_in(tmp_path / "recompute/results") == [("a", 2.0)]
+    assert rows_in(tmp_path / "chained/results") == [(6.0,)]
+    assert [json.loads(line)["batches"] for line in (tmp_path / "heard").read_text().splitlines()] == [
+        [4],
+        [5],
+    ]

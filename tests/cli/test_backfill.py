@@ -102,3 +102,54 @@ def test_all_says_that_it_takes_all_days(counted, command):
     assert "--all takes the files of all days, in spite of --start-date and --end-date" in done.stderr
     assert "5 files" in done.stdout
     assert "--all" not in counted.command(command, "--all", *flags(counted), status=0).stderr
+
+
+@pytest.mark.parametrize(
+    ("template", "folder"),
+    [
+        ("{year}/{month}/{day}", "%Y/%m/%d"),
+        ("{year}/{month:02d}/{day:02d}", "%Y/%-m/%-d"),
+        ("{year}{month}{day}", "%Y%m%d"),
+        ("{year}/dt={year}-{month}-{day}", "%Y/dt=%Y-%m-%d"),
+    ],
+)
+def test_days_are_found_in_any_spelling_that_a_run_counts(landing, template, folder):
+    for day in ("2014-01-11", "2014-09-30", "2014-10-01", "2014-10-10", "2014-11-01"):
+        landing.put(f"{date.fromisoformat(day).strftime(folder)}/log", log(day))
+    calls = dated(landing, template)
+    assert len(calls.run().processed) == 5
+    calls.forget(from_date="2014-09-30", to_date="2014-10-10")
+    assert landing.counts() == one_off(log("2014-01-11", "2014-11-01"))
+
+
+@pytest.mark.parametrize(("method", "second"), [("redo", ["d2"]), ("forget", [])])
+def test_changes_on_other_days_wait_for_the_next_run(counted, method, second):
+    calls = dated(counted, on_change="replace")
+    counted.append("2014/1/1/log", log("grown"))
+    counted.put("2014/1/3/log", log("right"))
+    counted.append("2014/1/10/log", log("rotated"))
+    counted.move("2014/1/10/log", "2014/1/10/log.1")
+    result = getattr(calls, method)(from_date="2014-01-02", to_date="2014-01-02")
+    assert sorted(result.paths(Action.WAIT)) == ["2014/1/1/log", "2014/1/10/log.1", "2014/1/3/log"]
+    assert counted.counts() == one_off(log("d1", *second, "d3", "d10", "d20"))
+    assert calls.run().exit_code == 0
+    assert counted.counts() == one_off(log("d1", "grown", *second, "right", "d10", "rotated", "d20"))
+
+
+def test_a_file_that_came_from_another_day_counts_once(counted):
+    calls = dated(counted)
+    counted.move("2014/1/1/log", "2014/1/2/moved")
+    counted.put("2014/1/1/log", log("new"))
+    calls.redo(from_date="2014-01-02", to_date="2014-01-02")
+    assert counted.counts() == one_off(log("d1", "d2", "d3", "d10", "d20"))
+    calls.run()
+    assert counted.counts() == one_off(log("d1", "new", "d2", "d3", "d10", "d20"))
+
+
+def test_a_new_on_change_is_not_lost_on_a_held_file_of_another_day(counted):
+    counted.put("2014/1/3/log", log("right"))
+    assert dated(counted).run().exit_code == 3
+    calls = dated(counted, on_change="replace")
+    calls.redo(from_date="2014-01-02", to_date="2014-01-02")
+    calls.run()
+    assert counted.counts() == one_off(log("d1", "d2", "right", "d10", "d20"))

@@ -13,7 +13,7 @@ from floodmark.core.plan.decisions import Plan, Request, Selection, Situation, i
 from floodmark.core.plan.planner import plan
 from floodmark.core.plan.reasons import argument
 from floodmark.errors import SettingsError, StorageError
-from floodmark.input.reader import InputReader
+from floodmark.input.reader import InputReader, Wait
 from floodmark.input.scope import digest_of
 from floodmark.records import FileRecord, State
 from floodmark.storage.base import FileInfo
@@ -77,7 +77,7 @@ def find_changes(
         quick = quick if quick and _has_followed(context, quick[0]) else None
         present, changed, new = quick or _against_all_records(listing, history, request, retry)
         unnamed = [info for info in (*changed, *new) if not request.names(info.path)]
-        waits = waiting(context, reader, listing, unnamed)
+        waits = _of_other_days(request, unnamed, retry) | waiting(context, reader, listing, unnamed)
         ready = sorted(
             (info for info in new if info.path not in waits), key=lambda info: (info.mtime_ms, info.path)
         )
@@ -174,6 +174,16 @@ def _against_all_records(
     return inputs.present(), sorted(changed), new
 
 
+def _of_other_days(request: Request, unnamed: Sequence[FileInfo], retry: frozenset[State]) -> dict[str, Wait]:
+    """The files that --from and --to leave alone. They wait, so content that moves is still followed.
+
+    An upstream's batch cannot be taken in part, and changed settings get no second batch to act in.
+    """
+    if retry or not (request.redo.matches or request.forget.matches):
+        return {}
+    return {info.path: Wait.OTHER_DAY for info in unnamed if not is_followed(info)}
+
+
 def _has_followed(context: Context, present: Mapping[str, FileInfo]) -> bool:
     """Whether each upstream is known to have been followed before, so that nothing it withdrew is left."""
     return all(
@@ -255,10 +265,21 @@ def retried_states(context: Context, history: History, request: Request) -> froz
             if not request.accept_change:
                 raise SettingsError(
                     f"The job's options or scripts have changed since batch {newest.batch}. "
-                    "Run `floodmark redo --all` to process every file again, "
-                    "or `floodmark run --accept-change` to keep the results so far."
+                    f"{_remedy_for_change(context, history)}"
                 )
     return frozenset(states)
+
+
+def _remedy_for_change(context: Context, history: History) -> str:
+    """Only the job knows whether it can go on from what is stored, and its refusal has its own remedy."""
+    try:
+        context.job.resume(history.summary, history.batch + 1).close()
+    except SettingsError as refusal:
+        return str(refusal)
+    return (
+        "Run `floodmark redo --all` to process every file again, "
+        "or `floodmark run --accept-change` to keep the results so far."
+    )
 
 
 def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history: History) -> None:

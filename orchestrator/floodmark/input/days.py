@@ -1,18 +1,19 @@
 """The paths of some days, whatever window of days the pipeline's runs look at."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 from floodmark.errors import SettingsError
 from floodmark.input.scope import Scope
-from floodmark.storage.dated import MAX_DAYS, DatedPaths
+from floodmark.storage.dated import MAX_DAYS, DatedPaths, on_days
 
 _EARLIEST = date(1900, 1, 1)
 _DAY = timedelta(days=1)
 
 
-def of_days(scope: Scope, first: date | None, last: date | None) -> tuple[DatedPaths, Scope]:
-    """The paths of these days, and the scope with them added to its window.
+def of_days(scope: Scope, first: date | None, last: date | None) -> tuple[Callable[[str], bool], Scope]:
+    """Whether a path is of these days, and the scope with them added to its window.
 
     Both ends are included. Without `last`, the days end today in UTC, as a window does.
     """
@@ -34,7 +35,7 @@ def of_days(scope: Scope, first: date | None, last: date | None) -> tuple[DatedP
             )
     days = [start + number * _DAY for number in range((end - start).days + 1)]
     listed = DatedPaths(window.template, sorted({*window.days, *days})) if window.days else window
-    return DatedPaths(window.template, days), replace(scope, dated=lambda: listed)
+    return on_days(window.template, days), replace(scope, dated=lambda: listed)
 
 
 def without_window(scope: Scope) -> Scope:

@@ -42,6 +42,7 @@ class Wait(StrEnum):
     YOUNG = "it is younger than `settle`"
     UNCLEAR = "files are being moved or compressed"
     UNMARKED = "its folder has no `marker` file yet"
+    OTHER_DAY = "it is not of these days, and is left to the next run"
     UNFINISHED = "its last line is unfinished"
 
 

@@ -1,7 +1,7 @@
 """Inputs whose paths hold {year}, {month} and {day}, and the window of days to look at."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 
 from floodmark.errors import SettingsError
@@ -13,6 +13,7 @@ _MACRO = re.compile(r"\{(year|month|day)(?::([^{}]*))?\}")
 # After a macro's digits, a further digit makes another number: day 1 is not folder 10.
 _NUMBER_ENDS = r"(?:(?<!\d)|(?!\d))"
 _ANY = {"year": r"\d{4}", "month": r" *\d{1,2}", "day": r" *\d{1,2}"}
+_FULL = {"year": r"\d{4}", "month": r"\d\d", "day": r"\d\d"}
 
 
 def split(place: str) -> tuple[str, str]:
@@ -53,7 +54,7 @@ class DatedPaths:
         self.days = days
         self._starts = {_filled(template, day) for day in days or [date(2014, 1, 17)]}
         self._lengths = {len(start) for start in self._starts}
-        self._any_day = None if days else re.compile(_pattern(template) + _NUMBER_ENDS)
+        self._any_day = None if days else re.compile(_pattern(template, _ANY) + _NUMBER_ENDS)
 
     def matches(self, path: str) -> bool:
         if self._any_day:
@@ -84,6 +85,20 @@ class DatedPaths:
         return [file for file in found if self.matches(file.path) or also(file.path)]
 
 
+def on_days(template: str, days: Sequence[date]) -> Callable[[str], bool]:
+    """Whether a path is of one of the days. Leading zeros do not matter, as in a run with no window."""
+    exact, names = DatedPaths(template, days), [name for name, _ in _MACRO.findall(template)]
+    wanted = {tuple(getattr(day, name) for name in names) for day in days}
+    # Numbers that touch can be told apart only at their full width.
+    loose = re.compile(_pattern(template, _FULL if "}{" in template else _ANY) + _NUMBER_ENDS)
+
+    def matches(path: str) -> bool:
+        found = loose.match(path)
+        return tuple(map(int, found.groups())) in wanted if found else exact.matches(path)
+
+    return matches
+
+
 def _filled(template: str, day: date) -> str:
     try:
         return _MACRO.sub(lambda macro: format(getattr(day, macro[1]), macro[2] or ""), template)
@@ -93,7 +108,7 @@ def _filled(template: str, day: date) -> str:
         ) from None
 
 
-def _pattern(template: str) -> str:
+def _pattern(template: str, digits: Mapping[str, str]) -> str:
     texts, macros = _MACRO.split(template)[::3], _MACRO.findall(template)
-    numbers = [_ANY[name] for name, _ in macros]
+    numbers = [f"({digits[name]})" for name, _ in macros]
     return "".join(re.escape(text) + number for text, number in zip(texts, [*numbers, ""], strict=True))

@@ -13,14 +13,12 @@ from floodmark.input.days import of_days
 
 def backfill(context: Context, first: date | None, last: date | None) -> tuple[Selection, Context]:
     """The files of these days, and a context that lists them even if they are outside the window."""
-    paths, scope = of_days(context.scope, first, last)
+    matches, scope = of_days(context.scope, first, last)
     wider = replace(context, scope=scope)
     history = History(context.output, context.ledger, repair=False)
-    if not (
-        any(map(paths.matches, history.inputs().files)) or any(map(paths.matches, list_input(wider, history)))
-    ):
+    if not (any(map(matches, history.inputs().files)) or any(map(matches, list_input(wider, history)))):
         days = " ".join(f"{word} {day}" for word, day in (("from", first), ("up to", last)) if day)
         raise SettingsError(
             f"No file of the days {days} is in {context.input.url}, or on record. Correct --from and --to."
         )
-    return Selection(matches=paths.matches), wider
+    return Selection(matches=matches), wider

@@ -84,19 +84,20 @@ class Cursor:
     def describe(self, sql: str) -> Columns:
         return tuple((column, kind) for column, kind, *_ in self.rows(f"DESCRIBE {sql}"))
 
-    def write(self, sql: str, columns: Columns, file: Path) -> int:
-        """Returns the number of rows."""
+    def write(self, sql: str, columns: Columns, file: Path, by: str = "") -> int:
+        """Returns the number of rows. With `by`, `file` is a folder that gets one for each value of that."""
         file.parent.mkdir(parents=True, exist_ok=True)
         values = ", ".join(f"{_storable(column, kind)} AS {name(column)}" for column, kind in columns)
-        options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, USE_TMP_FILE false"
+        options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, "
+        options += f"PARTITION_BY {by}" if by else "USE_TMP_FILE false"
         return int(self.rows(f"COPY (SELECT {values} FROM ({sql})) TO {text(file)} ({options})")[0][0])
 
-    def reading(self, files: Sequence[Path], columns: Columns) -> str:
-        """The rows of stored files in today's types, which may be wider than their own."""
+    def reading(self, files: Sequence[Path], columns: Columns, *, outdated: bool = True) -> str:
+        """The rows of stored files in today's types. If `outdated`, those may be wider than their own."""
         values = ", ".join(f"{name(column)}::{kind} AS {name(column)}" for column, kind in columns)
         if not files:
             return nothing(columns)
-        if len(files) > 1:
+        if outdated and len(files) > 1:
             # DuckDB casts every file to the types of the first, so that must be one with today's.
             files = [Path(tempfile.mkdtemp(dir=self._session.scratch)) / "types", *files]
             self.write(nothing(columns), columns, files[0])

@@ -1,19 +1,17 @@
 """How the SQL job's stored rows are split, merged and turned into result files."""
 
-import hashlib
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from floodmark.engines.base import Counters, Part, Reject
-from floodmark.errors import SettingsError
 from floodmark.jobs.base import BY_RANGE, TableTotals
 from floodmark.jobs.sql.connection import name, text
-from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Plan, Way
+from floodmark.jobs.sql.partitioning import by_value, folder_of
+from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Columns, Plan, Way
 from floodmark.records import Partition
 from floodmark.storage.local import LocalStorage
 
@@ -21,12 +19,9 @@ if TYPE_CHECKING:
     from floodmark.jobs.sql.batch import Batch
     from floodmark.jobs.sql.session import Cursor
 
-MOST_PARTITIONS = 10_000
 _TOTAL = "total"
 _RESULT = "floodmark_result"
-_PLACE = '"floodmark place"'
-_NULL = "__HIVE_DEFAULT_PARTITION__"
-_LONGEST_FOLDER = 240
+_PLACE = "floodmark place"
 
 
 @dataclass
@@ -37,7 +32,6 @@ class SqlTotals(TableTotals):
     """The batch's, which goes into the names of new result files."""
     partitions: Mapping[str, Partition]
     is_outdated: Callable[[], bool]
-
     _stopped: bool = False
 
     def stop(self) -> None:
@@ -85,9 +79,9 @@ class SqlTotals(TableTotals):
             return []
         found: list[Part] = []
         with self._cursor(folder) as cursor:
-            for subfolder, rows in self._by_folder(
-                cursor, self._plan, cursor.reading([by_range], self._plan.result)
-            ):
+            result = cursor.reading([by_range], self._plan.result)
+            pieces = self._by_folder(cursor, self._plan, result, self._plan.result, folder)
+            for subfolder, rows in pieces if self.partition_by else [("", result)]:
                 file = f"{len(found)}.parquet"
                 if cursor.write(rows, self._plan.result, folder / file):
                     found.append(Part(LocalStorage(folder), file, subfolder))
@@ -124,11 +118,18 @@ class SqlTotals(TableTotals):
         return session.cursor()
 
     def _render(self, plan: Plan, partition: str, totals: list[Path], folder: Path, *, always: bool) -> None:
-        """With `always`, a result without rows gets a file too."""
+        """With `always`, there is a file even if no value of `partition_by` calls for one."""
         with self._cursor(folder) as cursor:
             _show_result(cursor, plan, totals)
-            for subfolder, rows in self._by_folder(cursor, plan, f"FROM {_RESULT}"):
-                cursor.write(rows, plan.result, folder / self._name(partition, subfolder))
+            if self.partition_by:
+                numbered = f"SELECT *, row_number() OVER () AS {name(_PLACE)} FROM {_RESULT}"
+                cursor.rows(f"CREATE TEMP TABLE floodmark_numbered AS {numbered}")
+                columns = (*plan.result, (_PLACE, "BIGINT"))
+                for subfolder, rows in self._by_folder(
+                    cursor, plan, "FROM floodmark_numbered", columns, folder.parent
+                ):
+                    ordered = f"{rows} ORDER BY {name(_PLACE)}"
+                    cursor.write(ordered, plan.result, folder / self._name(partition, subfolder))
             if always and not any(folder.iterdir()):
                 file = folder / self._name(partition, self._folder(plan, None))
                 cursor.write(f"FROM {_RESULT}", plan.result, file)
@@ -138,63 +139,25 @@ class SqlTotals(TableTotals):
         plan = self._plan
         if plan.way is Way.ROWS:
             return
-        cursor.view(STORED, cursor.reading([rows], plan.stored))
         if not plan.keyed:
+            cursor.view(STORED, cursor.reading([rows], plan.stored))
             cursor.write(plan.merge, plan.stored, folder / _TOTAL)
             return
-        for value, chosen in self._by_value(cursor, plan.keyed):
-            cursor.view(STORED, f"SELECT * EXCLUDE ({VALUE}) FROM ({chosen})")
-            partition = "null" if value is None else hashlib.sha256(value.encode()).hexdigest()[:20]
-            cursor.write(plan.merge if several else f"FROM {STORED}", plan.stored, folder / partition)
+        keyed = f"WITH {STORED} AS NOT MATERIALIZED ({cursor.reading([rows], plan.stored)}) {plan.keyed}"
+        for partition, _, chosen in by_value(cursor, keyed, plan.stored, folder.parent):
+            merged = f"WITH {STORED} AS ({chosen}) {plan.merge}"
+            cursor.write(merged if several else chosen, plan.stored, folder / partition)
 
-    def _by_folder(self, cursor: "Cursor", plan: Plan, result: str) -> Iterator[tuple[str, str]]:
-        if not self.partition_by:
-            yield "", result
-            return
-        for value, rows in self._by_value(
-            cursor, f"SELECT *, {name(self.partition_by)} AS {VALUE} FROM ({result})"
-        ):
-            yield self._folder(plan, value), rows
-
-    def _by_value(self, cursor: "Cursor", keyed: str) -> Iterator[tuple[str | None, str]]:
-        """Each value of VALUE as text, with a query for its rows in their order."""
-        cursor.rows(
-            f"CREATE TEMP TABLE floodmark_keyed AS SELECT * REPLACE ({VALUE}::VARCHAR "
-            f"AS {VALUE}) FROM ({keyed})"
-        )
-        counts = cursor.rows(
-            f"SELECT {VALUE}, count(*) FROM floodmark_keyed GROUP BY 1 ORDER BY 1 LIMIT {MOST_PARTITIONS + 1}"
-        )
-        if len(counts) > MOST_PARTITIONS:
-            raise SettingsError(
-                f"`partition_by` has over {MOST_PARTITIONS:,} values in one batch, "
-                "and each would be a folder. "
-                "Choose a column with fewer, such as a day."
-            )
-        if len(counts) == 1:
-            yield counts[0][0], "FROM floodmark_keyed"
-            return
-        # Once the rows are sorted, DuckDB finds each stretch of them without a scan.
-        numbered = f"SELECT *, row_number() OVER () AS {_PLACE} FROM"
-        ordered = f"SELECT * EXCLUDE ({_PLACE}) FROM ({numbered} floodmark_keyed) ORDER BY {VALUE}, {_PLACE}"
-        cursor.rows(f"CREATE TEMP TABLE floodmark_sorted AS {numbered} ({ordered})")
-        cursor.rows("DROP TABLE floodmark_keyed")
-        start = 0
-        for value, rows in counts:
-            yield value, f"FROM floodmark_sorted WHERE {_PLACE} BETWEEN {start + 1} AND {start + rows}"
-            start += rows
+    def _by_folder(
+        self, cursor: "Cursor", plan: Plan, rows: str, columns: Columns, scratch: Path
+    ) -> Iterator[tuple[str, str]]:
+        keyed = f"SELECT *, {name(self.partition_by)} AS {VALUE} FROM ({rows})"
+        for _, value, chosen in by_value(cursor, keyed, columns, scratch):
+            yield self._folder(plan, value), chosen
 
     def _folder(self, plan: Plan, value: str | None) -> str:
-        """Escaped as Hive does it. So is the first letter of a text that would be taken for NULL."""
-        if not self.partition_by:
-            return ""
-        column = next(column for column, _ in plan.result if column.lower() == self.partition_by.lower())
-        escaped = _NULL if value is None else quote(value, safe="")
-        if value is not None and value.upper() in (_NULL, "NULL"):
-            escaped = f"%{ord(value[0]):02X}{escaped[1:]}"
-        folder = f"{quote(column, safe='')}={escaped}"
-        digest = hashlib.sha256(folder.encode()).hexdigest()[:20]
-        return folder if len(folder) <= _LONGEST_FOLDER else f"{folder[: _LONGEST_FOLDER - 21]}-{digest}"
+        columns = (column for column, _ in plan.result if column.lower() == self.partition_by.lower())
+        return folder_of(next(columns), value) if self.partition_by else ""
 
     def _name(self, partition: str, subfolder: str) -> str:
         """A file keeps its name while it lasts, so that readers see it replaced in one step."""

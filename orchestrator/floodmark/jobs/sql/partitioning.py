@@ -33,7 +33,8 @@ def by_value(
             "Choose a column with fewer, such as a day."
         )
     if len(values) < 2:
-        yield from ((*each, f"SELECT * EXCLUDE ({VALUE}) FROM ({keyed})") for each in values)
+        for partition, value in values:
+            yield partition, value, f"SELECT * EXCLUDE ({VALUE}) FROM ({keyed})"
         return
     # A join names each row's piece far sooner than a digest of each row's value would.
     pieces = ", ".join(f"({number}, {_literal(value)})" for number, (_, value) in enumerate(values))

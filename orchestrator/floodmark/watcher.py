@@ -26,6 +26,7 @@ from floodmark.input.compression import is_compressed
 from floodmark.input.reader import InputReader, Progress, Wait, silent
 from floodmark.runner import Runner
 from floodmark.storage.base import FileInfo
+from floodmark.waiting import STEP
 from floodmark.wiring import inside, reads
 
 LONGEST_BACKOFF = 300
@@ -134,7 +135,7 @@ def _wait(schedules: Sequence[Schedule], woken: threading.Event, stop: threading
         left = min(schedule.due for schedule in schedules) - time.monotonic()
         if left <= 0:
             return True
-        woken.wait(min(left, _STOP_CHECK if stop else threading.TIMEOUT_MAX))
+        woken.wait(min(left, _STOP_CHECK if stop else STEP))
     return False
 
 

@@ -219,6 +219,45 @@ LocalEngine().streaming(StreamingJob(sys.argv[1], "cat"), work)
         assert sleeper.read() == b""
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "LocalEngine().streaming(StreamingJob(command, 'cat'), work)",
+        "shuffle.merge_sorted([folder / 'f'], command, folder / 'total')",
+        "processes.run(['sh', '-c', command])",
+    ],
+    ids=["mapper", "merge", "client"],
+)
+def test_an_interrupt_is_heeded_though_it_does_not_wake_the_main_thread(tmp_path, sleeper, call):
+    """So it is too if it comes just before that thread starts to wait, which a test cannot arrange."""
+    program = f"""
+import pathlib, signal, sys, threading, time
+from floodmark.engines import processes
+from floodmark.engines.base import Source, StreamingJob, Work
+from floodmark.engines.local import LocalEngine, shuffle
+from floodmark.storage.local import LocalStorage
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt():
+    sys.stdin.read()
+    time.sleep(0.2)
+    signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+threading.Thread(target=interrupt).start()
+command, folder = sys.argv[1], pathlib.Path.cwd()
+(folder / "f").write_text("x\\n")
+work = Work(LocalStorage(folder), [Source("f", 2, 2)], LocalStorage(folder), "work", folder)
+{call}
+"""
+    arguments = [sys.executable, "-c", program, sleeper.command]
+    with subprocess.Popen(arguments, cwd=tmp_path, stdin=subprocess.PIPE) as floodmark:
+        try:
+            assert sleeper.read() == b"up\n"
+            floodmark.stdin.close()
+
+            assert sleeper.read() == b""
+        finally:
+            floodmark.kill()
+
+
 def test_with_grace_a_child_cleans_up_before_it_is_killed(tmp_path):
     def stop(line):
         raise ZeroDivisionError

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
-from floodmark import logs
+from floodmark import logs, waiting
 from floodmark.errors import EngineError, TimedOut
 
 T = TypeVar("T")
@@ -162,6 +162,9 @@ class Child:
 
     def wait(self) -> int:
         """The exit status, negative for a signal. Raises TimedOut, Stopped, or what `on_line` raised."""
+        # Its stderr ends when it does, as a rule. `Popen.wait` with a time-out would notice that later.
+        while self._reader.is_alive() and self.process.poll() is None:
+            self._reader.join(waiting.STEP)
         status = self.process.wait()
         seconds = time.monotonic() - self._began
         logs.outside(f"process {self.process.pid}", f"ended with status {status} after {seconds:.3f} s")

@@ -347,9 +347,11 @@ class InputReader:
             return [function(file) for file in files]
         from concurrent.futures import ThreadPoolExecutor
 
+        from floodmark import waiting
+
         with ThreadPoolExecutor(_REMOTE_THREADS if self._remote else os.cpu_count()) as pool:
             try:
-                return list(pool.map(function, files))
+                return waiting.results([pool.submit(function, file) for file in files])
             except BaseException:
                 self._stopped = True
                 pool.shutdown(cancel_futures=True)

@@ -48,10 +48,14 @@ class PartitionMerger:
 
         from concurrent.futures import ThreadPoolExecutor
 
+        from floodmark import waiting
+
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             try:
-                return dict(zip(counted, pool.map(update, counted), strict=True))
+                updated = waiting.results([pool.submit(update, name) for name in counted])
+                return dict(zip(counted, updated, strict=True))
             except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
                 if isinstance(self.totals, TableTotals):
                     self.totals.stop()
                 raise

@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from floodmark import waiting
 from floodmark.engines import feed, properties, rejects
 from floodmark.engines.base import Outcome, Part, StreamingJob, Work
 from floodmark.engines.local import shuffle
@@ -58,14 +59,11 @@ class LocalJob:
     def _each(self, count: int, task: Callable[[int], T]) -> list[T]:
         with ThreadPoolExecutor(self._workers) as pool:
             try:
-                futures = [pool.submit(task, number) for number in range(count)]
-                for future in as_completed(futures):
-                    future.result()
+                return waiting.results([pool.submit(task, number) for number in range(count)])
             except BaseException:
                 pool.shutdown(wait=False, cancel_futures=True)
                 self._group.stop()
                 raise
-        return [future.result() for future in futures]
 
     def _map(self, number: int) -> Iterator[bytes]:
         task = self._maps[number]

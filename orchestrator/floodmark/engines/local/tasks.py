@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shlex
 import shutil
 import signal
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 import floodmark_streaming
+from floodmark import waiting
 from floodmark.engines import rejects
 from floodmark.engines.archives import Archive
 from floodmark.engines.base import Counters, Shipped
@@ -93,7 +95,7 @@ class Tasks:
             feeder = None if isinstance(stdin, int) else in_background(lambda: _feed(child, stdin))
             assert child.process.stdout
             with child.process.stdout as stdout:
-                written = _Written(iter(lambda: os.read(stdout.fileno(), _BLOCK), b""))
+                written = _Written(_read(stdout))
                 yield from normalise(written, strip_bom=False)
             status = child.wait()
             if feeder:
@@ -164,6 +166,16 @@ class _Written:
     @property
     def is_binary(self) -> bool:
         return self._has_nul and (self._has_lone_cr or self._last != b"\n")
+
+
+def _read(pipe: IO[bytes]) -> Iterator[bytes]:
+    readable = select.poll()
+    readable.register(pipe, select.POLLIN)
+    while True:
+        if readable.poll(waiting.STEP * 1000):
+            if not (block := os.read(pipe.fileno(), _BLOCK)):
+                return
+            yield block
 
 
 def _feed(child: Child, blocks: Iterable[bytes]) -> None:

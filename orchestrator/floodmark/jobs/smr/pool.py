@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import IO
 
+from floodmark import waiting
 from floodmark.errors import EngineError, JobFailed, StorageError, Unreadable
 from floodmark.jobs.smr.children import JobFile, Reducer
 from floodmark.jobs.smr.tasks import BLOCK, Lost, MapFailed, Mapper, Task
@@ -119,7 +120,8 @@ class _Schedule:
 
     def next_output(self) -> IO[bytes]:
         with self._lock:
-            self._has_output.wait_for(lambda: self._error or self._next in self._outputs)
+            while not (self._error or self._next in self._outputs):
+                self._has_output.wait(waiting.STEP)
             if self._error:
                 raise self._error
             self._next += 1

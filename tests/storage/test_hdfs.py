@@ -218,3 +218,11 @@ def test_each_operation_costs_one_request_on_one_connection(hdfs, name_node):
     assert (name_node.sent.count(b" HTTP/1.1\r\n"), name_node.connections) == (4, 1)
     name_node.drop_connections()
     assert storage.names("") == ["b"]
+
+
+def test_a_read_is_tried_again_if_the_datanode_had_a_connection_to_the_namenode_before_its_restart():
+    stale = 403, b'{"RemoteException": {"exception": "EOFException", "message": "End of File Exception"}}'
+    with web_server(200, b"x", first=[stale]) as url, HdfsStorage("hdfs:///in", [url]).open("f") as stream:
+        assert stream.read() == b"x"
+    with web_server(*stale) as url, pytest.raises(StorageError, match="End of File"):
+        HdfsStorage("hdfs:///in", [url]).open("f")

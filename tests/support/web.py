@@ -6,14 +6,18 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 
 @contextmanager
-def web_server(status, body, **headers):
+def web_server(status, body, *, first=(), **headers):
+    """`first` has the status and the body of other answers to give before that."""
+    first = list(first)
+
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(status)
+            code, text = first.pop(0) if first else (status, body)
+            self.send_response(code)
             for name, value in headers.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(text)
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -97,6 +97,15 @@ class WebHdfs:
             return msgspec.json.decode(response.content, type=answer)
 
     def download(self, path: str, offset: int) -> "Response":
+        try:
+            return self._open(path, offset)
+        except Refused as error:
+            # A DataNode learns only by using it that its connection to a restarted NameNode is dead.
+            if error.exception != "EOFException":
+                raise
+        return self._open(path, offset)
+
+    def _open(self, path: str, offset: int) -> "Response":
         with self._name_node("OPEN", path) as client:
             response = client.ask_name_node("GET", "OPEN", path, offset=offset)
         # A gateway such as HttpFS serves the bytes itself.

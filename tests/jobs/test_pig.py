@@ -1,6 +1,10 @@
 """The `load` job and users' Pig scripts."""
 
 import itertools
+import os
+import shutil
+import subprocess
+import sys
 
 import happybase
 import pytest
@@ -242,3 +246,17 @@ def test_a_scripts_options_are_its_parameters(run, tmp_path):
     lines, _ = run(PigScriptJob({"pig": "mine.pig"}, {"who": "Zoë O'Neil"}, tmp_path), {"f": CLEAN})
 
     assert lines == {"": ["2\tZoë O'Neil"]}
+
+
+def test_a_row_at_the_end_of_a_block_stays_whole_on_the_systems_python_too():
+    """Debian 12 has Python 3.11.2, where a possessive repeat of a group can end in the middle of one."""
+    program = """
+from floodmark.jobs.load.rows import PigRows
+from floodmark.jobs.load.schema import read_schema
+text = "".join(f"ann;{number};some words\\n" for number in range(20_000))
+reading = list(PigRows(read_schema("a, b:int, c"), ";", ";", keyed=False).read([text.encode()]))
+assert "".join(each.text for each in reading if each.kind == "row" and each.text.endswith("\\n")) == text
+"""
+    system = shutil.which("python{}.{}".format(*sys.version_info), path=os.defpath)
+    environment = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.run([system or sys.executable, "-c", program], env=environment).returncode == 0

@@ -129,7 +129,8 @@ class PigRows(Schema[str]):
         joiner = re.escape(self._joiner)
         row = joiner.join(column.usual(self._joiner) for column in self._columns)
         header = joiner.join([f"(?:{'|'.join(self._names)})"] * len(self._names))
-        return re.compile(rf"(?:(?!(?i:{header})\n){row}\n)++")
+        # Before Python 3.11.5, a possessive `++` here would end the match in the middle of a row.
+        return re.compile(rf"(?:(?!(?i:{header})\n){row}\n)+")
 
 
 def _width(fields: Sequence[str], least: int) -> int:

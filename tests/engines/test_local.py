@@ -231,7 +231,7 @@ LocalEngine().streaming(StreamingJob(sys.argv[1], "cat"), work)
 def test_an_interrupt_is_heeded_though_it_does_not_wake_the_main_thread(tmp_path, sleeper, call):
     """So it is too if it comes just before that thread starts to wait, which a test cannot arrange."""
     program = f"""
-import pathlib, signal, sys, threading, time
+import contextlib, pathlib, signal, sys, threading, time
 from floodmark.engines import processes
 from floodmark.engines.base import Source, StreamingJob, Work
 from floodmark.engines.local import LocalEngine, shuffle
@@ -245,7 +245,8 @@ threading.Thread(target=interrupt).start()
 command, folder = sys.argv[1], pathlib.Path.cwd()
 (folder / "f").write_text("x\\n")
 work = Work(LocalStorage(folder), [Source("f", 2, 2)], LocalStorage(folder), "work", folder)
-{call}
+with contextlib.suppress(KeyboardInterrupt):
+    {call}
 """
     arguments = [sys.executable, "-c", program, sleeper.command]
     with subprocess.Popen(arguments, cwd=tmp_path, stdin=subprocess.PIPE) as floodmark:

@@ -21,6 +21,7 @@ from floodmark.input.verdict import Verdict
 from floodmark.records import Content, Point
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.blocks import BLOCK
+from floodmark.waiting import in_threads
 
 Progress = Callable[[float, str], None]
 T = TypeVar("T")
@@ -345,14 +346,7 @@ class InputReader:
         large = heavy and sum(file.size for file in files) > len(files) * BLOCK // 4
         if len(files) < 2 or not (self._remote or large):
             return [function(file) for file in files]
-        from concurrent.futures import ThreadPoolExecutor
+        return in_threads(function, files, _REMOTE_THREADS if self._remote else os.cpu_count(), self._stop)
 
-        from floodmark import waiting
-
-        with ThreadPoolExecutor(_REMOTE_THREADS if self._remote else os.cpu_count()) as pool:
-            try:
-                return waiting.results([pool.submit(function, file) for file in files])
-            except BaseException:
-                self._stopped = True
-                pool.shutdown(cancel_futures=True)
-                raise
+    def _stop(self) -> None:
+        self._stopped = True

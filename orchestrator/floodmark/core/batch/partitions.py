@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from floodmark import waiting
 from floodmark.core.batch.attempt import Attempt
 from floodmark.core.batch.groups import Partial
 from floodmark.core.batch.subtotals import make_subtotals
@@ -46,19 +47,11 @@ class PartitionMerger:
             new = [(partial.file, partial.stored) for partial in added.get(name, ())]
             return self._partition(merger, name, counted[name] + new)
 
-        from concurrent.futures import ThreadPoolExecutor
+        def stop() -> None:
+            if isinstance(self.totals, TableTotals):
+                self.totals.stop()
 
-        from floodmark import waiting
-
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            try:
-                updated = waiting.results([pool.submit(update, name) for name in counted])
-                return dict(zip(counted, updated, strict=True))
-            except BaseException:
-                pool.shutdown(wait=False, cancel_futures=True)
-                if isinstance(self.totals, TableTotals):
-                    self.totals.stop()
-                raise
+        return dict(zip(counted, waiting.in_threads(update, counted, os.cpu_count(), stop), strict=True))
 
     def nothing(self, totals: TableTotals) -> Partition:
         totals.render_nothing(rendered := self.attempt.new_folder())

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,13 +56,7 @@ class LocalJob:
         )
 
     def _each(self, count: int, task: Callable[[int], T]) -> list[T]:
-        with ThreadPoolExecutor(self._workers) as pool:
-            try:
-                return waiting.results([pool.submit(task, number) for number in range(count)])
-            except BaseException:
-                pool.shutdown(wait=False, cancel_futures=True)
-                self._group.stop()
-                raise
+        return waiting.in_threads(task, range(count), self._workers, self._group.stop)
 
     def _map(self, number: int) -> Iterator[bytes]:
         task = self._maps[number]

@@ -75,6 +75,24 @@ class Heading(Struct, frozen=True, array_like=True, gc=False):
     lines: int
 
 
+class Rejections(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The bad lines in a content's ranges. `core/bad_lines.py` keeps this count, and planning leaves it."""
+
+    batch: int
+    """The latest batch that rejected some of them."""
+    reason: str
+    """The commonest reason in that batch."""
+    lines: int
+    """How many lines the ranges have, good or bad."""
+    bad: int
+    untraced: int = 0
+    """The sum of `untraced` over the groups whose first range is this content's."""
+    dismissed: int = 0
+    """How many of `bad` an operator has accepted."""
+    excess_in: int = 0
+    """The latest batch in which they exceeded `max_bad_lines`, or 0 if they need no attention."""
+
+
 class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     """Decompressed bytes that only grow at the end, under whatever names. Its newest record is in force."""
 
@@ -112,6 +130,11 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     """A header below its top moves the columns, so it is always read whole and by one task."""
     expired: bool = False
     """A rotation put another file in its place."""
+    rejections: Rejections | None = None
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.hold or (self.rejections and self.rejections.excess_in))
 
     @property
     def path(self) -> str:
@@ -183,7 +206,7 @@ class Range(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Its file was older than the watermark when it came."""
     passed_over: tuple[Heading, ...] = ()
     bad: tuple[tuple[str, int], ...] = ()
-    """How many of its lines were bad for each reason, if the job's own pack does not say."""
+    """How many of its lines were bad for each reason. Early releases noted that only for a SQL job."""
 
 
 class GroupRecord(Struct, frozen=True, omit_defaults=True):
@@ -200,6 +223,8 @@ class GroupRecord(Struct, frozen=True, omit_defaults=True):
     """The partials of the single ranges, packed into one file, for a job that keeps them."""
     counters: Counters = {}
     applications: list[str] = []
+    untraced: tuple[tuple[str, int], ...] = ()
+    """For each reason, how many bad lines could not be traced to one of its ranges."""
 
     @property
     def size(self) -> int:

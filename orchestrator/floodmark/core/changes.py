@@ -302,7 +302,7 @@ def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history:
             continue
         if any(other.startswith(f"{path}/") for other in (*listing, *inputs.files)):
             continue
-        if not any(content.hold and content.path == path for content in inputs.contents.values()):
+        if not any(each.needs_attention and each.path == path for each in inputs.contents.values()):
             ask = f"`floodmark why {argument(path)}` tells what became of it."
             hint = f"It was {record.reason}." if record else ask
             raise SettingsError(f"{path} is not one of the pipeline's files. {hint}")

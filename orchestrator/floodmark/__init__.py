@@ -8,7 +8,7 @@ result = Pipeline("interactions", "landing", "out").run()
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from floodmark.core.outcomes import FileOutcome, RunResult
+from floodmark.core.outcomes import BadLines, FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
 from floodmark.errors import Busy, FloodmarkError, JobFailed, SettingsError, TimedOut
 from floodmark.findings import Finding
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Action",
+    "BadLines",
     "BestBuys",
     "Busy",
     "Buy",

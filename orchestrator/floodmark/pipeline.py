@@ -164,7 +164,7 @@ class Pipeline:
         return self._ask(Request(forget=chosen, drop_missing=drop_missing), dry_run, progress, context)
 
     def dismiss(self, *paths: Place, dry_run: bool = False) -> RunResult:
-        """Take held, lost, quarantined or duplicate files off the list in `status`. No result changes."""
+        """Accept held, lost, quarantined or duplicate files, or their bad lines. No result changes."""
         if not paths:
             raise SettingsError("Name some files or folders. `floodmark status` lists those to dismiss.")
         return self._ask(Request(dismiss=self._select(paths, (), False)), dry_run, silent)

@@ -17,6 +17,7 @@ from floodmark.input.scope import Scope
 from floodmark.input.zips import WithMembers
 from floodmark.jobs.registry import kind_of, make_job, results_of
 from floodmark.ledger.base import Ledger
+from floodmark.settings import values
 from floodmark.settings.model import ResultsOf, Settings, read_access, scheme_of
 from floodmark.settings.places import inside as inside
 from floodmark.settings.places import local_path as local_path
@@ -48,6 +49,7 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
         on_change=settings.on_change,
         on_duplicate=settings.on_duplicate,
         on_error=settings.on_error,
+        max_bad_lines=values.percent(settings.max_bad_lines),
         max_files=settings.max_files,
         max_bytes=settings.max_bytes,
         timeout=settings.timeout or None,

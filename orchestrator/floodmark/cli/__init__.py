@@ -72,5 +72,5 @@ def main() -> None:
       floodmark run --job interactions --input landing --output out
       floodmark init && floodmark run
 
-    Exit codes: 0 done, 1 failed, 2 wrong settings, 3 a file was held or quarantined, 75 another run is busy.
+    Exit codes: 0 done, 1 failed, 2 wrong settings, 3 a file needs attention, 75 another run is busy.
     """

@@ -16,7 +16,7 @@ from floodmark.pipeline import Pipeline
 @json_option
 @verbose_option
 def dismiss(choice: Choice, paths: tuple[str, ...], dry_run: bool, as_json: bool, verbose: bool) -> None:
-    """Accept held, lost, quarantined or duplicate files as they are. No result changes.
+    """Accept held, lost, quarantined or duplicate files, or their bad lines. No result changes.
 
     \b
       floodmark dismiss resent.log

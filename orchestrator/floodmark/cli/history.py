@@ -6,6 +6,8 @@ from floodmark.cli.choice import Choice
 from floodmark.cli.console import bytes_shown, for_each, moment, plural, print_json, say
 from floodmark.cli.options import pipeline_command
 from floodmark.core.operations.recent import HistoryEntry
+from floodmark.core.operations.status import Trouble
+from floodmark.core.outcomes import BadLines
 from floodmark.pipeline import Pipeline
 
 _LISTED_TROUBLES = 10
@@ -48,7 +50,11 @@ def _print_entry(entry: HistoryEntry) -> None:
     if entry.other_files:
         parts.append(f"noted {plural(entry.other_files, 'other file' if entry.files else 'file')}")
     say(f"{start}  batch {entry.batch}: {'; '.join(parts) or 'no file changed'}")
-    troubles = [("held", each) for each in entry.held] + [("quarantined", each) for each in entry.quarantined]
+    troubles: list[tuple[str, Trouble | BadLines]] = [
+        *(("held", each) for each in entry.held),
+        *(("quarantined", each) for each in entry.quarantined),
+        *(("bad lines in", each) for each in sorted(entry.bad_lines, key=lambda e: not e.needs_attention)),
+    ]
     for state, each in troubles[:_LISTED_TROUBLES]:
         say(f"    {state} {each.path}: {each.reason}", colour="yellow", verbatim=[each.path])
     if len(troubles) > _LISTED_TROUBLES:

@@ -28,6 +28,11 @@ _GAUGES: dict[str, tuple[str, Callable[[Status], float | None]]] = {
     "held_files": ("Files that are held.", lambda s: len(s.held)),
     "quarantined_files": ("Files that are quarantined.", lambda s: len(s.quarantined)),
     "duplicate_files": ("Files that count although they repeat another.", lambda s: len(s.duplicates)),
+    "bad_lines": (
+        "Lines of the counted files that were rejected.",
+        lambda s: sum(e.lines for e in s.bad_lines),
+    ),
+    "bad_line_files": ("Files with too many bad lines.", lambda s: len(s.too_many_bad_lines)),
 }
 
 

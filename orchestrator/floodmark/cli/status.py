@@ -12,10 +12,12 @@ from floodmark.errors import SettingsError
 from floodmark.pipeline import Pipeline
 from floodmark.settings.values import seconds
 
+_LISTED_TOLERATED = 5
+
 
 @pipeline_command
 @click.argument("names", nargs=-1, metavar="[PIPELINE]...")
-@click.option("--check", is_flag=True, help="Exit 1 if runs fail, or 3 if files are held or quarantined.")
+@click.option("--check", is_flag=True, help="Exit 1 if runs fail, or 3 if files need attention.")
 @click.option(
     "--max-age", type=seconds, metavar="DURATION", help="Check too that a run succeeded this recently."
 )
@@ -78,7 +80,20 @@ def _print_status(now: Status, failures: list[str]) -> None:
         say(f"  {title:<12} {plural(len(troubles), 'file')}")
         for trouble in troubles:
             say(f"    {trouble.path}: {trouble.reason}", colour="yellow", verbatim=[trouble.path])
+    _print_bad_lines(now)
     for number, note in enumerate(now.job_notes):
         say(f"  {'' if number else 'job':<12} {note}")
     for failure in failures:
         say(f"  FAIL  {failure}", colour="red")
+
+
+def _print_bad_lines(now: Status) -> None:
+    """Every file that needs attention is listed, and the latest few of the others."""
+    total = sum(each.lines for each in now.bad_lines)
+    say(f"  bad lines    {f'{total:,} in ' + plural(len(now.bad_lines), 'file') if total else 'none'}")
+    tolerated = sorted((each for each in now.bad_lines if not each.needs_attention), key=lambda e: -e.batch)
+    for each in (*now.too_many_bad_lines, *tolerated[:_LISTED_TOLERATED]):
+        colour = "yellow" if each.needs_attention else None
+        say(f"    {each.path}: {each.reason}", colour=colour, verbatim=[each.path])
+    if len(tolerated) > _LISTED_TOLERATED:
+        say(f"    and {len(tolerated) - _LISTED_TOLERATED:,} more (--json lists them)")

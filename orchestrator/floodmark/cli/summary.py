@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from floodmark.cli.console import complain, plural, print_json, progress_bar, say
 from floodmark.cli.overrides import warn_of_exports
 from floodmark.core.outcomes import FileOutcome, RunResult
@@ -90,8 +92,11 @@ def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool
 
     files = [file for file in result.files if file.action not in (*_TROUBLE, Action.KEEP)]
     listed = files if every_file else sorted(files, key=lambda file: not file.reason)[:_LISTED]
+    # Bad lines are printed with the troubles, and once is enough.
+    with_bad_lines = set() if every_file else {each.path for each in result.bad_lines}
     for file in listed:
-        say(f"  {_line(file, result)}", err=err, verbatim=[file.path])
+        line = _line(replace(file, reason="") if file.path in with_bad_lines else file, result)
+        say(f"  {line}", err=err, verbatim=[file.path])
     if len(files) > len(listed):
         say(f"  and {len(files) - len(listed):,} more (--verbose lists them)", err=err)
     for group, counters in result.counters.items():
@@ -107,9 +112,12 @@ def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool
 
 def _print_troubles(result: RunResult, *, every_file: bool) -> None:
     lines = [_line(file, result) for file in result.files if file.action in _TROUBLE]
+    gravest_first = sorted(result.bad_lines, key=lambda each: not each.needs_attention)
+    lines += [f"bad lines in {each.path}: {each.reason}" for each in gravest_first]
     lines += [f"warning: {warning}" for warning in result.warnings]
     listed = lines if every_file else lines[:_LISTED_TROUBLES]
-    names = [file.path for file in result.files if "`" in file.path]
+    paths = [file.path for file in result.files] + [each.path for each in result.bad_lines]
+    names = [path for path in paths if "`" in path]
     for line in listed:
         say(f"{result.pipeline}: {line}", colour="yellow", err=True, verbatim=names)
     if len(lines) > len(listed):

@@ -63,5 +63,5 @@ def _print_outcome(
         complain(f"{pipeline.name}: {outcome}")
         if as_json:
             print_json({"pipeline": pipeline.name, "error": str(outcome), "exit_code": outcome.exit_code})
-    elif verbose or outcome.warnings or not is_idle(outcome):
+    elif verbose or outcome.warnings or outcome.bad_lines or not is_idle(outcome):
         print_result(outcome, pipeline, as_json, verbose, summary=not quiet)

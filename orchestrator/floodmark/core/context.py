@@ -37,6 +37,8 @@ class Context:
     on_change: OnChange
     on_duplicate: OnDuplicate
     on_error: OnError
+    max_bad_lines: float
+    """In percent."""
     max_files: int
     max_bytes: int
     timeout: float | None
@@ -56,6 +58,13 @@ class Context:
         if not self.keep_in_cluster or measuring is Measuring.NEVER:
             return None
         return Tasks(reach, self.max_copy if measuring is Measuring.IN_AN_EXTRA_JOB else 0)
+
+    def remedy(self, reason: str) -> str:
+        """What to do about the lines that were rejected for a reason, which a batch may have stored."""
+        try:
+            return self.job.remedy(reason)
+        except KeyError:  # Another job or another version of floodmark gave this reason.
+            return ""
 
     def policy(self, *, upgraded: bool) -> Policy:
         growth = self.job.growth

@@ -15,6 +15,18 @@ class FileOutcome(Struct, frozen=True, gc=False):
     """None if nothing was committed for it: it waits, or this is a dry run."""
 
 
+class BadLines(Struct, frozen=True, order=True):
+    """The lines of one file that the job rejected."""
+
+    path: str
+    batch: int
+    lines: int
+    reason: str
+    """How many they are and why they are bad, with the remedy."""
+    needs_attention: bool
+    """They exceed `max_bad_lines`, and have not been dismissed."""
+
+
 class RunResult(Struct, kw_only=True):
     pipeline: str
     dry_run: bool = False
@@ -31,6 +43,7 @@ class RunResult(Struct, kw_only=True):
     watermark_ms: int = 0
     notes: list[str] = []
     """How the job did its work."""
+    bad_lines: list[BadLines] = []
 
     def paths(self, *actions: Action) -> list[str]:
         return sorted(file.path for file in self.files if file.action in actions)
@@ -46,4 +59,5 @@ class RunResult(Struct, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        return 3 if not self.dry_run and self.paths(Action.HOLD, Action.QUARANTINE) else 0
+        stopped = not self.dry_run and self.paths(Action.HOLD, Action.QUARANTINE)
+        return 3 if stopped or any(each.needs_attention for each in self.bad_lines) else 0

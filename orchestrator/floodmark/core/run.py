@@ -12,6 +12,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from floodmark import logs
+from floodmark.core import bad_lines
 from floodmark.core.batch.attempt import attempt_at, attempts, discard_beaten
 from floodmark.core.batch.caps import capped
 from floodmark.core.changes import Changes, find_changes, plan_for
@@ -26,7 +27,7 @@ from floodmark.core.strays import Strays, find_strays
 from floodmark.engines.base import TasksCannotRead
 from floodmark.errors import FloodmarkError, LedgerError, SettingsError, TimedOut
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress, Wait, silent
-from floodmark.records import FileRecord, LastRun, Manifest
+from floodmark.records import Content, FileRecord, LastRun, Manifest
 from floodmark.storage.base import FileInfo
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ def run(
         context.upstreams.release()
     if request.dismiss and not result.paths(Action.DISMISS):
         raise SettingsError(
-            "None of these files is held, lost, quarantined or a duplicate. See `floodmark status`."
+            "None of these files is held, lost, quarantined or a duplicate, or has too many bad lines. "
+            "See `floodmark status`."
         )
     return result
 
@@ -83,6 +85,7 @@ class _Runner:
         history = History(self.context.output, self.context.ledger, repair=False)
         plan = find_changes(self.context, history, self.reader, self.request, lambda new: new).plan
         self._note_files(plan, plan.files.values(), None)
+        self._note_dismissed(bad_lines.dismissible(history, plan, self.request.dismiss).values(), None)
         self._note_end(plan.waiting, history)
 
     def run(self) -> None:
@@ -124,9 +127,10 @@ class _Runner:
         )
         present, waiting = found.present, dict(found.plan.waiting)
         republish = self._lost_results(history) | (self.request.republish or set())
+        dismissed = bad_lines.dismissible(history, found.plan, self.request.dismiss)
         forced = (
             found.new_settings
-            or bool(republish or history.lost_batches)
+            or bool(republish or dismissed or history.lost_batches)
             or self.request.republish is not None
         )
         strays = find_strays(self.context.output, history) if forced or found.plan.changes else Strays()
@@ -142,11 +146,13 @@ class _Runner:
                     present=present,
                     unfinished=_unfinished(history, waiting) if found.listed else history.summary.unfinished,
                     emptied=_emptied(history, found),
+                    dismissed=dismissed.keys(),
                     republish=republish,
                     strays=strays,
                 )
                 self._commit(batch, history)
-                forced, republish, strays = False, set(), Strays()
+                self._note_dismissed(dismissed.values(), history.batch)
+                forced, republish, strays, dismissed = False, set(), Strays(), {}
         self._note_end(waiting, history)
 
     def _plans(self, found: Changes, history: History) -> Iterator[tuple[Situation, Plan]]:
@@ -210,9 +216,15 @@ class _Runner:
             self.result.files.append(FileOutcome(path, action, reasons.get(path, ""), number))
         self.result.warnings += plan.warnings
 
+    def _note_dismissed(self, contents: Iterable[Content], number: int | None) -> None:
+        paths = {content.path for content in contents}.difference(self.result.paths(Action.DISMISS))
+        reason = "its bad lines so far are accepted"
+        self.result.files += [FileOutcome(path, Action.DISMISS, reason, number) for path in sorted(paths)]
+
     def _note_job(self, manifest: Manifest) -> None:
         result = self.result
         result.batches.append(manifest.batch)
+        result.bad_lines += bad_lines.in_batch(manifest, self.context.remedy)
         result.published = sorted({*result.published, *manifest.publishes})
         for record in manifest.groups:
             if record.group.batch == manifest.batch:

@@ -204,6 +204,8 @@ class Outcome:
     """The scripts' own."""
     passed_over: Mapping[int, Headings] = field(default_factory=dict, kw_only=True)
     """By index into `Work.files`, for a job that reads its input itself."""
+    set_aside: Mapping[int, Mapping[str, int]] = field(default_factory=dict, kw_only=True)
+    """By that index and then by reason, how many bad lines such a job has put into parts of their own."""
     applications: Sequence[str] = ()
     """YARN's ids."""
     rejects: Iterable[Reject] = ()

@@ -7,22 +7,23 @@ it hear of something again, and never miss it.
 
 import tempfile
 import time
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import msgspec
 
 from floodmark import logs
+from floodmark.core import bad_lines
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS
 from floodmark.core.operations.failures import FailureLog
 from floodmark.core.operations.small_files import read_small, replace_small
 from floodmark.core.operations.status import Trouble, held_among, quarantined_among
+from floodmark.core.outcomes import BadLines
 from floodmark.engines.processes import Group, shell
 from floodmark.errors import EngineError, FloodmarkError, TimedOut
-from floodmark.records import Head
+from floodmark.records import Head, Manifest
 
 FILE = "hooks.json"
 
@@ -73,6 +74,15 @@ class Hook:
             return {}
 
 
+@dataclass(frozen=True)
+class _News:
+    """The files that need attention, and of which `on_attention` has not heard."""
+
+    held: list[Trouble] = field(default_factory=list)
+    quarantined: list[Trouble] = field(default_factory=list)
+    bad_lines: list[BadLines] = field(default_factory=list)
+
+
 def tell_of_commits(hook: Hook) -> None:
     # A batch that a failed run left half applied is finished first, so that its result files are in place.
     history = History(hook.context.output, hook.context.ledger, repair=True)
@@ -94,30 +104,38 @@ def tell_of_commits(hook: Hook) -> None:
 
 def tell_of_trouble(hook: Hook, log: FailureLog, *, run_failed: bool) -> None:
     """A failure is told even if the history cannot be read, since that may be the failure."""
-    failures, history = log.pending(), None
-    held: list[Trouble] = []
-    quarantined: list[Trouble] = []
-    with suppress(*[FloodmarkError] * run_failed):
+    failures, history, news = log.pending(), None, _News()
+    try:
         if log.ledger_works:
             found = History(hook.context.output, hook.context.ledger, repair=False)
             if (heard := hook.heard_until(found)) < found.batch:
-                (held, quarantined), history = _stopped_since(found, heard), found
-    if failures or held or quarantined:
+                news, history = _news_since(hook.context, found, heard), found
+    except FloodmarkError:
+        if not run_failed:
+            raise
+    if failures or news != _News():
         told = [
             {"ended_ms": run.ended_ms, "exit_code": run.exit_code, "error": run.error} for run in failures
         ]
-        hook.call("attention", failures=told, held=held, quarantined=quarantined)
+        hook.call("attention", failures=told, **asdict(news))
     log.mark_heard(failures)
     if history:
         hook.note_heard(history)
 
 
-def _stopped_since(history: History, batch: int) -> tuple[list[Trouble], list[Trouble]]:
-    """The files that later batches held and quarantined, and that nobody has dealt with yet."""
-    if batch and not any(manifest.stopped for manifest in history.manifests(batch + 1)):
-        return [], []
+def _news_since(context: Context, history: History, batch: int) -> _News:
+    """The files that came to need attention in later batches, and that nobody has dealt with yet."""
+    if batch and not any(map(_asks_for_attention, history.manifests(batch + 1))):
+        return _News()
     inputs = history.inputs()
-    return (
+    rejected = bad_lines.among(inputs.contents.values(), context.remedy)
+    return _News(
         [each for each in held_among(inputs.contents.values()) if each.batch > batch],
         [each for each in quarantined_among(inputs.files.values()) if each.batch > batch],
+        [each for each in rejected if each.needs_attention and each.batch > batch],
     )
+
+
+def _asks_for_attention(manifest: Manifest) -> bool:
+    counts = (content.rejections for content in manifest.contents)
+    return bool(manifest.stopped) or any(each and each.excess_in == manifest.batch for each in counts)

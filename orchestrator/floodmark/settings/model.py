@@ -56,8 +56,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         "count"
     )
     on_error: Annotated[OnError, _about("When a script fails: fail, or isolate the file.")] = "fail"
+    max_bad_lines: Annotated[str, _about("The share of a file's lines that may be bad, such as 1%.")] = "1%"
     after_commit: Annotated[str, _about("A shell command that hears of committed batches.")] = ""
-    on_attention: Annotated[str, _about("A shell command that hears of failures and held files.")] = ""
+    on_attention: Annotated[str, _about("A shell command that hears of all that needs attention.")] = ""
     max_files: Annotated[int, _about("The most files in a batch.", ge=1)] = 10_000
     max_bytes: Annotated[int, _about("The most bytes in a batch, such as 10GB.", ge=1)] = 10**10
     timeout: Annotated[float, _about("Stop a run that takes longer, such as 2h.")] = 0
@@ -100,6 +101,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "marker": values.file_name,
     "timeout": values.seconds,
     "server_timeout": values.seconds,
+    "max_bad_lines": lambda value: f"{values.percent(value):f}%",
     "max_bytes": values.size,
     "on_change": values.one_of(*get_args(OnChange)),
     "on_duplicate": values.one_of(*get_args(OnDuplicate)),

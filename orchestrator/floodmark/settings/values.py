@@ -34,6 +34,14 @@ def size(value: object) -> int:
     return round(_measure(value, _BYTES, "a size, such as 500MB or 10GiB"))
 
 
+def percent(value: object) -> float:
+    """The sign is required, since a bare number could be meant as a fraction or as a number of lines."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+)\s*%", str(value).strip())
+    if not found or float(found[1]) > 100:
+        raise ValueError(f"expected a share from 0% to 100%, such as 1%; found {value!r}.")
+    return float(found[1])
+
+
 def _measure(value: object, units: dict[str, float], expected: str) -> float:
     text = str(value).strip().lower()
     amounts = re.findall(_AMOUNT, text) if re.fullmatch(f"(?:{_AMOUNT})+", text) else []

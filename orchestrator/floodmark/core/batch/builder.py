@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from floodmark import logs
+from floodmark.core.bad_lines import with_rejections
 from floodmark.core.batch.attempt import Attempt
 from floodmark.core.batch.caps import capped
 from floodmark.core.batch.culprits import culprits
@@ -44,6 +45,8 @@ class Batch:
     """The files on record once it is committed."""
     unfinished: list[str]
     emptied: int
+    dismissed: Collection[str] = ()
+    """The ids of the contents whose bad lines an operator accepts."""
     republish: Collection[str] = ()
     strays: Strays = field(default_factory=Strays)
 
@@ -83,6 +86,7 @@ class Builder:
             trimmed = [history.groups().live[group] for group in plan.trims]
             groups = [*new, *(runner.trim(each, plan.trims[each.group], history.files) for each in trimmed)]
         files = self._with_bad_lines(plan, runner)
+        contents = with_rejections(history, plan, groups, batch.dismissed, context.max_bad_lines)
         runner.reject(plan.half_lines)
         self.warnings.extend(runner.warnings)
 
@@ -132,7 +136,7 @@ class Builder:
             on_duplicate=context.on_duplicate,
             summary=summary,
             files=files,
-            contents=list(plan.contents.values()),
+            contents=contents,
             groups=groups,
             withdraws=[record.group for record in plan.withdraws],
             subtotals=merger.subtotals(replaced) if summary.checkpoint != before.checkpoint else [],

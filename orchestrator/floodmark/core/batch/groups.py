@@ -28,6 +28,7 @@ from floodmark_streaming.rejects import HEADER, TITLE, escape
 from floodmark_tasks.content import COMPRESSED
 
 _ENDINGS = (*COMPRESSED, ".parquet")
+_MOST_REASONS = 20
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class GroupRunner:
             defaultdict(Headings, outcome.passed_over),
             defaultdict[int | None, Counter[str]](Counter),
         )
+        bad.update((slot, Counter(reasons)) for slot, reasons in outcome.set_aside.items())
         split = self.chores.split(outcome.parts, by_range=by_range) if is_large and job.pipelines else None
         shuffled = self._rejects(split) if split else self._split(outcome.parts, folder, by_range)
         with self.rejected.open("ab") as rejected:
@@ -99,8 +101,8 @@ class GroupRunner:
                 path = "" if reject.file is None else work.files[reject.file].path
                 if path:
                     self.bad_lines[path][reject.reason] += 1
-                if isinstance(job.totals, TableTotals):
-                    bad[reject.file][reject.reason] += 1
+                # A line that names no file can only come from the group's file, if it has just one.
+                bad[reject.file if by_range else 0][reject.reason] += 1
                 rejected.write(_rejected_line(path, reject.reason, reject.line))
         self.warnings += outcome.warnings
         partials = self._moved(split, str(index)) if split else self._partials(folder, str(index))
@@ -112,7 +114,7 @@ class GroupRunner:
                 replace(
                     _range(slot, each),
                     passed_over=headings[slot].listed() if slot in headings else (),
-                    bad=tuple(bad[slot].items()) if slot in bad else (),
+                    bad=self._by_reason(bad[slot]) if slot in bad else (),
                 )
                 for slot, each in enumerate(counts)
             ],
@@ -121,6 +123,7 @@ class GroupRunner:
             parts={} if job.totals else self._parts_of(outcome.parts, is_large),
             counters=outcome.counters,
             applications=list(outcome.applications),
+            untraced=self._by_reason(bad[None]),
         )
 
     def trim(self, record: GroupRecord, slots: Collection[int], kept: BatchFiles) -> GroupRecord:
@@ -157,6 +160,14 @@ class GroupRunner:
         """Move them into the attempt, once the totals have been merged from them."""
         for name, file in self._to_keep.items():
             self.attempt.take(file, name)
+
+    def _by_reason(self, bad: Counter[str]) -> tuple[tuple[str, int], ...]:
+        """A script may give each line a reason of its own. `trim` needs all reasons, but gets no script's."""
+        if len(bad) <= _MOST_REASONS or isinstance(self.context.job.totals, RangeTotals):
+            return tuple(bad.items())
+        commonest = Counter(dict(bad.most_common(_MOST_REASONS)))
+        commonest["other reasons"] += bad.total() - commonest.total()
+        return tuple(commonest.items())
 
     def _work(self, sources: Sequence[Source]) -> Work:
         context, attempt = self.context, self.attempt

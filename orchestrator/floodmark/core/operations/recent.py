@@ -4,12 +4,13 @@ from heapq import merge
 
 from msgspec import Struct
 
-from floodmark.core import format1
+from floodmark.core import bad_lines, format1
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.manifests import read_stored
 from floodmark.core.operations.failures import FailedRun, FailureLog
 from floodmark.core.operations.status import Trouble, held_among, quarantined_among
+from floodmark.core.outcomes import BadLines
 from floodmark.errors import SettingsError
 from floodmark.records import Manifest
 
@@ -33,6 +34,7 @@ class HistoryEntry(Struct, frozen=True, kw_only=True):
     """Whether it took something out of the results."""
     held: list[Trouble] = []
     quarantined: list[Trouble] = []
+    bad_lines: list[BadLines] = []
     exit_code: int | None = None
     """None for a batch."""
     error: str = ""
@@ -47,7 +49,7 @@ def recent(context: Context, limit: int, *, failed: bool) -> list[HistoryEntry]:
     if not failed:
         history = History(context.output, context.ledger, repair=False)
         for number in range(max(0, history.batch - limit) + 1, history.batch + 1):
-            batches.append(_batch(context.name, read_stored(history.files, number)))
+            batches.append(_batch(context, read_stored(history.files, number)))
     # Merging keeps the batches in the order of their numbers, even if the clock was set back.
     return list(merge(batches, entries, key=lambda entry: entry.ended_ms))[-limit:]
 
@@ -62,15 +64,15 @@ def _failure(pipeline: str, run: FailedRun) -> HistoryEntry:
     )
 
 
-def _batch(pipeline: str, manifest: Manifest | format1.Manifest) -> HistoryEntry:
+def _batch(context: Context, manifest: Manifest | format1.Manifest) -> HistoryEntry:
     if isinstance(manifest, format1.Manifest):
-        return _old_batch(pipeline, manifest)
+        return _old_batch(context.name, manifest)
     own = [record for record in manifest.groups if record.group.batch == manifest.batch]
     contents = {each.content for record in own for each in record.ranges}
     counted = contents.intersection(record.content for record in manifest.files)
     stopped = manifest.files if manifest.stopped else ()
     return HistoryEntry(
-        pipeline=pipeline,
+        pipeline=context.name,
         batch=manifest.batch,
         ended_ms=manifest.written_ms,
         duration_ms=max(0, manifest.written_ms - manifest.started_ms) if manifest.started_ms else None,
@@ -80,6 +82,7 @@ def _batch(pipeline: str, manifest: Manifest | format1.Manifest) -> HistoryEntry
         withdrew=bool(manifest.withdraws) or len(own) < len(manifest.groups),
         held=[each for each in held_among(manifest.contents) if each.batch == manifest.batch],
         quarantined=quarantined_among(stopped),
+        bad_lines=bad_lines.in_batch(manifest, context.remedy),
     )
 
 

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from floodmark.core import bad_lines
 from floodmark.core.changes import is_vacant
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.listing import list_input
+from floodmark.core.outcomes import BadLines
 from floodmark.core.plan import reasons
 from floodmark.errors import StorageError
 from floodmark.records import Content, FileRecord, LastRun, State
@@ -40,6 +42,12 @@ class Status(Struct, frozen=True, kw_only=True):
     """Why the backlog is unknown."""
     job_notes: list[str] = []
     """What the job says of how it works, in whole sentences."""
+    bad_lines: list[BadLines] = []
+    """For each counted file that has any. Only those that need attention fail a check."""
+
+    @property
+    def too_many_bad_lines(self) -> list[BadLines]:
+        return [each for each in self.bad_lines if each.needs_attention]
 
     def failures(self, max_age: float | None = None) -> list[str]:
         """Why runs are not keeping up. `max_age` is in seconds."""
@@ -53,7 +61,9 @@ class Status(Struct, frozen=True, kw_only=True):
         return found
 
     def exit_code(self, max_age: float | None = None) -> int:
-        return 1 if self.failures(max_age) else 3 if self.held or self.quarantined else 0
+        if self.failures(max_age):
+            return 1
+        return 3 if self.held or self.quarantined or self.too_many_bad_lines else 0
 
 
 def status(context: Context) -> Status:
@@ -92,6 +102,7 @@ def status(context: Context) -> Status:
         ),
         input_error=error,
         job_notes=context.job.resume(history.summary).describe(),
+        bad_lines=bad_lines.among(contents, context.remedy),
     )
 
 

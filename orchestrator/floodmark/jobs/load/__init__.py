@@ -125,7 +125,7 @@ class LoadJob(Job):
         elif (loaded := self._rows_if_clean(work)) is None:
             cleaned, encoding = self._cleaned(work), "utf-8"
         else:
-            cleaned, encoding = Cleaned(work, +Counter(loaded=loaded), [], {}), self.encoding
+            cleaned, encoding = Cleaned(work, +Counter(loaded=loaded), [], {}, {}), self.encoding
         scratch = work.scratch / "pig"
         scratch.mkdir()
         try:
@@ -144,6 +144,7 @@ class LoadJob(Job):
             parts=[*outcome.parts, *cleaned.rejected],
             counters={"lines": dict(cleaned.counts)},
             passed_over=cleaned.headings,
+            set_aside=cleaned.bad,
             applications=[*cleaned.applications, *outcome.applications],
         )
 
@@ -190,6 +191,7 @@ class LoadJob(Job):
     def _cleaned(self, work: Work) -> Cleaned:
         """Write the rows that fit into one local file, and the rejects into another."""
         counts, headings = Counter({"loaded": 0}), defaultdict[int, Headings](Headings)
+        bad = defaultdict[int, Counter[str]](Counter)
         with (
             (work.scratch / ROWS).open("w", encoding="utf-8", newline="") as rows,
             (work.scratch / REJECTED).open("w", encoding="utf-8", errors="backslashreplace") as rejects,
@@ -203,12 +205,13 @@ class LoadJob(Job):
                     headings[index].add(*_heading(stretch))
                 elif stretch.kind == BAD:
                     counts["rejected"] += 1
+                    bad[index][stretch.reason] += 1
                     cells = (work.files[index].path, stretch.reason, stretch.text[:-1])
                     print(*(cell.translate(_ONE_LINE) for cell in cells), sep="\t", file=rejects)
         storage, size = LocalStorage(work.scratch), (work.scratch / ROWS).stat().st_size
         parts = [Part(storage, REJECTED, REJECTED)] if counts["rejected"] else []
         return Cleaned(
-            replace(work, input=storage, files=[Source(ROWS, size, size)]), counts, parts, headings
+            replace(work, input=storage, files=[Source(ROWS, size, size)]), counts, parts, headings, bad
         )
 
     def _pig_job(self, folder: Path, encoding: str) -> PigJob:

@@ -26,12 +26,15 @@ class Cleaned:
     counts: Counter[str]
     rejected: list[Part]
     headings: Mapping[int, Headings]
+    bad: Mapping[int, Mapping[str, int]]
+    """By index into the files that were read, then by reason."""
     applications: tuple[str, ...] = ()
 
 
 class _Read(Struct):
     counts: dict[str, int] = {}
     headings: dict[int, tuple[Heading, ...]] = {}
+    bad: dict[int, dict[str, int]] = {}
     failure: Failure | None = None
 
 
@@ -43,6 +46,7 @@ def cleaned_in_tasks(clean: Callable[[Work], Cleaned], encoding: str, engine: En
         raise TasksCannotRead(str(lack)) from None
     raise_any([each.value.failure for each in reads.values() if each.value.failure])
     counts, headings = Counter[str](), dict[int, Headings]()
+    bad = {share[slot]: found for share, each in reads.items() for slot, found in each.value.bad.items()}
     for share, each in reads.items():
         counts.update(each.value.counts)
         headings |= {share[slot]: Headings.of(found) for slot, found in each.value.headings.items()}
@@ -50,7 +54,7 @@ def cleaned_in_tasks(clean: Callable[[Work], Cleaned], encoding: str, engine: En
     sources = [Source(part.path, part.size or 0, part.size or 0) for part in rows]
     rejected = [replace(each.files[REJECTED], subfolder=REJECTED) for each in reads.values()]
     again = replace(work, input=rows[0].storage, files=sources)
-    return Cleaned(again, counts, rejected, headings, tuple(calls.applications))
+    return Cleaned(again, counts, rejected, headings, bad, tuple(calls.applications))
 
 
 def _clean(clean: Callable[[Work], Cleaned], work: Work, out: Path) -> _Read:
@@ -61,4 +65,5 @@ def _clean(clean: Callable[[Work], Cleaned], work: Work, out: Path) -> _Read:
         return _Read(failure=Failure.of(error))
     for name in (ROWS, REJECTED):
         shutil.move(work.scratch / name, out / name)
-    return _Read(cleaned.counts, {slot: each.listed() for slot, each in cleaned.headings.items()})
+    headings = {slot: each.listed() for slot, each in cleaned.headings.items()}
+    return _Read(cleaned.counts, headings, {slot: dict(each) for slot, each in cleaned.bad.items()})

@@ -46,7 +46,7 @@ class Tally(Struct):
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
-class BadLines(Struct, frozen=True):
+class BadReason(Struct, frozen=True):
     reason: str
     lines: int
     remedy: str
@@ -64,7 +64,7 @@ class Batches(Struct, frozen=True, kw_only=True):
     total: Tally
     latest: list[Tally]
     timeline: Timeline
-    bad_lines: list[BadLines]
+    bad_lines: list[BadReason]
     reasons: int
     counters: list[tuple[tuple[str, str], int]]
     all_counters: int
@@ -81,7 +81,7 @@ def summarise(context: Context, history: History) -> Batches:
         latest=tallies[: -LATEST - 1 : -1],
         timeline=timeline_of(tallies),
         bad_lines=[
-            BadLines(reason, lines, _remedy(context, reason), history.files.where(reader.newest[reason]))
+            BadReason(reason, lines, context.remedy(reason), history.files.where(reader.newest[reason]))
             for reason, lines in reader.bad_lines.most_common(MOST_ROWS)
         ],
         reasons=len(reader.bad_lines),
@@ -146,13 +146,6 @@ class _Reader:
                 f"{self.output.url}/{path} is lost or damaged. "
                 f"Make it again with `floodmark redo --batch {batch}`."
             ) from None
-
-
-def _remedy(context: Context, reason: str) -> str:
-    try:
-        return context.job.remedy(reason)
-    except KeyError:  # Another version of floodmark gave this reason.
-        return ""
 
 
 def timeline_of(tallies: list[Tally]) -> Timeline:

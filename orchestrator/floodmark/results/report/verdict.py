@@ -64,5 +64,8 @@ def _problems(status: Status, last: LastRun | None, unshown: str, now_ms: int) -
         if files:
             subject = "1 file is" if len(files) == 1 else f"{len(files):,} files are"
             yield Problem(Level.ATTENTION, f"{subject} {state}")
+    if count := len(status.too_many_bad_lines):
+        subject = "1 file has" if count == 1 else f"{count:,} files have"
+        yield Problem(Level.ATTENTION, f"{subject} too many bad lines")
     if unshown:
         yield Problem(Level.ATTENTION, "The results cannot be shown as a table", unshown)

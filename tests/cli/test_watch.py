@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from watchfiles._rust_notify import WatchfilesRustInternalError
 
 from floodmark import Action, Busy, FloodmarkError, Pipeline, RunResult, SettingsError, watcher
 from floodmark.storage import local_events
@@ -214,16 +215,48 @@ def test_settings_that_no_run_can_accept_end_it_at_once(landing, in_process):
 
 
 @pytest.mark.slow
-def test_the_interval_finds_what_no_event_reports(landing, in_process, monkeypatch, caplog):
+@pytest.mark.parametrize(
+    ("error", "limit"),
+    [
+        (OSError("OS file watch limit reached"), "max_user_watches"),
+        (
+            WatchfilesRustInternalError(
+                "Error creating recommended watcher: Too many open files (os error 24)"
+            ),
+            "max_user_instances",
+        ),
+    ],
+)
+def test_the_interval_finds_what_no_event_reports(landing, in_process, monkeypatch, caplog, error, limit):
     def refuse(*_, **__):
-        raise OSError("OS file watch limit reached")
+        raise error
 
     monkeypatch.setattr(local_events, "watch", refuse)
     with watching(landing.pipeline(), interval=0.1) as until:
         until(lambda outcome: True)
         landing.put("a", log("a"))
         until(counts("a"))
-    assert "cannot hear of changes" in caplog.text
+    assert caplog.text.count("cannot hear of changes") == 1
+    assert limit in caplog.text
+
+
+def test_a_name_that_is_not_utf8_asks_for_a_run_and_is_no_failure_to_listen(tmp_path):
+    said = queue.Queue()
+    with local_events.hearing(tmp_path, bool, said.put, said.put):
+        assert said.get(timeout=PATIENCE) is False
+        (tmp_path / os.fsdecode(b"\xff")).touch()
+        assert said.get(timeout=PATIENCE) is False
+
+
+def test_a_listener_that_cannot_start_asks_for_no_run(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise WatchfilesRustInternalError("Error creating recommended watcher: of any other cause")
+
+    monkeypatch.setattr(local_events, "watch", refuse)
+    said = queue.Queue()
+    with local_events.hearing(tmp_path, bool, said.put, said.put):
+        assert "any other cause" in str(said.get(timeout=PATIENCE))
+    assert said.empty()
 
 
 @pytest.mark.slow

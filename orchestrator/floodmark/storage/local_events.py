@@ -15,6 +15,12 @@ _STEP_MS = 250
 _LONGEST_BURST_MS = 1000
 _LOOK_AGAIN_SECONDS = 1
 _RETRY_SECONDS = 60
+# watchfiles tells its errors apart only by their text.
+_UNDECODABLE = "Unable to decode path"
+_REMEDIES = {
+    "(os error 24)": "raise the sysctl fs.inotify.max_user_instances, or `ulimit -n`",
+    "watch limit reached": "raise the sysctl fs.inotify.max_user_watches",
+}
 
 
 @contextmanager
@@ -38,6 +44,10 @@ def hearing(
         listener.join()
 
 
+def _with_remedy(cause: str) -> str:
+    return "; ".join([cause, *(remedy for sign, remedy in _REMEDIES.items() if sign in cause)])
+
+
 class _Listener(threading.Thread):
     def __init__(
         self,
@@ -57,13 +67,14 @@ class _Listener(threading.Thread):
                 self._listen()
             except FileNotFoundError:
                 self.done.wait(_LOOK_AGAIN_SECONDS)
-            except RuntimeError:
-                # watchfiles gives up on a name that is not UTF-8. That file has arrived all the same.
-                self._changed(False)
-                self.done.wait(_STEP_MS / 1000)
-            except (OSError, UnicodeError) as error:
+            except (OSError, RuntimeError, UnicodeError) as error:
+                if _UNDECODABLE in str(error):
+                    # watchfiles gives up on a name that is not UTF-8. That file has arrived all the same.
+                    self._changed(False)
+                    self.done.wait(_STEP_MS / 1000)
+                    continue
                 if not told:
-                    self._deaf(str(error))
+                    self._deaf(_with_remedy(str(error)))
                 told = True
                 self.done.wait(_RETRY_SECONDS)
 

@@ -8,7 +8,9 @@ import pytest
 
 from floodmark import Action, Pipeline, SettingsError
 from floodmark.engines import feed
+from floodmark.jobs.reviews import shipped
 from floodmark_streaming import sentiment
+from floodmark_streaming.sentiment import lexicon
 from floodmark_streaming.sentiment.model import SHIPPED
 from tests.support.cluster import BIN, WEBHDFS
 from tests.support.command import results
@@ -229,3 +231,56 @@ def test_hadoop_gives_the_local_engines_bytes(landing, hdfs):
     run(landing, options)
     assert {name: b"".join(on_hadoop.read_result(name)) for name in FILES} == results(landing.output)
     assert sum(int(row[2]) for row in summary(landing)) == 19_200
+
+
+@pytest.fixture
+def new_weights(tmp_path, monkeypatch):
+    """Call it to ship other weights, as a later release might."""
+
+    def ship():
+        shutil.copy(SHIPPED, file := tmp_path / "shipped.tsv")
+        with file.open("a") as weights:
+            weights.write("zippier\t900\n")
+        monkeypatch.setattr(shipped, "SHIPPED", str(file))
+
+    return ship
+
+
+def fingerprint(landing, options):
+    return landing.pipeline("reviews", options=options)._context.job.fingerprint
+
+
+def test_new_shipped_weights_are_a_change_of_the_job(landing, new_weights):
+    landing.put("a", plain([("A", "1", "good")]))
+    run(landing, {})
+    new_weights()
+    landing.put("b", plain([("A", "1", "bad")]))
+    with pytest.raises(SettingsError, match="redo --all"):
+        run(landing, {})
+    landing.pipeline("reviews").redo(everything=True)
+    assert run(landing, {}).exit_code == 0
+    assert [row[:3] for row in summary(landing)] == [["A", "1", "2"]]
+
+
+def test_what_is_shipped_changes_only_the_jobs_that_use_it(landing, new_weights, monkeypatch):
+    jobs = {
+        "regression": {},
+        "own model": {"model": SHIPPED},
+        "own lists": WORDS,
+        "own praise": {"classifier": "words", "positive_words": ["good"]},
+        "own complaints": {"classifier": "words", "negative_words": ["bad"]},
+    }
+
+    def changed_by(upgrade):
+        before = {name: fingerprint(landing, options) for name, options in jobs.items()}
+        upgrade()
+        return {name for name, options in jobs.items() if fingerprint(landing, options) != before[name]}
+
+    assert changed_by(new_weights) == {"regression"}
+    new_praise = changed_by(lambda: monkeypatch.setattr(lexicon, "POSITIVE", [*lexicon.POSITIVE, "zippier"]))
+    assert new_praise == {"regression", "own model", "own complaints"}
+
+
+def test_the_first_weights_and_lists_keep_the_fingerprints_that_outputs_have_stored(landing):
+    assert fingerprint(landing, {}) == "6fb3a4f72c4f95e4bf0812a2ebf20f2b"
+    assert fingerprint(landing, {"classifier": "words"}) == "641857494686c13fcb3b58182c8fede2"

@@ -15,6 +15,7 @@ from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Ranking, Results
 from floodmark.jobs.reviews.options import read_options
+from floodmark.jobs.reviews.shipped import later_versions
 from floodmark.jobs.reviews.splitting import run_with_splits
 from floodmark.jobs.reviews.totals import PASS_ON, PIPELINES, REDUCER, SortedReviews
 from floodmark_streaming.reviews import options as job_options
@@ -68,8 +69,9 @@ class ReviewsJob(Job):
         model = self._options.model
         self._model = {_MODEL: Path(model)} if model else {}
         self._flags = job_options.flags(self._options._replace(model=model and _MODEL))
+        definition = ["reviews", self._flags, self._lists, *later_versions(self._options)]
         try:
-            self.fingerprint = fingerprint_of(["reviews", self._flags, self._lists], self._model)
+            self.fingerprint = fingerprint_of(definition, self._model)
         except OSError as error:
             raise SettingsError(f"options: `model`: cannot read {model}: {error.strerror}.") from None
 

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo quick test lint run up down logs test-cluster test-secure test-failover test-docker bench
+.PHONY: demo kerberos quick test lint run up down logs test-cluster test-secure test-failover test-docker bench
 
 demo: $(VENV)/.installed
 	@rm -rf build/demo && mkdir -p build
@@ -29,6 +29,8 @@ test-cluster: $(VENV)/.installed-dev up
 	.ci/share-classes
 	$(VENV)/bin/pytest -n 4 --dist loadgroup -m 'cluster and not alone' --durations=15
 	$(VENV)/bin/pytest -m alone
+
+test-secure: kerberos
 
 # Each starts a cluster of its own on the plain one's ports, and stops it. .ci/run leaves them out.
 test-secure test-failover: test-%: $(VENV)/.installed-dev
@@ -57,6 +59,13 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/pip
 $(VENV)/.installed-dev: pyproject.toml | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+# This extra is compiled, so `test` does without it and skips what needs it.
+kerberos: $(VENV)/.installed-kerberos
+
+$(VENV)/.installed-kerberos: $(VENV)/.installed-dev
+	$(VENV)/bin/pip install --quiet --editable '.[kerberos]'
+	@touch $@
 
 $(VENV)/.installed-bench: pyproject.toml | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet --editable '.[bench]'

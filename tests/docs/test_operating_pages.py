@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.landing import counts_in
 from tests.support.manual import blocks, shell
+from tests.support.programs import program
 
 pytestmark = pytest.mark.slow
 
@@ -48,6 +49,7 @@ def test_only_the_counted_file_is_deleted(tmp_path):
 
 
 def test_the_webhook_and_a_commit_get_the_fields_that_are_shown(tmp_path, webhook):
+    program("curl")
     url, messages = webhook
     (tmp_path / "floodmark.toml").write_text(
         blocks("docs/hooks.md", "toml")[0] + 'after_commit = "cat > heard"\n'

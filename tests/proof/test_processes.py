@@ -13,6 +13,7 @@ import pytest
 from tests.support.command import FLOODMARK
 from tests.support.landing import BOUND_BY_MODES, counts_in, log, one_off
 from tests.support.manual import shell
+from tests.support.programs import program
 
 pytestmark = pytest.mark.slow
 
@@ -87,6 +88,9 @@ def test_runs_that_race_with_the_lock_disabled(landing):
 
 
 def test_a_full_disk_fails_the_run_with_its_cause_and_loses_nothing(landing):
+    own_disk = [program("unshare"), "--map-root-user", "--mount", program("mount"), "-t", "tmpfs", "none"]
+    if subprocess.run([*own_disk, landing.input], capture_output=True).returncode:
+        pytest.skip("needs user namespaces, in which `unshare` may mount a small disk")
     folder = landing.folder
     for name in ("disk", "more", "errors", "ends"):
         (folder / name).mkdir()

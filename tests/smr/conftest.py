@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.manual import ROOT
+from tests.support.programs import program
 from tests.support.smr_jobs import Folder
 from tests.support.sshd import Sshd
 
@@ -35,7 +36,8 @@ def remote_cache(tmp_path_factory):
 def machines(tmp_path, remote_cache, monkeypatch):
     """Two of them. The client sees none of the tester's own keys."""
     if not Path("/usr/sbin/sshd").exists():
-        pytest.skip("needs openssh-server")
+        pytest.skip("needs the program /usr/sbin/sshd")
+    program("ssh-keygen")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     started = [Sshd(tmp_path / name, remote_cache) for name in ("one", "two")]

@@ -81,7 +81,7 @@ def test_a_principal_needs_a_keytab(tmp_path):
 
 
 def test_a_missing_keytab_gives_one_line_and_doctor_finds_it(tmp_path):
-    pytest.importorskip("gssapi")
+    pytest.importorskip("gssapi", reason="needs the extra kerberos, which `make kerberos` installs")
     message = f"Cannot read {tmp_path}/etl.keytab: No such file or directory. Check `keytab`."
     with web_server(401, b"", **{"WWW-Authenticate": "Negotiate"}) as url:
         settings(tmp_path, url, 'keytab = "etl.keytab"')

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.command import assert_no_traceback
 from tests.support.manual import ROOT
+from tests.support.programs import program
 
 FORMAT_1 = "38aef77"
 NOT_IN_HISTORY = "This clone's history lacks the release"
@@ -40,7 +41,10 @@ DIED = -9
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
     """The command of the last release of format 1. It dies when it calls the function named in `dies_at`."""
-    git, top = ["git", "-c", f"safe.directory={ROOT}", "-C", ROOT], tmp_path_factory.mktemp("release")
+    git, top = (
+        [program("git"), "-c", f"safe.directory={ROOT}", "-C", ROOT],
+        tmp_path_factory.mktemp("release"),
+    )
     if subprocess.run([*git, "cat-file", "-e", FORMAT_1], capture_output=True).returncode:
         pytest.skip(f"{NOT_IN_HISTORY} {FORMAT_1}.")
     archive = subprocess.check_output([*git, "archive", FORMAT_1, "orchestrator", "streaming", "pig"])

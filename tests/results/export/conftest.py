@@ -8,14 +8,13 @@ import tempfile
 import pytest
 
 from tests.support.databases import PASSWORD, Postgres, Sqlite
+from tests.support.programs import program
 
 
 @pytest.fixture(scope="session")
 def postgres_port():
     """Of a server of the tests' own, which asks for a password."""
-    found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
-    if not found:
-        pytest.skip("PostgreSQL is not installed")
+    found = program("initdb", *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True))
     programs = os.path.dirname(os.path.realpath(found))
     # The server refuses to run as root, and nobody else may enter pytest's folders.
     user = "nobody" if os.geteuid() == 0 else None

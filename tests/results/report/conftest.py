@@ -1,13 +1,14 @@
-import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.support.programs import program
+
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium on the PATH")
+    chromium = program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

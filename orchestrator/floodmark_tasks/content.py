@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from collections import deque
 from itertools import chain
 from typing import IO, Any, Iterable, Iterator, cast
 
@@ -18,13 +19,21 @@ _BY_ENDING = {
     ".deflate": unpackers.deflate,
     ".snappy": unpackers.hadoop_snappy,
     ".lz4": unpackers.hadoop_lz4,
+    ".br": unpackers.brotli,
+    ".sz": unpackers.snappy,
+    ".zz": unpackers.deflate,
 }
+_ALSO_OF_TEXT = (".br", ".sz", ".zz")
+"""Plain files have these endings too, such as the log `shop.com.br` or the share prices `000001.SZ`."""
+_TEXT_SAMPLE = 4096
+_NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _BY_START = {
     "gzip": rb"\x1f\x8b\x08",
     "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\0",
     "zstd": rb"\x28\xb5\x2f\xfd|P\*M\x18\x04\0\0\0",  # pzstd starts with a frame that is skipped.
-    "lz4": rb"\x04\x22\x4d\x18",
+    "lz4": rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18",
+    "snappy": rb"\xff\x06\0\0sNaPpY",
 }
 MAGIC = re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), start) for name, start in _BY_START.items()))
 MAGIC_BYTES = 10
@@ -49,13 +58,26 @@ def most_content(stored: int) -> int:
 
 def content_of(path: str, stored: Rest, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
     """Raises Unsound, or else whatever reading the stream does."""
+    ending = path[path.rfind(".") :].lower()
     if magic := MAGIC.match(stored.first):
         blocks = _unpacked(getattr(unpackers, str(magic.lastgroup)), stored)
-    elif is_compressed(path):
-        blocks = _unpacked(_BY_ENDING[path[path.rfind(".") :].lower()], stored)
+    elif ending in _BY_ENDING and not (ending in _ALSO_OF_TEXT and _is_text(stored, _BY_ENDING[ending])):
+        blocks = _unpacked(_BY_ENDING[ending], stored)
     else:
         blocks = stored.blocks()
     return _between(_without_hole(blocks), start, stop)
+
+
+def _is_text(stored: Rest, unpacker: unpackers.Unpacker) -> bool:
+    """Compressed bytes hold control characters. Only a very short file can lack them by chance."""
+    sample = stored.peek(_TEXT_SAMPLE)
+    if _NOT_TEXT.search(sample):
+        return False
+    try:
+        deque(_unpacked(unpacker, Rest(sample, io.BytesIO(), len(sample))), maxlen=0)
+    except Unsound:
+        return True
+    return False
 
 
 def _between(blocks: Iterable[bytes], start: int, stop: int | None) -> Iterator[bytes]:
@@ -117,6 +139,12 @@ class Rest(io.RawIOBase):
     def blocks(self) -> Iterator[bytes]:
         first = self.read(len(self.first))
         return chain([first] if first else [], iter(lambda: self.read(BLOCK), b""))
+
+    def peek(self, size: int) -> bytes:
+        """The first bytes, which a later `read` still gives. It must come before any `read`."""
+        if (missing := min(size, self._size) - len(self.first)) > 0:
+            self.first += self._stream.read(missing)
+        return self.first[:size]
 
     def readable(self) -> bool:
         return True

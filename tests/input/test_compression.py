@@ -9,6 +9,7 @@ import tarfile
 import zipfile
 import zlib
 
+import brotli
 import cramjam
 import lz4.block
 import lz4.frame
@@ -17,10 +18,11 @@ import pytest
 from floodmark import Action, Pipeline
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.input import compression
-from floodmark_tasks import content
+from floodmark_tasks import Unsound, content, unpackers
 from floodmark_tasks.unpackers import zstd_module
 from tests.support.cluster import BIN
 from tests.support.landing import log, one_off
+from tests.support.programs import program
 
 A, B, C = (log(*(f"{name}{number}" for number in range(60))) for name in "abc")
 CAT = {"mapper": "cat"}
@@ -43,6 +45,8 @@ PACKERS = {
     "deflate": zlib.compress,
     "lz4": in_hadoops_blocks(lambda data: lz4.block.compress(data, store_size=False)),
     "snappy": in_hadoops_blocks(cramjam.snappy.compress_raw),
+    "sz": lambda data: bytes(cramjam.snappy.compress(data)),
+    "zz": zlib.compress,
 }
 
 
@@ -76,7 +80,8 @@ def test_a_damaged_file_is_quarantined_with_none_of_its_rows(landing, ending):
     first, second = (PACKERS[ending](text.encode()) for text in (A, B))
     landing.put(f"header.{ending}", first + b"\xee\xee" + second[2:])
     landing.put(f"cut.{ending}", first + second[:-3])
-    landing.put(f"plain.{ending}", A)
+    # Text may bear these two endings, so other bytes stand in for it.
+    landing.put(f"plain.{ending}", f"\1{A}" if ending in ("sz", "zz") else A)
     result = landing.run(job=CAT)
     assert len(result.paths(Action.QUARANTINE)) == 3
     assert all("cannot be decompressed" in file.reason for file in result.files)
@@ -225,6 +230,88 @@ def test_zstd_is_read_as_pzstd_and_the_long_mode_write_it(landing):
     assert landing.lines() == lines(A, B)
 
 
+def packed_by(command, text):
+    name, *flags = command.split()
+    return subprocess.check_output([program(name), "-c", *flags], input=text.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "commands"),
+    [
+        ("a.zst", ["zstd --long=31"]),
+        ("a.lz4", ["lz4 -l"]),
+        ("a.log", ["lz4 -l", "lz4 -l", "lz4", "lz4 -l"]),
+        ("a.log", ["lz4", "lz4 -l"]),
+        ("a.br", ["brotli"]),
+        ("a.BR", ["brotli -q 0 -w 10"]),
+    ],
+)
+def test_what_the_real_programs_write_is_read(landing, name, commands):
+    landing.put(name, b"".join(packed_by(command, A) for command in commands))
+    assert landing.run(job=CAT).exit_code == 0
+    assert landing.lines() == lines(A * len(commands))
+
+
+@pytest.mark.parametrize(("name", "command"), [("a.lz4", "lz4 -l"), ("a.br", "brotli -q 1")])
+def test_a_file_of_many_blocks_is_read_whole_and_one_that_is_cut_off_is_unsound(name, command):
+    def read(stored):
+        return b"".join(
+            content.content_of(name, content.Rest(stored[:10], io.BytesIO(stored[10:]), len(stored)))
+        )
+
+    text = "".join(f"{number}\n" for number in range(1_400_000))
+    stored = packed_by(command, text)
+    assert read(stored) == text.encode()
+    for cut in (stored[:-1], stored[:6], stored + b"\1\2"):
+        with pytest.raises(Unsound, match="cannot be decompressed"):
+            read(cut)
+
+
+def test_a_sound_file_that_cannot_be_read_is_not_called_damaged(landing):
+    zstd = zstd_module()
+    words = zstd.train_dict([log(f"a{number}").encode() * 9 for number in range(500)], 1000)
+    landing.put("a.zst", zstd.compress(A.encode(), zstd_dict=words))
+    landing.put("b.br", packed_by("brotli --large_window=30", B))
+    landing.put("c.br", brotli.compress(A.encode()) + brotli.compress(B.encode()))
+    first, second, third = (file.reason for file in landing.run(job=CAT).files)
+    assert "packed with a dictionary; unpack it" in first
+    assert "--large_window; unpack it" in second
+    assert "several streams" in third
+
+
+def test_a_brotli_bomb_is_unpacked_in_bounded_blocks():
+    sizes = [
+        len(block) for block in unpackers.brotli(io.BytesIO(brotli.compress(bytes(50 << 20), quality=4)))
+    ]
+    assert sum(sizes) == 50 << 20
+    assert max(sizes) <= 4 << 20
+
+
+def test_text_whose_name_only_ends_like_a_compression_is_read_as_it_is(landing):
+    texts = {"shop.com.br": A * 9, "short.br": "olá\n", "000001.SZ": B, "top.zz": C}
+    for name, text in texts.items():
+        landing.put(name, text)
+    landing.put("empty.br", brotli.compress(b""))
+    landing.put("tiny.br", brotli.compress(b"hello\n"))
+    assert landing.run(job=CAT).exit_code == 0
+    landing.append("shop.com.br", "half a")
+    landing.run(job=CAT)
+    landing.append("shop.com.br", " line\n")
+    assert landing.run(job=CAT).exit_code == 0
+    assert landing.lines() == lines(*texts.values(), "hello\n", "half a line\n")
+
+
+@pytest.mark.parametrize("length", [5, 70_000])
+def test_a_gzip_member_may_have_any_header_wherever_it_lies(length):
+    member = gzip.compress(B.encode())
+    extra, name, comment = b"\4\0AB\0\0", b"n" * length + b"\0", b"c" * length + b"\0"
+    header = member[:3] + b"\x1e" + member[4:10] + extra + name + comment
+    member = header + (zlib.crc32(header) & 0xFFFF).to_bytes(2, "little") + member[10:]
+    for size in (0, *range(65_460, 65_520)):
+        stored = gzip.compress(b"a" * size, compresslevel=0) + member
+        assert b"".join(unpackers.gzip(io.BytesIO(stored))) == b"a" * size + B.encode()
+
+
 def tarred(data):
     with tarfile.open(fileobj=(stored := io.BytesIO()), mode="w") as archive:
         member = tarfile.TarInfo("monday.log")
@@ -239,6 +326,11 @@ def test_a_script_gets_no_packed_bytes_that_are_left_after_decompression(landing
         "twice.xz": lzma.compress(zstd_module().compress(A.encode())),
         "logs.gz": gzip.compress(tarred(A.encode())),
         "old.lzma": lzma.compress(A.encode(), lzma.FORMAT_ALONE),
+        "lzip": b"LZIP\x01\x0c\0" + A.encode(),
+        "lzop": b"\x89LZO\0\r\n\x1a\n" + A.encode(),
+        "seven": b"7z\xbc\xaf\x27\x1c" + A.encode(),
+        "a.s2": b"\xff\x06\0\0S2sTwO" + A.encode(),
+        "xerial": b"\x82SNAPPY\0" + A.encode(),
         "part-00000": b"SEQ\x06\x19org.apache.hadoop.io.Text\x19org.apache.hadoop.io.Text\0\0",
     }
     for name, data in packed.items():

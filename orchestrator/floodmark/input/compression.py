@@ -20,7 +20,7 @@ from floodmark_tasks.content import (
 
 _OTHER_ARCHIVES = (
     *(f".tar{ending}" for ending in ("", *COMPRESSED)),
-    *(".tgz", ".tbz2", ".txz", ".7z", ".rar", ".lzo", ".lzo_deflate"),
+    *(".tgz", ".tbz2", ".txz", ".7z", ".rar", ".lzo", ".lzo_deflate", ".lz", ".lzma", ".bz3"),
 )
 
 

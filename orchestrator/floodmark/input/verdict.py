@@ -11,6 +11,9 @@ _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0{0,3}(?:[^\0]\0{1,3}){3}")
 _NOT_LINES = {
     "a tar archive": rb"(?s).{257}ustar(?:\x0000|  \0)",
     "packed by `lzma` or `compress`": rb"\]\0\0..\xff{8}|\x1f\x9d",
+    "packed by `lzip`, `lzop` or `bzip3`": rb"LZIP\x01|\x89LZO\0|BZ3v1\0",
+    "packed by S2 or by snappy-java's own stream": rb"\xff\x06\0\0S2sTwO|\x82SNAPPY\0",
+    "a 7z or RAR archive": rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07",
     "a SequenceFile": rb"SEQ[\x04-\x06]",
     "a Parquet file": rb"PAR1\x15",
     "an Avro file": rb"Obj\x01",

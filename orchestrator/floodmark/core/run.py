@@ -4,7 +4,8 @@ Most runs find nothing new, so the code that plans and builds a batch is importe
 """
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,7 +26,7 @@ from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action, Plan, Request, Situation, is_followed
 from floodmark.core.strays import Strays, find_strays
 from floodmark.engines.base import TasksCannotRead
-from floodmark.errors import FloodmarkError, LedgerError, SettingsError, TimedOut
+from floodmark.errors import Busy, FloodmarkError, LedgerError, SettingsError, TimedOut
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress, Wait, silent
 from floodmark.records import Content, FileRecord, LastRun, Manifest
 from floodmark.storage.base import FileInfo
@@ -33,7 +34,10 @@ from floodmark.storage.base import FileInfo
 if TYPE_CHECKING:
     from floodmark.core.batch.builder import Batch
 
-_PATIENCE = 5
+_MOST_SWAPS = 5
+_MOST_FAULTS = 8
+"""For one file. Its gaps, its layout and its bad lines can each take a try, and so can each doubling."""
+_MOST_LOST_RACES = 100
 
 
 class _LostRace(Exception):
@@ -79,6 +83,11 @@ class _Runner:
     reader: InputReader
     progress: Progress
     result: RunResult
+    listed: Collection[str] = ()
+    """The paths in the latest listing."""
+    taken_on: Collection[str] | None = None
+    """Once a job has found faults, new files beyond these paths are left to the next run. Otherwise a steady
+    stream of unsound files would keep this run from ever committing."""
 
     def rehearse(self) -> None:
         """All new files are planned together, since no batch is committed for a later one to build on."""
@@ -93,25 +102,39 @@ class _Runner:
         left = attempts(context.output)
         for token in left:
             context.engine.sweep(context.output, work_folder(token))
-        upsets = 0
+        swaps, lost_races, faults = 0, 0, Counter[str]()
+        # Each cause of another try has a limit, so the loop ends whatever writers and other runs do.
         while True:
             try:
                 with logs.stage("reading the history"):
                     history = History(context.output, context.ledger, repair=True)
                 discard_beaten(context.output, left, history.batch)
                 self._commit_all(history)
-            except (_LostRace, FaultsFound):
-                continue
+            except _LostRace:
+                if (lost_races := lost_races + 1) == _MOST_LOST_RACES:
+                    raise Busy("Another run keeps committing first. Give all runs one `ledger`.") from None
+            except FaultsFound as found:
+                faults.update(found.paths)
+                if restless := [path for path in found.paths if faults[path] == _MOST_FAULTS]:
+                    raise FloodmarkError(
+                        f"{restless[0]} changed each time that the job found fault with it. "
+                        "Name it in `exclude` if it is not the job's input, or set `settle`."
+                    ) from None
+                if self.taken_on is None:
+                    self.taken_on = self.listed
             except TasksCannotRead as error:
+                if not self.context.keep_in_cluster:
+                    raise
                 self._do_without_tasks(str(error))
-                continue
             except InputChanged:
-                if (upsets := upsets + 1) < _PATIENCE:
-                    continue
-                raise
-            if self.result.batches:
-                discard_beaten(context.output, left, history.batch)
-            return
+                if (swaps := swaps + 1) == _MOST_SWAPS:
+                    raise
+                # A new file may have moved to a name that the earlier listing lacks.
+                self.taken_on = None
+            else:
+                if self.result.batches:
+                    discard_beaten(context.output, left, history.batch)
+                return
 
     def _do_without_tasks(self, cause: str) -> None:
         self.context = replace(self.context, keep_in_cluster=False)
@@ -125,6 +148,7 @@ class _Runner:
         found = find_changes(
             self.context, history, self.reader, self.request, lambda new: next(self._capped(new), [])
         )
+        self.listed = found.situation.listing.keys()
         present, waiting = found.present, dict(found.plan.waiting)
         republish = self._lost_results(history) | (self.request.republish or set())
         dismissed = bad_lines.dismissible(history, found.plan, self.request.dismiss)
@@ -168,6 +192,8 @@ class _Runner:
 
     def _capped(self, files: Iterable[FileInfo]) -> Iterator[list[FileInfo]]:
         """The part files of one upstream batch have one mtime, and stay together whatever the caps."""
+        if self.taken_on is not None:
+            files = (file for file in files if file.path in self.taken_on or is_followed(file))
         batch: list[FileInfo] = []
         for chunk in capped(files, lambda file: file.size, self.context.max_files, self.context.max_bytes):
             if batch:

@@ -63,6 +63,9 @@ class InputChanged(FloodmarkError):
 class FaultsFound(Exception):
     """Files proved unsound, or not as the plan took them to be. The reader knows, so plan again."""
 
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.paths = sorted(paths)
+
 
 @dataclass(frozen=True, slots=True)
 class Question:
@@ -120,7 +123,7 @@ class InputReader:
         self._progress = progress
         self._remote = storage.local_path("") is None
         self._read: dict[str, Inspection] = {}
-        self._faults: dict[FileInfo, Verdict] = {}
+        self._faults: dict[str, tuple[FileInfo, Verdict]] = {}
         self._changing = set[str]()
         self._to_read_whole = set[str]()
         self._kept = 0
@@ -241,7 +244,7 @@ class InputReader:
     def condemn(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
         """Add what only running the job could show."""
         for path, fault in faults.items():
-            self._faults[self._read[path].info] = Verdict(fault=fault, mismatch=path in mismatches)
+            self._faults[path] = self._read[path].info, Verdict(fault=fault, mismatch=path in mismatches)
 
     def keep_whole(self, paths: Collection[str]) -> set[str]:
         """Note that these files change their layout. Returns those of which that was known already."""
@@ -294,8 +297,12 @@ class InputReader:
         if inspection.path in self._changing:
             verdict = amended(inspection.verdict, changes_layout=True, takes_ranges=False)
             inspection = replace(inspection, verdict=verdict)
-        fault = self._faults.get(inspection.info) if self._faults else None
-        return replace(inspection, verdict=fault) if fault else inspection
+        if inspection.path not in self._faults:
+            return inspection
+        (then, fault), now = self._faults[inspection.path], inspection.info
+        # A log that is being written has grown by the next listing. It keeps its fault until it has doubled.
+        grew = now.file_id == then.file_id and then.size < now.size <= 2 * then.size
+        return replace(inspection, verdict=fault) if grew or now == then else inspection
 
     def _for_tasks(self, files: Sequence[FileInfo]) -> set[str]:
         if not (tasks := self._tasks):

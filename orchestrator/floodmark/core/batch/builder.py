@@ -169,7 +169,7 @@ class Builder:
     def _give_up_on(self, guessed: Collection[str]) -> None:
         if guessed:
             self.reader.leave_no_gaps(guessed)
-            raise FaultsFound
+            raise FaultsFound(guessed)
 
     def _work_of(self, plan: Plan) -> object:
         """All that a plan asks for, apart from what it records of the contents."""
@@ -254,12 +254,12 @@ class Builder:
         if paths:
             fault = f"a header in it moves the columns. {self.context.job.remedy(CHANGED_HEADER)}"
             self._condemn(dict.fromkeys(self.reader.keep_whole(paths), fault))
-            raise FaultsFound
+            raise FaultsFound(paths)
 
     def _condemn(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
         if faults:
             self.reader.condemn(faults, mismatches)
-            raise FaultsFound
+            raise FaultsFound(faults)
 
     def _copy_parts(self, attempt: Attempt, names: set[str], withdraws: Collection[GroupRecord]) -> list[str]:
         """Publish earlier batches' parts again, from the copies that those batches keep."""

@@ -159,24 +159,6 @@ def test_doctor_passes_commands_that_work(mapper, folder):
     assert findings("--mapper", mapper, status=0) == {}
 
 
-@pytest.mark.slow
-def test_another_output_warns_of_the_exports_and_hooks_that_it_would_reach(folder):
-    (folder / "floodmark.toml").write_text(f'after_commit = "true"\n{CALLS}export = ["calls.csv"]\n')
-    assert floodmark("run", "--output", "./out/").stderr == ""
-    exported = (folder / "calls.csv").read_text()
-    (folder / "in/b.log").write_text("eve;bob;2014-02-01\n")
-
-    said = floodmark("run", "--output", "scratch", "--dry-run").stderr
-    assert "overwritten" in said
-    assert "add --no-export --after-commit ''" in said
-    assert floodmark("run", "--output", "scratch", "--no-export", "--after-commit", "").stderr == ""
-    assert floodmark("run", "--no-export").stderr == ""
-    assert (folder / "calls.csv").read_text() == exported
-    floodmark("run")
-    assert "eve" in (folder / "calls.csv").read_text()
-    floodmark("run", "--no-export", "--export", "x.csv", status=2)
-
-
 def test_flags_for_a_jobs_keys_amend_the_job_of_the_settings(folder):
     job = """{ mapper = "tr ';' '\\t'", columns = { a = "text", b = "text" } }"""
     (folder / "floodmark.toml").write_text(CALLS.replace('"interactions"', job))

@@ -7,7 +7,6 @@ import click
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each
 from floodmark.cli.options import dry_run_option, json_option, pipeline_command
-from floodmark.cli.overrides import warn_of_exports
 from floodmark.cli.summary import print_result, print_summary
 from floodmark.core.plan.decisions import Action
 from floodmark.pipeline import Pipeline
@@ -31,7 +30,6 @@ def adopt(
     """
 
     def act(pipeline: Pipeline) -> int:
-        warn_of_exports(pipeline)
         if not (dry_run or as_json):
             plan = pipeline.adopt(before, dry_run=True)
             print_summary(plan, pipeline.output, every_file=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from floodmark.cli.overrides import left_alone
 from floodmark.errors import SettingsError
 from floodmark.pipeline import Pipeline, check_outputs
 from floodmark.settings.file import DEFAULT_FILE, SettingsFile, read_file
@@ -25,6 +26,8 @@ class Choice:
     named: Sequence[str] = ()
     job_keys: dict[str, Any] = field(default_factory=dict)
     """What flags such as --format change in a job that the settings file gives."""
+    spared: dict[str, list[str]] = field(default_factory=dict, init=False)
+    """By pipeline, the keys of the settings that were dropped because flags give another output or job."""
 
     @functools.cached_property
     def _file(self) -> SettingsFile:
@@ -94,7 +97,12 @@ class Choice:
                 merged[key] = table[key] | self.flags[key]
         if self.job_keys and "job" in merged:
             merged["job"] = amended(merged["job"], _from_here(self.job_keys))
-        return Pipeline.from_table(merged, name, Path.cwd() if "job" in self.flags else self._file.base)
+        base = Path.cwd() if "job" in self.flags else self._file.base
+        given = left_alone(self._file, name, merged, base)
+        spared = [key for key in given if key not in self.flags and merged.get(key)]
+        pipeline = Pipeline.from_table({key: merged[key] for key in merged if key not in spared}, name, base)
+        self.spared[pipeline.name] = spared
+        return pipeline
 
 
 def amended(job: object, keys: dict[str, Any]) -> object:

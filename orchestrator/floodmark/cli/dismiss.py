@@ -5,7 +5,6 @@ import click
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each
 from floodmark.cli.options import dry_run_option, json_option, pipeline_command, verbose_option
-from floodmark.cli.overrides import warn_of_exports
 from floodmark.cli.summary import print_result
 from floodmark.pipeline import Pipeline
 
@@ -24,7 +23,6 @@ def dismiss(choice: Choice, paths: tuple[str, ...], dry_run: bool, as_json: bool
     chosen, files = choice.one_for_paths(paths)
 
     def act(pipeline: Pipeline) -> int:
-        warn_of_exports(pipeline)
         return print_result(pipeline.dismiss(*files, dry_run=dry_run), pipeline, as_json, verbose)
 
     for_each([chosen], act, as_json)

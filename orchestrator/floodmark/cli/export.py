@@ -8,7 +8,6 @@ import click
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each, plural, print_json, progress_bar, say
 from floodmark.cli.options import pipeline_command
-from floodmark.cli.overrides import warn_of_exports
 from floodmark.errors import SettingsError
 from floodmark.pipeline import Pipeline
 from floodmark.settings.destinations import anchored_target
@@ -38,8 +37,6 @@ def export(choice: Choice, names: tuple[str, ...], to: tuple[str, ...], as_json:
         pipelines = [each for each in pipelines if each.exports] or pipelines[:1]
 
     def act(pipeline: Pipeline) -> int:
-        if not to:
-            warn_of_exports(pipeline)
         with progress_bar(pipeline.name) as progress:
             done = pipeline.export(
                 *(anchored_target(each, Path.cwd()) for each in to), progress=progress, **how

@@ -1,41 +1,60 @@
-"""Warn when --output leaves settings in force that were meant for the pipeline's own output."""
+"""Keep a run with another output or job away from what the settings keep outside the output."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-import click
+from floodmark.errors import SettingsError
+from floodmark.settings.file import SettingsFile
+from floodmark.settings.model import anchored, scheme_of
+from floodmark.settings.places import local_path
 
-from floodmark.cli.console import CHOICE, say
-from floodmark.pipeline import Pipeline
-from floodmark.settings.file import DEFAULT_FILE, read_file
-from floodmark.settings.model import REQUIRED, anchored, scheme_of
-
-_OUTWARD = {"export": "--no-export", "after_commit": "--after-commit ''", "on_attention": "--on-attention ''"}
-"""The settings that act outside the output, each with the flag that switches it off."""
+_FOR_THE_RESULTS = ("export", "after_commit", "on_attention")
 
 
-def warn_of_exports(pipeline: Pipeline) -> None:
-    """A run into a scratch output would fill the real pipeline's exports, and call its hooks."""
-    choice = click.get_current_context().meta[CHOICE]
-    if "output" not in choice.flags or (choice.flags.keys() >= {*REQUIRED} and not choice.config):
-        return
-    file = read_file(choice.config or Path(DEFAULT_FILE))
-    table = anchored(file.shared | file.pipelines.get(pipeline.name, {}), file.base)
-    kept = [key for key in _OUTWARD if key not in choice.flags and table.get(key)]
-    if not pipeline.exports and "export" in kept:
-        kept.remove("export")
-    given = anchored(choice.flags, Path.cwd())["output"]
-    if kept and "output" in table and _resolved(table["output"]) != _resolved(given):
-        harm = " The exported files and tables will be overwritten." if "export" in kept else ""
-        keys, flags = " and ".join(f"`{key}`" for key in kept), " ".join(_OUTWARD[key] for key in kept)
-        say(
-            f"{pipeline.name}: warning: --output gives another output, but the settings' {keys} will act on "
-            f"its results too.{harm} To prevent that, add {flags}",
-            colour="yellow",
-            err=True,
-        )
+def left_alone(file: SettingsFile, name: str | None, merged: Mapping[str, Any], base: Path) -> list[str]:
+    """The settings' keys that do not hold for `merged`, a pipeline's keys with the flags laid over them.
+
+    Exports and hooks belong to the results of one job in one output. The ledger belongs to the output, and
+    also holds the last run, which `status`, the metrics and the report show. `base` is where the paths of the
+    merged job start.
+    """
+    names = [name] if name in file.pipelines else file.pipelines
+    tables = [file.shared | file.pipelines[each] for each in names]
+    if not tables:
+        return []
+    same_output = [table for table in tables if _same_output(table, file.base, merged, base)]
+    if not same_output:
+        return [*_FOR_THE_RESULTS, "ledger"]
+    return (
+        [] if any(_same_job(table, file.base, merged, base) for table in same_output) else [*_FOR_THE_RESULTS]
+    )
 
 
-def _resolved(place: object) -> str:
-    text = str(place)
-    return text.rstrip("/") if scheme_of(text) else os.path.realpath(text)
+def _same_output(table: Mapping[str, Any], folder: Path, merged: Mapping[str, Any], base: Path) -> bool:
+    if not isinstance(table.get("output"), str):
+        return True
+    try:
+        return _output_of(table, folder) == _output_of(merged, base)
+    except SettingsError:
+        # The pipeline itself reports a place that cannot be used.
+        return bool(table["output"] == merged["output"])
+
+
+def _output_of(table: Mapping[str, Any], base: Path) -> object:
+    """A path in HDFS is another place if it is reached through other NameNodes."""
+    place = str(anchored({"output": table["output"]}, base)["output"])
+    if scheme_of(place) in ("", "file"):
+        return os.path.realpath(local_path(place))
+    nodes = table.get("webhdfs", ())
+    return place.rstrip("/"), sorted(map(str, nodes)) if isinstance(nodes, list | tuple) else [nodes]
+
+
+def _same_job(table: Mapping[str, Any], folder: Path, merged: Mapping[str, Any], base: Path) -> bool:
+    if "job" not in table:
+        return True
+    # In another folder, the same words name other scripts.
+    same_scripts = isinstance(table["job"], str) or os.path.samefile(folder, base)
+    same_options = table.get("options", {}) == merged.get("options", {})
+    return same_scripts and same_options and table["job"] == merged["job"]

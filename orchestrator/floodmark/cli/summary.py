@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+import click
 from msgspec.structs import replace
 
-from floodmark.cli.console import complain, plural, print_json, progress_bar, say
-from floodmark.cli.overrides import warn_of_exports
+from floodmark.cli.console import CHOICE, complain, plural, print_json, progress_bar, say
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
 from floodmark.core.plan.reasons import GREW
@@ -41,7 +41,6 @@ def with_progress(
 
     A failed export or hook is returned, not raised, so that what was committed is still printed.
     """
-    warn_of_exports(pipeline)
     try:
         with progress_bar(pipeline.name) as progress:
             return method(pipeline, *files, progress=progress, **how), None
@@ -71,6 +70,7 @@ def print_result(
     else:
         if summary:
             print_summary(result, pipeline.output, every_file=verbose or result.dry_run, err=err)
+            _print_spared(pipeline.name, err=err)
         _print_troubles(result, every_file=verbose or result.dry_run)
     if failure:
         complain(f"{pipeline.name}: {failure}")
@@ -108,6 +108,13 @@ def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool
     if names := result.published:
         more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
         say(f"  wrote {output}/results/{names[0]}{more}", err=err)
+
+
+def _print_spared(name: str, *, err: bool) -> None:
+    if keys := click.get_current_context().meta[CHOICE].spared.get(name):
+        *others, last = (f"`{key}`" for key in keys)
+        listed = f"{', '.join(others)} and {last}" if others else last
+        say(f"  The flags give another output or job, so they leave the settings' {listed} alone.", err=err)
 
 
 def _print_troubles(result: RunResult, *, every_file: bool) -> None:

@@ -8,7 +8,6 @@ from floodmark import watcher
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import about, complain, print_json, say
 from floodmark.cli.options import json_option, pipeline_command, verbose_option
-from floodmark.cli.overrides import warn_of_exports
 from floodmark.cli.summary import is_idle, print_result
 from floodmark.core.outcomes import RunResult
 from floodmark.errors import FloodmarkError
@@ -42,8 +41,6 @@ def watch(choice: Choice, names: tuple[str, ...], interval: float, **how: bool) 
     # SIGTERM and Ctrl-C are how this command is meant to end.
     with suppress(KeyboardInterrupt):
         pipelines = choice.pipelines(names)
-        for pipeline in pipelines:
-            warn_of_exports(pipeline)
         with closing(watcher.watch(list(map(runner_of, pipelines)), interval, warn=_warn)) as runs:
             for place, outcome in runs:
                 with about(pipelines[place].name):

@@ -4,7 +4,8 @@ The hooks and the failure log are imported on first use, so that a plain idle ru
 """
 
 import time
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +32,10 @@ class HookFailed(FloodmarkError):
     def __init__(self, cause: FloodmarkError, result: RunResult) -> None:
         super().__init__(f"{cause}\nWhat was committed stays, and the next run calls the hook again.")
         self.result = result
+
+
+class _HookStopped(KeyboardInterrupt):
+    """The signal came while `on_attention` was being told."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Runner:
         with delegation.kept(), closing(self.context.ledger) as ledger, ExitStack() as held:
             try:
                 held.enter_context(ledger.lock())
+                held.enter_context(self._noting_a_stop(started_ms))
                 result = run(self.context, request, progress=progress)
             except Busy:
                 raise
@@ -78,6 +84,22 @@ class Runner:
             result = run(self.context, request, progress=progress)
             self._follow_up(result, started_ms, progress)
             return result
+
+    @contextmanager
+    def _noting_a_stop(self, started_ms: int) -> Iterator[None]:
+        """Record a run that a signal stops as a failed one. Its job has been ended by then."""
+        try:
+            yield
+        except KeyboardInterrupt as stop:
+            # The command names the signal. Python's own handler of Ctrl-C does not.
+            cause = f"The run was stopped by {str(stop) or 'SIGINT'}. The next run carries on."
+            error = FloodmarkError(cause)
+            log = self._note_failure(error, started_ms, pending=bool(self.settings.on_attention))
+            # A hook that has just been stopped is not started again. The next run makes up for it.
+            if not isinstance(stop, _HookStopped):
+                with suppress(FloodmarkError):
+                    self._tell_of_trouble(log)
+            raise
 
     def _follow_up(self, result: RunResult, started_ms: int, progress: Progress) -> None:
         """`after_commit` waits for the export, since it may well read what is exported."""
@@ -134,7 +156,10 @@ class Runner:
             from floodmark.results.hooks import Hook, tell_of_trouble
 
             hook = Hook("on_attention", command, self.folder, self.context)
-            tell_of_trouble(hook, log or FailureLog(self.context), run_failed=log is not None)
+            try:
+                tell_of_trouble(hook, log or FailureLog(self.context), run_failed=log is not None)
+            except KeyboardInterrupt as stop:
+                raise _HookStopped(*stop.args) from None
 
 
 def _now_ms() -> int:

@@ -32,12 +32,21 @@ class _ByName(UserDict[str, Any]):
         return resolve_name(super().__getitem__(name))
 
 
+def _interrupt(number: int, _: object) -> None:
+    """A repeat is dropped while the command is ending, since `timeout` and others send the signal twice."""
+    handled = sys.exception()
+    while handled and not isinstance(handled, KeyboardInterrupt):
+        handled = handled.__context__
+    if not handled:
+        raise KeyboardInterrupt(signal.Signals(number).name)
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # These signals raise KeyboardInterrupt, like Ctrl-C, so that the job is stopped and the lock freed.
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is signal.SIG_DFL:
-                signal.signal(number, signal.default_int_handler)
+                signal.signal(number, _interrupt)
         # A run keeps many small records and makes few cycles, so frequent collections would find nothing.
         gc.set_threshold(100_000)
         # glibc keeps twice the largest allocation that was ever freed. With this one it reuses the memory of

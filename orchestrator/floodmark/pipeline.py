@@ -1,8 +1,9 @@
 """The Python API. Each command is one of these methods."""
 
+import copy
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -20,7 +21,7 @@ from floodmark.jobs.registry import jobs_where
 from floodmark.ledger.base import SCRIPT_ROW
 from floodmark.paths import input_path
 from floodmark.results.export.outcomes import Exported
-from floodmark.runner import Runner
+from floodmark.runner import Runner, exporter_for
 from floodmark.settings.destinations import Destination, anchored_target
 from floodmark.settings.file import DEFAULT_FILE, read_file
 from floodmark.settings.model import read_settings
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     import threading
 
     from floodmark import BestBuys, Explanation, HistoryEntry, InputFile, Pruned, Status, Trial, Verification
-    from floodmark.results.export.exporter import Exporter
 
 Place = str | os.PathLike[str]
 Day = date | str | None
@@ -75,7 +75,7 @@ class Pipeline:
         self._settings = read_settings(table, folder, f"pipeline {name}" if name else "settings")
         try:
             self._context = connect(self._settings, name, folder)
-            self._exporter = self._export_to(self._settings.export) if self._settings.export else None
+            self._exporter = exporter_for(self._context, self._settings)
         except SettingsError as error:
             raise SettingsError(f"pipeline {name}: {error}" if name else str(error)) from None
 
@@ -252,7 +252,9 @@ class Pipeline:
         if not to and (wide or table or prefix or not self.exports):
             raise SettingsError("Give --to, with a database URL or a file such as results.csv.")
         given = [Destination(anchored_target(each, self._base), wide, table, prefix) for each in to]
-        exporter = self._export_to(given or self._settings.export)
+        from floodmark.results.export.exporter import Exporter
+
+        exporter = Exporter(self._context, self._settings, given or self._settings.export)
         with self._held():
             return exporter.export(progress, replace=replace)
 
@@ -288,11 +290,6 @@ class Pipeline:
 
     def _runner(self, context: Context) -> Runner:
         return Runner(context, self._settings, self._base, self._exporter, self._given_name)
-
-    def _export_to(self, destinations: list[Destination]) -> "Exporter":
-        from floodmark.results.export.exporter import Exporter
-
-        return Exporter(self._context, self._settings, destinations)
 
     @contextmanager
     def _held(self, *, lock: bool = True) -> Iterator[None]:
@@ -337,10 +334,80 @@ class Pipeline:
         return found
 
 
+class Unusable(Pipeline):
+    """A pipeline of a settings file that cannot be set up, such as one whose script is missing.
+
+    Its error is raised when it is used, so that it does not stop the file's other pipelines. If only its job
+    or an export is at fault, it still has its places and its history, and `run` records the failure there.
+    """
+
+    def __init__(self, table: Mapping[str, object], name: str, base: Path, error: FloodmarkError) -> None:
+        self.error, self._name = error, name
+        self._exporter, self._base, self._given_name = None, base, name
+        self.jobless: Pipeline | None = None
+        with suppress(FloodmarkError):
+            jobless = Pipeline.__new__(Pipeline)
+            jobless._exporter, jobless._base, jobless._given_name = None, base, name
+            jobless._settings = read_settings(table, base, name)
+            jobless._context = connect(jobless._settings, name, base, with_job=False)
+            self.jobless = jobless
+
+    def __getattr__(self, name: str) -> object:
+        """Each method of a Pipeline starts from one of these two, and so raises the error."""
+        raise self.error if name in ("_context", "_settings") else AttributeError(name)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def input(self) -> str:
+        return self.jobless.input if self.jobless else super().input
+
+    @property
+    def output(self) -> str:
+        return self.jobless.output if self.jobless else super().output
+
+    def run(
+        self, *, dry_run: bool = False, accept_change: bool = False, progress: Progress = silent
+    ) -> RunResult:
+        # A hook that fails adds its words to the error that it is given.
+        error = copy.copy(self.error)
+        if self.jobless and not dry_run:
+            runner_of(self).could_not_start(error)
+        raise error
+
+    def history(self, limit: int = 20, *, failed: bool = False) -> list["HistoryEntry"]:
+        if self.jobless is None:
+            raise self.error
+        return self.jobless.history(limit, failed=failed)
+
+    def knows(self, path: Place) -> bool:
+        return bool(self.jobless and self.jobless.knows(path))
+
+
+def pipeline_or_unusable(table: Mapping[str, object], name: str, base: Path) -> Pipeline:
+    try:
+        return Pipeline.from_table(table, name, base)
+    except SettingsError as error:
+        return Unusable(table, name, base, error)
+
+
+def placed(pipelines: Iterable[Pipeline]) -> list[Pipeline]:
+    """Those whose input and output are known."""
+    return [each for each in pipelines if not isinstance(each, Unusable) or each.jobless]
+
+
 def load(file: Place = DEFAULT_FILE) -> dict[str, Pipeline]:
-    """The pipelines of a settings file, by name."""
+    """The pipelines of a settings file, by name.
+
+    One that cannot be set up raises its error when it is used, or here if no other can be set up either.
+    """
     found = read_file(Path(file))
-    pipelines = {name: Pipeline.from_table(found.table(name), name, found.base) for name in found.pipelines}
+    pipelines = {name: pipeline_or_unusable(found.table(name), name, found.base) for name in found.pipelines}
+    errors = [each.error for each in pipelines.values() if isinstance(each, Unusable)]
+    if errors and len(errors) == len(pipelines):
+        raise errors[0]
     check_outputs(pipelines.values())
     return pipelines
 
@@ -353,20 +420,26 @@ def write_report(
     The page shows those errors too. A lone pipeline's error is raised, and the old page stays.
     """
     try:
-        from floodmark.results.report.page import write_page
+        from floodmark.results.report.page import Subject, write_page
 
         with ExitStack() as held:
-            contexts = []
+            subjects = []
             for pipeline in pipelines:
-                held.enter_context(pipeline._held(lock=False))
-                contexts.append(pipeline._context)
-            return write_page(contexts, os.fspath(to), top, max_price)
+                if isinstance(pipeline, Unusable):
+                    context = pipeline.jobless._context if pipeline.jobless else None
+                    subjects.append(Subject(pipeline.name, context, pipeline.error))
+                else:
+                    held.enter_context(pipeline._held(lock=False))
+                    subjects.append(Subject(pipeline.name, pipeline._context))
+            return write_page(subjects, os.fspath(to), top, max_price)
     except ModuleNotFoundError:
         raise missing_extra("report", "A report page") from None
 
 
 def runner_of(pipeline: Pipeline) -> Runner:
-    """For the command `watch`, which takes turns among several pipelines."""
+    """For the command `watch`, which takes turns among several pipelines, and makes each run's job anew."""
+    if isinstance(pipeline, Unusable) and pipeline.jobless:
+        pipeline = pipeline.jobless
     return pipeline._runner(pipeline._context)
 
 
@@ -379,7 +452,7 @@ def _read(name: str, reader: Callable[[object], T], value: object) -> T:
 
 def check_outputs(pipelines: Iterable[Pipeline]) -> None:
     seen: list[Pipeline] = []
-    for pipeline in pipelines:
+    for pipeline in placed(pipelines):
         for other in seen:
             if inside(pipeline.output, other.output) and inside(other.output, pipeline.output):
                 raise SettingsError(

@@ -52,12 +52,19 @@ class Runner:
         """With a job that is made from its scripts as they are now. If it cannot be, a run has failed."""
         try:
             context = connect(self.settings, self.name, self.folder)
-            exporter = self.exporter and type(self.exporter)(context, self.settings, self.settings.export)
+            exporter = exporter_for(context, self.settings)
         except FloodmarkError as error:
-            with closing(self.context.ledger):
-                self._failed(error, _now_ms())
+            self.could_not_start(error)
             raise
         return replace(self, context=context, exporter=exporter)
+
+    def could_not_start(self, error: FloodmarkError) -> None:
+        """Record a failed run, if the pipeline has ever run. Mistyped settings must not make an output."""
+        with closing(self.context.ledger) as ledger:
+            with suppress(LedgerError):
+                if ledger.last_run() is None:
+                    return
+            self._failed(error, _now_ms())
 
     def run(self, request: Request, progress: Progress) -> RunResult:
         """A run that processes what is new. Monitoring hears how it ended."""
@@ -160,6 +167,15 @@ class Runner:
                 tell_of_trouble(hook, log or FailureLog(self.context), run_failed=log is not None)
             except KeyboardInterrupt as stop:
                 raise _HookStopped(*stop.args) from None
+
+
+def exporter_for(context: Context, settings: Settings) -> "Exporter | None":
+    """For the targets of the setting `export`, if it has any."""
+    if not settings.export:
+        return None
+    from floodmark.results.export.exporter import Exporter
+
+    return Exporter(context, settings, settings.export)
 
 
 def _now_ms() -> int:

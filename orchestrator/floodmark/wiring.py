@@ -10,11 +10,12 @@ from pathlib import Path
 from floodmark.core.chains import Following, Upstreams
 from floodmark.core.context import Context
 from floodmark.core.layout import FOLDERS, LEDGER_FILE, RESULTS
-from floodmark.engines.base import Engine
+from floodmark.engines.base import Engine, Outcome, Work
 from floodmark.engines.deferred import DeferredEngine
 from floodmark.errors import SettingsError
 from floodmark.input.scope import Scope
 from floodmark.input.zips import WithMembers
+from floodmark.jobs.base import Job
 from floodmark.jobs.registry import kind_of, make_job, results_of
 from floodmark.ledger.base import Ledger
 from floodmark.settings import values
@@ -28,7 +29,16 @@ from floodmark.storage.local import LocalStorage
 from floodmark.storage.local_names import from_os, to_os
 
 
-def connect(settings: Settings, name: str | None, base: Path) -> Context:
+class _NoJob(Job):
+    """Stands in for a job that cannot be made, so that the failure can be recorded in the ledger."""
+
+    fingerprint = ""
+
+    def run(self, engine: Engine, work: Work) -> Outcome:
+        raise NotImplementedError
+
+
+def connect(settings: Settings, name: str | None, base: Path, *, with_job: bool = True) -> Context:
     folder, template, chosen = _input_folder(settings.input)
     access = read_access(settings)
     source, output = open_input(folder, access), open_storage(settings.output, settings)
@@ -37,7 +47,9 @@ def connect(settings: Settings, name: str | None, base: Path) -> Context:
     kind, upstreams = kind_of(settings.job), Upstreams(source, _following(access, folder))
     return Context(
         name=name or kind,
-        job=make_job(settings.job, settings.options, base, settings.hadoop_properties),
+        job=make_job(settings.job, settings.options, base, settings.hadoop_properties)
+        if with_job
+        else _NoJob(),
         job_kind=kind,
         input=WithMembers(upstreams),
         upstreams=upstreams,

@@ -9,7 +9,7 @@ from typing import Any
 
 from floodmark.cli.overrides import left_alone
 from floodmark.errors import SettingsError
-from floodmark.pipeline import Pipeline, check_outputs
+from floodmark.pipeline import Pipeline, check_outputs, pipeline_or_unusable, placed
 from floodmark.settings.file import DEFAULT_FILE, SettingsFile, read_file
 from floodmark.settings.model import OWN_KEYS, REQUIRED, anchored
 
@@ -82,7 +82,7 @@ class Choice:
         """Only the flags that pipelines can share hold for them."""
         shared = {key: value for key, value in self.flags.items() if key not in OWN_KEYS}
         choice = replace(self, flags=shared, named=names, job_keys={})
-        return choice.pipelines() if names else []
+        return placed(choice.pipelines()) if names else []
 
     def _settings(self) -> SettingsFile:
         """The file, even if the flags would do without it."""
@@ -100,7 +100,12 @@ class Choice:
         base = Path.cwd() if "job" in self.flags else self._file.base
         given = left_alone(self._file, name, merged, base)
         spared = [key for key in given if key not in self.flags and merged.get(key)]
-        pipeline = Pipeline.from_table({key: merged[key] for key in merged if key not in spared}, name, base)
+        merged = {key: value for key, value in merged.items() if key not in spared}
+        # A mistake in the flags that define a pipeline is no failure of the one in the file.
+        if name is None or self.job_keys or any(self.flags.get(key) for key in OWN_KEYS):
+            pipeline = Pipeline.from_table(merged, name, base)
+        else:
+            pipeline = pipeline_or_unusable(merged, name, base)
         self.spared[pipeline.name] = spared
         return pipeline
 

@@ -122,6 +122,11 @@ def bytes_shown(size: int) -> str:
     return decimal(size)
 
 
+def named(pipeline: Pipeline, error: FloodmarkError) -> str:
+    """The error, starting with the pipeline's name. One about its settings has the name already."""
+    return f"{pipeline.name}: {str(error).removeprefix(f'pipeline {pipeline.name}: ')}"
+
+
 def for_each(pipelines: Sequence[Pipeline], act: Callable[[Pipeline], int], as_json: bool = False) -> None:
     """One pipeline's failure does not stop the others. Exits with the gravest code."""
     codes = [0]
@@ -132,7 +137,7 @@ def for_each(pipelines: Sequence[Pipeline], act: Callable[[Pipeline], int], as_j
                     codes.append(act(pipeline))
             except FloodmarkError as error:
                 codes.append(error.exit_code)
-                complain(f"{pipeline.name}: {error}" if len(pipelines) > 1 else str(error))
+                complain(named(pipeline, error) if len(pipelines) > 1 else str(error))
                 if as_json:
                     print_json({"pipeline": pipeline.name, "error": str(error), "exit_code": error.exit_code})
     sys.exit(max(codes, key=_GRAVITY.index))

@@ -9,7 +9,7 @@ from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each, plural, print_json, progress_bar, say
 from floodmark.cli.options import pipeline_command
 from floodmark.errors import SettingsError
-from floodmark.pipeline import Pipeline
+from floodmark.pipeline import Pipeline, Unusable
 from floodmark.settings.destinations import anchored_target
 
 
@@ -34,7 +34,9 @@ def export(choice: Choice, names: tuple[str, ...], to: tuple[str, ...], as_json:
         raise SettingsError("Put --to before the target.")
     pipelines = [choice.one(names)] if to else choice.pipelines(names)
     if not (names or choice.named):
-        pipelines = [each for each in pipelines if each.exports] or pipelines[:1]
+        pipelines = [each for each in pipelines if each.exports or isinstance(each, Unusable)] or pipelines[
+            :1
+        ]
 
     def act(pipeline: Pipeline) -> int:
         with progress_bar(pipeline.name) as progress:

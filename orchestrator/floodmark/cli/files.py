@@ -9,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import about, complain, print_json, shown
+from floodmark.cli.console import about, complain, named, print_json, shown
 from floodmark.cli.options import pipeline_command
 from floodmark.core.operations.files import DONE, FileState, InputFile
 from floodmark.errors import FloodmarkError, SettingsError
@@ -81,7 +81,7 @@ def _in_states(pipelines: Sequence[Pipeline], states: set[FileState], age: str |
             found += pipeline.files(older_than=age)
         except FloodmarkError as error:
             with about(pipeline.name):
-                complain(f"{pipeline.name}: {error}" if len(pipelines) > 1 else str(error))
+                complain(named(pipeline, error) if len(pipelines) > 1 else str(error))
             sys.exit(error.exit_code)
     done = states.intersection(DONE)
     chosen = [file for file in found if file.state in states]

@@ -6,7 +6,7 @@ from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each, print_json, say, shown
 from floodmark.cli.options import json_option, pipeline_command
 from floodmark.jobs.registry import results_of
-from floodmark.pipeline import Pipeline, write_report
+from floodmark.pipeline import Pipeline, Unusable, write_report
 
 
 @pipeline_command
@@ -60,5 +60,10 @@ def report(
         for_each(pipelines, write, as_json)
         return
     if not names and not choice.named:
-        pipelines = [each for each in pipelines if results_of(each.job).ranking()] or pipelines
+        pipelines = [each for each in pipelines if _may_rank(each)] or pipelines
     for_each(pipelines, show, as_json)
+
+
+def _may_rank(pipeline: Pipeline) -> bool:
+    """One that cannot be set up is kept, so that its error is shown."""
+    return isinstance(pipeline, Unusable) or bool(results_of(pipeline.job).ranking())

@@ -66,7 +66,7 @@ def run_pipelines(
                 "--dump prints text, and this job's results are not. Run without it, "
                 "and then write them as text with `floodmark export --to result.csv`."
             )
-        result, failure = with_progress(Pipeline.run, pipeline, **how)
+        result, failure = with_progress(type(pipeline).run, pipeline, **how)
         wanted = verbose or result.dry_run or sys.stdout.isatty() or not is_idle(result)
         for name in result.published if dump else ():
             if not name.startswith(f"{results_of(pipeline.job).rejects_folder}/"):

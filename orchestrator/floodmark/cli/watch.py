@@ -11,7 +11,7 @@ from floodmark.cli.options import json_option, pipeline_command, verbose_option
 from floodmark.cli.summary import is_idle, print_result
 from floodmark.core.outcomes import RunResult
 from floodmark.errors import FloodmarkError
-from floodmark.pipeline import Pipeline, runner_of
+from floodmark.pipeline import Pipeline, Unusable, placed, runner_of
 from floodmark.results.export.outcomes import ExportFailed
 from floodmark.runner import HookFailed
 from floodmark.settings.values import seconds
@@ -40,11 +40,20 @@ def watch(choice: Choice, names: tuple[str, ...], interval: float, **how: bool) 
     """
     # SIGTERM and Ctrl-C are how this command is meant to end.
     with suppress(KeyboardInterrupt):
-        pipelines = choice.pipelines(names)
+        pipelines = _watchable(choice.pipelines(names))
         with closing(watcher.watch(list(map(runner_of, pipelines)), interval, warn=_warn)) as runs:
             for place, outcome in runs:
                 with about(pipelines[place].name):
                     _print_outcome(pipelines[place], outcome, **how)
+
+
+def _watchable(chosen: list[Pipeline]) -> list[Pipeline]:
+    """A missing script is looked for again at each run, but the settings file is read only once."""
+    pipelines = placed(chosen) or chosen[:1]
+    for each in chosen:
+        if isinstance(each, Unusable) and each not in pipelines:
+            complain(f"{each.error} It is not watched until you correct that and start `watch` again.")
+    return pipelines
 
 
 def _warn(text: str) -> None:

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING
@@ -88,6 +88,8 @@ class _Runner:
     taken_on: Collection[str] | None = None
     """Once a job has found faults, new files beyond these paths are left to the next run. Otherwise a steady
     stream of unsound files would keep this run from ever committing."""
+    faults: Counter[str] = field(default_factory=Counter)
+    """By path, how often the run has planned again because of a file."""
 
     def rehearse(self) -> None:
         """All new files are planned together, since no batch is committed for a later one to build on."""
@@ -102,7 +104,7 @@ class _Runner:
         left = attempts(context.output)
         for token in left:
             context.engine.sweep(context.output, work_folder(token))
-        swaps, lost_races, faults = 0, 0, Counter[str]()
+        swaps = lost_races = 0
         # Each cause of another try has a limit, so the loop ends whatever writers and other runs do.
         while True:
             try:
@@ -114,14 +116,7 @@ class _Runner:
                 if (lost_races := lost_races + 1) == _MOST_LOST_RACES:
                     raise Busy("Another run keeps committing first. Give all runs one `ledger`.") from None
             except FaultsFound as found:
-                faults.update(found.paths)
-                if restless := [path for path in found.paths if faults[path] == _MOST_FAULTS]:
-                    raise FloodmarkError(
-                        f"{restless[0]} changed each time that the job found fault with it. "
-                        "Name it in `exclude` if it is not the job's input, or set `settle`."
-                    ) from None
-                if self.taken_on is None:
-                    self.taken_on = self.listed
+                self._note_faults(found.paths)
             except TasksCannotRead as error:
                 if not self.context.keep_in_cluster:
                     raise
@@ -135,6 +130,16 @@ class _Runner:
                 if self.result.batches:
                     discard_beaten(context.output, left, history.batch)
                 return
+
+    def _note_faults(self, paths: Collection[str]) -> None:
+        self.faults.update(paths)
+        if restless := [path for path in paths if self.faults[path] >= _MOST_FAULTS]:
+            raise FloodmarkError(
+                f"{restless[0]} changed each time that the job found fault with it. "
+                "Name it in `exclude` if it is not the job's input, or set `settle`."
+            )
+        if self.taken_on is None:
+            self.taken_on = self.listed
 
     def _do_without_tasks(self, cause: str) -> None:
         self.context = replace(self.context, keep_in_cluster=False)

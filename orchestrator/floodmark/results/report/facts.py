@@ -16,7 +16,9 @@ FAILED_RUNS = 5
 
 @dataclass(frozen=True)
 class Facts:
-    context: Context
+    name: str
+    context: Context | None
+    """None if its settings cannot be read."""
     verdict: Verdict
     status: Status | None = None
     """None if the pipeline cannot be read. The fields below are then empty too."""
@@ -45,6 +47,7 @@ def gather(context: Context, options: PageOptions, now_ms: int) -> Facts:
                 unshown = str(error)
         now, failed = status(context), FailureLog(context).all()
         return Facts(
+            context.name,
             context,
             judge(now, failed, unshown, now_ms),
             now,

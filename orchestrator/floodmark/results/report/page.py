@@ -6,6 +6,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
@@ -36,31 +37,45 @@ _CHART_LIBRARY = Path(__file__).with_name("vendor") / "chart.umd.min.js"
 _QUOTED = re.compile("`([^`]+)`")
 
 
+@dataclass(frozen=True)
+class Subject:
+    """A pipeline that a page is about."""
+
+    name: str
+    context: Context | None
+    error: FloodmarkError | None = None
+    """Why it cannot be set up. Only then may it lack a context."""
+
+
 def write_page(
-    contexts: Sequence[Context], to: str, top: int | None, max_price: str | float | None
+    subjects: Sequence[Subject], to: str, top: int | None, max_price: str | float | None
 ) -> dict[str, FloodmarkError]:
     """Returns the errors of the pipelines that cannot be read. That of a lone pipeline is raised."""
-    _check_names(contexts)
-    (file,) = {target.checked(context, to) for context in contexts}
+    _check_names(subjects)
+    contexts = [each.context for each in subjects if each.context]
+    file = target.checked(contexts, to)
     options, now_ms = _options(contexts, top, max_price), int(time.time() * 1000)
     pipelines, unread = [], {}
-    for context in contexts:
+    for subject in subjects:
         try:
-            pipelines.append(gather(context, options, now_ms))
+            if subject.error:
+                raise subject.error
+            assert subject.context
+            pipelines.append(gather(subject.context, options, now_ms))
         except FloodmarkError as error:
-            if len(contexts) == 1:
+            if len(subjects) == 1:
                 raise
-            unread[context.name] = error
-            pipelines.append(Facts(context, unreadable(str(error))))
+            unread[subject.name] = error
+            pipelines.append(Facts(subject.name, subject.context, unreadable(str(error))))
     # A web server may be reading the old page.
     write_whole(file, _render(pipelines, options, now_ms), "--to")
     return unread
 
 
-def _check_names(contexts: Sequence[Context]) -> None:
-    if not contexts:
+def _check_names(subjects: Sequence[Subject]) -> None:
+    if not subjects:
         raise SettingsError("A page needs at least one pipeline.")
-    ((name, count),) = Counter(context.name for context in contexts).most_common(1)
+    ((name, count),) = Counter(each.name for each in subjects).most_common(1)
     if count > 1:
         raise SettingsError(f"{count} pipelines are named {name}. Give each a `name` of its own.")
 
@@ -76,14 +91,14 @@ def _options(contexts: Sequence[Context], top: int | None, max_price: str | floa
             raise SettingsError(f"--max-price is for {others}, and {found}.")
         # Ranking nothing refuses a wrong price here, where it is not taken for one pipeline's failure.
         ranking.rank("", (), 1, max_price)
-    return PageOptions(top, max_price, min(1, FULL_PIPELINES / len(contexts)))
+    return PageOptions(top, max_price, min(1, FULL_PIPELINES / max(1, len(contexts))))
 
 
 def _render(pipelines: Sequence[Facts], options: PageOptions, now_ms: int) -> Iterator[str]:
     sections = {
         each.context.job_kind: folder
         for each in pipelines
-        if each.figures and (folder := each.context.job.results.assets)
+        if each.context and each.figures and (folder := each.context.job.results.assets)
     }
     scripts = [
         Markup(_CHART_LIBRARY.read_text("utf-8").partition("//# sourceMappingURL")[0]),

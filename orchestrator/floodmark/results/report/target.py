@@ -1,6 +1,7 @@
 """Where a page may go."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from floodmark.core.context import Context
@@ -10,11 +11,20 @@ from floodmark.settings.model import scheme_of
 from floodmark.wiring import is_input, passes_through
 
 
-def checked(context: Context, to: str) -> Path:
+def checked(contexts: Iterable[Context], to: str) -> Path:
     """The file that `to` names, past any link."""
     if scheme_of(to) or "\0" in to or not to.lower().endswith((".html", ".htm")):
         raise SettingsError(f"--to takes the path of a local file that ends in .html; found {to!r}.")
     named = os.path.expanduser(to)
+    for context in contexts:
+        _check_apart(context, to, named)
+    file = Path(os.path.realpath(named))
+    if os.path.exists(file) and not file.is_file():
+        raise SettingsError(f"{to} exists and is not a plain file. Name another file with --to.")
+    return file
+
+
+def _check_apart(context: Context, to: str, named: str) -> None:
     if is_input(os.path.realpath(named), named, context.input, context.scope):
         raise SettingsError(
             f"{to} is inside the input {context.input.url}, so it would be read as input. "
@@ -23,7 +33,3 @@ def checked(context: Context, to: str) -> Path:
     for name in FOLDERS:
         if passes_through(named, context.output.local_path(name)):
             raise SettingsError(f"{to} is inside {name}/, which only runs may write. Choose another place.")
-    file = Path(os.path.realpath(named))
-    if os.path.exists(file) and not file.is_file():
-        raise SettingsError(f"{to} exists and is not a plain file. Name another file with --to.")
-    return file

@@ -24,7 +24,7 @@ from floodmark.settings.places import inside as inside
 from floodmark.settings.places import local_path as local_path
 from floodmark.settings.places import without_host
 from floodmark.storage import dated, globs
-from floodmark.storage.base import InputStorage, Storage
+from floodmark.storage.base import Folder, InputStorage, Storage
 from floodmark.storage.local import LocalStorage
 from floodmark.storage.local_names import from_os, to_os
 
@@ -52,6 +52,7 @@ def connect(settings: Settings, name: str | None, base: Path, *, with_job: bool 
         else _NoJob(),
         job_kind=kind,
         input=WithMembers(upstreams),
+        source=source,
         upstreams=upstreams,
         output=output,
         ledger=_ledger(settings, name, source, scope, output),
@@ -137,7 +138,7 @@ def _dated(template: str, settings: Settings) -> Callable[[], dated.DatedPaths] 
     return now if template else None
 
 
-def open_input(place: str, settings: Settings) -> InputStorage:
+def open_input(place: str, settings: Settings) -> Folder:
     if scheme_of(place) == "s3":
         from floodmark.storage.s3 import S3Storage
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from floodmark.errors import Missing, StorageError
+from floodmark.storage.access import OWNER
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.limits import MAX_DEPTH
 from floodmark.storage.local import LocalStorage
@@ -51,6 +52,29 @@ def test_walk_lists_files_at_any_depth_as_stat_does(storage):
     assert paths(storage, "d") == ["d/b", "d/e/_c"]
     assert paths(storage, "", lambda folder: folder in ("d/e", "f")) == ["a", "d/b"]
     assert sorted(storage.names("d")) == ["b", "e"]
+
+
+def test_a_folders_parent_holds_it(rooted):
+    rooted("d/e").write("a", [b"a"])
+    assert paths(rooted("d/e").parent()) == ["e/a"]
+    assert rooted("d").parent().url == rooted().url
+
+
+def test_a_closed_file_or_folder_counts_only_for_the_paths_that_lead_through_it(storage):
+    for path in ("d/a", "d/b", "e/c"):
+        storage.write(path, [b"x"])
+    before = storage.readers(["d/a"])
+    storage.make_folder("new")
+    for path in ("d/b", "e", "new"):
+        storage.restrict(path, OWNER)
+    assert storage.readers(["d/a", "d/none", "d/a/member"]) == before
+    assert storage.readers(["d/a", "d/b"]) == storage.readers(["e/c"]) == storage.readers(["new"]) == OWNER
+
+
+def test_closing_a_draft_that_another_run_has_taken_away_leaves_nothing_in_its_place(storage):
+    storage.write("a", [b"a"])
+    storage.restrict("draft", OWNER)
+    assert storage.names("") == ["a"]
 
 
 def test_a_missing_root_is_an_error_and_a_missing_folder_is_empty(storage):

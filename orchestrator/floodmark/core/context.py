@@ -12,7 +12,7 @@ from floodmark.input.reader import InputReader, Progress, Tasks, silent
 from floodmark.input.scope import Scope
 from floodmark.jobs.base import Job, Measuring
 from floodmark.ledger.base import Ledger
-from floodmark.storage.base import InputStorage, Storage
+from floodmark.storage.base import Folder, InputStorage, Storage
 
 OnError = Literal["fail", "isolate"]
 
@@ -27,6 +27,8 @@ class Context:
     job_kind: str
     """Jobs of different kinds cannot add to each other's results."""
     input: InputStorage
+    source: Folder
+    """The input as its file system has it. `input` adds the members of zips, and follows upstreams."""
     upstreams: Upstreams
     """The part of `input` that other pipelines write."""
     output: Storage

@@ -12,6 +12,7 @@ from floodmark import logs
 from floodmark.core.commit import publish
 from floodmark.core.committed import Committed
 from floodmark.core.index import Index, Outdated, keys_of
+from floodmark.core.privacy import readers_of_results
 from floodmark.core.state import Inputs
 from floodmark.errors import SettingsError
 from floodmark.ledger.base import Ledger
@@ -27,7 +28,7 @@ class History(Committed):
     """The output folder as of its newest batch. It writes only if `repair` is set."""
 
     def __init__(self, output: Storage, ledger: Ledger, *, repair: bool) -> None:
-        self._repair = repair
+        self._ledger, self._repair = ledger, repair
         self._links: dict[str, list[str]] | None = None
         self._by_content: dict[str, list[GroupRecord]] | None = None
         self._answered: dict[str, FileRecord | None] = {}
@@ -161,6 +162,7 @@ class History(Committed):
     def _rebuild(self) -> None:
         assert self.newest
         with logs.stage("rebuilding the ledger"):
+            self._ledger.restrict(readers_of_results(self._output))
             self.index.rebuild(self.inputs(), self.newest.head)
         self._doubted = False
 

@@ -7,6 +7,7 @@ ATTEMPTS = "_tmp"
 CHECKPOINTS = "checkpoints"
 FOLDERS = (RESULTS, BATCHES, TOTALS, CHECKPOINTS, ATTEMPTS)
 LEDGER_FILE = "ledger.sqlite"
+FAILURES_FILE = "failures.json"
 FOLDED = f"{BATCHES}/folded"
 
 MANIFEST = "manifest.json"

@@ -24,6 +24,7 @@ from floodmark.core.layout import RESULTS, WITHDRAWN, batch_folder, work_folder
 from floodmark.core.manifests import newest_batch
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action, Plan, Request, Situation, is_followed
+from floodmark.core.privacy import close_new_output
 from floodmark.core.strays import Strays, find_strays
 from floodmark.engines.base import TasksCannotRead
 from floodmark.errors import Busy, FloodmarkError, LedgerError, SettingsError, TimedOut
@@ -220,6 +221,8 @@ class _Runner:
         from floodmark.core.batch.builder import Builder
 
         output, lost = self.context.output, history.lost_batches
+        if not history.batch:
+            close_new_output(self.context.source, batch.situation.listing, output, self.context.ledger)
         builder = Builder(self.context, history, self.reader, self.progress)
         with attempt_at(output, history.batch + 1) as attempt:
             try:

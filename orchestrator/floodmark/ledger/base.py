@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from floodmark.findings import Finding
 from floodmark.records import Head, LastRun
+from floodmark.storage.access import Readers
 
 SCRIPT_ROW = "checkRaw"
 """Where a team's own watermark script usually keeps its time."""
@@ -54,6 +55,9 @@ class Ledger(Protocol):
 
     def discard(self) -> None:
         """Put a damaged ledger out of the way, so that it can be made afresh."""
+
+    def restrict(self, readers: Readers) -> None:
+        """Close a ledger to all but `readers`, unless it already serves a pipeline with a batch."""
 
     def last_run(self) -> LastRun | None: ...
 

@@ -15,6 +15,7 @@ from floodmark.ledger.base import SCRIPT_ROW, Entry
 from floodmark.ledger.hbase_address import Address
 from floodmark.ledger.hbase_table import Cells, HBaseTable
 from floodmark.records import Head, LastRun
+from floodmark.storage.access import Readers
 
 T = TypeVar("T")
 
@@ -98,6 +99,9 @@ class HBaseLedger:
 
     def discard(self) -> None:
         self._table.delete_columns({self._key: [_HEAD, _LAST_RUN]})
+
+    def restrict(self, readers: Readers) -> None:
+        """HBase has no modes. Its administrator grants the right to read a table."""
 
     def last_run(self) -> LastRun | None:
         return self._decode(self._own(_LAST_RUN), LastRun)

@@ -18,6 +18,8 @@ from floodmark.errors import Busy, LedgerDamaged, LedgerError
 from floodmark.findings import Finding
 from floodmark.ledger.base import SCRIPT_ROW, Entry
 from floodmark.records import Head, LastRun
+from floodmark.storage import local_access
+from floodmark.storage.access import Readers
 
 VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"flmk")
@@ -132,6 +134,14 @@ class SqliteLedger:
         with self._translated():
             # It is kept, because a file that SQLite cannot read may be another program's.
             os.replace(self._file, f"{self._file}.damaged-{int(time.time())}")
+
+    def restrict(self, readers: Readers) -> None:
+        if readers.everyone:
+            return
+        with self._writing("its mode") as db:
+            in_use = db.execute("SELECT 1 FROM pipelines WHERE head IS NOT NULL").fetchone()
+            if not in_use and self._file.stat().st_uid == os.geteuid():
+                local_access.restrict(self._file, readers)
 
     def last_run(self) -> LastRun | None:
         with self._translated():

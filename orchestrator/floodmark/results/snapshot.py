@@ -15,10 +15,12 @@ from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS
 from floodmark.core.manifests import newest_batch
+from floodmark.core.privacy import readers_of_results
 from floodmark.core.totals import Merger
 from floodmark.errors import Busy, Damaged, Missing, StorageError, Unreadable
 from floodmark.jobs.tables import FileReader, Row, Table
 from floodmark.records import Checksum, Head, Stored
+from floodmark.storage.access import Readers
 from floodmark.storage.blocks import file_blocks, stored_blocks
 
 T = TypeVar("T")
@@ -50,6 +52,11 @@ class Snapshot:
     def head(self) -> Head:
         assert self.history.newest
         return self.history.newest.head
+
+    @cached_property
+    def readers(self) -> Readers:
+        """Who may read the results, and so a new file that is made of them."""
+        return readers_of_results(self._storage)
 
     def follows(self, earlier: Head) -> bool:
         """Whether that batch is in this output's past. The id cannot tell, as a copied folder shares it."""

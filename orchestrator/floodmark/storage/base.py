@@ -1,6 +1,6 @@
 """What floodmark needs from a place where files live."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Protocol
@@ -8,6 +8,7 @@ from typing import IO, Protocol
 from msgspec import Struct
 
 from floodmark.findings import Finding
+from floodmark.storage.access import Readers as Readers
 
 
 class FileInfo(Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -64,7 +65,26 @@ class InputStorage(Protocol):
         """Try each thing that a run relies on, leaving nothing behind. Does not raise."""
 
 
-class Storage(InputStorage, Protocol):
+class Folder(InputStorage, Protocol):
+    """A folder as its file system has it, with nothing laid over it."""
+
+    def parent(self) -> "Folder | None":
+        """The folder that holds this one. Asking for it connects to nothing."""
+
+    def readers(self, paths: Collection[str]) -> Readers:
+        """Who may read all these files or folders, by their modes and those of the folders down to them.
+
+        This folder counts, but none above it. A path that is missing keeps nobody out.
+        """
+
+
+def folders_above(folder: Folder) -> Iterator[Folder]:
+    """The nearest first."""
+    while above := folder.parent():
+        yield (folder := above)
+
+
+class Storage(Folder, Protocol):
     """A folder to read and write. Each write makes the parent folders that it needs."""
 
     def names(self, folder: str) -> list[str]:
@@ -88,3 +108,9 @@ class Storage(InputStorage, Protocol):
 
     def delete(self, path: str) -> None:
         """Remove a file, or a folder with all that it holds. One that is missing is no error."""
+
+    def make_folder(self, path: str) -> None:
+        """For a folder that must be closed before anything is written in it. It may exist already."""
+
+    def restrict(self, path: str, readers: Readers) -> None:
+        """Close a file or folder to all but its owner and `readers`. One that is missing is no error."""

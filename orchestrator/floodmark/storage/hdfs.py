@@ -1,10 +1,12 @@
 """A folder in HDFS, reached through WebHDFS."""
 
+import copy
 import io
 import posixpath
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ from typing import IO, TYPE_CHECKING, Any
 from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable
 from floodmark.findings import Finding
 from floodmark.kerberos import Login
+from floodmark.storage.access import Readers, in_common
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import BLOCK
 from floodmark.storage.hdfs_errors import Refused
@@ -125,6 +128,37 @@ class HdfsStorage:
                 return io.BytesIO()
             raise
         return io.BufferedReader(_Download(response, self.uri(path), self._server))
+
+    def parent(self) -> "HdfsStorage | None":
+        if self._root == "/":
+            return None
+        above = copy.copy(self)
+        above._root = posixpath.dirname(self._root)
+        return above
+
+    def readers(self, paths: Collection[str]) -> Readers:
+        return in_common(status.permissions.readers for status in self._on_the_way(paths))
+
+    def make_folder(self, path: str) -> None:
+        self._server.make_folder(self._absolute(path))
+
+    def restrict(self, path: str, readers: Readers) -> None:
+        absolute = self._absolute(path)
+
+        def change_group(group: str) -> bool:
+            try:
+                self._server.set_group(absolute, group)
+            except Refused:
+                # A user can give a file only to a group of which they are a member.
+                return False
+            return True
+
+        status = self._status(absolute)
+        if status is None:
+            return
+        now = status.permissions
+        if (mode := now.narrowed(readers, change_group)) != now.mode:
+            self._server.set_mode(absolute, mode)
 
     def names(self, folder: str) -> list[str]:
         entries = self._list(folder)
@@ -246,6 +280,32 @@ class HdfsStorage:
             if error.missing:
                 return None
             raise
+
+    def _on_the_way(self, paths: Collection[str]) -> Iterator[Status]:
+        """The root, these paths and the folders between, with one request for each folder."""
+        wanted = defaultdict[str, set[str]](set)
+        for path in paths:
+            while path:
+                path, _, name = path.rstrip("/").rpartition("/")
+                wanted[path].add(name)
+
+        def entries_of(folder: str) -> list[Status]:
+            names = wanted[folder]
+            try:
+                if len(names) > 1:
+                    return [entry for entry in self._list(folder) or () if entry.path_suffix in names]
+                only = self._status(self._absolute(posixpath.join(folder, *names)))
+            except Refused as error:
+                # What floodmark cannot even look at adds nothing to its results.
+                if not error.denied:
+                    raise
+                return []
+            return [only] if only else []
+
+        if root := self._status(self._root):
+            yield root
+        for folder in sorted(wanted):
+            yield from entries_of(folder)
 
     def _require_replacing(self) -> None:
         """HttpFS drops a rename's options, and so cannot put a new result in the place of an old one.

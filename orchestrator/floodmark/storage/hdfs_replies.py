@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from floodmark.storage.access import Permissions
 from floodmark.storage.base import FileInfo
 
 
@@ -15,6 +16,10 @@ class Status(Struct, rename="camel", gc=False):
     permission: str
     file_id: int = 0
     acl_bit: bool = False
+
+    @property
+    def permissions(self) -> Permissions:
+        return Permissions(int(self.permission, 8), self.group, self.type == "DIRECTORY", self.acl_bit)
 
     def describe(self, path: str) -> FileInfo:
         stamp = f"{self.owner}:{self.group}:{self.permission}{'+' if self.acl_bit else ''}"

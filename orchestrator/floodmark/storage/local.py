@@ -6,13 +6,15 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO, cast
 
 from floodmark.errors import Missing, StorageError
 from floodmark.findings import Finding
+from floodmark.storage import local_access
+from floodmark.storage.access import Readers
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import blocks_of, file_blocks
 from floodmark.storage.local_errors import attempt, read_error, storage_error
@@ -70,6 +72,22 @@ class LocalStorage:
             reader.close()
             raise Missing("it is no longer a plain file")
         return cast(IO[bytes], reader)
+
+    def parent(self) -> "LocalStorage | None":
+        above = os.path.dirname(self._root)
+        return LocalStorage(Path(above)) if above != self._root else None
+
+    def readers(self, paths: Collection[str]) -> Readers:
+        return local_access.readers_below(self._root, map(self._file, paths))
+
+    def make_folder(self, path: str) -> None:
+        with attempt("make", self._file(path)):
+            _make_folder(self._file(path))
+
+    def restrict(self, path: str, readers: Readers) -> None:
+        file = self._file(path)
+        with attempt("keep other users out of", file), suppress(FileNotFoundError):
+            local_access.restrict(file, readers)
 
     def names(self, folder: str) -> list[str]:
         self._refuse_file_as_root()

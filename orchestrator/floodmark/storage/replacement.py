@@ -1,19 +1,20 @@
 """Write one local file that another program may be reading, so that it appears whole or not at all."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from floodmark.errors import FloodmarkError
+from floodmark.storage.access import EVERYONE, Readers
+from floodmark.storage.local_access import prepare_draft
 
 
-def write_whole(file: Path, texts: Iterable[str], flag: str) -> None:
+def write_whole(file: Path, texts: Iterable[str], flag: str, readers: Readers = EVERYONE) -> None:
     """`flag` is the one that named the file."""
     try:
-        with replacing(file) as stream:
+        with replacing(file, readers=readers) as stream:
             stream.writelines(map(str.encode, texts))
     except OSError as error:
         raise FloodmarkError(
@@ -22,9 +23,10 @@ def write_whole(file: Path, texts: Iterable[str], flag: str) -> None:
 
 
 @contextmanager
-def replacing(file: Path, program: str = "floodmark") -> Iterator[IO[bytes]]:
-    """A draft that takes the file's place if the block succeeds. Links to it and its mode stay.
+def replacing(file: Path, program: str = "floodmark", readers: Readers = EVERYONE) -> Iterator[IO[bytes]]:
+    """A draft that takes the file's place if the block succeeds. Links to it, its mode and its group stay.
 
+    A new file is closed to all but `readers`.
     Raises OSError, since only the caller knows which flag named the file.
     """
     target = Path(os.path.realpath(file))
@@ -32,8 +34,7 @@ def replacing(file: Path, program: str = "floodmark") -> Iterator[IO[bytes]]:
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with draft.open("xb") as stream:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
+            prepare_draft(draft, target, readers)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())

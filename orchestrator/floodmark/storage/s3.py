@@ -1,9 +1,10 @@
 """A folder in S3, to read from. boto3's standard chain finds the credentials, at the first request."""
 
+import copy
 import io
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -20,6 +21,7 @@ from floodmark.errors import (
     missing_extra,
 )
 from floodmark.findings import Finding
+from floodmark.storage.access import OWNER, Readers
 from floodmark.storage.base import FileInfo
 from floodmark.storage.limits import check_depth
 
@@ -112,6 +114,17 @@ class S3Storage:
                 raise Unreadable("access is denied; allow s3:GetObject on it") from error
             raise
         return io.BufferedReader(_Download(body, self._connected))
+
+    def parent(self) -> "S3Storage | None":
+        if not self._root:
+            return None
+        above = copy.copy(self)
+        above._root = self._root[: self._root.rfind("/", 0, -1) + 1]
+        return above
+
+    def readers(self, paths: Collection[str]) -> Readers:
+        """Reading takes this user's credentials, which the machine's other users do not have."""
+        return OWNER
 
     def check(self, *, writing: bool) -> Iterator[Finding]:
         try:

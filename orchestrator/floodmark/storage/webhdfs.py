@@ -37,6 +37,12 @@ class WebHdfs:
     def make_folder(self, path: str) -> None:
         self.nodes.call("MKDIRS", path, lambda client: client.public.makedirs(path))
 
+    def set_mode(self, path: str, mode: int) -> None:
+        self.nodes.call("SETPERMISSION", path, lambda client: client.public.set_permission(path, f"{mode:o}"))
+
+    def set_group(self, path: str, group: str) -> None:
+        self.nodes.call("SETOWNER", path, lambda client: client.public.set_owner(path, group=group))
+
     def delete(self, path: str) -> None:
         self.nodes.call("DELETE", path, lambda client: client.public.delete(path, recursive=True))
 

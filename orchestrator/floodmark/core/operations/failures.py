@@ -13,12 +13,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from floodmark.core.context import Context
+from floodmark.core.layout import FAILURES_FILE
 from floodmark.core.operations.small_files import read_small, replace_small
 from floodmark.errors import FloodmarkError
 from floodmark.ledger.base import Entry, Ledger
 from floodmark.storage.base import Storage
 
-FILE = "failures.json"
 MOST_KEPT = 200
 _MOST_BYTES = 1 << 20
 # The name of an index of files is hexadecimal, so this one cannot be taken for it.
@@ -52,10 +52,10 @@ class _InOutput:
     output: Storage
 
     def read(self) -> bytes:
-        return read_small(self.output, FILE)
+        return read_small(self.output, FAILURES_FILE)
 
     def write(self, text: bytes) -> None:
-        replace_small(self.output, FILE, text)
+        replace_small(self.output, FAILURES_FILE, text)
 
 
 _Place = _InLedger | _InOutput

@@ -1,5 +1,6 @@
 """Small files at the top of the output folder that are rewritten whole, and that no result depends on."""
 
+from floodmark.core.privacy import readers_of_results
 from floodmark.errors import Missing, StorageError, Unreadable
 from floodmark.storage.base import Storage
 from floodmark.storage.blocks import stored_blocks
@@ -19,4 +20,6 @@ def replace_small(output: Storage, name: str, text: bytes) -> None:
     """A crash leaves the old text or the new one."""
     draft = f".{name}.draft"
     output.write(draft, [text])
+    # An output folder that holds other things stays open, so the file itself must be closed.
+    output.restrict(draft, readers_of_results(output))
     output.move(draft, name)

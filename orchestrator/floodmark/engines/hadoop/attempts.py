@@ -162,7 +162,8 @@ class _InHome:
         local.mkdir(parents=True)
         _write(self._work, LocalStorage(self._folder), f"stage/{subfolder}", files)
         if not self._made:
-            self._fs("-mkdir", "-p", self.uri)
+            # The folder will hold copies of input that other users may not be allowed to read.
+            self._fs("-Dfs.permissions.umask-mode=077", "-mkdir", "-p", self.uri)
             self._made = True
         self._fs("-put", "-d", f"file://{local}", self.uri)
 

@@ -13,6 +13,7 @@ from floodmark.jobs.tables import Table
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.database_url import NOT_A_URL, DatabaseUrl
 from floodmark.results.snapshot import Snapshot
+from floodmark.storage.local_access import restrict
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
@@ -44,9 +45,12 @@ class Database:
             pass
 
     def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
+        is_new = self.stamp() == []
         with self._transaction() as connection:
             from floodmark.results.export.sql import load
 
+            if is_new and self._url.file and os.path.exists(self._url.file):
+                restrict(self._url.file, snapshot.readers)
             self._lock(connection)
             return load(connection, snapshot, tables, replace)
 

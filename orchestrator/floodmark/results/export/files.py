@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from floodmark.results.export.base import Loaded
 from floodmark.results.export.formats import Format
 from floodmark.results.snapshot import Snapshot
 from floodmark.storage.base import Storage
+from floodmark.storage.local_access import prepare_draft
 
 
 class File:
@@ -44,10 +44,14 @@ class File:
         work = Path(tempfile.mkdtemp(prefix=hidden, dir=local and local.parent))
         try:
             rows = self._form.write(work / "draft", snapshot, tables)
-            folder.take(work / "draft", f"{work.name}/whole")
             if local:
-                with suppress(FileNotFoundError):
-                    shutil.copymode(local, work / "whole")
+                folder.take(work / "draft", f"{work.name}/whole")
+                prepare_draft(work / "whole", local, snapshot.readers)
+            else:
+                folder.make_folder(work.name)
+                folder.restrict(work.name, snapshot.readers)
+                folder.take(work / "draft", f"{work.name}/whole")
+                folder.restrict(f"{work.name}/whole", snapshot.readers)
             if not folder.move(f"{work.name}/whole", self._name):
                 raise FileNotFoundError("Another export to this file began meanwhile")
         finally:

@@ -17,6 +17,7 @@ from markupsafe import Markup
 from rich.filesize import decimal
 
 from floodmark.core.context import Context
+from floodmark.core.privacy import readers_of_results
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.jobs.registry import jobs_where
 from floodmark.jobs.results import PageOptions
@@ -25,6 +26,7 @@ from floodmark.results.report import target
 from floodmark.results.report.facts import Facts, gather
 from floodmark.results.report.redaction import redacted
 from floodmark.results.report.verdict import Level, unreadable
+from floodmark.storage.access import in_common
 from floodmark.storage.replacement import write_whole
 
 MOST_TOP = 200
@@ -67,8 +69,9 @@ def write_page(
                 raise
             unread[subject.name] = error
             pipelines.append(Facts(subject.name, subject.context, unreadable(str(error))))
+    readers = in_common(readers_of_results(each.output) for each in contexts if each.name not in unread)
     # A web server may be reading the old page.
-    write_whole(file, _render(pipelines, options, now_ms), "--to")
+    write_whole(file, _render(pipelines, options, now_ms), "--to", readers)
     return unread
 
 

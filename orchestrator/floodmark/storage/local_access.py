@@ -1,0 +1,83 @@
+"""Read and narrow the permissions of local files. Trouble raises OSError."""
+
+import grp
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from floodmark.storage.access import EVERYONE, Permissions, Readers, in_common
+
+
+def readers_below(root: str, files: Iterable[str]) -> Readers:
+    """Who may read all these files, given that they reach the folder above `root`, which is a real path."""
+    return in_common(map(_readers, _on_the_way(root, files)))
+
+
+def restrict(path: str | Path, readers: Readers) -> None:
+    now = _permissions(path, os.stat(path))
+    if (mode := now.narrowed(readers, partial(_change_group, path))) != now.mode:
+        os.chmod(path, mode)
+
+
+def prepare_draft(draft: Path, target: Path, readers: Readers) -> None:
+    """Give a draft the mode and group of the file that it will replace, or else leave it to `readers`."""
+    try:
+        old = _permissions(target, os.stat(target))
+    except FileNotFoundError:
+        restrict(draft, readers)
+        return
+    # What the old file allows its group must not pass to another.
+    same_group = _group_name(draft.stat().st_gid) == old.group or _change_group(draft, old.group)
+    draft.chmod(old.mode if same_group or old.readers.everyone else old.mode & ~stat.S_IRWXG)
+
+
+def _on_the_way(root: str, files: Iterable[str]) -> Iterator[str]:
+    """The root, the files, and each folder between them or above the target of a link."""
+    yield root
+    seen = {root, *map(str, Path(root).parents)}
+    for file in files:
+        yield file
+        todo = [os.path.dirname(file)]
+        if os.path.islink(file):
+            todo.append(os.path.realpath(file))
+        while todo:
+            if (place := todo.pop()) not in seen:
+                seen.add(place)
+                yield place
+                todo += [os.path.dirname(place), os.path.realpath(place)]
+
+
+def _readers(path: str) -> Readers:
+    try:
+        return _permissions(path, os.stat(path)).readers
+    except OSError:
+        # What floodmark cannot even look at adds nothing to its results.
+        return EVERYONE
+
+
+def _permissions(path: str | Path, status: os.stat_result) -> Permissions:
+    mode, has_acl = stat.S_IMODE(status.st_mode), False
+    # Only Linux has this call, and some of its file systems refuse it.
+    with suppress(AttributeError, OSError):
+        has_acl = not mode & stat.S_IROTH and "system.posix_acl_access" in os.listxattr(path)
+    return Permissions(mode, _group_name(status.st_gid), stat.S_ISDIR(status.st_mode), has_acl)
+
+
+@cache
+def _group_name(gid: int) -> str:
+    try:
+        return grp.getgrgid(gid).gr_name
+    except KeyError:
+        return str(gid)
+
+
+def _change_group(path: str | Path, group: str) -> bool:
+    """A user can give a file only to a group of which they are a member."""
+    try:
+        os.chown(path, -1, int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid)
+    except (KeyError, OSError):
+        return False
+    return True

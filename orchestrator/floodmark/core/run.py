@@ -29,6 +29,7 @@ from floodmark.core.strays import Strays, find_strays
 from floodmark.engines.base import TasksCannotRead
 from floodmark.errors import Busy, FloodmarkError, LedgerError, SettingsError, TimedOut
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress, Wait, silent
+from floodmark.input.tables import refuse_table_around
 from floodmark.records import Content, FileRecord, LastRun, Manifest
 from floodmark.storage.base import FileInfo
 
@@ -96,6 +97,8 @@ class _Runner:
         """All new files are planned together, since no batch is committed for a later one to build on."""
         history = History(self.context.output, self.context.ledger, repair=False)
         plan = find_changes(self.context, history, self.reader, self.request, lambda new: new).plan
+        if plan.changes:
+            refuse_table_around(self.context.source)
         self._note_files(plan, plan.files.values(), None)
         self._note_dismissed(bad_lines.dismissible(history, plan, self.request.dismiss).values(), None)
         self._note_end(plan.waiting, history)
@@ -221,6 +224,8 @@ class _Runner:
         from floodmark.core.batch.builder import Builder
 
         output, lost = self.context.output, history.lost_batches
+        if not self.result.batches:
+            refuse_table_around(self.context.source)
         if not history.batch:
             close_new_output(self.context.source, batch.situation.listing, output, self.context.ledger)
         builder = Builder(self.context, history, self.reader, self.progress)

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 import msgspec
 
+from floodmark.input import tables
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.dated import DatedPaths
 from floodmark.storage.globs import Globs
@@ -29,9 +30,15 @@ class Scope:
     def files(
         self, storage: InputStorage, denied: list[str], marked: set[str] | None = None
     ) -> list[FileInfo]:
-        """The folders that may not be listed are added to `denied`, and those with a marker to `marked`."""
+        """The folders that may not be listed are added to `denied`, and those with a marker to `marked`.
+
+        Raises TableInInput if one of the files belongs to a table.
+        """
+        table_logs = set()
 
         def skip(folder: str) -> bool:
+            if tables.may_be_log(folder):
+                table_logs.add(folder)
             return bool(_hidden(folder) or _matching(folder, self.exclude))
 
         chosen = self.dated() if self.dated else self.globs
@@ -42,7 +49,8 @@ class Scope:
         if self.marker and marked is not None:
             marked.update(file.path.rpartition("/")[0] for file in found if self._is_marker(file.path))
         if self.marker or self.include or self.exclude or _may_ignore_any(found):
-            return [file for file in found if not self._by_name(file.path)]
+            found = [file for file in found if not self._by_name(file.path)]
+        tables.refuse_tables_within(storage, table_logs, found)
         return found
 
     def ignores(self, path: str) -> str:

@@ -73,13 +73,14 @@ class DatedPaths:
     ) -> list[FileInfo]:
         """With a window, it enters only the folders of its days and those on the way to them.
 
+        `skip` is asked about every folder that it meets.
         `also` chooses further files among those that it meets.
         """
         above = {start[: slash.start()] for start in self._starts for slash in re.finditer("/", start)}
 
         def skipped(folder: str) -> bool:
             outside = self.days and folder not in above and not self.matches(f"{folder}/")
-            return bool(outside or (skip and skip(folder)))
+            return bool((skip and skip(folder)) or outside)
 
         found = storage.walk(skip=skipped, denied=denied)
         return [file for file in found if self.matches(file.path) or also(file.path)]

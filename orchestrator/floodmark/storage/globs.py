@@ -67,6 +67,7 @@ class Globs:
     ) -> list[FileInfo]:
         """It enters only the chosen folders and those on the way to them.
 
+        `skip` is asked about every folder that it meets.
         `also` chooses further files among those that it meets.
         """
         met = set()
@@ -77,7 +78,7 @@ class Globs:
             on_the_way = folder in self._above or any(
                 all(map(fnmatchcase, names, each)) for each in self._wild
             )
-            return not (on_the_way or self.matches(folder)) or skip(folder)
+            return skip(folder) or not (on_the_way or self.matches(folder))
 
         found = storage.walk(skip=skipped, denied=denied)
         files = [file for file in found if self.matches(file.path) or also(file.path)]

@@ -13,6 +13,7 @@ from floodmark.core.listing import list_input
 from floodmark.core.outcomes import BadLines
 from floodmark.core.plan import reasons
 from floodmark.errors import StorageError
+from floodmark.input.tables import TableInInput
 from floodmark.records import Content, FileRecord, LastRun, State
 
 
@@ -72,7 +73,7 @@ def status(context: Context) -> Status:
     contents = inputs.contents.values()
     try:
         listing, error = dict(list_input(context, history)), ""
-    except StorageError as failure:
+    except (StorageError, TableInInput) as failure:
         listing, error = {}, str(failure)
     backlog = [
         file

@@ -99,7 +99,7 @@ class Pipeline:
     @property
     def exports(self) -> bool:
         """Whether the setting `export` names a target."""
-        return self._exporter is not None
+        return bool(self._settings.export)
 
     def run(
         self, *, dry_run: bool = False, accept_change: bool = False, progress: Progress = silent

@@ -88,7 +88,9 @@ def test_the_run_says_what_it_left_alone_unless_it_is_quiet(site):
 def test_export_from_another_output_needs_a_target_of_its_own(site):
     before = outside(site)
     site.command("run", "--output", "scratch", status=3)
-    assert "Give --to" in site.command("export", "--output", "scratch", status=2).stderr
+    said = site.command("export", "--output", "scratch", status=2).stderr
+    assert "leave the settings' `export` alone" in said
+    assert "Give --to" in said
     assert outside(site) == before
 
 

@@ -104,3 +104,11 @@ def test_watch_serves_the_others_and_takes_up_the_script_when_it_comes(site, mor
         assert next(each["pipeline"] for each in outcomes if each.get("processed")) == "calls"
         (site.folder / "aside").rename(site.folder / "map.sh")
         assert next(each["pipeline"] for each in outcomes if each.get("processed")) == "words"
+
+
+def test_export_names_the_fault_and_serves_the_others(site, cause):
+    site.command("run", "calls", status=0)
+    with (site.folder / "floodmark.toml").open("a") as settings:
+        settings.write('export = "calls.csv"\n')
+    assert cause in site.command("export", status=2).stderr
+    assert "ann" in (site.folder / "calls.csv").read_text()

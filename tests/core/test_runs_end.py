@@ -51,6 +51,16 @@ def test_a_file_of_bad_lines_that_keeps_growing_is_quarantined(logs, after_each_
     assert (result.processed, result.paths(Action.QUARANTINE)) == (["access.log"], ["error.log"])
 
 
+def test_a_log_that_every_run_quarantines_anew_names_the_setting_that_ends_it(logs):
+    logs.pipeline(HITS).run()
+    logs.append("error.log", ERROR.format(100))
+    (file,) = logs.pipeline(HITS).run().files
+    assert (file.action, "`exclude`" in file.reason) == (Action.QUARANTINE, True)
+    logs.append("error.log", ERROR.format(101))
+    pipeline = logs.pipeline(HITS, exclude="error.log")
+    assert (pipeline.run().exit_code, pipeline.status().quarantined) == (0, [])
+
+
 def test_a_file_that_has_since_gained_mostly_good_lines_is_judged_afresh(logs, after_each_job):
     good = "".join(map(HIT.format, range(100)))
     after_each_job(lambda number: number == 1 and logs.append("error.log", good))

@@ -34,11 +34,16 @@ def export(choice: Choice, names: tuple[str, ...], to: tuple[str, ...], as_json:
         raise SettingsError("Put --to before the target.")
     pipelines = [choice.one(names)] if to else choice.pipelines(names)
     if not (names or choice.named):
-        pipelines = [each for each in pipelines if each.exports or isinstance(each, Unusable)] or pipelines[
-            :1
-        ]
+        # One that cannot be set up is kept, so that its error is shown.
+        exporting = [each for each in pipelines if isinstance(each, Unusable) or each.exports]
+        pipelines = exporting or pipelines[:1]
 
     def act(pipeline: Pipeline) -> int:
+        if not to and "export" in choice.spared[pipeline.name]:
+            raise SettingsError(
+                "The flags give another output or job, so they leave the settings' `export` alone. "
+                "Give --to, with a target for these results."
+            )
         with progress_bar(pipeline.name) as progress:
             done = pipeline.export(
                 *(anchored_target(each, Path.cwd()) for each in to), progress=progress, **how

@@ -25,7 +25,10 @@ _REMEDIES = rejects.SHARED_REMEDIES | {
         "or name them in `columns` and set the option `header` to false."
     ),
     NOT_JSON: rejects.SHARED_REMEDIES[rejects.JSON_DOCUMENT],
-    NOT_A_LOG_LINE: "For a log of another form, set `pattern` in place of `format`.",
+    NOT_A_LOG_LINE: (
+        "For a log of another form, set `pattern` in place of `format`. "
+        "Name a file that is no access log, such as error.log, in `exclude`."
+    ),
     NO_MATCH: "Check `pattern` with `floodmark try`.",
     rejects.NOT_UTF8: "Set the option `encoding`, such as cp1252 or utf-16.",
     rejects.TOO_LONG: f"Deliver lines of at most {MAX_LINE >> 20} MiB.",

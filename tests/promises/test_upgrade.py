@@ -114,9 +114,10 @@ def site(landing, release):
 
 
 def status(command):
-    """Without the one field that is new, and the one message that is worded differently."""
+    """Without the fields that are new, and the one message that is worded differently."""
     found = json.loads(re.sub("floodmark cannot [^.]*", "", command("status", "--json").stdout))
     found.pop("duplicates", None)
+    found.pop("bad_lines", None)
     return found
 
 

@@ -49,6 +49,14 @@ class Cause(StrEnum):
     BLOCKED = "blocked"
     DUPLICATE = "duplicate"
     MISMATCH = "mismatch"
+    COPY = "copy"
+    """It is a copy of a log that has not been truncated."""
+    GAP = "gap"
+    """Its log was rotated more often than runs could follow."""
+    REWRITTEN = "rewritten"
+    """It is a part file in a folder whose counted parts have all gone."""
+    COMPACTED = "compacted"
+    """It is a part file that went after the parts that replace it were counted."""
 
 
 class Hold(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +71,8 @@ class Duplicate(Struct, frozen=True):
     original: str
     path: str
     overlap: int
+    proved: bool = True
+    """False if the two only begin alike."""
 
 
 class Heading(Struct, frozen=True, array_like=True, gc=False):
@@ -104,7 +114,7 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     points: tuple[Point, ...] = ()
     """Ever further apart, from the start on. A shorter file is compared at these."""
     keys: tuple[str, ...] = ()
-    """The digests under which the ledger finds it."""
+    """The ledger finds it by these digests, its end and its points. With no keys, it is not sought."""
     paths: tuple[str, ...] = ()
     """The listed files that hold it. The first is its continuation."""
     names: tuple[str, ...] = ()
@@ -130,6 +140,10 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     """A header below its top moves the columns, so it is always read whole and by one task."""
     expired: bool = False
     """A rotation put another file in its place."""
+    log: str = ""
+    """The log whose live file or archive it is, once a rotation has shown that."""
+    rotated_in: bool = False
+    """It took the place of a content that was rotated away."""
     rejections: Rejections | None = None
 
     @property
@@ -159,6 +173,10 @@ class FileRecord(Struct, frozen=True, omit_defaults=True, gc=False):
     """The file has left the listing."""
     retry: bool = False
     """It is quarantined for a cause that can end with no change to the file."""
+    born: int = 0
+    """With the file id, this tells the file from any other that has had that id. 0 if it is not known."""
+    former: str = ""
+    """The content that was at this path before."""
 
     @property
     def path(self) -> str:

@@ -18,8 +18,7 @@ from typing import Any, cast
 from floodmark import logs
 from floodmark.core.context import Context
 from floodmark.core.outcomes import RunResult
-from floodmark.core.plan.counting import QUIET_MS
-from floodmark.core.plan.decisions import Action, Request
+from floodmark.core.plan.decisions import QUIET_MS, Action, Request
 from floodmark.errors import Busy, FloodmarkError, SettingsError
 from floodmark.input import names
 from floodmark.input.reader import InputReader, Progress, Tasks, Wait, silent
@@ -122,8 +121,7 @@ def watch(
 
 
 def _free_memory() -> None:
-    for cached in (names.uncompressed, names.parent, names.related_keys):
-        cached.cache_clear()
+    names.rotations.cache_clear()
     # The command makes collections rare, and a run's cycles can hold all of its state.
     gc.collect()
 
@@ -164,7 +162,8 @@ def _run(pipeline: Runner, schedule: Schedule) -> RunResult | FloodmarkError:
 
 def _shortest_wait(result: RunResult, context: Context) -> float:
     """In seconds, until a waiting file is old enough. No event marks that moment."""
-    ages = {Wait.YOUNG: max(context.settle, _ARCHIVE_QUIET), Wait.UNFINISHED: QUIET_MS / 1000}
+    ages = dict.fromkeys((Wait.UNFINISHED, Wait.COPY), QUIET_MS / 1000)
+    ages[Wait.YOUNG] = max(context.settle, _ARCHIVE_QUIET)
     soonest = math.inf
     for file in result.files:
         if file.action is Action.WAIT and file.reason in ages and (info := context.input.stat(file.path)):

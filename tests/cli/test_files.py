@@ -138,7 +138,7 @@ def test_links_and_copies_count_as_far_as_they_are_proved(landing, calls):
     landing.put("app.log.1", LONG[: LONG.index("name60;")] + log("unseen"))
     calls.run()
     assert ("unseen", "hub", "2014-01-17") not in landing.counts()
-    assert states(calls) == {"app.log.1": "left-out", "soft": "counted"}
+    assert states(calls) == {"app.log.1": "held", "soft": "counted"}
 
 
 def test_a_zip_is_named_itself_and_only_if_all_of_it_counts(landing, calls):
@@ -163,7 +163,7 @@ def test_a_zip_is_named_itself_and_only_if_all_of_it_counts(landing, calls):
 @pytest.mark.slow
 def test_bad_lines_are_remembered_through_growth_rotation_and_folding(landing):
     calls = landing.pipeline()
-    landing.put("app.log", log("a", "b") + "nonsense\n")
+    landing.put("app.log", LONG + "nonsense\n")
     landing.put("clean", log("c"))
     calls.run()
     landing.append("app.log", log("d"))
@@ -171,7 +171,7 @@ def test_bad_lines_are_remembered_through_growth_rotation_and_folding(landing):
     landing.put("app.log", log("e"))
     calls.run()
     calls.prune(fold=True)
-    assert states(calls) == {"app.log": "counted", "app.log.1": "bad-lines", "clean": "counted"}
+    assert states(calls) == {"app.log": "needed", "app.log.1": "bad-lines", "clean": "counted"}
 
 
 def test_the_lines_that_a_script_rejects_are_bad_lines(landing):

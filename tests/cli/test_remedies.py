@@ -84,6 +84,7 @@ def remedies_in_the_source():
             continue
         for text in texts_in(file) if re.search(r"`(floodmark |\{)", file.read_text()) else ():
             # Some modules build these three commands once, and put them in several messages.
+            text = text.replace("`{keep}", "`{redo} --keep-old")
             text = re.sub(r"`\{(redo|forget|dismiss)\}", r"`floodmark \1 a.log", text)
             for command in re.findall(r"`(floodmark [^`]+)`", text):
                 for name in ("redo", "forget", "dismiss"):
@@ -156,6 +157,7 @@ def test_the_only_pipeline_of_the_usual_file_needs_nothing_added(tmp_path):
     floodmark("init", "calls", "--input", "in", cwd=tmp_path)
     (tmp_path / "in").mkdir()
     assert remedy(hold(tmp_path, []), "redo") == "floodmark redo a.log"
+    floodmark("redo", "a.log", cwd=tmp_path)
     assert remedy(hold(tmp_path, [], "calls"), "redo") == "floodmark redo calls -p calls"
 
 

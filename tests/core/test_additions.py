@@ -28,18 +28,18 @@ def reviews(count, seed=1):
     )
 
 
-def pipeline(landing):
-    return landing.pipeline("reviews", options=WORDS)
+def pipeline(landing, **settings):
+    return landing.pipeline("reviews", options=WORDS, **settings)
 
 
 def add(landing, name, text):
     landing.put(name, text)
-    return pipeline(landing).run()
+    return pipeline(landing, on_duplicate="count").run()
 
 
 def assert_equals_a_one_off(landing):
     shutil.rmtree(once := landing.folder / "once", ignore_errors=True)
-    Pipeline("reviews", landing.input, once, options=WORDS).run()
+    Pipeline("reviews", landing.input, once, options=WORDS, on_duplicate="count").run()
     assert results(landing.output) == results(once)
     assert pipeline(landing).verify(deep=True).ok
 

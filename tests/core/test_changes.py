@@ -237,6 +237,7 @@ def test_growth_that_must_be_redone_is_held_if_a_file_of_its_batch_is_gone(anywh
 
     anywhere.put("gone.log", "z\n")
     anywhere.pipeline(job=WHOLE).redo("live.log")
+    anywhere.run(job=WHOLE)
     assert (anywhere.lines(), anywhere.run(job=WHOLE).batches) == (["a", "b", "z"], [])
     assert anywhere.pipeline(job=WHOLE).verify().ok
 

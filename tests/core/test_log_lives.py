@@ -113,7 +113,7 @@ def test_a_held_log_that_keeps_growing_fails_only_one_run(life):
     life.has(A, D)
 
 
-@pytest.mark.parametrize("name", ["app.log.1", "elsewhere/other"])
+@pytest.mark.parametrize("name", ["app.log", "app.log.1", "elsewhere/app.log.1"])
 def test_a_folder_that_looks_empty_for_a_run_loses_nothing(life, name):
     life.remove("app.log")
     life.run()
@@ -148,14 +148,16 @@ def test_a_copy_that_is_cut_short_adds_nothing(life):
     life.run()
     life.has(A)
     life.append("app.log.1", A[1000:] + C)
+    life.site.truncate("app.log")
     life.run()
     life.has(A, C)
 
 
-def test_a_shorter_file_with_a_related_name_that_differs_near_its_end_is_new(life):
+def test_a_shorter_file_with_a_related_name_that_differs_near_its_end_is_held(life):
     text = A[: A.index("a57")] + log("x")
     life.put("app.log.1", text)
-    life.run()
+    assert life.run().paths(Action.HOLD) == ["app.log.1"]
+    life.pipeline().redo("app.log.1", keep_old=True)
     life.has(A, text)
 
 
@@ -276,9 +278,11 @@ def test_the_growth_of_adopted_hard_links_counts_once(fresh):
     fresh.has(C)
 
 
-def test_a_duplicate_is_counted_and_listed_until_it_is_dismissed(life):
+def test_a_duplicate_that_is_counted_is_listed_until_it_is_dismissed(life):
     life.put("resent.log", A)
-    assert life.run().warnings == ["resent.log has the same content as app.log; both count"]
+    assert life.run(on_duplicate="count").warnings == [
+        "resent.log has the same content as app.log; both count"
+    ]
     status = life.pipeline().status()
     assert ([each.path for each in status.duplicates], status.exit_code()) == (["resent.log"], 0)
     assert life.pipeline().dismiss("resent.log").published == []
@@ -295,11 +299,12 @@ def test_a_skipped_duplicate_counts_only_what_lies_beyond(life):
 @pytest.mark.parametrize(
     ("resolve", "counted"),
     [
-        (lambda life: life.pipeline().redo("resent.log"), [A, A, C]),
+        (lambda life: life.pipeline().redo("resent.log", keep_old=True), [A, A, C]),
+        (lambda life: life.pipeline().redo("resent.log"), [A, C]),
         (lambda life: life.pipeline().dismiss("resent.log"), [A]),
         (lambda life: life.run(on_duplicate="skip"), [A, C]),
     ],
-    ids=["redo", "dismiss", "setting"],
+    ids=["keep old", "redo", "dismiss", "setting"],
 )
 def test_a_held_duplicate_waits_for_a_choice(life, resolve, counted):
     life.put("resent.log", A + C)
@@ -327,19 +332,21 @@ def test_a_spool_of_equal_lines_counts_each(fresh):
     fresh.has(*[log("a")] * 5)
 
 
-def test_a_short_file_that_grew_and_got_an_unrelated_name_counts_with_a_warning(fresh):
+def test_a_short_file_that_grew_and_got_an_unrelated_name_is_known_by_its_id(fresh):
     fresh.put("first", log("a"), age=100)
     fresh.run()
     fresh.append("first", log("b"))
     fresh.move("first", "second")
-    assert "too little to tell" in fresh.run().warnings[0]
-    fresh.has(log("a", "a", "b"))
+    assert fresh.run().exit_code == 0
+    fresh.has(log("a", "b"))
 
 
-def test_a_log_that_was_rotated_out_between_two_runs_is_no_overwrite(life):
+def test_a_log_that_was_rotated_out_between_two_runs_is_reported(life):
     life.put("app.log.1", B)
     life.put("app.log", C)
-    assert life.run().exit_code == 0
+    (held,) = [each for each in life.run().files if each.action is Action.HOLD]
+    assert "may have come and gone" in held.reason
+    life.pipeline().redo(held.path, keep_old=True)
     life.has(A, B, C)
 
 

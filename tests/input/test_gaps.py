@@ -52,7 +52,7 @@ def stored(folder, name, data):
 
 def facts(file):
     marks = [replace(mark, lines=0) for mark in (file.end, file.whole_lines)]
-    return marks, file.points, file.starts, file.verdict, file.header, file.first_line
+    return marks, file.points, file.opening, file.verdict, file.header, file.first_line
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -49,7 +49,7 @@ def test_files_that_share_only_a_long_title_are_no_duplicates(landing):
     title = "".join(f"# {'Exported from the switchboard. ' * 3}\n" for _ in range(20)) + "from;to;date\n"
     landing.put("north.csv", title + log("ann"))
     landing.run()
-    landing.put("south.csv", title + log("ann", "bob"))
+    landing.put("south.csv", title + log("bob", "ann"))
     assert landing.run(on_duplicate="hold").processed == ["south.csv"]
 
 
@@ -77,7 +77,7 @@ def test_a_duplicate_shows_in_the_metrics_and_the_report(landing):
     landing.put("app.log", text := log(*(f"a{number}" for number in range(60))))
     landing.run()
     landing.put("resent.log", text)
-    landing.run()
+    landing.run(on_duplicate="count")
     metrics = landing.command("status", *landing.flags, "--prometheus").stdout
     assert 'floodmark_duplicate_files{pipeline="interactions"} 1\n' in metrics
     landing.command("report", *landing.flags, "--to", "page.html", status=0)

@@ -13,8 +13,8 @@ from contextlib import closing
 import happybase
 import pytest
 
-from floodmark.core.plan.tracks import MOST_ALIKE
 from floodmark.input import reader
+from floodmark.input.inspection import MOST_ALIKE
 from tests.support.cluster import BIN, LEDGER, THRIFT, THRIFT_PORT
 from tests.support.command import floodmark
 from tests.support.landing import log
@@ -114,8 +114,9 @@ def site(landing, release):
 
 
 def status(command):
-    """Without the fields that are new, and the one message that is worded differently."""
-    found = json.loads(re.sub("floodmark cannot [^.]*", "", command("status", "--json").stdout))
+    """Without the fields that are new, and the two messages that are worded differently."""
+    said = command("status", "--json").stdout
+    found = json.loads(re.sub("floodmark cannot [^.]*|; to leave it out, `[^`]*`", "", said))
     found.pop("duplicates", None)
     found.pop("bad_lines", None)
     return found
@@ -388,12 +389,14 @@ def test_files_with_one_long_header_are_followed_but_not_all_compared_with_each_
     site.then("run")
     assert len(compared) == MOST_ALIKE
 
-    # As a move does on S3, this gives each file a new id and a new mtime.
+    # A new id and a new mtime leave no sign of a move, so each file is held for the one that it repeats.
     for number in (0, 50, 99):
         landing.put(f"done/{number}", (landing.input / f"day-{number:03}").read_bytes())
     for number in (0, 50, 99):
         landing.remove(f"day-{number:03}")
-    site.then("run")
+    site.then("run", status=3)
+    held = [each["reason"].partition(".")[0] for each in status(site.new)["held"]]
+    assert held == [f"it has the same content as day-{number:03}" for number in (0, 50, 99)]
 
 
 @pytest.mark.parametrize("target", ["database", pytest.param("hbase", marks=pytest.mark.cluster)])

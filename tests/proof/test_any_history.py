@@ -98,7 +98,11 @@ class History:
     def rotate(self):
         log = self.random.choice(self.logs)
         for _ in range(self.random.choice([1, 1, 2, 4, 99])):
+            story = log.file.story
             print("rotate:", step := log.step())
+            if step.startswith("truncate") and log.has_gap and self.settings["on_duplicate"] == "count":
+                # A copy that lacks the log's last lines may only begin like it, and is then a duplicate.
+                self.repeats.update(story.lines)
             if step == "done":
                 break
 
@@ -306,6 +310,8 @@ class History:
             return
         print("redo", path, keep_old := self.random.random() < 0.3)
         self.barred -= file.story.lines
+        if keep_old and self.is_being_copied(file):
+            self.may_be_counted_apart(file)
         if file.story.may_be_held:
             self.excuse_overwritten(file.story)
             self.repeats.update(name for name in file.story.lines if self.is_shared(name))
@@ -315,6 +321,8 @@ class History:
         path, file, chosen = self.chosen()
         if file:
             print("forget", path)
+            if self.is_being_copied(file):
+                self.may_be_counted_apart(file)
             if file.text.count(b"\n") < 2 and self.job != "interactions":
                 # To a script a header is a line, so a file with no more is a copy of its log's start.
                 self.excuse(*(other for other in self.world.past if other[:5] == path[:5]))
@@ -340,6 +348,13 @@ class History:
             for file in self.world.files.values():
                 self.excused |= file.story.lines
                 file.story.may_be_held |= self.job == "script without ranges"
+
+    def may_be_counted_apart(self, copy):
+        """The operator has said that a rotation's copy is a file of its own."""
+        self.repeats.update(copy.story.lines)
+        copy.story.may_be_held = True
+        for log in self.logs:
+            log.has_gap |= log.file.story is copy.story
 
     def excuse(self, *paths):
         for story in (story for path in paths for story in self.world.past[path]):
@@ -370,7 +385,7 @@ class History:
         assert not self.too_often(counts), "counted twice"
 
         listed = {each.path for each in (*status.held, *status.quarantined)}
-        present = {file.story for file in world.files.values()}
+        present = {file.story for path, file in world.files.items() if path not in waiting}
         self.reported = {story for story in self.reported - present if status.held or not story.may_be_held}
         # A hold names one file, and covers those that continue it.
         stopped = [file for path, file in world.files.items() if path in listed and file.whole]
@@ -389,12 +404,24 @@ class History:
             if "cannot be redone" in each.reason:
                 assert self.job != "interactions"
                 file.story.may_be_held = True
+            elif "it is a copy of" in each.reason and (self.is_being_copied(file) or waiting):
+                print("    a rotation has stopped between its copy and its truncation")
+            elif "come and gone" in each.reason and self.has_gap(each.path):
+                file.story.may_be_held = True
             elif "it is lost" not in each.reason and (
                 "quarantined" not in each.reason or names_in(file.text)
             ):
                 assert file.story.may_be_held, f"{each.path} is held for no reason"
+        for log in self.logs:
+            log.unwatched = min(log.unwatched, len(waiting))
         if self.random.random() < 0.3:
             assert self.show(pipeline.run()).batches == []
+
+    def is_being_copied(self, file):
+        return any(file.story is log.file.story and file is not log.file for log in self.logs)
+
+    def has_gap(self, path):
+        return any(log.has_gap and path.startswith(log.path) for log in self.logs)
 
 
 def _short(names):

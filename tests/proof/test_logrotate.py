@@ -148,3 +148,23 @@ def test_every_whole_line_that_a_run_could_see_counts_once(landing, in_process, 
     assert due
     assert pipeline.status().held == []
     assert pipeline.verify().ok
+
+
+@pytest.mark.parametrize("compression", COMPRESSION)
+@pytest.mark.parametrize("runs", ["after each rotation", "before and after"])
+def test_logs_that_all_begin_alike_lose_no_line(landing, in_process, compression, runs):
+    rotation = Rotation(landing, ["create", "dateext", "rotate 4", *compression.split()])
+    pipeline, written = landing.pipeline(JOBS["cat"]), []
+
+    def write(*lines):
+        landing.append("app.log", "".join(f"{line}\n" for line in lines))
+        written.extend(lines)
+
+    for day, count in enumerate([200, 20, 20, 0, 20, 20, 20, 20, 20]):
+        write("server 1.0 starting", "listening on port 80")
+        write(*(f"day {day} request {number}" for number in range(count)))
+        if runs == "before and after":
+            assert pipeline.run().exit_code == 0
+        list(rotation.moments(day))
+        assert pipeline.run().exit_code == 0
+    assert landing.lines() == sorted(written)

@@ -32,6 +32,8 @@ class Chain:
         for number, table in enumerate(self.tables):
             table.setdefault("input", {"pipeline": f"p{number - 1}"} if number else "in")
             table["output"] = f"p{number}"
+        # Equal deliveries give the pipelines behind the first their hardest case: equal results.
+        self.tables[0].setdefault("on_duplicate", "count")
         self.save()
 
     def save(self):

@@ -138,6 +138,8 @@ class Log:
         self.keeps = random.choice([2, 3, 5])
         self.header = b"" if self.copies else random.choice([b"", b"from;to;time\n"])
         self.file = world.create(path, text=self.header)
+        self.unwatched, self.has_gap = 0, False
+        """How many rotations there were since the last check, and whether runs can have missed lines."""
         self._buffer, self._rotated, self._day = b"", [], itertools.count(20140101)
         self._steps = itertools.chain.from_iterable(self._rotation(random) for _ in itertools.count())
 
@@ -169,11 +171,14 @@ class Log:
             yield f"copy a part to {to}"
             world.write(to, self.file.text)
             yield f"copy all to {to}"
+            self.has_gap |= world.files[to].text != self.file.text
             self.file.story = Story(may_be_held=self.file.story.may_be_held)
             world.write(world.paths(self.file)[0], b"")
+            self._note_rotation()
             yield f"truncate {log}"
         else:
             world.move(log, to)
+            self._note_rotation()
             yield f"rename to {to}"
             new = world.create(log, text=self.header)
             yield f"create {log}"
@@ -187,6 +192,10 @@ class Log:
             world.remove(oldest := rotated.pop())
             yield f"expire {oldest}"
         yield "done"
+
+    def _note_rotation(self):
+        self.unwatched += 1
+        self.has_gap |= self.unwatched > 1
 
     def _compress(self):
         world, plain = self.world, self._rotated[0]

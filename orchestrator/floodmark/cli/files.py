@@ -21,6 +21,7 @@ from floodmark.storage.local_names import from_os
 _HELP = {
     FileState.COUNTED: "Every byte that is now in the file is counted.",
     FileState.BAD_LINES: "All of the file went through the job, which rejected some lines.",
+    FileState.NEEDED: "All of the file went through the job, but later runs need it to stay.",
     FileState.WAITING: "The file is new or has changed, and a run will take it.",
     FileState.HELD: "The file waits for your decision.",
     FileState.QUARANTINED: "The file cannot be read, or is not the job's input.",

@@ -15,7 +15,7 @@ from floodmark.pipeline import Pipeline
 @all_option
 @from_option
 @to_option
-@click.option("--keep-old", is_flag=True, help="An overwritten file is new data: count both versions.")
+@click.option("--keep-old", is_flag=True, help="A held file is new data: withdraw nothing for it.")
 @drop_option
 @dry_run_option
 @json_option

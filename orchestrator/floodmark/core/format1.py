@@ -5,7 +5,6 @@ first batch of today's format has made a checkpoint.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -16,7 +15,7 @@ from floodmark.core.layout import TOTALS
 from floodmark.core.state import BatchNote, Groups, Inputs
 from floodmark.input.compression import can_open
 from floodmark.input.digests import SHORT
-from floodmark.input.inspection import FORMAT_1_START, MOST_ALIKE
+from floodmark.input.inspection import FORMAT_1_START
 from floodmark.records import Cause, Content, FileRecord, Group, Hold, Point, Range, State, Stored
 from floodmark.storage.base import FileInfo
 from floodmark_tasks.digests import BLOCK_BYTES
@@ -162,7 +161,6 @@ def as_state(manifests: Sequence[Manifest]) -> tuple[Inputs, Groups]:
             members.append(
                 Range(len(members), content.id, 0, content.end, lines, sizes[row.counted], path in late)
             )
-    _thin_out_keys(inputs.contents)
     for manifest, note in zip(manifests, groups.notes, strict=True):
         for index, old in enumerate(manifest.groups):
             if (group := Group(manifest.batch, index)) in ranges:
@@ -230,18 +228,6 @@ def _hold(row: _Row) -> Hold:
     return Hold(Cause.OVERWRITTEN, row.batch)
 
 
-def _thin_out_keys(contents: dict[str, Content]) -> None:
-    """Of many contents with one start, only the newest are found by it. The others need an equal file."""
-    alike: Counter[str] = Counter()
-    for content in sorted(contents.values(), key=lambda each: each.mtime_ms, reverse=True):
-        if content.end and content.points:
-            start, *others = content.keys
-            alike[start] += 1
-            if alike[start] > MOST_ALIKE:
-                keys = tuple(others) or (f"{start} {content.end.offset}",)
-                contents[content.id] = replace(content, keys=keys)
-
-
 def _identified(key: str, row: _Row, digests: _Digests, state: State, counted_in: int) -> Content:
     # Within the first block, both formats make the same digest.
     flat = digests.length > BLOCK_BYTES
@@ -252,7 +238,7 @@ def _identified(key: str, row: _Row, digests: _Digests, state: State, counted_in
         state,
         end=Point(digests.length, digests.digest, flat=flat),
         points=(start,) if start else (),
-        keys=(*([start.digest] if start else []), *([] if flat else [digests.digest[:SHORT]])),
+        keys=(start.digest, f"{start.digest} {digests.length}") if start else (digests.digest[:SHORT],),
         counted_in=counted_in,
         twin=row.twin,
         in_quotes=None,

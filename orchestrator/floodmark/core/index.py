@@ -14,12 +14,17 @@ from msgspec.structs import replace
 
 from floodmark.core.state import Inputs
 from floodmark.input import names
+from floodmark.input.digests import SHORT
+from floodmark.input.inspection import is_indexed
 from floodmark.ledger.base import Entry, Ledger
 from floodmark.records import Content, FileRecord, Head, Manifest
 
 T = TypeVar("T")
 
 _FILE, _CONTENT, _LINK = "file ", "content ", "link "
+_EDITION = "b"
+"""An index's name ends with this. One that was made with other keys is rebuilt by the next batch."""
+_NAME_BYTES = 4
 _encode = msgspec.json.Encoder().encode
 
 
@@ -28,8 +33,17 @@ class Outdated(Exception):
 
 
 def keys_of(content: Content) -> list[str]:
-    """Those of its start and of its names."""
-    return [*content.keys, *(key for path in (*content.paths, *content.names) for key in names.keys_of(path))]
+    """The digests by which a file that repeats the content finds it, and the key of its folder's parts."""
+    paths = content.paths or content.names[-1:]
+    keys = [parts_key(names.folder_of(path)) for path in paths if names.is_part(path)]
+    if content.keys:
+        points = [*filter(is_indexed, content.points), *filter(None, [content.end])]
+        keys += [*content.keys, *(point.digest[:SHORT] for point in points if point.digest)]
+    return keys
+
+
+def parts_key(folder: str) -> str:
+    return f"parts {folder}"
 
 
 def entries_of(files: Iterable[FileRecord], contents: Iterable[Content]) -> list[Entry]:
@@ -50,7 +64,7 @@ class Index:
         return self.head is not None and replace(self.head, index="") == head
 
     def answers_for(self, head: Head) -> bool:
-        return self.is_at(head) and bool(self.head and self.head.index)
+        return self.is_at(head) and bool(self.head and self.head.index[2 * _NAME_BYTES :] == _EDITION)
 
     def files(self, paths: Collection[str]) -> dict[str, FileRecord]:
         return self._records(_FILE, paths, FileRecord)
@@ -75,7 +89,7 @@ class Index:
         self._move_head(replace(head, index=self.head.index))
 
     def rebuild(self, inputs: Inputs, head: Head) -> None:
-        old, new = self.head, replace(head, index=secrets.token_hex(4))
+        old, new = self.head, replace(head, index=secrets.token_hex(_NAME_BYTES) + _EDITION)
         self._ledger.put(new.index, entries_of(inputs.files.values(), inputs.contents.values()))
         if unused := old if self._move_head(new) else new:
             self._ledger.drop(unused)

@@ -61,7 +61,9 @@ def run(
             runner.run()
     finally:
         context.upstreams.release()
-    if request.dismiss and not result.paths(Action.DISMISS):
+    # A hold may have ended by itself just now.
+    ended = filter(request.dismiss.names, result.paths(Action.FOLLOW))
+    if request.dismiss and not (result.paths(Action.DISMISS) or any(ended)):
         raise SettingsError(
             "None of these files is held, lost, quarantined or a duplicate, or has too many bad lines. "
             "See `floodmark status`."

@@ -59,9 +59,9 @@ def glance(
         verdict = examine_top(top, examiner)
         if verdict is None:
             return None
-        header, first_line, points, starts = start_of(top, verdict)
-        file = Inspection(info, verdict, None, None, header, first_line, (*points,), (*starts,), plain=plain)
-        if not starts or file.long_from > len(top):
+        header, first_line, points, opening = start_of(top, verdict)
+        file = Inspection(info, verdict, None, None, header, first_line, (*points,), opening, plain=plain)
+        if file.long_from > min(len(top), BLOCK_BYTES):
             return None
         if not plain:
             return None if counted or may_be_bomb(top) else _without_end(file)

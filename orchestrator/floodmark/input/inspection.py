@@ -21,8 +21,8 @@ KEEP_BYTES = 256 << 10
 LONG = 1 << 10
 """A match is long if this many bytes agree after the first line and any header."""
 MOST_ALIKE = 32
-"""So many contents are indexed under one start. Without a limit, files with a long common preamble would
-each be compared with all the others."""
+"""A file is compared with so many of the newest contents that have one of its digests. Without a limit,
+files with a common preamble would each be compared with all the others."""
 FORMAT_1_START = 256
 """The offset at which format 1 kept a digest of each content's start."""
 
@@ -52,8 +52,8 @@ class Inspection(Struct, frozen=True, gc=False):
     first_line: int = 0
     points: tuple[Point, ...] = ()
     """Those to record for its content, in order."""
-    starts: tuple[Point, ...] = ()
-    """Those of the points by which a content with the same start is found."""
+    opening: int = 0
+    """Where the text of its third line ends, if that is within 1 KiB. A repeat that long is no chance."""
     marks: dict[int, Mark] = {}
     flat: dict[int, Point] = {}
     kept: bytes | None = None
@@ -83,6 +83,23 @@ class Inspection(Struct, frozen=True, gc=False):
     def long_from(self) -> int:
         return max(self.header, self.first_line) + LONG
 
+    @property
+    def start(self) -> str:
+        """The digest of as much of its first block as has a point."""
+        return next((each.digest for each in reversed(self.points) if each.offset <= BLOCK_BYTES), "")
+
+    @property
+    def keys(self) -> list[str]:
+        """The digests under which the contents that it may repeat are indexed."""
+        assert self.end
+        points = (each for each in self.points if each.offset == self.opening or is_indexed(each))
+        return [*dict.fromkeys([*(each.digest for each in points), self.end.point.digest[:SHORT]])]
+
+    def key_up_to(self, end: Point) -> str:
+        """The key that is stored with a content that has the file's bytes up to a point."""
+        opening = next((each for each in self.points if each.offset == self.opening <= end.offset), end)
+        return opening.digest[:SHORT] or self.start
+
     def mark_at(self, offset: int) -> Mark | None:
         return None if self.gap and offset > self.gap.start else self.marks.get(offset)
 
@@ -95,6 +112,11 @@ class Inspection(Struct, frozen=True, gc=False):
         return (
             next((own for own in self.points if own.offset == point.offset), None) if point.digest else None
         )
+
+
+def is_indexed(point: Point) -> bool:
+    """Whether the ledger finds a content by this one of its points."""
+    return LONG < point.offset <= BLOCK_BYTES
 
 
 def inspect(
@@ -131,7 +153,7 @@ def inspect(
         return Inspection(info, Verdict(fault=str(error), passing=isinstance(error, Archived)))
     whole_lines, end = reading.finish()
     marks = reading.meter.marks | {whole_lines.offset: whole_lines, end.offset: end}
-    header, first_line, points, starts = start_of(top, verdict)
+    header, first_line, points, opening = start_of(top, verdict)
     return Inspection(
         info,
         verdict,
@@ -140,7 +162,7 @@ def inspect(
         header,
         first_line,
         (*points, *far_points(marks)),
-        tuple(starts),
+        opening,
         marks,
         reading.flat.points if reading.flat else {},
         kept=top if len(top) == end.offset <= KEEP_BYTES else None,
@@ -158,9 +180,9 @@ def _inspect_small(info: FileInfo, content: bytes, examiner: Examiner) -> Inspec
     verdict = examiner.examine(content, True)
     point = Point(len(content), first_digest(content))
     end = Mark(point, content.count(b"\n"), content.count(b'"') if examiner.quoted else 0, b"\n")
-    header, first_line, points, starts = start_of(content, verdict)
+    header, first_line, points, opening = start_of(content, verdict)
     marks = {point.offset: end}
-    return Inspection(info, verdict, end, end, header, first_line, (*points,), (*starts,), marks, {}, content)
+    return Inspection(info, verdict, end, end, header, first_line, (*points,), opening, marks, {}, content)
 
 
 def far_points(marks: Mapping[int, Mark]) -> list[Point]:
@@ -181,21 +203,24 @@ def examine_top(top: bytes, examiner: Examiner) -> Verdict | None:
         return None
 
 
-def start_of(top: bytes, verdict: Verdict) -> tuple[int, int, list[Point], list[Point]]:
-    """The lengths of the header and the first line, the points in the first block, and those to index."""
-
+def start_of(top: bytes, verdict: Verdict) -> tuple[int, int, list[Point], int]:
+    """The lengths of the header and the first line, the points in the first block, and the opening."""
     first_line, header = _line_after(top, 0), 0
     for _ in range(verdict.header_lines):
         header = _line_after(top, header)
     if not verdict.knows_headers and (remarks := _REMARKS.match(top)):
         header = remarks.end()
     if first_line == len(top) and first_line < BLOCK_BYTES:
-        return header, first_line, [], []
-    # The keys must not depend on the job, which can change.
-    keyed = [first_line + LONG, *(at for at in _KEY_OFFSETS if at > first_line + LONG)]
-    offsets = {first_line, _line_after(top, max(header, first_line)), max(header, first_line) + LONG, *keyed}
+        return header, first_line, [], 0
+    third = _line_after(top, _line_after(top, first_line))
+    opening = len(top[:third].rstrip(b"\r\n")) if third <= LONG + 1 else 0
+    opening = opening if opening > _line_after(top, first_line) else 0
+    # Most of the points must not depend on the job, which can change.
+    fixed = [first_line, first_line + LONG, *(at for at in _KEY_OFFSETS if at > first_line + LONG)]
+    fixed.append(opening or (LONG + 1 if first_line <= LONG else first_line))
+    offsets = {*fixed, _line_after(top, max(header, first_line)), max(header, first_line) + LONG}
     points = [short_point(top, at) for at in sorted(offsets) if at <= min(len(top), BLOCK_BYTES)]
-    return header, first_line, points, [point for point in points if point.offset in keyed]
+    return header, first_line, points, opening
 
 
 def _line_after(top: bytes, offset: int) -> int:

@@ -1,62 +1,118 @@
-"""The names that rotation and compression give a file.
-
-Two names are related if they are in one folder and are equal apart from a compression ending, or if one
-adds a rotation's mark to the other: `app.log.1`, `app.1.log`, `app.log-20140117.gz`.
-"""
+"""The names that rotation, compression, editors and Hadoop's writers give a file."""
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
-from floodmark_tasks.content import is_compressed
+from floodmark_tasks.content import COMPRESSED, is_compressed
 
-_DATE = r"\d{4}([._-]?)\d\d\1\d\d(?:[T._-]\d+(?:[.:_-]\d+){0,2})?"
-_MARK = rf"[._-](?:{_DATE}|\d+)"
-_AT_THE_END = re.compile(rf"(?<=[^/]){_MARK}\Z")
-_BEFORE_THE_EXTENSION = re.compile(rf"(?<=[^/]){_MARK}(?=\.[A-Za-z]\w*\Z)")
+_MARK = re.compile(r"(?<=.)[._-](?=(\d(?:[\dT:._+-]*\d)?Z?)(\.[A-Za-z]\w*)?\Z)")
+_TAI_STAMP = re.compile(r"@([0-9a-f]{24})\.[su]")
+"""svlogd, multilog and s6-log give this name to what was their file `current`."""
+_COUNTER_DIGITS = 3
+_LOG_ENDINGS = (".log", ".out")
+_BACKUP = re.compile(
+    r"(?:~|[._-](?:bak|backup|orig|save)[\d._-]*|[ _-]copy(?: \d+)?| ?\(\d+\))(?:\.\w+)?\Z", re.IGNORECASE
+)
+_PART = re.compile(r"part-|\d{6}_\d")
 _ZIP = re.compile(r"(?<![^/])[^/]*\.zip/", re.IGNORECASE)
 
 
-@lru_cache(maxsize=1 << 15)
+class Rotation(NamedTuple):
+    """One way to read a file's name as a log's name with a mark, which is a counter or a date."""
+
+    log: str
+    """The log's name, without a folder."""
+    mark: str
+    sure: bool
+    """Only logs are named like this. `sales-2.csv` may as well be the second of many deliveries."""
+
+    @property
+    def counter(self) -> int | None:
+        return int(self.mark) if self.mark.isdigit() and len(self.mark) <= _COUNTER_DIGITS else None
+
+    def is_newer_than(self, other: "Rotation") -> bool:
+        """A rotation raises the counters of the older files, and gives the newest file the latest date."""
+        if self.counter is None or other.counter is None:
+            return self.counter is other.counter and _numbers(self.mark) > _numbers(other.mark)
+        return self.counter < other.counter
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d+", text)]
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def base_of(path: str) -> str:
+    """The file's own name, without its compression ending."""
+    return uncompressed(path).rpartition("/")[2]
+
+
 def uncompressed(path: str) -> str:
     return path.rpartition(".")[0] if is_compressed(path) else path
 
 
+@lru_cache(maxsize=1 << 15)
+def rotations(path: str) -> tuple[Rotation, ...]:
+    """The mark is at the end or before the extension: `app.log.1`, `app-2014-01-17.log.gz`."""
+    name = base_of(path)
+    if stamp := _TAI_STAMP.fullmatch(name):
+        return (Rotation("current", str(int(stamp[1], 16)), True),)
+    found = ((name[: each.start()], each[1], each[2] or "") for each in _MARK.finditer(name))
+    return tuple(Rotation(stem + end, mark, not end or end in _LOG_ENDINGS) for stem, mark, end in found)
+
+
+def rotation_of(path: str, log: str) -> Rotation | None:
+    """How the path's name reads as a rotated name of the log, in whatever folder."""
+    name = base_of(log)
+    return next((each for each in rotations(path) if each.log == name), None)
+
+
 def unrotated(path: str) -> str:
-    """The path without its compression ending and without a mark at its end."""
-    return _AT_THE_END.sub("", uncompressed(path))
+    """The file's name without its compression ending and without a mark at its end."""
+    name = base_of(path)
+    return next((each.log for each in rotations(path) if name.startswith(each.log)), name)
 
 
-@lru_cache(maxsize=1 << 15)
-def parent(path: str) -> str:
-    """The path to which this one adds a mark, or nothing."""
-    plain = uncompressed(path)
-    mark = _AT_THE_END.search(plain) or _BEFORE_THE_EXTENSION.search(plain)
-    return plain[: mark.start()] + plain[mark.end() :] if mark else ""
+def is_named_like_a_log(path: str) -> bool:
+    return path.endswith(_LOG_ENDINGS)
 
 
-def related(one: str, other: str) -> bool:
-    return uncompressed(one) in (uncompressed(other), parent(other)) or uncompressed(other) == parent(one)
+def is_backup(path: str) -> bool:
+    """Whether this is what editors and people call a copy that they keep: `x.bak`, `x~`, `x (1).csv`."""
+    return bool(_BACKUP.search(base_of(path)))
 
 
-def zipped_or_unzipped(one: str, other: str) -> bool:
-    """Whether one is where the other would land if its zip were unpacked in place."""
-    return _unzipped(one) == uncompressed(other) or _unzipped(other) == uncompressed(one)
+def is_part(path: str) -> bool:
+    """Whether MapReduce, Spark or Hive would give this name to one of the files of a folder."""
+    return bool(_PART.match(path, path.rfind("/") + 1))
 
 
-def _unzipped(path: str) -> str:
-    """Nothing, for a path that is in no zip."""
-    outside, found = _ZIP.subn("", path, count=1)
-    return uncompressed(outside) if found else ""
+def job_of(part: str) -> str:
+    """A part file's name without its number, which is the same for all the parts that one job writes."""
+    return re.sub(r"\d{5,}", "", base_of(part), count=1)
 
 
-def keys_of(path: str) -> list[str]:
-    """The keys under which a content with this name is indexed."""
-    above = parent(path)
-    return [f"name {uncompressed(path)}", *([f"parent {above}"] if above else [])]
+def differ_by_date(one: str, other: str) -> bool:
+    """Whether two paths are equal apart from their numbers."""
+    return re.sub(r"\d+", "0", one) == re.sub(r"\d+", "0", other)
 
 
-@lru_cache(maxsize=1 << 15)
-def related_keys(path: str) -> tuple[str, ...]:
-    """The keys of every name that is related to this one."""
-    plain, above = uncompressed(path), parent(path)
-    return f"name {plain}", f"parent {plain}", *(f"name {name}" for name in (above, _unzipped(path)) if name)
+def unpacked(path: str) -> str:
+    """Where the file would land if it, and the zip that it is in, were unpacked in place."""
+    return uncompressed(_ZIP.sub("", path, count=1))
+
+
+def are_packed_and_unpacked(one: str, other: str) -> bool:
+    """Whether two paths differ only by compression. The members of two zips are not related."""
+    plain = uncompressed(one), uncompressed(other)
+    return one != other and (plain[0] == plain[1] or unpacked(one) == plain[1] or unpacked(other) == plain[0])
+
+
+def compressed_forms(path: str) -> list[str]:
+    """The paths that differ from this one by compression, apart from those in a zip."""
+    plain = unpacked(path)
+    return [each for each in (plain, *(plain + ending for ending in COMPRESSED)) if each != path]

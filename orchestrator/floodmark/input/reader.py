@@ -20,6 +20,7 @@ from floodmark.input.inspection import KEEP_BYTES, Examiner, Inspection, inspect
 from floodmark.input.scope import Scope
 from floodmark.input.verdict import Verdict
 from floodmark.records import Content, Point
+from floodmark.storage import local_births
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.blocks import BLOCK
 from floodmark.waiting import in_threads
@@ -48,6 +49,7 @@ class Wait(StrEnum):
     UNMARKED = "its folder has no `marker` file yet"
     OTHER_DAY = "it is not of these days, and is left to the next run"
     UNFINISHED = "its last line is unfinished"
+    COPY = "it is a copy of a log, which may be truncated next"
 
 
 class InputChanged(FloodmarkError):
@@ -236,6 +238,14 @@ class InputReader:
             end.start() if end else len(text),
         )
         return Line(bytes(text[begin:stop][: 2 * _SHOWN_BYTES]), stop - at, bytes(end[0]) if end else b"")
+
+    def born(self, file: FileInfo) -> int:
+        """What tells the file from others that had its id, and is greater for a later file. 0 if unknown."""
+        if self._remote or not file.file_id:
+            # HDFS counts its ids up, and never uses one twice.
+            return file.file_id
+        local = self._input.local_path(file.path)
+        return local_births.birth_ns(local, file.file_id) if local else 0
 
     def unlisted(self, path: str) -> FileInfo | None:
         """A file that is there although the listing leaves it out."""

@@ -52,8 +52,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     settle: Annotated[float, _about("Wait until a file is this old, such as 5m.")] = 0
     marker: Annotated[str, _about("Wait until a folder has this file, such as _SUCCESS.")] = ""
     on_change: Annotated[OnChange, _about("For an overwritten file: hold, replace or add.")] = "hold"
-    on_duplicate: Annotated[OnDuplicate, _about("For a copy of a counted file: count, skip or hold.")] = (
-        "count"
+    on_duplicate: Annotated[OnDuplicate, _about("For a copy of a counted file: hold, skip or count.")] = (
+        "hold"
     )
     on_error: Annotated[OnError, _about("When a script fails: fail, or isolate the file.")] = "fail"
     max_bad_lines: Annotated[str, _about("The share of a file's lines that may be bad, such as 1%.")] = "1%"

@@ -9,7 +9,7 @@ import pytest
 from floodmark import FloodmarkError
 from floodmark.core.changes import is_vacant
 from floodmark.core.index import keys_of
-from floodmark.core.plan import planner, tracks
+from floodmark.core.plan import planner, survey
 from floodmark.core.plan.decisions import Action, Lane, Policy, Request, Selection, Situation
 from floodmark.core.plan.planner import plan
 from floodmark.input import reader
@@ -112,37 +112,44 @@ def test_growth_is_a_range_or_else_redoes_its_group(ranges, counts, withdrawn):
     assert (folder.counts(ranges=ranges), len(folder.made.withdraws)) == (counts, withdrawn)
 
 
-@pytest.mark.parametrize("header", [b"", b"# " + b"h" * 2000 + b"\n#\n"], ids=["first line", "header"])
-@pytest.mark.parametrize(("agreed", "is_long"), [(1023, False), (1024, True)])
-def test_a_match_is_long_from_one_kibibyte_after_the_top(header, agreed, is_long):
-    text = (header or b"first\n") + b"r" * (agreed - 1) + b"\n"
+@pytest.mark.parametrize(
+    ("text", "is_held"),
+    [(SHORT, False), (SHORT + b"three\n", True), (b"r" * 1023 + b"\n", False), (b"r" * 1024 + b"\n", True)],
+)
+def test_a_duplicate_repeats_more_than_two_lines_or_more_than_a_kibibyte(text, is_held):
     folder = counted({"sent": text})
     folder.put("resent", text)
-    assert folder.plan(on_duplicate="hold").actions["resent"] is (Action.HOLD if is_long else Action.COUNT)
+    assert folder.plan().actions["resent"] is (Action.HOLD if is_held else Action.COUNT)
 
 
-@pytest.mark.parametrize(
-    ("name", "counts"),
-    [
-        ("app.log.1", [C]),
-        ("app-20140117.log.gz", [C]),
-        ("app.old", [SHORT + C]),
-        ("d/app.log.1", [SHORT + C]),
-    ],
-)
-def test_a_short_match_is_the_same_content_only_under_a_related_name(name, counts):
+@pytest.mark.parametrize("header", [b"", b"# " + b"h" * 2000 + b"\n#\n"], ids=["first line", "header"])
+@pytest.mark.parametrize(("agreed", "is_held"), [(1023, False), (1024, True)])
+def test_two_files_begin_alike_from_one_kibibyte_after_the_top(header, agreed, is_held):
+    start = (header or b"first\n") + b"r" * agreed
+    folder = counted({"sent": start + b"1\n"})
+    folder.put("resent", start + b"2\n")
+    assert folder.plan().actions["resent"] is (Action.HOLD if is_held else Action.COUNT)
+
+
+@pytest.mark.parametrize("name", ["app.log.1", "app-20140117.log.gz", "d/app.log.1"])
+def test_a_copy_of_a_live_log_waits_and_is_then_held_at_any_size(name):
     folder = counted({"app.log": SHORT})
     folder.put(name, SHORT + C)
-    assert folder.counts() == counts
+    assert folder.plan(on_duplicate="count").waiting == {name: Wait.COPY}
+    folder.now += 60
+    assert folder.plan(on_duplicate="count").actions == {name: Action.HOLD}
+    folder.write("app.log", B)
+    assert folder.counts() == [B, C]
 
 
 @pytest.mark.parametrize(
-    ("text", "mtime_kept", "follows"), [(A, 0, True), (SHORT, 1, True), (SHORT, 0, False)]
+    ("text", "mtime_kept", "action"),
+    [(A, 1, Action.FOLLOW), (A, 0, Action.HOLD), (SHORT, 1, Action.FOLLOW), (SHORT, 0, Action.COUNT)],
 )
-def test_content_that_left_is_followed_if_the_match_is_long_or_the_mtime_was_kept(text, mtime_kept, follows):
+def test_content_that_left_is_followed_only_with_a_sign_of_a_move(text, mtime_kept, action):
     folder = counted({"here": text})
     folder.put("there", text, mtime=folder.files.pop("here").mtime * mtime_kept)
-    assert folder.counts() == ([] if follows else [text])
+    assert folder.plan().actions["there"] is action
 
 
 def test_content_that_left_before_the_last_run_comes_back_as_a_duplicate():
@@ -150,7 +157,7 @@ def test_content_that_left_before_the_last_run_comes_back_as_a_duplicate():
     folder.remove("here")
     folder.plan()
     folder.put("there", A)
-    assert [each.lane for each in folder.plan().counts] == [Lane.DUPLICATE]
+    assert [each.lane for each in folder.plan(on_duplicate="count").counts] == [Lane.DUPLICATE]
 
 
 @pytest.mark.parametrize("taken", [False, True], ids=["free", "taken"])
@@ -158,7 +165,7 @@ def test_content_that_left_while_the_listing_was_empty_has_only_just_left(taken)
     folder = counted({"here": A})
     folder.remove("here")
     folder.plan()
-    folder.put("there", A + C)
+    folder.put("there" if taken else "here.1", A + C)
     if taken:
         folder.put("here", B)
     assert folder.counts(left=["here"]) == [B] * taken + [C]
@@ -173,20 +180,22 @@ def test_a_short_file_is_followed_from_one_rotated_name_to_the_next_only_beside_
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "is_new"),
+    ("name", "text", "action"),
     [
-        ("app.log.1", A[:1200], False),
-        ("app.log.1", A[:3], False),
-        ("app.log.1", A[:1195] + b"diff\n", True),
-        ("app.log.1", A[:5], True),
-        ("unrelated", A[:1200], True),
+        ("app.log.1", A[:1200], Action.HOLD),
+        ("app.log.1", A[:3], Action.HOLD),
+        ("app.log.1", A[:1195] + b"diff\n", Action.HOLD),
+        ("unrelated", A[:1200], Action.HOLD),
+        ("app.log.1", A[:10] + b"diff\n", Action.COUNT),
+        ("unrelated", A[:10], Action.COUNT),
     ],
-    ids=["copy", "within the first line", "other end", "perhaps a header", "other name"],
+    ids=["copy", "within the first line", "other end", "other name", "banner", "two lines"],
 )
-def test_a_shorter_file_adds_nothing_only_if_it_is_known_to_be_a_copy(name, text, is_new):
+def test_a_shorter_file_is_never_passed_over(name, text, action):
     folder = counted({"app.log": A})
     folder.put(name, text)
-    assert folder.counts() == [text] * is_new
+    folder.now += 60
+    assert folder.plan().actions[name] is action
 
 
 @pytest.mark.parametrize("grown", [b"", C], ids=["unchanged", "grown"])
@@ -213,11 +222,11 @@ def test_the_archive_of_a_shorter_copy_adds_nothing():
     assert folder.counts(ranges=False) == []
 
 
-def test_the_file_with_the_same_id_is_the_continuation_and_one_that_diverges_is_new():
+def test_the_file_with_the_same_id_is_the_continuation_and_one_that_diverges_is_held():
     folder = counted({"app.log": A})
     folder.write("app.log", A + B)
     folder.put("app.log.1", A + C)
-    assert folder.counts() == [A + C, B]
+    assert (folder.counts(), folder.made.actions["app.log.1"]) == ([B], Action.HOLD)
 
 
 def test_a_new_file_at_the_old_path_is_new_although_it_begins_alike():
@@ -229,7 +238,9 @@ def test_a_new_file_at_the_old_path_is_new_although_it_begins_alike():
 
 
 def test_a_log_is_followed_to_a_name_that_a_file_with_only_its_header_had():
-    folder = counted({"app.log": b"header\n" + SHORT, "app.log.1": b"header\n"})
+    folder = counted({"app.log.1": b"header\n"})
+    folder.put("app.log", b"header\n" + SHORT)
+    folder.plan()
     folder.move("app.log.1", "app.log.2")
     folder.plan()
     folder.move("app.log", "app.log.1")
@@ -250,12 +261,13 @@ def test_on_change_decides_about_an_overwrite(on_change, action, counts, withdra
 
 
 @pytest.mark.parametrize(("copy", "forgotten"), [("app.log.1", 0), ("app.log.1", 1), ("app.log.1.gz", 0)])
-def test_a_log_whose_copy_was_made_while_it_was_empty_is_not_overwritten(copy, forgotten):
+def test_a_log_whose_copy_was_made_while_it_was_empty_is_never_withdrawn(copy, forgotten):
     folder = counted({"app.log": A, copy: b""})
     if forgotten:
         folder.plan(naming(forget=copy))
     folder.write("app.log", B)
-    assert (folder.counts(on_change="replace"), folder.made.withdraws) == ([B], [])
+    assert (folder.counts(on_change="replace"), folder.made.withdraws) == ([], [])
+    assert "come and gone" in folder.records["app.log"].reason
 
 
 @pytest.mark.parametrize(("others", "action"), [({"app.log": B}, Action.COUNT), ({}, Action.HOLD)])
@@ -269,20 +281,20 @@ def test_a_hold_follows_its_content_and_outlasts_its_file():
     folder = counted({"data": A})
     folder.write("data", B)
     folder.plan()
-    folder.put("moved.gz", B + C)
+    folder.put("data.gz", B + C)
     folder.remove("data")
     assert folder.counts() == []
-    folder.remove("moved.gz")
+    folder.remove("data.gz")
     folder.plan()
-    assert [(each.path, each.paths) for each in folder.all_contents() if each.hold] == [("moved.gz", ())]
+    assert [(each.path, each.paths) for each in folder.all_contents() if each.hold] == [("data.gz", ())]
 
 
 def test_a_hold_on_growth_names_the_file_that_grew():
-    folder = counted({"app.log.1": SHORT, "old": B})
+    folder = counted({"data.gz": SHORT, "old": B})
     folder.remove("old")
-    folder.put("app.log", SHORT + C)
+    folder.put("data", SHORT + C)
     assert folder.counts(ranges=False) == []
-    assert [each.path for each in folder.all_contents() if each.hold] == ["app.log"]
+    assert [each.path for each in folder.all_contents() if each.hold] == ["data"]
 
 
 def test_a_file_that_differs_from_held_growth_is_new():
@@ -302,13 +314,13 @@ def test_a_hold_ends_when_the_old_version_turns_up_under_a_rotated_name():
     assert folder.counts() == [B]
 
 
-def test_a_duplicate_whose_original_is_truncated_has_its_overlap_withdrawn():
+def test_a_held_duplicate_whose_original_is_truncated_was_a_rotations_copy():
     folder = counted({"app.log": A})
     folder.put("old/copy", A)
-    assert folder.counts() == [A]
+    assert folder.counts() == []
     folder.write("app.log", B)
     assert folder.counts() == [B]
-    assert [each.group.batch for each in folder.made.withdraws] == [2]
+    assert not any(each.hold for each in folder.all_contents())
 
 
 def test_only_the_newest_duplicate_is_taken_for_the_copy_of_a_truncated_file():
@@ -326,7 +338,7 @@ def test_only_the_newest_duplicate_is_taken_for_the_copy_of_a_truncated_file():
 def test_a_duplicate_stays_counted_when_its_forgotten_original_is_overwritten():
     folder = counted({"sent": A})
     folder.put("resent", A)
-    folder.plan()
+    folder.plan(on_duplicate="count")
     folder.plan(naming(forget="sent"))
     folder.write("sent", B)
     assert (folder.counts(), folder.made.withdraws) == ([B], [])
@@ -403,11 +415,10 @@ def test_a_large_file_that_differs_at_either_end_is_read_whole_and_so_is_known_a
     assert folder.counts() == []
 
 
-def test_a_rotated_file_that_holds_only_the_first_line_of_its_log_counts_with_a_warning():
+def test_a_rotated_file_that_holds_only_the_first_line_of_its_log_waits():
     folder = counted({"app.log": b"header\n" + SHORT})
     folder.put("app.log.1", b"header\n")
-    assert folder.counts() == [b"header\n"]
-    assert "app.log.1 holds only the first line of app.log" in folder.made.warnings[0]
+    assert (folder.counts(), folder.made.waiting) == ([], {"app.log.1": Wait.COPY})
 
 
 def test_held_growth_stays_held_when_a_shorter_file_joins_its_content():
@@ -424,7 +435,7 @@ def test_held_growth_stays_held_when_a_shorter_file_joins_its_content():
 
 @pytest.mark.parametrize("seed", range(100))
 def test_the_fast_path_for_new_files_makes_the_same_plan(seed, monkeypatch):
-    monkeypatch.setattr(tracks, "MOST_ALIKE", 2)
+    monkeypatch.setattr(survey, "MOST_ALIKE", 2)
     names = ["a.log", "a.log.1", "a.log.gz", "b", "c", "d", "e"]
     texts = [b"", SHORT, b"x\n", b"half", b'"\n', A, A + B, A + C, A + b"1\n", A + b"2\n", B, C * 200]
 

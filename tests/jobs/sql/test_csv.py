@@ -89,7 +89,7 @@ def test_each_line_that_does_not_fit_is_rejected_with_its_reason(sql_site):
         ("b.csv", "wrong number of fields", "cy,1"),
         ("b.csv", "wrong number of fields", "cy,1,x,y"),
     ]
-    assert (result.exit_code, sum(result.counters["bad lines"].values())) == (0, 5)
+    assert (result.exit_code, sum(result.counters["bad lines"].values())) == (3, 5)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_each_line_that_does_not_fit_is_rejected_with_its_reason(sql_site):
         ("b.csv", "name,n\ncy,a\ncy,b\ncy,c\ncy,1\n", "n is not of type integer"),
         ("b.csv", "colour,size\nred,9\n", "none of the columns name, n"),
         ("b.csv", "cy,1,x\ncy,2,y\n", "no header"),
-        ("b.log", CLEAN + "cy,1,x\n", "Set `format`"),
+        ("b.log", "name,n,note\ncy,1,x\n", "Set `format`"),
         ("b.csv", CLEAN.encode("utf-16"), "UTF-16"),
     ],
 )
@@ -184,7 +184,7 @@ def test_a_single_column_may_hold_semicolons(sql_site):
 
 def test_a_withdrawn_file_takes_only_its_own_bad_lines_from_the_counters(sql_site):
     sql_site.job(SUMS).put("a.csv", CLEAN + "short\n")
-    sql_site.put("b.csv", CLEAN + "short\nshorter\n")
+    sql_site.put("b.csv", CLEAN.replace("ann", "cy") + "short\nshorter\n")
     sql_site.run()
     sql_site.pipeline().forget("b.csv")
 

@@ -87,7 +87,8 @@ def test_parquet_files_go_by_name_and_hold_where_a_type_differs(sql_site):
     sql_site.run()
     put("b.parquet", "select 2.5::double N, 0 other")
     put("c.parquet", "select 1.255::decimal(6,3) price")
-    sql_site.put("d.parquet", (sql_site.input / "a.parquet").read_bytes()[:-20])
+    put("d.parquet", "select 7 n")
+    sql_site.put("d.parquet", (sql_site.input / "d.parquet").read_bytes()[:-20])
     sql_site.run()
 
     status = sql_site.pipeline().status()

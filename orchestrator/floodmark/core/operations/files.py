@@ -1,7 +1,8 @@
 """The state of each file that is in the input now.
 
 The counted files may be handed to `rm`. So a file is called counted only on proof: it is as a run last saw
-it, the ranges in the results cover all of its content, and the job rejected none of their lines.
+it, the ranges in the results cover all of its content, and the job rejected none of their lines. A file is
+kept back, though, if later runs need it to tell which file is which.
 """
 
 import time
@@ -20,12 +21,13 @@ from floodmark.core.operations.rejected import Rejected
 from floodmark.core.plan import reasons
 from floodmark.core.plan.decisions import is_followed
 from floodmark.errors import Unreadable
-from floodmark.input import zips
+from floodmark.input import names, reader, zips
 from floodmark.input.compression import content_blocks
 from floodmark.input.days import without_window
 from floodmark.input.digests import agree
+from floodmark.input.inspection import LONG
 from floodmark.input.reader import Wait
-from floodmark.records import Content, FileRecord, GroupRecord, Range, State
+from floodmark.records import Content, FileRecord, GroupRecord, Point, Range, State
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_range
 from floodmark_tasks.content import most_content
@@ -40,6 +42,8 @@ class FileState(StrEnum):
     COUNTED = "counted"
     BAD_LINES = "bad-lines"
     """All of it went through the job, which rejected some lines."""
+    NEEDED = "needed"
+    """All of it went through the job, but a later run could go wrong without it."""
     LEFT_OUT = "left-out"
     """Some or all of it does not count, and no run will change that."""
     WAITING = "waiting"
@@ -84,6 +88,9 @@ def files(context: Context, older_than: float | None) -> list[InputFile]:
         # HDFS lists a file that is being written with the length that it had some time ago.
         if cause is Wait.OPEN or verdicts[path][0] is FileState.WAITING:
             verdicts[path] = FileState.WAITING, str(cause)
+    for path, reason in _needed(listing, history).items():
+        if path in verdicts and verdicts[path][0] in DONE:
+            verdicts[path] = FileState.NEEDED, reason
     # Another pipeline's results are that pipeline's to remove.
     chosen = [info for info in chosen if not (is_followed(info) and verdicts[info.path][0] in DONE)]
     found = []
@@ -101,6 +108,28 @@ def files(context: Context, older_than: float | None) -> list[InputFile]:
             )
         )
     return found
+
+
+def _needed(listing: Mapping[str, FileInfo], history: History) -> dict[str, str]:
+    """The files without which a later file would be in doubt, each with the reason."""
+    inputs, newest_parts, found = history.inputs(), dict[str, FileInfo](), {}
+    logs = {names.base_of(content.log) for content in inputs.contents.values()}
+    logs |= {each.log for path in inputs.files for each in names.rotations(path) if each.sure}
+    for info in sorted(listing.values(), key=lambda info: (info.mtime_ms, info.path)):
+        record = inputs.files.get(info.path)
+        if record is None or is_followed(info):
+            continue
+        content = inputs.contents.get(record.content)
+        numbered = (each for each in names.rotations(info.path) if each.counter is not None)
+        name_recurs = names.base_of(info.path) in logs or (
+            content and any(each.log == names.base_of(content.log) for each in numbered)
+        )
+        if names.is_part(info.path) and content:
+            newest_parts[names.folder_of(info.path)] = info
+        elif name_recurs and (record.end is None or record.end.offset <= LONG):
+            found[info.path] = "it is a log so short that the next one of its name may begin with all of it"
+    reason = "it is its folder's newest part file, and a folder without its parts looks overwritten"
+    return found | {info.path: reason for info in newest_parts.values()}
 
 
 def _stored_files(context: Context, listed: Collection[FileInfo]) -> dict[FileInfo, list[FileInfo]]:
@@ -122,8 +151,8 @@ def _stored_files(context: Context, listed: Collection[FileInfo]) -> dict[FileIn
 
 def _zip_folders(path: str) -> Iterator[str]:
     """The folders above a path that are named like an archive, the outermost first."""
-    names = path.split("/") if zips.may_be_member(path) else []
-    return ("/".join(names[: depth + 1]) for depth, name in enumerate(names[:-1]) if zips.is_zip(name))
+    steps = path.split("/") if zips.may_be_member(path) else []
+    return ("/".join(steps[: depth + 1]) for depth, name in enumerate(steps[:-1]) if zips.is_zip(name))
 
 
 @dataclass(frozen=True)
@@ -190,7 +219,7 @@ class _Judge:
         ranges = sorted((each for _, each in counted), key=lambda each: each.start)
         if not (ranges and record.end):
             return FileState.LEFT_OUT, f"it was {content.state}"
-        # A shorter copy is matched at a few points only, which do not vouch for the bytes after the last.
+        # Earlier versions matched a shorter copy at a few points only, which do not vouch for its last bytes.
         if not any(end and agree(record.end, end) for end in (content.end, *(each.end for each in ranges))):
             if content.end and record.end.offset > content.end.offset:
                 return FileState.LEFT_OUT, "its last bytes are not counted"
@@ -202,10 +231,19 @@ class _Judge:
             ):
                 return FileState.LEFT_OUT, f"its bytes {reached:,} to {until:,} are not counted"
             reached = max(reached, stop)
+        if length > reader.SHORTCUT_BYTES and len(ranges) > 1 and not self._reads_as(record.seen, record.end):
+            return FileState.LEFT_OUT, "bytes in its middle were changed after they were counted"
         for group, _ in counted:
             if self.rejected.has_lines_of(content, group):
                 return FileState.BAD_LINES, f"batch {group.group.batch} rejected some of its lines"
         return FileState.COUNTED, ""
+
+    def _reads_as(self, info: FileInfo, end: Point) -> bool:
+        """A run compares only the ends of a large file that has grown, which is too little to delete it."""
+        try:
+            return self.context.reader().agrees(info, end)
+        except reader.InputChanged:
+            return False
 
     def _is_line_break(self, info: FileInfo, start: int, stop: int) -> bool:
         """A line break that is written after its line was counted lies between two ranges."""

@@ -122,7 +122,7 @@ class _Audit:
         history, head = self.history, self.history.index.head
         if not history.applied:
             return Finding("ledger", False, f"its head is not batch {history.batch}. {_REPAIR}")
-        if not (history.newest and head and head.index):
+        if not (history.newest and head and history.index.answers_for(history.newest.head)):
             return Finding("ledger", True, "the next batch will make its index")
         expected = set(entries_of(inputs.files.values(), inputs.contents.values()))
         found = set(self.context.ledger.scan(head.index))

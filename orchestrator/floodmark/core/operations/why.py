@@ -185,6 +185,7 @@ _WAITS = {
     Wait.YOUNG: "To take it now: `floodmark run --settle 0`.",
     Wait.UNMARKED: "The first run that finds {marker} in its folder, or in one above it, takes it.",
     Wait.UNFINISHED: "It counts when it is finished, or when the file has been quiet for a minute.",
+    Wait.COPY: "If the log is not truncated within a minute of the copy's last change, the copy is held.",
     Wait.UNCLEAR: "The first run after they have settled takes it.",
 }
 

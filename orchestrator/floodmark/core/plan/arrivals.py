@@ -3,26 +3,23 @@
 `Paths` and `Counting` reach the same records step by step, and a property test holds the two equal.
 """
 
-from collections.abc import Iterable
-
-from floodmark.core.plan.decisions import Action, Situation
-from floodmark.core.plan.draft import Draft
-from floodmark.core.plan.matching import Track
-from floodmark.input.digests import SHORT
+from floodmark.core.plan.decisions import Action
+from floodmark.core.plan.survey import Survey
+from floodmark.core.plan.tracks import Track
 from floodmark.records import Content, FileRecord, State
 
 
-def count_arrivals(situation: Situation, draft: Draft, tracks: Iterable[Track]) -> set[Track]:
+def count_arrivals(survey: Survey) -> set[Track]:
     """Returns the tracks that need no further decision."""
-    done = set()
-    for track in tracks if situation.request.plain else ():
-        if track.content or track.original or track.crowded or len(track.files) != 1:
+    draft, done = survey.draft, set()
+    for track in survey.tracks.values() if survey.situation.request.plain else ():
+        if track.content or track.doubt or track.original or track.log or len(track.files) != 1:
             continue
         file = track.files[0]
         info, verdict, end = file.info, file.verdict, file.end
         if verdict.fault or verdict.blank or file.gap or not (end and end.point.offset):
             continue
-        if info.path in situation.waiting or draft.recorded_file(info.path):
+        if draft.recorded_file(info.path):
             continue
         draft.contents[track.id] = Content(
             track.id,
@@ -30,14 +27,15 @@ def count_arrivals(situation: Situation, draft: Draft, tracks: Iterable[Track]) 
             State.COUNTED,
             end.point,
             file.points,
-            keys=(file.starts[-1].digest if file.starts else end.point.digest[:SHORT],),
+            keys=(file.key_up_to(end.point),),
             paths=(info.path,),
             file_id=info.file_id,
             mtime_ms=info.mtime_ms,
             counted_in=draft.batch,
             in_quotes=bool(end.quotes % 2),
         )
-        draft.put(FileRecord(draft.batch, info, track.id, end.point), Action.COUNT)
+        record = FileRecord(draft.batch, info, track.id, end.point, born=survey.reader.born(info))
+        draft.put(record, Action.COUNT)
         draft.count(track.id, file, 0, end.point, end.lines + end.in_line)
         done.add(track)
     return done

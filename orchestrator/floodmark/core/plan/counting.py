@@ -3,18 +3,15 @@
 from msgspec.structs import replace
 
 from floodmark.core.plan import reasons
-from floodmark.core.plan.decisions import Action, Reader, Situation
+from floodmark.core.plan.decisions import QUIET_MS, Action, Reader, Situation
 from floodmark.core.plan.draft import Draft
-from floodmark.core.plan.matching import Track
+from floodmark.core.plan.tracks import Track
 from floodmark.core.plan.withdrawal import Withdrawal
+from floodmark.input import names
 from floodmark.input.digests import Mark
 from floodmark.input.inspection import Inspection
-from floodmark.input.names import related
 from floodmark.input.reader import Wait
 from floodmark.records import Cause, Content, Hold, State
-
-QUIET_MS = 60_000
-"""After this long, an unfinished last line is taken to be whole."""
 
 
 class Counting:
@@ -24,12 +21,17 @@ class Counting:
         self._draft = draft
         self._reader = reader
         self._withdrawal = withdrawal
+        self._corrections: dict[tuple[str, ...], list[tuple[str, Inspection, str]]] = {}
+        """By the contents that they replace. The parts of a folder replace the old ones all together."""
 
     def decide(self, track: Track, lead: Inspection) -> None:
         content = self._draft.content(track.id)
         if content.state is State.HELD:
-            self._draft.identify(track.id, lead, lead.end, crowded=track.crowded)
-            self._admit(self._draft.content(track.id), lead)
+            self._draft.identify(track.id, lead, lead.end)
+            if track.is_judged:
+                self._admit(track, self._draft.content(track.id), lead)
+        elif track.doubt and self._policy.on_duplicate != "count":
+            self.hold(track.id, lead, Cause.DUPLICATE, f"it {reasons.likeness(content, lead.length)}")
         elif content.end and lead.length > content.end.offset:
             if content.state is not State.FORGOTTEN:
                 self._grow(track, content, lead)
@@ -75,16 +77,24 @@ class Counting:
         self, key: str, file: Inspection, reason: str, old: tuple[str, ...], *, asked: bool = False
     ) -> None:
         """Count the file whole in place of its own ranges and those of the `old` contents."""
+        own = self._withdrawal.ranges_of(key)
+        if old in self._corrections and not own:
+            self._corrections[old].append((key, file, reason))
+            return
+        ranges, files = own + self._withdrawal.ranges_of(*old), [(key, file, reason)]
+        if old:
+            self._corrections[old] = files
 
         def grant() -> None:
             for each in old:
-                self._draft.retire(each)
-            self.count_whole(key, file, Action.REDO if ranges else Action.COUNT, reason if ranges else "")
+                self._draft.supersede(each)
+            for key, file, reason in files:
+                self.count_whole(key, file, Action.REDO if ranges else Action.COUNT, reason if ranges else "")
 
         def refuse(cause: str) -> None:
-            self.hold(key, file, Cause.BLOCKED, f"{reason}, but {cause}")
+            for key, file, reason in files:
+                self.hold(key, file, Cause.BLOCKED, f"{reason}, but {cause}")
 
-        ranges = self._withdrawal.ranges_of(key, *old)
         self._withdrawal.wish(ranges, grant, None if asked else refuse)
 
     def hold(
@@ -104,30 +114,29 @@ class Counting:
             content = draft.amend(key, hold=Hold(cause, draft.batch, detail))
             draft.tell(file.path, Action.HOLD, reasons.held(content))
 
-    def _admit(self, content: Content, file: Inspection) -> None:
-        """For a content of which nothing is counted yet."""
-        draft, key = self._draft, content.id
-        # If the old version has turned up under another name, it was rotated and not overwritten.
-        old = () if any(draft.content(each).paths for each in content.replaces) else content.replaces
-        if file.verdict.fault and (old or content.hold or file.verdict.mismatch):
+    def _admit(self, track: Track, content: Content, file: Inspection) -> None:
+        """For a content of which nothing is counted yet: the settings answer what the rules left in doubt."""
+        draft, key, doubt, policy = self._draft, content.id, track.doubt, self._policy
+        old = track.overwrote
+        changed = doubt not in (None, Cause.COPY, Cause.DUPLICATE)
+        if file.verdict.fault and doubt is not Cause.COPY:
             self.hold(key, file, Cause.UNSOUND, file.verdict.fault)
-        elif old and self._policy.on_change == "hold":
-            adopted = draft.content(old[0]).state is State.ADOPTED
-            self.hold(key, file, Cause.ADOPTED if adopted else Cause.OVERWRITTEN)
-        elif old and self._policy.on_change == "replace":
-            draft.amend(key, apart=any(draft.content(each).apart for each in old))
-            if content.duplicate and content.duplicate.original in old:
-                draft.amend(key, duplicate=None)
+        elif doubt is Cause.COPY or (
+            doubt
+            and changed
+            and policy.on_change != "add"
+            and (policy.on_change == "hold" or doubt is Cause.GAP)
+        ):
+            self.hold(key, file, doubt)
+        elif content.duplicate and policy.on_duplicate != "count" and doubt is not Cause.REWRITTEN:
+            self.hold(key, file, Cause.DUPLICATE, f"it {reasons.likeness(content, file.length)}")
+        elif old and policy.on_change == "replace":
+            draft.amend(key, apart=any(draft.content(each).apart for each in track.replaces), duplicate=None)
             self.replace(key, file, "it was corrected", old)
-        elif content.duplicate and self._policy.on_duplicate == "hold":
-            self.hold(key, file, Cause.DUPLICATE, f"it {reasons.likeness(content)}")
-        elif content.duplicate and self._policy.on_duplicate == "skip":
-            overlap = self._reader.mark(file.info, content.duplicate.overlap).point
-            draft.tell(file.path, Action.FOLLOW, f"it {reasons.likeness(content)}, which is counted once")
-            skipped = draft.amend(key, state=State.DISMISSED, end=overlap, hold=None, duplicate=None)
-            self.decide(Track(key, skipped), file)
         else:
-            self._count_new(content, file, "it is new data under an old name" if old else "")
+            if doubt is Cause.GAP:
+                draft.warnings.append(f"{file.path}: {reasons.GAP}")
+            self._count_new(content, file, "it is new data under an old name" if track.replaces else "")
 
     def _count_new(self, content: Content, file: Inspection, reason: str) -> None:
         before, stop = self._draft.recorded_file(file.path), None
@@ -203,7 +212,7 @@ class Counting:
         was = track.content.path if track.content else file.path
         if content.reported == file.length:
             return file.whole_lines
-        if was != file.path and related(file.path, was):
+        if names.rotation_of(file.path, was) or names.are_packed_and_unpacked(file.path, was):
             # The content's end stays before the line, so it still counts if its writer finishes it.
             self._draft.amend(content.id, reported=file.length)
             self._report(

@@ -17,6 +17,9 @@ from floodmark.storage.base import FileInfo
 OnChange = Literal["hold", "replace", "add"]
 OnDuplicate = Literal["count", "skip", "hold"]
 
+QUIET_MS = 60_000
+"""After this long, an unfinished last line is taken to be whole, and a copy of a log to be no rotation."""
+
 PART_STAMP = "upstream part"
 TOTAL_STAMP = "upstream total"
 """How the stamp of another pipeline's result file starts. It is stored with the file's record."""
@@ -87,7 +90,7 @@ class Request:
     forget: Selection = Selection()
     dismiss: Selection = Selection()
     keep_old: bool = False
-    """Treat the overwritten files in `redo` as `on_change = "add"` would."""
+    """Count the held files in `redo` as new data, and not as corrections."""
     drop_missing: bool = False
     """Withdraw a group even if some of its files cannot be processed again."""
     accept_change: bool = False
@@ -122,7 +125,7 @@ class Policy:
     """What the settings and the job allow."""
 
     on_change: OnChange = "hold"
-    on_duplicate: OnDuplicate = "count"
+    on_duplicate: OnDuplicate = "hold"
     ranges: bool = True
     """Whether the job can count a file's growth alone."""
 
@@ -166,7 +169,7 @@ class Lane(IntEnum):
 
     PLAIN = 0
     DUPLICATE = 1
-    """It is withdrawn if its original is truncated."""
+    """It repeats another file, so an operator may well forget it."""
     FOLLOWED = 2
     """Its pipeline may withdraw it long after the plain files of its batch are deleted."""
     REPLACED = 3
@@ -246,5 +249,7 @@ class Reader(Protocol):
     def mark(self, file: FileInfo, offset: int) -> Mark: ...
 
     def line_at(self, file: FileInfo, offset: int) -> Line: ...
+
+    def born(self, file: FileInfo) -> int: ...
 
     def unlisted(self, path: str) -> FileInfo | None: ...

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from floodmark.core.plan.decisions import Action, Count, Lane, Past, Plan, Situation, is_followed
 from floodmark.engines.base import Source
-from floodmark.input.digests import SHORT, Mark
+from floodmark.input.digests import Mark
 from floodmark.input.headings import Headings
 from floodmark.input.inspection import Inspection
 from floodmark.input.reader import Wait
@@ -92,11 +92,15 @@ class Draft:
         return self.amend(key, paths=now, names=tuple(names))
 
     def put(self, record: FileRecord, action: Action | None) -> None:
+        before = self.recorded_file(record.path)
+        if before and not is_followed(record.seen):
+            former = before.former if before.content in ("", record.content) else before.content
+            record = replace(record, former=former)
         self.files[record.path] = record
         if action:
             self.actions[record.path] = action
 
-    def identify(self, key: str, file: Inspection, end: Mark | None, *, crowded: bool = False) -> None:
+    def identify(self, key: str, file: Inspection, end: Mark | None) -> None:
         """Record that the content is the file's bytes up to a mark."""
         content = self.content(key)
         if end is None or end.point == content.end:
@@ -108,21 +112,25 @@ class Draft:
         points = {
             point.offset: point for point in (*content.points, *file.points) if point.offset <= end.offset
         }
-        start = [point.digest for point in file.starts if point.offset <= end.offset][-1:]
-        whole = [end.point.digest[:SHORT]] if end.offset and end.point.digest else []
-        keys = (whole if start else []) if crowded else start or whole
-        earlier = [each for each in content.keys if not (content.end and content.end.digest.startswith(each))]
+        kept = content.keys if content.end and content.end.flat else ()
         self.amend(
             key,
             end=end.point,
             points=tuple(points[offset] for offset in sorted(points)),
-            keys=tuple(dict.fromkeys([*earlier, *keys])),
+            keys=tuple(dict.fromkeys([*kept, file.key_up_to(end.point)])) if end.offset else (),
         )
 
     def retire(self, key: str) -> None:
         """For a content that has no range left. A file that holds it again is new."""
         self.set_paths(key, ())
         self.amend(key, state=State.REPLACED, hold=None, duplicate=None, replaces=(), keys=(), points=())
+
+    def supersede(self, key: str) -> None:
+        """For a content that a correction has replaced. A file that still holds it stays left out."""
+        if self.content(key).paths:
+            self.amend(key, state=State.DISMISSED, hold=None, duplicate=None, replaces=())
+        else:
+            self.retire(key)
 
     def put_without_content(
         self, info: FileInfo, state: State, action: Action | None, reason: str, *, gone: bool = False

@@ -2,28 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cached_property
 
 from msgspec.structs import replace
 
-from floodmark.core.plan.decisions import Action, Situation
-from floodmark.core.plan.draft import Draft
-from floodmark.core.plan.matching import LIVE, Kind, Track
-from floodmark.core.plan.reasons import argument
-from floodmark.core.plan.tracks import Tracker
+from floodmark.core.plan.decisions import Action
+from floodmark.core.plan.survey import Survey
+from floodmark.core.plan.tracks import Likeness, Track
+from floodmark.input.digests import SHORT
 from floodmark.input.inspection import Inspection
-from floodmark.input.names import related, uncompressed, unrotated
+from floodmark.input.reader import Wait
 from floodmark.records import Cause, Content, Duplicate, FileRecord, Point, State
 from floodmark.storage.base import FileInfo
 
 
 class Paths:
-    def __init__(self, situation: Situation, draft: Draft, tracker: Tracker) -> None:
-        self._situation = situation
-        self._draft = draft
-        self._tracker = tracker
-        due = (tracker.files.get(info.path) for info in situation.due if info.path not in situation.waiting)
-        self._unplaced = [file for file in due if file and file.path not in tracker.placed]
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._situation = survey.situation
+        self._draft = survey.draft
         self.renamed: dict[str, str] = {}
         """The new path of each file that has left the listing."""
         self.without_content: list[Inspection] = []
@@ -31,51 +27,78 @@ class Paths:
 
     def record(self, decided: Collection[Track]) -> list[Track]:
         """Returns the other tracks that have files. A new content is left HELD, with no hold yet."""
-        tracker, leaving = self._tracker, self._leaving()
-        for key in {*leaving, *(track.id for track in tracker.placed.values() if track.content)}:
-            self._follow(tracker.track_of(key), leaving.get(key, []))
-        for record in self._situation.absent:
-            if record.path not in self._draft.files:
-                self._draft.put(replace(record, batch=self._draft.batch, gone=True), Action.GONE)
-
-        tracks = [track for track in dict.fromkeys(tracker.placed.values()) if track not in decided]
+        survey, draft = self._survey, self._draft
+        tracks = [track for track in dict.fromkeys(survey.placed.values()) if track not in decided]
         for track in tracks:
-            overwritten = {each: None for file in track.files for each in self._displace(file, track)}
+            if track.waits:
+                draft.waiting |= {file.path: Wait.COPY for file in track.files}
+        tracks = [track for track in tracks if not track.waits]
+        leaving = self._leaving()
+        for key in dict.fromkeys([*leaving, *(track.id for track in tracks if track.content)]):
+            self._follow(survey.track_of(key), leaving.get(key, []))
+        for record in self._situation.absent:
+            if record.path not in draft.files:
+                draft.put(replace(record, batch=draft.batch, gone=True), Action.GONE)
+        for track in tracks:
+            self._displace(track)
+        for key in leaving:
+            self._end_needless_hold(survey.track_of(key))
+        self.without_content = [
+            file for track in tracks if self._is_no_content(track) for file in track.files
+        ]
+        tracks = [track for track in tracks if not self._is_no_content(track)]
+        for track in tracks:
             if track.content is None:
-                self._begin(track, tuple(overwritten))
-        for file in self._unplaced:
-            if replaces := self._displace(file, None):
-                tracks.append(Track(self._draft.new_id(), files=[file]))
-                self._begin(tracks[-1], replaces)
-            else:
-                self.without_content.append(file)
+                self._begin(track)
+        for track in tracks:
+            self._note_findings(track)
+        self._note_logs()
         return tracks
+
+    def _note_logs(self) -> None:
+        for track in self._survey.tracks.values():
+            if track.log and track.content:
+                self._draft.amend(track.id, log=track.log)
+
+    def note_copies(self) -> None:
+        """Keep the digest of each copy of a log, which proves it a copy once the log is truncated."""
+        for track in dict.fromkeys(self._survey.placed.values()):
+            original = self._original(track)
+            if track.doubt is Cause.COPY and original and (end := track.file.end_point):
+                log = self._draft.content(original.track.id)
+                if log.end and end.offset == original.agreed < log.end.offset:
+                    points = {point.offset: point for point in log.points}
+                    points.setdefault(end.offset, Point(end.offset, end.digest[:SHORT]))
+                    self._draft.amend(log.id, points=tuple(points[offset] for offset in sorted(points)))
+
+    def _original(self, track: Track) -> Likeness | None:
+        """What the track repeats, unless that is a file which gets no content, such as an unsound one."""
+        other = track.original.track if track.original else None
+        return track.original if other and (other.content or other.id in self._draft.contents) else None
+
+    def _is_no_content(self, track: Track) -> bool:
+        """An unsound file is remembered only if it is held or forgotten, to stay out under any name."""
+        if track.content or track.replaces or track.sweeps or track.doubt in (Cause.COPY, Cause.GAP):
+            return False
+        file = track.file
+        kept = file.end and (file.verdict.mismatch or self._situation.request.forget.names(file.path))
+        return bool((file.verdict.fault and not kept) or file.verdict.blank)
 
     def _leaving(self) -> dict[str, list[FileRecord]]:
         """By content, the records of the paths that it is now known to have left."""
-        situation, tracker = self._situation, self._tracker
-        decided = {file.path for file in self._unplaced} | tracker.placed.keys()
-        departed = {record.path for record in tracker.departed}
-        found = defaultdict(list)
-        for record in situation.absent:
+        survey, found = self._survey, defaultdict(list)
+        for record in self._situation.absent:
             if record.content:
                 found[record.content].append(record)
-        for info in situation.due:
-            before = self._draft.recorded_file(info.path)
-            if not (before and before.content) or before.gone:
-                continue
-            track = tracker.track_of(before.content)
-            elsewhere = (info.path in departed or info.path in track.vacated) and self._arrivals(track)
-            if tracker.placed.get(info.path) is not track and (info.path in decided or elsewhere):
-                found[before.content].append(before)
+        for path in survey.due:
+            if (before := survey.bound(path)) and not before.gone:
+                track, now = survey.track_of(before.content), survey.placed.get(path)
+                if survey.has_left(path, track) and ((now and not now.waits) or track.arrivals):
+                    found[before.content].append(before)
         return found
 
-    def _arrivals(self, track: Track) -> list[str]:
-        paths = [*(file.path for file in track.files), *(info.path for info in track.unread)]
-        return [path for path in paths if not (track.content and path in track.content.paths)]
-
     def _follow(self, track: Track, leaving: list[FileRecord]) -> None:
-        draft, content, arrivals = self._draft, track.content, self._arrivals(track)
+        draft, content, arrivals = self._draft, track.content, track.arrivals
         assert content
         left = [record.path for record in leaving]
         paths = [*(path for path in content.paths if path not in left), *arrivals]
@@ -96,8 +119,8 @@ class Paths:
         for record in leaving if arrivals else ():
             if record.path not in self._situation.listing:
                 self.renamed[record.path] = arrivals[0]
-            # A file that has come to the path gets its own record after this one.
-            if record.path not in self._tracker.placed:
+            # A file that has come to the path gets its own record.
+            if (taker := self._survey.placed.get(record.path)) is None or taker.waits:
                 moved = f"moved to {arrivals[0]}"
                 draft.put_without_content(record.seen, State.MOVED, None, moved, gone=True)
         if not now.paths and not now.hold and now.end:
@@ -110,6 +133,7 @@ class Paths:
     def _bind(self, info: FileInfo, content: Content, end: Point | None, reason: str) -> None:
         draft, before = self._draft, self._draft.recorded_file(info.path)
         own = before if before and before.content == content.id else None
+        born = self._survey.reader.born(info)
         if info.path == content.path:
             draft.amend(content.id, file_id=info.file_id, mtime_ms=info.mtime_ms)
         if info.path in self._situation.waiting:
@@ -118,81 +142,42 @@ class Paths:
             # Not quite the listed file, so that it is looked at again when it has stopped waiting.
             info = replace(info, stamp="")
         if own is None:
-            draft.put(FileRecord(draft.batch, info, content.id, end, reason=reason), Action.FOLLOW)
+            draft.put(FileRecord(draft.batch, info, content.id, end, reason=reason, born=born), Action.FOLLOW)
         elif (own.seen, own.gone) != (info, False):
-            draft.put(replace(own, batch=draft.batch, seen=info, end=end or own.end, gone=False), Action.KEEP)
+            now = replace(own, batch=draft.batch, seen=info, end=end or own.end, gone=False, born=born)
+            draft.put(now, Action.KEEP)
 
-    def _was_rotated(self, path: str) -> bool:
-        """Whether the other names of a log show that it was rotated, though its old content is not found."""
-        log = unrotated(path)
-        if log != uncompressed(path) and self._tracker.matcher.log_of(path) != log:
-            return False
-        others = (other for other in self._names_by_log.get(log, ()) if other != path)
-        if log == uncompressed(path):
-            self._draft.fetch_files(self._names_by_log.get(log, ()))
-            # The copy of a log that was still empty cannot be recognised by its content.
-            marked = (other for other in others if uncompressed(other) != log)
-            return any(self._is_renewed(other) or self._is_blank(other) for other in marked)
-        return any(other not in self._situation.listing or self._is_renewed(other) for other in others)
+    def _displace(self, track: Track) -> None:
+        """Deal with the contents that were at the track's paths, and are in no file now."""
+        draft = self._draft
+        for before in filter(None, (self._survey.bound(file.path) for file in track.files)):
+            old = draft.content(before.content)
+            if old.id == track.id or old.paths or old.state is State.REPLACED:
+                continue
+            if old.state is State.HELD and old.hold:
+                unread = old.end is None or old.hold.cause in (Cause.UNSOUND, Cause.MISMATCH)
+                if track.id in old.replaces or unread or not (old.end and old.end.offset):
+                    draft.retire(old.id)
+            if old.id not in (*track.replaces, *track.sweeps):
+                draft.amend(old.id, expired=True)
 
-    @cached_property
-    def _names_by_log(self) -> dict[str, list[str]]:
-        """The paths that are listed or have just left, by their unrotated name."""
-        situation, found = self._situation, defaultdict(list)
-        for path in {*situation.listing, *(record.path for record in (*situation.absent, *situation.left))}:
-            found[unrotated(path)].append(path)
-        return found
+    def _end_needless_hold(self, track: Track) -> None:
+        """A held file has turned out to hold the content that it seemed to repeat, or to overwrite."""
+        survey, content = self._survey, self._draft.content(track.id)
+        if content.state is not State.HELD or content.paths:
+            return
+        keys = [*content.replaces, *([content.duplicate.original] if content.duplicate else [])]
+        files = [file for key in keys for file in survey.track_of(key).files]
+        files += [survey.files[path] for path in content.names[-1:] if path in survey.files]
+        for file in files:
+            taker = survey.placed.get(file.path)
+            is_taken = taker and not (taker.is_new and taker.doubt) and file.path in taker.arrivals
+            if is_taken and survey.comparer.holds(file, content.end, content.points):
+                self._draft.retire(content.id)
+                return
 
-    def _is_renewed(self, path: str) -> bool:
-        """Whether a listed file is new, or has got other content."""
-        info, record = self._situation.listing.get(path), self._draft.recorded_file(path)
-        track = self._tracker.placed.get(path)
-        stayed = track and track.content and path in track.content.paths
-        return info is not None and not (stayed or (record and record.seen == info))
-
-    def _is_blank(self, path: str) -> bool:
-        """An archive of nothing is not empty, but is on record as counted with no content."""
-        info, record = self._situation.listing.get(path), self._draft.recorded_file(path)
-        return info is not None and (not info.size or (record is not None and record.state is State.COUNTED))
-
-    def _displace(self, file: Inspection, track: Track | None) -> tuple[str, ...]:
-        """Deal with the content that was at the file's path. Returns what the file overwrote, if it did."""
-        draft, path, before = self._draft, file.path, self._draft.recorded_file(file.path)
-        if not (before and before.content) or (track and track.id == before.content):
-            return ()
-        old = draft.content(before.content)
-        if old.paths or old.state is State.REPLACED:
-            return ()
-        known = bool(track and track.content)
-        if old.state is State.HELD and old.hold:
-            put_back = track is not None and track.id in old.replaces
-            unread = old.end is None or old.hold.cause in (Cause.UNSOUND, Cause.MISMATCH)
-            if put_back or unread or not (old.end and old.end.offset):
-                draft.retire(old.id)
-        marked = any(related(path, name) and uncompressed(name) != uncompressed(path) for name in old.names)
-        if known or old.path != path or marked or self._was_rotated(path):
-            draft.amend(old.id, expired=True)
-            return ()
-        return (*([old.id] if old.state in LIVE else []), *old.replaces)
-
-    def _begin(self, track: Track, replaces: tuple[str, ...]) -> None:
-        draft, original, lead = self._draft, track.original, track.lead
-        assert lead
-        duplicate, twin = self._diverged(lead), ""
-        if original and original.kind is Kind.DUPLICATE:
-            duplicate = Duplicate(original.track.id, draft.content(original.track.id).path, original.agreed)
-        elif original and original.agreed == lead.length == original.track.length:
-            twin = draft.content(original.track.id).path
-        elif original and original.by_name:
-            draft.warnings.append(
-                f"{lead.path} holds only the first line of {original.track.path}. That may be a header, "
-                f"so both count. If it is a copy, run `floodmark forget {argument(lead.path)}`"
-            )
-        elif original and original.same_id and original.track.departures and original.agreed < lead.length:
-            draft.warnings.append(
-                f"{lead.path} starts with the {original.agreed:,} bytes of {original.track.path}, "
-                "which has gone. That is too little to tell whether it is the same file, so both count"
-            )
+    def _begin(self, track: Track) -> None:
+        draft, lead = self._draft, track.file
         files = [lead, *(file for file in track.files if file is not lead)]
         draft.contents[track.id] = Content(
             track.id,
@@ -201,26 +186,21 @@ class Paths:
             paths=tuple(file.path for file in files),
             file_id=lead.info.file_id,
             mtime_ms=lead.info.mtime_ms,
-            replaces=replaces,
-            duplicate=duplicate,
-            twin=twin,
         )
         for file in files:
             reason = "" if file is lead else f"it holds the same content as {lead.path}"
-            record = FileRecord(draft.batch, file.info, track.id, file.end_point, reason=reason)
+            born = self._survey.reader.born(file.info)
+            record = FileRecord(draft.batch, file.info, track.id, file.end_point, reason=reason, born=born)
             draft.put(record, Action.FOLLOW)
 
-    def _diverged(self, file: Inspection) -> Duplicate | None:
-        """A long copy that has gone its own way counts from its first byte, and so is a duplicate."""
-        before = self._draft.recorded_file(file.path)
-        if not (before and before.content and before.end and before.end.offset >= file.long_from):
-            return None
-        old = self._draft.content(before.content)
-        if (
-            old.paths
-            and old.counted_in
-            and (own := file.known(before.end))
-            and own.digest == before.end.digest
-        ):
-            return Duplicate(old.id, old.path, before.end.offset)
-        return None
+    def _note_findings(self, track: Track) -> None:
+        if not track.is_judged:
+            return
+        original, duplicate, twin = self._original(track), None, ""
+        if original and track.doubt:
+            duplicate = Duplicate(original.track.id, original.track.path, original.agreed, original.is_proved)
+        elif original:
+            twin = original.track.path
+        self._draft.amend(track.id, duplicate=duplicate, twin=twin)
+        if track.is_new:
+            self._draft.amend(track.id, replaces=track.replaces, log=track.log, rotated_in=track.rotated_in)

@@ -1,148 +1,86 @@
 """From a listing and what is on record to one batch: a decision, with its reason, for each file.
 
-Planning reads files only through the Reader that it is given, and writes nothing. It sorts the files by
-content (`tracks.py`), records who holds what (`paths.py`), and then decides what each content adds
+Planning reads files only through the Reader that it is given, and writes nothing. It finds out which file is
+which (`rules.py`), records who holds what (`paths.py`), and then decides what each content adds
 (`counting.py`, `requests.py`) and what must leave the results for that (`withdrawal.py`). The results
-of upstream pipelines need no sorting, since their names tell what they hold (`followed.py`).
+of upstream pipelines need no rules, since their names tell what they hold (`followed.py`).
 """
 
 import dataclasses
-from collections.abc import Mapping
-from contextlib import suppress
-from functools import partial
 
 from msgspec.structs import replace
 
 from floodmark.core.plan.arrivals import count_arrivals
 from floodmark.core.plan.counting import Counting
-from floodmark.core.plan.decisions import Action, Past, Plan, Reader, Request, Situation, is_followed
+from floodmark.core.plan.decisions import Action, Past, Plan, Reader, Request, Situation
 from floodmark.core.plan.draft import Draft
 from floodmark.core.plan.followed import Followed
+from floodmark.core.plan.parts import Parts
 from floodmark.core.plan.paths import Paths
 from floodmark.core.plan.reasons import NO_ROWS
 from floodmark.core.plan.requests import Requests, adopt
-from floodmark.core.plan.tracks import Tracker
+from floodmark.core.plan.rules import Rules
+from floodmark.core.plan.survey import Survey
 from floodmark.core.plan.withdrawal import Withdrawal
 from floodmark.errors import FloodmarkError
+from floodmark.input import names
 from floodmark.input.inspection import Inspection
-from floodmark.input.names import related
 from floodmark.input.reader import Wait
-from floodmark.records import Content, FileRecord, State
-
-
-class _CannotMerge(Exception):
-    """A duplicate turned out to be a rotation's copy, but cannot be withdrawn."""
+from floodmark.records import FileRecord, State
 
 
 def plan(situation: Situation, past: Past, reader: Reader) -> Plan:
     if situation.is_idle:
         return Plan(waiting=situation.waiting)
     planner = _Planner(situation, past, reader)
-    if planner.is_unclear():
-        return planner.postpone()
-    # Sorting can show that files which did not change need a new decision. They are then sorted in too.
-    released, copies = planner.released(), planner.copies()
-    if released or copies:
-        paths = {*released, *copies} - {info.path for info in situation.due}
-        wider = dataclasses.replace(
-            situation, due=[*situation.due, *map(situation.listing.__getitem__, paths)]
-        )
-        with suppress(_CannotMerge):
-            return _Planner(wider, past, reader, copies).plan()
-        planner = _Planner(wider, past, reader)
-    return planner.plan()
+    return planner.postpone() if planner.is_unclear() else planner.plan()
 
 
 class _Planner:
-    def __init__(
-        self, situation: Situation, past: Past, reader: Reader, copies: Mapping[str, Content] | None = None
-    ) -> None:
+    def __init__(self, situation: Situation, past: Past, reader: Reader) -> None:
         self._situation = situation
         self._past = past
         self._reader = reader
-        self._copies = copies or {}
         self._draft = Draft(situation, past)
-        merges = {path: copy.duplicate.original for path, copy in self._copies.items() if copy.duplicate}
-        self._plain = dataclasses.replace(
-            situation,
-            due=[info for info in situation.due if not is_followed(info)],
-            later=[info for info in situation.later if not is_followed(info)],
-        )
-        self._tracker = Tracker(self._plain, self._draft, reader, merges)
-        self._tracker.sort()
-        tracks = ((record, self._tracker.track_of(record.content)) for record in self._tracker.departed)
-        self._lost = [record for record, track in tracks if not (track.files or track.unread)]
+        self._survey = Survey(situation, self._draft, reader)
+        self._parts = Parts(self._survey)
+        Rules(self._survey, self._parts).apply()
+        self._lost = [each.path for each in self._survey.lost()]
 
     def is_unclear(self) -> bool:
         """Whether content that was found nowhere may be in a file that cannot be read yet."""
-        tracker = self._tracker
+        survey = self._survey
         for path, cause in self._situation.waiting.items() if self._lost else ():
-            if cause is Wait.OPEN and path not in tracker.placed:
-                if any(path != record.path and related(path, record.path) for record in self._lost):
+            if cause is Wait.OPEN and path not in survey.placed:
+                if any(
+                    names.rotation_of(path, old) or names.are_packed_and_unpacked(path, old)
+                    for old in self._lost
+                ):
                     return True
             # A failed job can leave a broken file that waits for its marker for ever.
-            elif cause is not Wait.UNMARKED and path in tracker.files and tracker.files[path].end is None:
+            elif cause is not Wait.UNMARKED and path in survey.files and survey.files[path].end is None:
                 return True
         return False
 
     def postpone(self) -> Plan:
         """Only the files that have nothing to do with any other can be decided about."""
-        situation, placed = self._situation, self._tracker.placed
+        situation, survey = self._situation, self._survey
         if situation.request.selects:
             raise FloodmarkError(f"Nothing was changed: {Wait.UNCLEAR}. Try again when they have settled.")
-        known = {path for path, track in placed.items() if track.content}
-        known |= {
-            info.path for info in self._plain.due if (each := self._draft.file(info.path)) and each.content
-        }
+        known = {path for path, track in survey.placed.items() if track.content or track.doubt}
+        known |= {path for path in survey.due if survey.bound(path)}
         waiting = dict.fromkeys(known, Wait.UNCLEAR) | dict(situation.waiting)
         due = [info for info in situation.due if info.path not in waiting]
         alone = dataclasses.replace(situation, due=due, later=(), absent=(), left=(), waiting=waiting)
         return dataclasses.replace(plan(alone, self._past, self._reader), postponed=True)
 
-    def released(self) -> list[str]:
-        """The held files whose old version has turned up under another name."""
-        back = {
-            track.id for track in self._tracker.placed.values() if track.content and not track.content.paths
-        }
-        holds = self._past.all_contents() if back and self._situation.has_holds else ()
-        paths = [content.path for content in holds if content.hold and not back.isdisjoint(content.replaces)]
-        return [path for path in paths if path in self._situation.listing]
-
-    def copies(self) -> dict[str, Content]:
-        """By path, the duplicates whose original has been truncated: they were a rotation's copies."""
-        truncated = (record.content for record in self._lost if record.path in self._situation.listing)
-        return dict(filter(None, (self._copy_of(self._draft.recorded(key)) for key in truncated)))
-
-    def _copy_of(self, original: Content) -> tuple[str, Content] | None:
-        """A content has one continuation, so of several duplicates only the newest is taken."""
-        if len(original.paths) > 1 or original.state not in (State.COUNTED, State.ADOPTED):
-            return None
-        alike = {key for ids in self._past.linked(original.keys).values() for key in ids}
-        for copy in sorted(map(self._draft.recorded, sorted(alike)), key=lambda each: -each.mtime_ms):
-            if copy.duplicate and copy.duplicate.original == original.id:
-                track = self._tracker.track_of(copy.id)
-                path = track.lead.path if track.lead else copy.path
-                if path in self._situation.listing and self._is_copy(path, copy, original):
-                    return path, copy
-        return None
-
-    def _is_copy(self, path: str, copy: Content, original: Content) -> bool:
-        assert copy.duplicate
-        info = self._situation.listing[path]
-        file = self._reader.read([info], {}).get(path)
-        if not (file and copy.end and original.end and self._reader.agrees(info, copy.end)):
-            return False
-        return file.length == copy.duplicate.overlap or self._reader.agrees(info, original.end)
-
     def plan(self) -> Plan:
-        situation, draft = self._situation, self._draft
-        paths = Paths(self._plain, draft, self._tracker)
-        tracks = paths.record(count_arrivals(situation, draft, self._tracker.tracks.values()))
+        situation, draft, survey = self._situation, self._draft, self._survey
+        paths = Paths(survey)
+        tracks = paths.record(count_arrivals(survey))
         request = situation.request.after(paths.renamed)
         withdrawal = Withdrawal(situation, draft, self._reader)
         counting = Counting(situation, draft, self._reader, withdrawal)
-        for copy in self._copies.values():
-            withdrawal.wish(withdrawal.ranges_of(copy.id), partial(draft.retire, copy.id), _cannot_merge)
         followed = Followed(situation, draft, self._reader, counting, withdrawal)
         followed.record()
 
@@ -150,7 +88,8 @@ class _Planner:
             track.id: [file for file in track.files if file.path not in situation.waiting] for track in tracks
         }
         leads = {key: max(files, key=lambda file: file.length) for key, files in ready.items() if files}
-        taken = Requests(request, draft, counting, withdrawal).take(leads | followed.leads)
+        requests = Requests(request, situation.policy, survey.tracks, draft, counting, withdrawal)
+        taken = requests.take(leads | followed.leads)
         followed.count(taken)
         for track in tracks:
             if track.id in leads and track.id not in taken:
@@ -159,6 +98,8 @@ class _Planner:
             self._decide_without_content(file, request)
             draft.note_headings(file)
         withdrawal.settle()
+        paths.note_copies()
+        self._parts.hold_compactions()
         if (until := request.adopt_until_ms) is not None:
             new = (
                 info
@@ -192,7 +133,3 @@ def _stands(before: FileRecord, file: Inspection, state: State, reason: str) -> 
     if before.state in (State.FORGOTTEN, State.DISMISSED):
         return unchanged and not before.gone
     return (before.state, before.reason) == (state, reason) and (unchanged or state is State.COUNTED)
-
-
-def _cannot_merge(cause: str) -> None:
-    raise _CannotMerge

@@ -1,10 +1,12 @@
 """What an operator asks for: `redo`, `forget`, `dismiss` and `adopt`."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from floodmark.core.plan.counting import Counting
-from floodmark.core.plan.decisions import Action, Reader, Request, Selection
+from floodmark.core.plan.decisions import Action, Policy, Reader, Request, Selection
 from floodmark.core.plan.draft import Draft
+from floodmark.core.plan.tracks import Track
 from floodmark.core.plan.withdrawal import Counted, Withdrawal
 from floodmark.input.inspection import Inspection
 from floodmark.records import Cause, Content, FileRecord, State
@@ -12,8 +14,18 @@ from floodmark.storage.base import FileInfo
 
 
 class Requests:
-    def __init__(self, request: Request, draft: Draft, counting: Counting, withdrawal: Withdrawal) -> None:
+    def __init__(
+        self,
+        request: Request,
+        policy: Policy,
+        tracks: Mapping[str, Track],
+        draft: Draft,
+        counting: Counting,
+        withdrawal: Withdrawal,
+    ) -> None:
         self._request = request
+        self._policy = policy
+        self._tracks = tracks
         self._draft = draft
         self._counting = counting
         self._withdrawal = withdrawal
@@ -25,7 +37,9 @@ class Requests:
             return set()
         by_batch = self._covered(request.forget)
         contents = {content.id: content for content in draft.past.all_contents()} | draft.contents
-        taken = set()
+        named = [each for each in contents.values() if each.id in leads and self._redoes(each)]
+        corrects, taken = self._corrections(named, leads), set()
+        superseded = {key for old in set(corrects.values()) for key in old}
         for key, content in contents.items():
             if content.state is State.REPLACED:
                 continue
@@ -33,13 +47,48 @@ class Requests:
                 self._forget(content, leads.get(key), self._withdrawal.ranges_of(key, *content.replaces))
             elif key in by_batch:
                 self._forget(content, leads.get(key), by_batch[key])
-            elif _names(request.redo, content):
-                self._redo(content, leads.get(key))
+            elif key in superseded:
+                if request.keep_old:
+                    continue
+            elif self._redoes(content):
+                self._redo(content, leads.get(key), () if request.keep_old else corrects.get(key, ()))
             elif not (_names(request.dismiss, content) and self._dismiss(content, leads.get(key))):
                 continue
             taken.add(key)
         self._withdrawal.redo(each for ranges in self._covered(request.redo).values() for each in ranges)
         return taken
+
+    def _redoes(self, content: Content) -> bool:
+        """A copy of a live log corrects nothing, so only `--keep-old` counts it."""
+        is_copy = (track := self._tracks.get(content.id)) and track.doubt is Cause.COPY
+        return _names(self._request.redo, content) and (self._request.keep_old or not is_copy)
+
+    def _corrections(
+        self, named: list[Content], leads: Mapping[str, Inspection]
+    ) -> dict[str, tuple[str, ...]]:
+        """For each content that is redone, those that it is a correction of.
+
+        Of several that repeat one original, as cumulative exports do, the newest corrects the others too.
+        """
+        found, repeating = {}, defaultdict(list)
+        for content in named:
+            track, duplicate = self._tracks.get(content.id), content.duplicate
+            found[content.id] = (track.overwrote if track else ()) or content.replaces
+            in_doubt = content.hold or (content.state is State.HELD and self._policy.on_duplicate != "count")
+            if duplicate and in_doubt and not found[content.id] and not self._request.keep_old:
+                repeating[self._first_of(content)].append(content.id)
+        for original, keys in repeating.items():
+            newest = max(keys, key=lambda key: (leads[key].info.mtime_ms, leads[key].length))
+            found[newest] = (original, *(key for key in keys if key != newest))
+        return found
+
+    def _first_of(self, content: Content) -> str:
+        """The counted content that a held one repeats, perhaps by way of others that are held."""
+        seen: set[str] = set()
+        while content.duplicate and content.id not in seen and (content.state is State.HELD or not seen):
+            seen.add(content.id)
+            content = self._draft.content(content.duplicate.original)
+        return content.id
 
     def _covered(self, selection: Selection) -> dict[str, list[Counted]]:
         found: dict[str, list[Counted]] = {}
@@ -62,9 +111,8 @@ class Requests:
         if content.state is not State.FORGOTTEN or file:
             self._withdrawal.wish(ranges, grant)
 
-    def _redo(self, content: Content, file: Inspection | None) -> None:
+    def _redo(self, content: Content, file: Inspection | None, old: tuple[str, ...]) -> None:
         draft, key = self._draft, content.id
-        old = () if self._request.keep_old else content.replaces
         draft.amend(key, duplicate=None)
         if file is None or file.length < (content.end.offset if content.end else 0):
             record = draft.file(content.path)
@@ -88,6 +136,8 @@ class Requests:
             return False
         draft, held = self._draft, content.state is State.HELD
         draft.amend(content.id, state=State.DISMISSED if held else content.state, hold=None, duplicate=None)
+        if content.hold and content.hold.cause is Cause.COMPACTED:
+            draft.amend(content.id, replaces=())
         if file and (held or content.hold):
             draft.identify(content.id, file, file.end)
         self._tell(content, Action.DISMISS, "")
@@ -135,4 +185,5 @@ def adopt(infos: Sequence[FileInfo], draft: Draft, reader: Reader) -> None:
             )
         if file:
             draft.identify(key, file, file.end)
-        draft.put(FileRecord(draft.batch, info, key, draft.content(key).end), Action.ADOPT)
+        record = FileRecord(draft.batch, info, key, draft.content(key).end, born=reader.born(info))
+        draft.put(record, Action.ADOPT)

@@ -124,12 +124,12 @@ class Withdrawal:
         return dict(found)
 
     def _holder(self, content: Content) -> FileInfo | None:
-        """The content's longest file."""
+        """The content's longest file, or else whatever was put back at its last path."""
         records = [self._draft.file(path) for path in content.paths or [content.path]]
         own = [record for record in records if record and record.content == content.id]
         record = max(own, key=lambda each: each.end.offset if each.end else 0, default=None)
         if record is None:
-            return None
+            return None if content.paths else self._situation.listing.get(content.path)
         return self._situation.listing.get(record.path) or self._reader.unlisted(record.path)
 
     def _obstacle(self, counted: Range) -> str:

@@ -1,0 +1,28 @@
+"""When a local file was created. A rotation reuses inodes all the time, and this tells their files apart."""
+
+import ctypes
+import os
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+_AT_FDCWD = -100
+_STATX_BTIME = 0x800
+_STATX_BYTES = 256
+_MASK_INODE_AND_BIRTH = struct.Struct("=I28xQ40xqI")
+_statx = getattr(ctypes.CDLL(None), "statx", None)
+"""On Linux, Python's `stat` leaves out the birth time."""
+
+
+def birth_ns(file: Path, inode: int) -> int:
+    """0 if the file system does not say, or if the path has another inode by now."""
+    if _statx is None:
+        with suppress(OSError):
+            status = file.stat()
+            return int(getattr(status, "st_birthtime", 0) * 1e9) if status.st_ino == inode else 0
+        return 0
+    answer = ctypes.create_string_buffer(_STATX_BYTES)
+    if _statx(_AT_FDCWD, os.fsencode(file), 0, _STATX_BTIME, answer):
+        return 0
+    mask, found, seconds, nanoseconds = _MASK_INODE_AND_BIRTH.unpack_from(answer)
+    return int(seconds * 10**9 + nanoseconds) if mask & _STATX_BTIME and found == inode else 0

@@ -454,4 +454,5 @@ def test_the_fast_path_for_new_files_makes_the_same_plan(seed, monkeypatch):
 
     fast = list(plans())
     monkeypatch.setattr(planner, "count_arrivals", lambda *_: ())
+    monkeypatch.setattr(survey.Survey, "find_strangers", lambda *_: None)
     assert fast == list(plans())

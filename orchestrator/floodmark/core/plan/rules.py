@@ -29,6 +29,7 @@ class Rules:
     def apply(self) -> None:
         """A held file is followed last, so that its hold ends if it fits a counted content after all."""
         survey = self._survey
+        survey.find_strangers(self._logs.log_of)
         self._follow(held=False)
         while survey.reopen([each for each in survey.tracks.values() if each.content and each.arrivals]):
             self._follow(held=False)
@@ -36,6 +37,7 @@ class Rules:
         tracks = self._to_judge()
         for track in tracks:
             track.is_judged = True
+        tracks = [track for track in tracks if track.file.path not in survey.strangers]
         for rule in (self.copy_of_a_log, self.rotated_in, self.overwritten, self.duplicate):
             tracks = [track for track in tracks if not rule(track)]
         for track in tracks:

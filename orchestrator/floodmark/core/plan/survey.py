@@ -4,7 +4,7 @@ The survey also keeps what the rules have decided so far, which is the track of 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from floodmark.core.plan.comparing import Comparer
 from floodmark.core.plan.decisions import Reader, Situation, is_followed
@@ -35,6 +35,7 @@ class Survey:
         self.tracks: dict[str, Track] = {}
         self.placed: dict[str, Track] = {}
         """By path."""
+        self.strangers: Collection[str] = ()
         self._stirred: dict[str, FileRecord] = {}
         """The records of the paths that had a content, and whose file has changed or gone."""
         self._by_id: dict[int, list[FileRecord]] = defaultdict(list)
@@ -61,7 +62,22 @@ class Survey:
         return self._stirred.get(path)
 
     def unplaced(self) -> list[Inspection]:
-        return [file for path, file in self.files.items() if path not in self.placed and file.end]
+        known = (file for path, file in self.files.items() if path not in self.strangers)
+        return [file for file in known if file.path not in self.placed and file.end]
+
+    def find_strangers(self, log_of: Callable[[str], str]) -> None:
+        """Most new files have nothing to do with any other, and the rules need not be tried on them."""
+        if any(not self._has_only_grown(record) for record in self._stirred.values()):
+            return
+        shared = Counter(key for keys in self._keys.values() for key in keys)
+        self.strangers = {
+            path
+            for path, keys in self._keys.items()
+            if all(shared[key] == 1 and not self._pool[key] for key in keys)
+            and len(self._forms.get(self.files[path].info.file_id, ())) <= 1
+            and not self._has_other_form(path)
+            and not (self.draft.recorded_file(path) or names.is_part(path) or log_of(path))
+        }
 
     def alike(self, file: Inspection) -> list[Track]:
         """The tracks that have a digest in common with the file."""
@@ -150,6 +166,11 @@ class Survey:
         self._note(filter(None, (self.bound(info.path) for info in infos)))
         self._read(infos)
         return bool(infos)
+
+    def _has_other_form(self, path: str) -> bool:
+        return len(self._forms[names.unpacked(path)]) > 1 or not self.listing.keys().isdisjoint(
+            names.compressed_forms(path)
+        )
 
     def _look(self) -> None:
         situation, draft = self.situation, self.draft

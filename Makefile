@@ -3,14 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo kerberos quick test lint run up down logs test-cluster test-secure test-failover test-docker bench
+.PHONY: demo kerberos quick test lint run up down logs test-cluster test-secure test-failover test-docker test-spark bench
 
 demo: $(VENV)/.installed
 	@rm -rf build/demo && mkdir -p build
 	@examples/interactions/demo.sh build/demo
 
 quick: $(VENV)/.installed-dev
-	$(VENV)/bin/pytest -n auto --dist loadgroup -m 'not (cluster or secure or failover or slow)'
+	$(VENV)/bin/pytest -n auto --dist loadgroup -m 'not (cluster or secure or failover or spark or slow)'
 
 test: $(VENV)/.installed-dev
 	$(VENV)/bin/pytest -n auto --dist loadgroup --durations=15
@@ -40,6 +40,11 @@ test-secure test-failover: test-%: $(VENV)/.installed-dev
 # It needs a Docker engine, so .ci/run leaves it out.
 test-docker: $(VENV)/.installed-dev
 	$(VENV)/bin/pytest tests/docker/on_an_engine.py --durations=5
+
+# It needs Java 17 and installs pyspark, which is large, so .ci/run leaves it out.
+test-spark: $(VENV)/.installed-dev
+	$(VENV)/bin/pip install --quiet pyspark
+	LC_ALL=C $(VENV)/bin/pytest tests/jobs/sql/test_other_readers.py -m spark
 
 # All cases but the huge log, or some: `make bench CASES="few_pairs mrjob"`. Those that need the cluster start it.
 bench: $(VENV)/.installed-bench

@@ -85,7 +85,7 @@ def test_a_result_of_another_type_is_held_until_its_pipeline_withdraws_it(landin
 
 def test_a_window_does_not_hide_the_part_file_that_replaces_a_counted_one(landing):
     window = {
-        "input": "p0/results/day={year}-{month:02d}-{day:02d}",
+        "input": "p0/results/by_day={year}-{month:02d}-{day:02d}",
         "date_range": 1,
         "end_date": "2014-01-01",
     }

@@ -81,5 +81,6 @@ def test_the_hive_hook_names_the_days_that_a_sql_job_wrote(tmp_path):
     )
     shell('PATH="$PWD:$PATH" floodmark run', tmp_path)
     assert (tmp_path / "statements").read_text() == (
-        "ALTER TABLE hits ADD IF NOT EXISTS PARTITION (day='2014-02-01') PARTITION (day='2014-02-02');\n"
+        "ALTER TABLE hits ADD IF NOT EXISTS "
+        "PARTITION (by_day='2014-02-01') PARTITION (by_day='2014-02-02');\n"
     )

@@ -124,6 +124,10 @@ class TableTotals(ABC):
         """Whether the results of earlier batches must all be written again, as when a type has widened."""
 
     @abstractmethod
+    def types(self) -> object:
+        """A value that changes whenever `render` has had to widen a type."""
+
+    @abstractmethod
     def parts(self, by_range: Path, folder: Path) -> list[Part]:
         """A group's own result files, made from its BY_RANGE. None, if its rows go into the totals."""
 

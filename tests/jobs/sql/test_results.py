@@ -30,8 +30,8 @@ def test_a_batch_writes_only_the_partitions_that_it_touches(sql_site, query):
     sql_site.run()
     sql_site.put("b.csv", "day,n\n2014-01-18,2\n")
 
-    assert [name.partition("/")[0] for name in sql_site.run().published] == ["day=2014-01-18"]
-    assert folders(sql_site) == ["day=2014-01-17", "day=2014-01-18", "day=__HIVE_DEFAULT_PARTITION__"]
+    assert [name.partition("/")[0] for name in sql_site.run().published] == ["by_day=2014-01-18"]
+    assert folders(sql_site) == ["by_day=2014-01-17", "by_day=2014-01-18", "by_day=_null"]
 
 
 def test_status_says_why_every_partition_is_rewritten(sql_site):
@@ -40,7 +40,7 @@ def test_status_says_why_every_partition_is_rewritten(sql_site):
         sql_site.put(f"{name}.csv", f"day,n\n{row}\n")
         sql_site.run()
 
-    assert folders(sql_site) == ["day=2014-01-18"]
+    assert folders(sql_site) == ["by_day=2014-01-18"]
     assert "rewrites every partition of day, since its LIMIT spans the partitions" in sql_site.way()
 
 
@@ -106,7 +106,7 @@ def test_one_file_is_withdrawn_after_all_inputs_are_gone(sql_site, query):
 
     sql_site.pipeline().forget("b.csv")
 
-    assert ([n for _, n in sql_site.rows()], folders(sql_site)) == ([1], ["day=2014-01-17"])
+    assert ([n for _, n in sql_site.rows()], folders(sql_site)) == ([1], ["by_day=2014-01-17"])
 
 
 @WAYS

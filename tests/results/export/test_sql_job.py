@@ -160,3 +160,11 @@ def test_duckdb_is_all_that_an_export_needs_and_an_idle_run_does_without_it(land
             [sys.executable, "-c", program, f"select {TYPED} from input"], cwd=landing.folder, check=True
         )
     assert parquet.read_table(landing.folder / "r.parquet").num_rows == 1
+
+
+def test_partitions_stay_apart_in_a_table_that_ignores_letter_case(landing, sqlite):
+    sqlite.sql("CREATE TABLE result (town TEXT, total BIGINT, floodmark_file TEXT COLLATE NOCASE)")
+    job = deliver(landing, query(landing, SUMS, partition_by="town"), a="Oslo,1\nOSLO,2\n")
+    assert exported(job, sqlite, "town, total") == (2, [("OSLO", 2), ("Oslo", 1)])
+    deliver(landing, job, b="Oslo,4\n")
+    assert exported(job, sqlite, "town, total") == (1, [("OSLO", 2), ("Oslo", 5)])

@@ -40,7 +40,12 @@ class TableWriter:
         """Those that change."""
         before = self.history.summary.partitions
         stale = before.keys() if self.totals.outdated() else stale
+        types = self.totals.types()
         changed = self.merger.update(self.runner.partials, replaced, stale, strays)
+        # A type can widen while a result is written, and the files before that one must then follow.
+        while types != self.totals.types():
+            stale, types = before.keys(), self.totals.types()
+            changed = self.merger.update(self.runner.partials, replaced, stale, strays)
         if any(each.parts for each in groups) or any(
             each.results for name, each in (before | changed).items() if name != NOTHING
         ):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from floodmark.engines.base import Engine, Outcome, Work
 from floodmark.errors import FloodmarkError, missing_extra
@@ -22,7 +23,7 @@ from floodmark.jobs.sql.description import describe
 from floodmark.jobs.sql.input import bad_lines, formats
 from floodmark.jobs.sql.results import SqlResults
 from floodmark.jobs.sql.spec import read_spec
-from floodmark.jobs.sql.state import Column, State
+from floodmark.jobs.sql.state import Column, Layout, State
 from floodmark.jobs.sql.totals import SqlTotals
 from floodmark.records import Summary
 
@@ -40,16 +41,18 @@ class SqlJob(Job):
         self.encoding = self._spec.options.encoding
         self.growth = Growth(ranges=True, quoted=self._spec.may_quote)
         self.fingerprint = fingerprint_of(self._spec.definition, self._spec.lookups)
-        self._begin(Summary(), State(), 0)
+        self._begin(Summary(), State(layout=Layout(prefixed=True)), 0)
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SqlJob":
         recorded = msgspec.json.decode(summary.job_state or "{}", type=State)
+        layout = recorded.layout if recorded.fingerprint else Layout(prefixed=True)
         if afresh:
             # A column that the remaining files lack is still NULL, and no mistake in the query.
             same = recorded.fingerprint == self.fingerprint
             recorded = State(columns=tuple(Column(each.name) for each in recorded.columns if same))
+            layout = Layout(layout.prefixed)
         job = copy.copy(self)
-        job._begin(summary, recorded, batch)
+        job._begin(summary, replace(recorded, layout=layout), batch)
         if batch and (afresh or recorded.fingerprint != self.fingerprint):
             with tempfile.TemporaryDirectory(prefix="floodmark-") as scratch:
                 try:
@@ -62,12 +65,12 @@ class SqlJob(Job):
         self._recorded, self._number = recorded, number
         self._begun: Batch | None = None
         self.totals = SqlTotals(
-            self._batch, self._spec.partition_by, number, summary.partitions, self._outdated
+            self._batch, self._spec.partition_by, number, summary.partitions, self._outdated, recorded.layout
         )
 
     @property
     def state(self) -> str:  # type: ignore[override]
-        return msgspec.json.encode(self._state).decode()
+        return msgspec.json.encode(replace(self._state, layout=self.totals.layout)).decode()
 
     def close(self) -> None:
         if self._begun:
@@ -108,9 +111,10 @@ class SqlJob(Job):
 
     def _outdated(self) -> bool:
         before, now = self._recorded, self._state
-        return (before.fingerprint, before.plan and before.plan.result) != (
+        return (before.fingerprint, before.plan and before.plan.result, before.layout) != (
             now.fingerprint,
             now.plan and now.plan.result,
+            self.totals.layout,
         )
 
     def _batch(self) -> "Batch":

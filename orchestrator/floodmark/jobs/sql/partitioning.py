@@ -1,8 +1,11 @@
 """Cut rows by their value of `partition_by`, and name the folder of each value."""
 
 import hashlib
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -16,6 +19,10 @@ if TYPE_CHECKING:
 MOST_PARTITIONS = 10_000
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_FOLDER = 240
+_LONGEST_KEY = 80
+_PLAIN = re.compile(r"[^\W\d_].*|0|-?[1-9][0-9]{0,17}|[0-9]{4}-[0-9]{2}", re.DOTALL)
+"""A word, an integer that fits 64 bits, or a month."""
+_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2})?")
 _PARTITION = f"coalesce(left(sha256({VALUE}::VARCHAR), 20), 'null')"
 
 
@@ -49,8 +56,46 @@ def by_value(
             yield partition, value, cursor.reading(files, columns, outdated=False)
 
 
-def folder_of(column: str, value: str | None) -> str:
-    """Escaped as Hive does it. So is the first letter of a text that would be taken for NULL."""
+def folder_of(column: str, value: str | None, columns: Collection[str]) -> str:
+    """`by_<column>=<value>`. `columns` are those of the result, in lower case.
+
+    Readers make a column of such a folder, and guess its type. If it had the name of one in the files,
+    pyarrow would fail and Spark would prefer its guess. With no `=`, Spark would not look into the folder.
+    """
+    key = f"by_{column}"
+    while key.lower() in columns:
+        key = f"by_{key}"
+    key = _escaped(key, _LONGEST_KEY)
+    return f"{key}={_escaped(_label(value), _LONGEST_FOLDER - len(key) - 1)}"
+
+
+def _label(value: str | None) -> str:
+    """A text for which no reader's guess fails. pandas takes neither Hive's NULL, nor `007` beside `7`."""
+    if value is None:
+        return "_null"
+    is_plain = _PLAIN.fullmatch(value) or _is_moment(value)
+    return value if is_plain else f"_{value}"
+
+
+def _is_moment(value: str) -> bool:
+    try:
+        return bool(_MOMENT.fullmatch(value) and datetime.fromisoformat(value))
+    except ValueError:
+        return False
+
+
+def _escaped(text: str, longest: int) -> str:
+    """In ASCII, since Spark silently passes over any other folder unless its locale is UTF-8."""
+    if len(whole := quote(text, safe="")) <= longest:
+        return whole
+    ending = f"-{hashlib.sha256(text.encode()).hexdigest()[:20]}"
+    # pyarrow fails on a name that is cut within a character.
+    sizes = accumulate(len(quote(each, safe="")) for each in text[:longest])
+    return quote(text[: sum(size + len(ending) <= longest for size in sizes)], safe="") + ending
+
+
+def unprefixed_folder_of(column: str, value: str | None) -> str:
+    """`<column>=<value>`, for an output that began with such folders. No name may ever change."""
     escaped = _NULL if value is None else quote(value, safe="")
     if value is not None and value.upper() in (_NULL, "NULL"):
         escaped = f"%{ord(value[0]):02X}{escaped[1:]}"

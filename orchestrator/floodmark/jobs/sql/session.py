@@ -13,12 +13,12 @@ import duckdb
 
 from floodmark.errors import EngineError, JobFailed, TimedOut
 from floodmark.jobs.sql.connection import connect, name, paths, text
+from floodmark.jobs.sql.huge_integers import as_text
 from floodmark.jobs.sql.state import Columns
 
 T = TypeVar("T")
 
 NULL_TYPE = '"NULL"'
-_HUGE = re.compile(r"\bU?HUGEINT(?=[,)\[]|$)")
 _FETCHED = 10_000
 _POLL = 0.2
 
@@ -118,7 +118,8 @@ class Cursor:
 
 
 def parquet(files: Sequence[Path]) -> str:
-    return f"read_parquet({paths(files)}, hive_partitioning = false)"
+    """A file's min and max may leave NaN out, and without `can_have_nan` a filter would trust them."""
+    return f"read_parquet({paths(files)}, hive_partitioning = false, can_have_nan = true)"
 
 
 def nothing(columns: Columns | Mapping[str, str]) -> str:
@@ -130,7 +131,7 @@ def _storable(column: str, kind: str) -> str:
     """DuckDB would write a HUGEINT as a double, and cut an INTERVAL to milliseconds."""
     value = name(column)
     if kind != "INTERVAL":
-        return f"{value}::{_HUGE.sub('DECIMAL(38,0)', kind)}"
+        return f"{value}::{as_text(kind)}"
     refusal = text(
         f"{column} is a negative interval, or has microseconds, which Parquet cannot hold. "
         "Put epoch(…) round it, which gives seconds."

@@ -59,6 +59,15 @@ class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return ((SLOT.strip('"'), "INTEGER"), *self.stored)
 
 
+class Layout(Struct, frozen=True, omit_defaults=True):
+    """How the result files are written. All of an output's must agree, or no reader takes them as a table."""
+
+    prefixed: bool = False
+    """Folders are `by_<column>=…`. An output that began with `<column>=…` keeps those, for its readers."""
+    texts: tuple[str, ...] = ()
+    """The result's columns whose integers have outgrown a decimal."""
+
+
 class State(Struct, frozen=True, omit_defaults=True):
     fingerprint: str = ""
     columns: tuple[Column, ...] = ()
@@ -67,6 +76,7 @@ class State(Struct, frozen=True, omit_defaults=True):
     """Rows have been stored, so the columns and the plan must stay true to them."""
     since: int = 0
     """The batch from which a change of the job holds, if one was accepted."""
+    layout: Layout = Layout()
 
     @property
     def stored_plan(self) -> Plan | None:

@@ -1,17 +1,19 @@
 """How the SQL job's stored rows are split, merged and turned into result files."""
 
 import shutil
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from floodmark.engines.base import Counters, Part, Reject
 from floodmark.jobs.base import BY_RANGE, TableTotals
 from floodmark.jobs.sql.connection import name, text
-from floodmark.jobs.sql.partitioning import by_value, folder_of
-from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Columns, Plan, Way
+from floodmark.jobs.sql.huge_integers import as_decimal, as_text, has_unsigned
+from floodmark.jobs.sql.partitioning import by_value, folder_of, unprefixed_folder_of
+from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Columns, Layout, Plan, Way
 from floodmark.records import Partition
 from floodmark.storage.local import LocalStorage
 
@@ -32,7 +34,9 @@ class SqlTotals(TableTotals):
     """The batch's, which goes into the names of new result files."""
     partitions: Mapping[str, Partition]
     is_outdated: Callable[[], bool]
+    layout: Layout
     _stopped: bool = False
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def stop(self) -> None:
         self._stopped = True
@@ -40,6 +44,9 @@ class SqlTotals(TableTotals):
 
     def outdated(self) -> bool:
         return self.is_outdated()
+
+    def types(self) -> object:
+        return self.layout
 
     def split(self, parts: Sequence[Part], folder: Path, *, by_range: bool = False) -> Iterator[Reject]:
         for part in parts:
@@ -83,7 +90,7 @@ class SqlTotals(TableTotals):
             pieces = self._by_folder(cursor, self._plan, result, self._plan.result, folder)
             for subfolder, rows in pieces if self.partition_by else [("", result)]:
                 file = f"{len(found)}.parquet"
-                if cursor.write(rows, self._plan.result, folder / file):
+                if self._write_result(cursor, self._plan, rows, folder / file):
                     found.append(Part(LocalStorage(folder), file, subfolder))
         return found
 
@@ -129,15 +136,45 @@ class SqlTotals(TableTotals):
                     cursor, plan, "FROM floodmark_numbered", columns, folder.parent
                 ):
                     ordered = f"{rows} ORDER BY {name(_PLACE)}"
-                    cursor.write(ordered, plan.result, folder / self._name(partition, subfolder))
+                    self._write_result(cursor, plan, ordered, folder / self._name(partition, subfolder))
             if always and not any(folder.iterdir()):
                 file = folder / self._name(partition, self._folder(plan, None))
-                cursor.write(f"FROM {_RESULT}", plan.result, file)
+                self._write_result(cursor, plan, f"FROM {_RESULT}", file)
+
+    def _write_result(self, cursor: "Cursor", plan: Plan, rows: str, file: Path) -> int:
+        from duckdb import ConversionException
+
+        types = self._result_types(plan)
+        try:
+            return cursor.write(rows, types, file)
+        except ConversionException:
+            self._note_outgrown(cursor, plan, rows)
+            if self._result_types(plan) == types:
+                raise
+        return cursor.write(rows, self._result_types(plan), file)
+
+    def _result_types(self, plan: Plan) -> Columns:
+        """Most values of a UHUGEINT, such as a hash, outgrow a decimal, so a new output does not try one."""
+        layout, types = self.layout, []
+        for column, kind in plan.result:
+            is_text = column in layout.texts or (layout.prefixed and has_unsigned(kind))
+            types.append((column, as_text(kind) if is_text else as_decimal(kind)))
+        return tuple(types)
+
+    def _note_outgrown(self, cursor: "Cursor", plan: Plan, rows: str) -> None:
+        """Turn to text each column that has an integer of 39 digits in these rows of the result."""
+        for (column, kind), (_, written) in zip(plan.result, self._result_types(plan), strict=True):
+            unfit = f"{name(column)} IS NOT NULL AND try({name(column)}::{written}) IS NULL"
+            if written != as_text(kind) and cursor.rows(f"SELECT 1 FROM ({rows}) WHERE {unfit} LIMIT 1"):
+                with self._lock:
+                    self.layout = Layout(self.layout.prefixed, tuple(sorted({*self.layout.texts, column})))
 
     def _split(self, cursor: "Cursor", rows: Path, folder: Path, *, several: bool) -> None:
         """A partial has each key once, as a total has, since one partial alone serves as a total."""
         plan = self._plan
         if plan.way is Way.ROWS:
+            # The types must be settled before `parts` writes any group's files.
+            self._note_outgrown(cursor, plan, cursor.reading([rows], plan.result))
             return
         if not plan.keyed:
             cursor.view(STORED, cursor.reading([rows], plan.stored))
@@ -156,8 +193,13 @@ class SqlTotals(TableTotals):
             yield self._folder(plan, value), chosen
 
     def _folder(self, plan: Plan, value: str | None) -> str:
-        columns = (column for column, _ in plan.result if column.lower() == self.partition_by.lower())
-        return folder_of(next(columns), value) if self.partition_by else ""
+        if not self.partition_by:
+            return ""
+        columns = {column.lower(): column for column, _ in plan.result}
+        column = columns[self.partition_by.lower()]
+        if self.layout.prefixed:
+            return folder_of(column, value, columns)
+        return unprefixed_folder_of(column, value)
 
     def _name(self, partition: str, subfolder: str) -> str:
         """A file keeps its name while it lasts, so that readers see it replaced in one step."""

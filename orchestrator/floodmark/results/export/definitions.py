@@ -34,12 +34,21 @@ def define(table: Table, dialect: sa.Dialect) -> sa.Table:
     # name passed the database's limit for keys.
     by = table.partitions
     columns = [
-        sa.Column(name, sa.String(by.width) if kind is str else _type(kind), index=True)
+        sa.Column(name, _short_text(by.width) if kind is str else _type(kind), index=True)
         if isinstance(by, PartitionColumn) and name == by.name
         else sa.Column(name, _type(kind), quote=True if table.reader else None)
         for name, kind in table.columns.items()
     ]
     return sa.Table(table.name, sa.MetaData(), *columns)
+
+
+def exactly(column: sa.ColumnElement[Any], dialect: sa.Dialect) -> sa.ColumnElement[Any]:
+    """For comparing a column whose collation may ignore letter case and accents, as MySQL's default does."""
+    if isinstance(column.type, sa.String) and dialect.name in _MYSQL:
+        return sa.cast(column, mysql.CHAR(charset="utf8mb4")).collate("utf8mb4_bin")
+    if isinstance(column.type, sa.String) and dialect.name == "sqlite":
+        return column.collate("binary")
+    return column
 
 
 def columns_in(connection: sa.Connection, name: str) -> dict[str, Any]:
@@ -127,6 +136,10 @@ def _remake(connection: sa.Connection, to: sa.Table, ours: Sequence[str]) -> Non
         run(statement)
     for own in to.indexes:
         own.create(connection, checkfirst=True)
+
+
+def _short_text(width: int) -> Any:
+    return sa.String(width).with_variant(mysql.VARCHAR(width, charset="utf8mb4"), *_MYSQL)
 
 
 def _type(kind: Kind) -> Any:

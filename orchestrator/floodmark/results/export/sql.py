@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace as changed
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -137,7 +138,7 @@ class _Loader:
         """What each partition really has, whatever the note says."""
         by, columns = self._table.partitions, self._sql.c
         # SQLAlchemy must not convert the value, since in someone else's row it may be of another type.
-        keys = [] if isinstance(by, str) else [sa.type_coerce(columns[by.name], sa.types.NullType())]
+        keys = [] if isinstance(by, str) else [sa.type_coerce(self._exactly(by), sa.types.NullType())]
         sums = [sa.func.sum(columns[name]) for name in self._table.counts]
         query = sa.select(sa.func.count(), *sums, *keys).select_from(self._sql).where(*where).group_by(*keys)
         found: dict[str, Tally] = {}
@@ -150,4 +151,11 @@ class _Loader:
 
     def _within(self, partition: str) -> sa.ColumnElement[bool]:
         by = self._table.partitions
-        return sa.true() if isinstance(by, str) else self._sql.c[by.name].between(*by.bounds(partition))
+        if isinstance(by, str):
+            return sa.true()
+        # Only the first of the two can use the column's index.
+        bounds = by.bounds(partition)
+        return self._sql.c[by.name].between(*bounds) & self._exactly(by).between(*bounds)
+
+    def _exactly(self, by: PartitionColumn) -> sa.ColumnElement[Any]:
+        return definitions.exactly(self._sql.c[by.name], self._connection.dialect)

@@ -14,6 +14,16 @@ from benchmarks.speed.measuring import Contender, race
 from benchmarks.speed.runs import Comparison, agree, execute, floodmark, peer, restoring
 
 QUERY = "select time::date as day, path, count(*) as hits, sum(bytes) as bytes from input group by all"
+BY_STATUS = "select time::date as day, status, count(*) as hits from input group by all"
+PATTERN = r'^\S+ \S+ \S+ \[(?P<time>[^\]]+)\] "[^"]*" (?P<status>\d+)'
+LOG_LINE = (
+    '{client} - - [{day:02d}/Jan/2024:{clock} +0100] "GET {path} HTTP/1.1" {status} {bytes} "-" "{agent}"\n'
+)
+JSON_LINE = (
+    '{{"time":"2024-01-{day:02d}T{clock}Z","request":{{"client":"{client}","path":"{path}","agent":"{agent}"}},'
+    '"response":{{"status":{status},"bytes":{bytes}}},"tags":["web","eu"]}}\n'
+)
+AGENTS = ["Mozilla/5.0 (X11; Linux x86_64; rv:121.0) Gecko/20100101 Firefox/121.0", "curl/8.5.0"]
 DAY_ROWS = 100_000
 PATHS = 1000
 
@@ -22,6 +32,47 @@ def sql_first_run() -> Iterator[Comparison]:
     source = data.linked(_days(), "requests", 120)
     ours = Contender(_command(source, output := data.scratch("sql-out")), lambda: data.scratch("sql-out"))
     yield _beside_duckdb("SQL, first run: 12M rows in 120 files", ours, source, output)
+
+
+def sql_access_log() -> Iterator[Comparison]:
+    source = data.kept("access-logs", lambda folder: _fill_logs(folder, "log", LOG_LINE))
+    table = (
+        "SELECT strptime(column3 || column4, '[%d/%b/%Y:%H:%M:%S%z]') AS time, column6 AS status "
+        f"FROM read_csv('{source}/*', delim = ' ', header = false)"
+    )
+    yield _first_run("3M access-log lines in 30 files", source, table, BY_STATUS, "--format", "combined")
+
+
+def sql_pattern() -> Iterator[Comparison]:
+    source = data.kept("access-logs", lambda folder: _fill_logs(folder, "log", LOG_LINE))
+    table = (
+        f"SELECT found.time, found.status::BIGINT AS status FROM (SELECT regexp_extract(line, '{PATTERN}', "
+        f"['time', 'status']) AS found FROM read_csv('{source}/*', delim = '\1', quote = '', header = false, "
+        "columns = {line: 'VARCHAR'}))"
+    )
+    query = BY_STATUS.replace("time::date", "strptime(time, '%d/%b/%Y:%H:%M:%S %z')::date")
+    yield _first_run("the same with a pattern", source, table, query, "--pattern", PATTERN)
+
+
+def sql_json() -> Iterator[Comparison]:
+    source = data.kept("json-logs", lambda folder: _fill_logs(folder, "jsonl", JSON_LINE))
+    query = BY_STATUS.replace("status", "response.status")
+    yield _first_run("3M nested JSON lines in 30 files", source, f"FROM read_json('{source}/*')", query)
+
+
+def _first_run(work: str, source: Path, table: str, query: str, *flags: str) -> Comparison:
+    output, theirs = data.scratch("sql-out"), data.scratch("duckdb") / "result.parquet"
+    ours = Contender(
+        floodmark(source, output, "--sql", query, *flags, job=None), lambda: data.scratch("sql-out")
+    )
+    costs = race(ours, Contender(peer("duckdb_query", table, query, theirs)), tries=3)
+    agree(
+        *(
+            duckdb.sql(f"FROM '{each}' ORDER BY ALL").fetchall()
+            for each in (f"{output}/results/*.parquet", theirs)
+        )
+    )
+    return Comparison(f"SQL, first run: {work}", "DuckDB, one-off", *costs)
 
 
 def sql_new_day() -> Iterator[Comparison]:
@@ -59,7 +110,9 @@ def _new_day(work: str, days: int, *flags: str) -> Comparison:
 
 def _beside_duckdb(work: str, ours: Contender, source: Path, output: Path) -> Comparison:
     theirs = data.scratch("duckdb") / "result.parquet"
-    costs = race(ours, Contender(peer("duckdb_query", source, QUERY, theirs)), tries=5)
+    costs = race(
+        ours, Contender(peer("duckdb_query", f"FROM read_csv('{source}/*.csv')", QUERY, theirs)), tries=5
+    )
     agree(*(_rows(files) for files in (f"{output}/results/**/*.parquet", theirs)))
     return Comparison(work, "DuckDB, one-off", *costs)
 
@@ -90,3 +143,22 @@ def _fill(folder: Path, days: int) -> None:
             str.__add__, sorted(chance.choices(clocks, k=DAY_ROWS)), chance.choices(requests, k=DAY_ROWS)
         )
         (folder / f"{day}.csv").write_text(f"time,client,path,status,bytes\n{day}{day.join(rows)}")
+
+
+def _fill_logs(folder: Path, ending: str, line: str) -> None:
+    chance = random.Random(0)
+    requests = [
+        {
+            "client": f"10.0.{chance.randrange(256)}.{chance.randrange(256)}",
+            "clock": f"{second // 3600:02d}:{second // 60 % 60:02d}:{second % 60:02d}",
+            "path": f"/page/{chance.randrange(PATHS)}",
+            "status": chance.choice([200] * 8 + [404, 500]),
+            "bytes": chance.randrange(100_000),
+            "agent": chance.choice(AGENTS),
+        }
+        for second in sorted(chance.choices(range(86_400), k=DAY_ROWS))
+    ]
+    for day in range(1, 31):
+        (folder / f"{day:02d}.{ending}").write_text(
+            "".join(line.format(day=day, **each) for each in requests)
+        )

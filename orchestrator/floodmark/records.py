@@ -79,7 +79,7 @@ class Heading(Struct, frozen=True, array_like=True, gc=False):
     """Equal lines that a job passed over."""
 
     kind: str
-    """Either "title" or "header"."""
+    """One of "title", "header" and "total"."""
     text: str
     """Escaped and cut short. Empty for all those of its kind that are too many to list."""
     lines: int

@@ -27,6 +27,10 @@ class Lines(Iterator[str]):
         self.position += 1
         return self._lines[self.position - 1]
 
+    @property
+    def is_between_blocks(self) -> bool:
+        return self.position >= len(self._lines)
+
     def put_back(self, taken: list[str]) -> None:
         if len(taken) <= self.position:
             self.position -= len(taken)
@@ -105,15 +109,15 @@ def normalise(blocks: Iterable[bytes], strip_bom: bool = True) -> Iterator[bytes
         yield b"\n"
 
 
-def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def whole_lines(blocks: Iterable[bytes], longest: int = MAX_LINE) -> Iterator[bytes]:
     """Regroup normalised blocks so that each ends with a newline.
 
-    A line is no longer collected once it is past MAX_LINE. It still arrives longer than that, so that
+    A line is no longer collected once it is past `longest`. It still arrives longer than that, so that
     the reader can tell.
     """
     rest = b""
     for block in blocks:
-        if len(rest) > MAX_LINE:
+        if len(rest) > longest:
             block = block[block.find(b"\n") :] if b"\n" in block else b""
         end = block.rfind(b"\n") + 1
         if end:

@@ -34,8 +34,8 @@ def sql_site(tmp_path):
     return SqlSite(tmp_path)
 
 
-@pytest.fixture(params=["table reader", "DuckDB's reader"])
+@pytest.fixture(params=["copied", "in place"])
 def any_reader(request, monkeypatch):
-    """Only a large CSV file gets to DuckDB's own reader, unless this lowers the limit."""
-    if request.param == "DuckDB's reader":
-        monkeypatch.setattr("floodmark.jobs.sql.input.regular_csv.SMALL", 0)
+    """DuckDB reads only a large file where it lies, unless this lowers the limit."""
+    if request.param == "in place":
+        monkeypatch.setattr("floodmark.jobs.sql.input.lines.SMALL", 0)

@@ -16,7 +16,7 @@ from floodmark.settings.model import OWN_KEYS, REQUIRED, anchored
 # The settings that are tables, each with the flag that gives one of its entries.
 TABLE_FLAGS = {"options": "option", "hadoop_properties": "hadoop_property"}
 # The same for the tables inside `job`.
-JOB_TABLE_FLAGS = {"columns": "column", "lookups": "lookup"}
+JOB_TABLE_FLAGS = {"columns": "column", "lookups": "lookup", "rename": "rename"}
 
 
 @dataclass(frozen=True)

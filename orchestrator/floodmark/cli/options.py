@@ -21,14 +21,18 @@ _SCRIPTS = ("mapper", "reducer", "merge")
 JOB_KEYS = {
     **{key: ("COMMAND", f"Your own {key}, for --job.") for key in _SCRIPTS},
     "sql": ("QUERY", "A SELECT over the table `input`, or a file that ends in .sql, for --job."),
-    "format": ("NAME", "What --sql reads: csv, jsonl, parquet or combined; by default, as each file ends."),
+    "format": (
+        "NAME",
+        "What --sql reads: csv, jsonl, parquet, combined, w3c, nginx:FORMAT or apache:FORMAT.",
+    ),
     "pattern": ("REGEX", "For --sql over other logs: its named groups are the columns."),
     "columns": ("NAME=TYPE", "A column of the input of --sql, or of the output of a script."),
     "lookups": ("NAME=FILE", "A small table that --sql can join."),
+    "rename": ("OLD=NEW", "Read a column of the input of --sql under another name."),
     "partition_by": ("COLUMN", "Keep the results in a piece for each value of this column."),
 }
 """The keys of the table `job` that have a flag, each with its placeholder and its help."""
-_FORMATS = ("csv", "jsonl", "parquet", "combined")
+_FORMATS = ("csv", "jsonl", "parquet", "combined", "w3c")
 _TOML_INPUT = re.compile(r"""\s*(\[\s*["']|\{\s*\w+\s*=)""")
 """A path may start with a bracket too, as in `{year}/{month}`."""
 json_option = click.option(

@@ -27,7 +27,7 @@ _WORD = r"""(?:[^\s'"`\\]|'[^']*'|"'")+"""
 _REMEDY = re.compile(rf"(?=`(floodmark [a-z]+(?: {_WORD})*)`)")
 """It only looks ahead, so that a name which looks like the start of a remedy cannot hide a real one."""
 _HOOKS = ("after_commit", "on_attention")
-_CODE = ("--sql", "--pattern", "--column", "--lookup", "--mapper", "--reducer", "--merge")
+_CODE = ("--sql", "--pattern", "--column", "--lookup", "--rename", "--mapper", "--reducer", "--merge")
 _SECRET = re.compile(
     r"://[^:/?\s]*:(?!\d+[/?]|\$\{)(?P<password>[^\s]+)@"
     r"|(?P<name>password|passwd|pwd|secret|token|(?:access|api|account|secret)[._-]?key)"

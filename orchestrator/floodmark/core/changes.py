@@ -267,6 +267,8 @@ def retried_states(context: Context, history: History, request: Request) -> froz
         policy = newest.on_change, newest.on_duplicate
         if policy != (context.on_change, context.on_duplicate) or history.is_format_1:
             states.add(State.HELD)
+    if newest and context.job.takes_more_than(newest.summary):
+        states |= {State.QUARANTINED, State.HELD}
     if newest and (newest.job, newest.fingerprint) != (context.job_kind, context.job.fingerprint):
         states |= {State.QUARANTINED, State.HELD}
         if newest.summary.groups and not (request.redo.everything or request.forget.everything):

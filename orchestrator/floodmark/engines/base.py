@@ -43,6 +43,8 @@ class Source:
     """The content is the stored bytes as they lie, so a reader can start anywhere."""
     gap: Gap | None = None
     """What the tasks are to measure. If it has no stop, `length` is only an estimate."""
+    origin: str = ""
+    """The id of its content."""
 
     @property
     def span(self) -> int:

@@ -170,6 +170,14 @@ class Job(ABC):
         """The job for the batch that follows a summary. With `afresh`, nothing stored is kept."""
         return self
 
+    def takes_more_than(self, summary: Summary) -> bool:
+        """Whether it may now take files that it refused as of a summary, although it is the same job."""
+        return False
+
+    def withdraw(self, contents: Collection[str]) -> str:
+        """Hear of contents that leave the results. Returns what it learnt from them alone, with a remedy."""
+        return ""
+
     def for_trial(self) -> "Job":
         """The same job, but writing nothing except its parts."""
         return self

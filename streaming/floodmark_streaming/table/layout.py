@@ -14,7 +14,6 @@ from floodmark_streaming.table.schema import HEADER, ROW, BadRow, Head, Layout, 
 MOST_TITLES = 30
 _SAMPLE = 20
 _MOST_COLUMNS = 1000
-_LONGEST_HEADER = 20_000
 _DECLARED = re.compile(r'\ufeff?"?sep=(.)(?:"|\1)*\Z', re.IGNORECASE)
 _ROWS_OF_A_NEW_LAYOUT = 3
 
@@ -70,7 +69,7 @@ def next_layout(lines: list[str], old: Layout, schema: Schema[Any]) -> Layout | 
 
 
 def is_header(line: str, delimiter: str, schema: Schema[Any]) -> bool:
-    return len(line) <= _LONGEST_HEADER and schema.is_header(fields.split(line, delimiter))
+    return len(line) <= schema.longest_header and schema.is_header(fields.split(line, delimiter))
 
 
 def moves_columns(line: str, layout: Layout) -> bool:
@@ -126,7 +125,7 @@ def _with_top(head: Head, lines: list[str], schema: Schema[Any]) -> Head:
         blank, comment = schema.is_blank(line), line.startswith(schema.comments)
         if not any(record.fields) or (blank and not comment):
             continue
-        kind = ROW if len(line) > _LONGEST_HEADER else schema.kind_at_top(record, head)
+        kind = ROW if len(line) > schema.longest_header else schema.kind_at_top(record, head)
         if kind == ROW:
             return head._replace(skip=number) if head.rows and not schema.titles_need_a_header else head
         titles += not comment

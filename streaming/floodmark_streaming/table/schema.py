@@ -96,6 +96,8 @@ class Schema(ABC, Generic[Row]):
     delimiters: Sequence[str]
     """The candidates, of which the first wins a tie."""
     fewest_fields = 2
+    longest_header = 20_000
+    """In characters."""
     multiline = False
     """A quoted field may hold line breaks. Fields then keep their padding."""
     comments: tuple[str, ...] = ()

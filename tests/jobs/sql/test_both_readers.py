@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from floodmark import FloodmarkError
+from floodmark.jobs.sql.input.csv_rows import CsvLines
 from tests.support.sql_site import SqlSite
 
 pytestmark = pytest.mark.slow
@@ -81,6 +82,11 @@ def messy(random):
     return (end.join(lines) + random.choice([end, ""])).replace("{0}", delimiter)
 
 
+def unsound_until_mended(relation, *arguments, split=CsvLines.split):
+    sound, values = split(relation, *arguments)
+    return sound if relation._shape.mended else "false", values
+
+
 def outcome(site, content):
     site.put("a.csv", content)
     try:
@@ -95,9 +101,10 @@ def test_both_give_the_same_rows_and_rejects(tmp_path, monkeypatch, seed):
     random, found = Random(seed), []
     content, query = messy(random), random.choice(QUERIES)
     columns = random.choice([{}, {"n": "integer", "t": "date"}])
-    for smallest in (0, len(content) * 4):
-        monkeypatch.setattr("floodmark.jobs.sql.input.regular_csv.SMALL", smallest)
-        found.append(outcome(SqlSite(tmp_path / str(smallest)).job(query, columns=columns), content))
+    monkeypatch.setattr("floodmark.jobs.sql.input.lines.SMALL", 0)
+    for reader in ("DuckDB", "the table reader"):
+        found.append(outcome(SqlSite(tmp_path / reader).job(query, columns=columns), content))
+        monkeypatch.setattr(CsvLines, "split", unsound_until_mended)
 
     odd = [
         line for line in content.split("\n") if not line.rstrip("\r").endswith("2014-01-17") or len(line) > 16

@@ -1,4 +1,4 @@
-"""CSV files as they come. DuckDB's reader and the table reader must agree on each."""
+"""CSV files as they come, whether DuckDB reads them where they lie or from a copy."""
 
 import gzip
 import json
@@ -6,6 +6,7 @@ import json
 import pytest
 
 from floodmark import SettingsError
+from floodmark.jobs.sql.input.typed_rows import Passes
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("any_reader")]
 
@@ -43,11 +44,12 @@ def test_a_file_as_people_save_it_counts_like_a_clean_one(sql_site, content):
 def test_columns_go_by_name_and_a_missing_one_is_null(sql_site):
     sql_site.job("select * from input").put("a.csv", "zip,n\n01234,1\n")
     sql_site.run()
-    sql_site.put("b.csv.gz", gzip.compress(b"new;ZIP\nx;99999\n"))
+    sql_site.put("b.csv.gz", gzip.compress(b"new;ZIP;n\nx;99999;\n"))
+    sql_site.put("c.csv", "n\n3\n")
 
     result = sql_site.run()
 
-    assert sql_site.rows() == [("01234", 1), ("99999", None)]
+    assert sql_site.rows() == [("01234", 1), ("99999", None), (None, 3)]
     assert result.warnings == [
         "The input has new columns, which are left out until `columns` names them: new"
     ]
@@ -74,7 +76,7 @@ def test_growth_is_read_with_the_files_header(sql_site):
 
 
 def test_each_line_that_does_not_fit_is_rejected_with_its_reason(sql_site):
-    sql_site.job(SUMS).put("a.csv", CLEAN)
+    sql_site.job(SUMS, columns={"n": "integer"}).put("a.csv", CLEAN)
     sql_site.run()
     bad = b'cy,many,x\ncy,1\ncy,1,x,y\n\xe9,1,x\ncy,1,"open\n'
     sql_site.put("b.csv", b"name,n,note\n" + b"dee,1,x\n" * 6 + bad)
@@ -95,7 +97,7 @@ def test_each_line_that_does_not_fit_is_rejected_with_its_reason(sql_site):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("b.csv", "name,n\ncy,a\ncy,b\ncy,c\ncy,1\n", "n is not of type integer"),
+        ("b.csv", "name,n\ncy\ncy\ncy\ncy,1\n", "wrong number of fields"),
         ("b.csv", "colour,size\nred,9\n", "none of the columns name, n"),
         ("b.csv", "cy,1,x\ncy,2,y\n", "no header"),
         ("b.log", "name,n,note\ncy,1,x\n", "Set `format`"),
@@ -140,17 +142,15 @@ def test_file_names_stay_text(sql_site):
 
 
 def test_lines_that_arrive_while_a_file_is_read_wait_for_the_next_run(sql_site, monkeypatch):
-    from floodmark.jobs.sql.input.reading import Reading
-
     file = sql_site.job(SUMS).put("a.csv", CLEAN + "".join(f"cy,0,{n}\n" for n in range(40_000)))
-    view = Reading._view
+    quick = Passes.quick
 
     def late(*arguments):
-        monkeypatch.setattr(Reading, "_view", view)
+        monkeypatch.setattr(Passes, "quick", quick)
         sql_site.append(file.name, "bob,10,late\n")
-        view(*arguments)
+        return quick(*arguments)
 
-    monkeypatch.setattr(Reading, "_view", late)
+    monkeypatch.setattr(Passes, "quick", late)
     sql_site.run()
     first = sql_site.rows()
     sql_site.run()
@@ -169,9 +169,9 @@ def test_a_value_far_below_the_top_still_decides_the_type(sql_site):
 
 
 def test_the_value_that_made_a_column_text_is_named(sql_site):
-    sql_site.job(SUMS).put("a.csv", CLEAN + "cy,N/A,x\n")
+    sql_site.job(SUMS).put("a.csv", CLEAN + "cy,many,x\n")
 
-    with pytest.raises(SettingsError, match="n is text because it holds 'N/A'"):
+    with pytest.raises(SettingsError, match="n is text because it holds 'many'"):
         sql_site.run()
 
 
@@ -212,11 +212,11 @@ def test_a_stray_file_in_the_first_batch_is_quarantined(sql_site):
 
 
 def test_a_word_among_numbers_gets_a_warning_unless_it_stands_for_null(sql_site):
-    sql_site.job("select max(n) from input").put("a.csv", "k,n\na,9\na,\\N\na,10\n")
+    sql_site.job("select max(n) from input").put("a.csv", "k,n\na,9\na,?\na,10\n")
     [warning] = sql_site.run().warnings
-    assert "n is text because it holds '\\\\N'" in warning
+    assert "n is text because it holds '?'" in warning
 
-    sql_site.job("select max(n) from input", options={"null": "\\N"})
+    sql_site.job("select max(n) from input", options={"null": "?"})
     assert (sql_site.pipeline().redo(everything=True).warnings, sql_site.rows()) == ([], [(10,)])
 
 
@@ -235,7 +235,7 @@ def test_a_filter_never_sees_a_value_before_it_is_checked(sql_site, source, mome
 
 def test_a_line_that_does_not_fit_is_rejected_although_a_filter_would_drop_it(sql_site):
     sql_site.job("select sum(n) from input where k = 'a'", columns={"n": "integer"})
-    sql_site.put("a.csv", "k,n\n" + "a,1\n" * 3000 + "b,n/a\n")
+    sql_site.put("a.csv", "k,n\n" + "a,1\n" * 3000 + "b,many\n")
     sql_site.run()
 
     assert (sql_site.rows(), len(sql_site.rejected())) == ([(3000,)], 1)

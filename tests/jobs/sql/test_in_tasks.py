@@ -46,7 +46,7 @@ def test_tasks_that_agree_need_one_job(sql_site, in_tasks):
     sql_site.put("a.csv", "Sales\nk,n\nx,1\ny,2\nbad\n")
     sql_site.put("b.csv.gz", gzip.compress(b"k;n\nx;3\n"))
     both(sql_site)
-    sql_site.append("a.csv", "x,5\ny,n/a\n")
+    sql_site.append("a.csv", "x,5\ny\n")
     sql_site.put("c.jsonl", '{"k": "y", "n": 7}\n')
     both(sql_site)
     assert in_tasks.jobs == {"chores": 2}

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from floodmark import FloodmarkError, SettingsError
+from floodmark.jobs.sql.input.values import Value
 from tests.support import sql
 from tests.support.command import Running, floodmark
 
@@ -129,7 +130,7 @@ def test_lost_results_are_written_again_and_those_of_lost_batches_go(sql_site, q
 def test_a_deep_check_finds_a_file_that_now_gives_other_rows(sql_site, query, monkeypatch):
     sql_site.job(query).put("a.csv", "day,n\n2014-01-17,1\n")
     sql_site.run()
-    monkeypatch.setattr("floodmark.jobs.sql.input.reading.value_of", lambda *arguments: "NULL")
+    monkeypatch.setattr("floodmark.jobs.sql.input.values.Values.of", lambda *arguments: Value("NULL"))
 
     assert [each.subject for each in sql_site.pipeline().verify(deep=True).findings if not each.ok] == [
         "batch 1"

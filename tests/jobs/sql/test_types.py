@@ -24,7 +24,7 @@ def test_types_are_found_from_the_first_batch(sql_site, any_reader):
         "day": ("2014/1/17", "DATE"),
         "no_day": ("2014-02-30", "VARCHAR"),
         "moment": ("2014-01-17T10:00:00.5+01:00", "TIMESTAMP"),
-        "nanos": ("2014-01-17 10:00:00.123456789", "VARCHAR"),
+        "nanos": ("2014-01-17 10:00:00.123456789", "TIMESTAMP"),
     }
     sql_site.job("from input").put(
         "a.csv", f"{','.join(values)}\n{','.join(text for text, _ in values.values())}\n"

@@ -28,7 +28,7 @@ from floodmark.core.plan import planner
 from floodmark.core.plan.decisions import Count, Lane, Plan, Situation
 from floodmark.core.strays import Strays
 from floodmark.engines.base import Source, UnfitFiles
-from floodmark.errors import Damaged, EngineError, JobFailed, Unreadable
+from floodmark.errors import Damaged, EngineError, FloodmarkError, JobFailed, Unreadable
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress
 from floodmark.jobs.base import LayoutChanged, TableTotals
 from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest
@@ -75,6 +75,16 @@ class Builder:
             self.notes.extend(resumed.describe()[:1])
             return manifest
 
+    def _tell_job_of_withdrawals(self, plan: Plan, batch: Batch) -> None:
+        """An operator is refused where a run is only warned, since a run has to go on."""
+        if not (plan.withdraws or plan.trims) or self.history.summary.groups == len(plan.withdraws):
+            return
+        gone = {key for key, content in plan.contents.items() if not content.counted_in}
+        if doubt := self.context.job.withdraw(gone):
+            if batch.situation.request.selects:
+                raise FloodmarkError(f"Nothing was changed: {doubt}")
+            self.warnings.append(doubt)
+
     def _build(self, attempt: Attempt, batch: Batch) -> Manifest:
         history, context, plan = self.history, self.context, batch.plan
         before, started_ms = history.summary, int(time.time() * 1000)
@@ -85,6 +95,7 @@ class Builder:
             plan, new = self._run_plan(runner, batch)
             trimmed = [history.groups().live[group] for group in plan.trims]
             groups = [*new, *(runner.trim(each, plan.trims[each.group], history.files) for each in trimmed)]
+        self._tell_job_of_withdrawals(plan, batch)
         files = self._with_bad_lines(plan, runner)
         contents = with_rejections(history, plan, groups, batch.dismissed, context.max_bad_lines)
         runner.reject(plan.half_lines)

@@ -25,7 +25,7 @@ class PassedOver(Struct, frozen=True):
     """Equal lines that are neither rows nor bad lines."""
 
     kind: str
-    """Either "title" or "header"."""
+    """One of "title", "header" and "total"."""
     text: str
     """Empty for all those of its kind that are too many to list."""
     lines: int

@@ -18,11 +18,11 @@ from floodmark.storage.base import FileInfo
 _MOST_NAMES = 16
 
 
-def source_of(file: Inspection, start: int, stop: int) -> Source:
+def source_of(file: Inspection, start: int, stop: int, origin: str = "") -> Source:
     size = stop if file.plain else file.info.size
     kept = None if file.kept is None else file.kept[start:stop]
     layout, splittable = file.verdict.layout, file.verdict.splittable
-    return Source(file.path, size, stop, layout, splittable, kept, start, file.plain, file.gap)
+    return Source(file.path, size, stop, layout, splittable, kept, start, file.plain, file.gap, origin)
 
 
 def as_read(source: Source, content: Content) -> Source:
@@ -155,7 +155,7 @@ class Draft:
         if file.verdict.changes_layout:
             self.amend(key, changes_layout=True)
         content = self.content(key)
-        source = as_read(source_of(file, start, end.offset), content)
+        source = as_read(source_of(file, start, end.offset, key), content)
         late = file.info.mtime_ms < self._watermark_ms and self.recorded_file(file.path) is None and not start
         lane = self._lane(content, file)
         self.counts.append(Count(key, source, end, lines, content.apart, late, lane))

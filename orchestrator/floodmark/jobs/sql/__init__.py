@@ -6,7 +6,7 @@ stores, merges and writes the rows. DuckDB is imported only when a batch needs i
 
 import copy
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,10 +15,11 @@ import msgspec
 from msgspec.structs import replace
 
 from floodmark.engines.base import Engine, Outcome, Work
-from floodmark.errors import FloodmarkError, missing_extra
+from floodmark.errors import FloodmarkError, SettingsError, missing_extra
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
+from floodmark.jobs.sql import witnesses
 from floodmark.jobs.sql.description import describe
 from floodmark.jobs.sql.input import bad_lines, formats
 from floodmark.jobs.sql.results import SqlResults
@@ -51,6 +52,8 @@ class SqlJob(Job):
             same = recorded.fingerprint == self.fingerprint
             recorded = State(columns=tuple(Column(each.name) for each in recorded.columns if same))
             layout = Layout(layout.prefixed)
+        if batch:
+            recorded = self._with_rename(recorded)
         job = copy.copy(self)
         job._begin(summary, replace(recorded, layout=layout), batch)
         if batch and (afresh or recorded.fingerprint != self.fingerprint):
@@ -60,6 +63,36 @@ class SqlJob(Job):
                 finally:
                     job.close()
         return job
+
+    def _with_rename(self, recorded: State) -> State:
+        """A column that no counted file has had can be renamed with no change of the job."""
+        before, now = recorded.rename, dict(self._spec.rename)
+        columns = {each.step for each in recorded.columns if recorded.bound}
+        for old, new in now.items():
+            if before.get(old, old).lower() != new.lower() and old in columns | before.keys() and columns:
+                raise SettingsError(
+                    f"`rename` changes how {old} is read, and counted files have that column. "
+                    "Run `floodmark redo --all` to process every file again."
+                )
+        return replace(recorded, rename=now)
+
+    def takes_more_than(self, summary: Summary) -> bool:
+        return msgspec.json.decode(summary.job_state or "{}", type=State).rename != self._spec.rename
+
+    def withdraw(self, contents: Collection[str]) -> str:
+        state = self._state
+        types = witnesses.unfounded(state.columns, contents)
+        state = replace(state, columns=witnesses.without(state.columns, contents))
+        if self._begun:
+            self._begun.state = state
+        else:
+            self._recorded = state
+        return "".join(
+            f"{column} is {kind} because of files that leave the results, and may not be without them. "
+            "With those files corrected or deleted, `floodmark redo --all --drop-missing` finds the types "
+            "again. To keep the type, name it in `columns`."
+            for column, kind in list(types.items())[:1]
+        )
 
     def _begin(self, summary: Summary, recorded: State, number: int) -> None:
         self._recorded, self._number = recorded, number

@@ -10,19 +10,20 @@ from msgspec.structs import replace
 
 from floodmark.engines.base import Outcome, Part, Work
 from floodmark.errors import SettingsError
-from floodmark.jobs.sql.columns import Found, redeclared
+from floodmark.jobs.sql import witnesses
+from floodmark.jobs.sql.columns import redeclared
 from floodmark.jobs.sql.description import warnings_of, wrong_query
+from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.group_types import GroupTypes
 from floodmark.jobs.sql.input.bad_lines import BadLines
 from floodmark.jobs.sql.input.declared import declared_columns, load_lookup
+from floodmark.jobs.sql.input.lines import Files
 from floodmark.jobs.sql.input.reading import Reading, Typing
-from floodmark.jobs.sql.input.relations import Files
-from floodmark.jobs.sql.input.survey import Survey
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
-from floodmark.jobs.sql.session import NULL_TYPE, Session
+from floodmark.jobs.sql.session import NULL_TYPE, Cursor, Session
 from floodmark.jobs.sql.spec import Spec
-from floodmark.jobs.sql.state import SLOT, Column, Plan, State
+from floodmark.jobs.sql.state import FILENAME, SLOT, Column, Plan, State
 from floodmark.storage.local import LocalStorage
 
 ROWS, BAD = "rows", "bad"
@@ -31,8 +32,9 @@ ROWS, BAD = "rows", "bad"
 class Batch:
     def __init__(self, spec: Spec, fingerprint: str, recorded: State, number: int) -> None:
         self.state = recorded
-        self.surveyed: tuple[Found | None, list[int]] = None, []
-        """What the last group's files hold, and the slots of its Parquet files, if it got as far as that."""
+        self.found = Found()
+        """What the last group's files hold, as far as they were read."""
+        self.tally: witnesses.Tally = {}
         self._spec, self._fingerprint, self._number = spec, fingerprint, number
         self._session: Session | None = None
         self._lock = threading.Lock()
@@ -66,8 +68,12 @@ class Batch:
             return
         with self.session(scratch).cursor() as cursor:
             query, plan = Query(cursor, self._spec.query, self._spec.lookups), None
-            columns = redeclared(before.columns, declared_columns(cursor, self._spec))
-            known = bool(stored) or self._spec.format == "combined"
+            columns = redeclared(
+                before.columns, declared_columns(cursor, self._spec, before.columns if stored else ())
+            )
+            known = bool(stored)
+            if (FILENAME,) in query.paths and known and FILENAME not in {each.step for each in columns}:
+                columns = (*columns, Column(FILENAME, "VARCHAR", of_path=True))
             try:
                 # Until the files have been seen, a `*` would stand for too little.
                 if known or not query.takes_all:
@@ -80,7 +86,13 @@ class Batch:
                 f"The change cannot be accepted, since {cause}. Run `floodmark redo --all` to process every "
                 "file again, or give the new job another output folder."
             )
-        self.state = State(self._fingerprint, columns, plan, before.bound, self._number if stored else 0)
+        self.state = replace(
+            before,
+            fingerprint=self._fingerprint,
+            columns=columns,
+            plan=plan,
+            since=self._number if stored else 0,
+        )
 
     def plan_of_nothing(self, scratch: Path) -> Plan | None:
         """While no file has had a row, each name in the query is taken for a column that is all NULL."""
@@ -104,30 +116,50 @@ class Batch:
         """The slots in the rows start from `first_slot`."""
         session, file = self.begin(work), work.scratch / ROWS
         with session.cursor() as cursor, closing(BadLines(work.scratch / BAD)) as bad:
-            types = GroupTypes(cursor, self._spec, self.state)
-            files = Files(cursor, work, self._spec, types.wants, bad)
-            recorded = {each.name.lower(): each for each in self.state.columns}
+            types, pieces = GroupTypes(cursor, self._spec, self.state), dict[range, Path]()
+            reading = Reading(
+                Files(cursor, work, self._spec, bad), types.query, self.state.columns, types.settle
+            )
+            self.found, self.tally = reading.found, {}
 
-            def store(typing: Typing) -> None:
-                if plan := types.plan:
-                    shifted = f"SELECT * REPLACE ({SLOT} + {first_slot} AS {SLOT}) FROM ({plan.partial})"
-                    cursor.write(shifted if first_slot else plan.partial, plan.with_slot, file)
+            def store(share: range, typing: Typing) -> None:
+                plan = typing.plan
+                assert plan
+                shifted = f"SELECT * REPLACE ({SLOT} + {first_slot} AS {SLOT}) FROM ({plan.partial})"
+                pieces[share] = work.scratch / f"{ROWS}-{share.start}"
+                cursor.write(shifted if first_slot else plan.partial, plan.with_slot, pieces[share])
+                used = [each for each in typing.columns if each.name in dict(plan.input)]
+                witnesses.tally(cursor, used, share, self.tally)
 
-            def settle(found: Found, typed: Sequence[int]) -> Typing:
-                self.surveyed = found, list(typed)
-                return types.settle(found, typed)
-
-            survey = Survey(cursor, types.query.wants, recorded)
-            typing = Reading(files, survey, settle, types.lack).read(store)
-        bound = self.state.bound or file.exists()
-        self.state = replace(self.state, columns=typing.columns, plan=types.plan, bound=bound)
+            typing = reading.read(store)
+            if typing.plan:
+                join(cursor, list(pieces.values()), typing.plan, file)
+        self.take(typing, work, bound=file.exists())
         return Outcome(
             [Part(LocalStorage(work.scratch), ROWS)] if file.exists() else [],
             bad.counters,
             passed_over=bad.headings,
             rejects=bad,
-            warnings=list(warnings_of(typing.learning)),
+            warnings=[
+                *warnings_of(typing.learning),
+                *(f"{work.files[slot].path}: {each}" for slot, each in bad.warnings.items()),
+            ],
         )
+
+    def take(self, typing: Typing, work: Work, *, bound: bool) -> None:
+        """Record what a group has shown."""
+        columns = witnesses.noted(
+            typing.columns, self.found, self.tally, [each.origin for each in work.files]
+        )
+        self.state = replace(self.state, columns=columns, plan=typing.plan, bound=self.state.bound or bound)
+
+
+def join(cursor: Cursor, pieces: Sequence[Path], plan: Plan, file: Path) -> None:
+    """Make one file of the rows that were stored for several shares."""
+    if len(pieces) == 1:
+        pieces[0].rename(file)
+    elif pieces:
+        cursor.write(cursor.reading(pieces, plan.with_slot, outdated=False), plan.with_slot, file)
 
 
 def _change_of_shape(before: Plan, after: Plan) -> str:

@@ -12,18 +12,17 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from floodmark.engines.base import Engine, Outcome, Part, Work
-from floodmark.errors import EngineError, FloodmarkError
+from floodmark.engines.base import Engine, Outcome, Part, UnfitFiles, Work
+from floodmark.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.jobs.calls import Called, Calls, Failure, NodesLack, raise_any, shares
-from floodmark.jobs.sql.batch import BAD, ROWS, Batch
-from floodmark.jobs.sql.columns import Found
+from floodmark.jobs.sql.batch import BAD, ROWS, Batch, join
 from floodmark.jobs.sql.description import warnings_of
+from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.group_types import GroupTypes
 from floodmark.jobs.sql.input.bad_lines import BadLines
-from floodmark.jobs.sql.input.reading import Typing, mismatch
-from floodmark.jobs.sql.session import Cursor
 from floodmark.jobs.sql.spec import Spec
 from floodmark.jobs.sql.state import Plan, State
+from floodmark.jobs.sql.witnesses import Tally
 from floodmark.records import Heading
 from floodmark.storage.blocks import stored_blocks
 from floodmark.storage.local import LocalStorage
@@ -39,11 +38,14 @@ class _Order:
 class _Read(Struct):
     """Its slots start from 0, unlike those of the task's rows."""
 
-    found: Found | None
-    typed: list[int]
+    found: Found
+    tally: Tally = {}
     plan: Plan | None = None
     headings: dict[int, tuple[Heading, ...]] = {}
+    warnings: list[str] = []
     failure: Failure | None = None
+    may_pass: bool = False
+    """The failure may come only from not having seen the other tasks' files."""
 
 
 _Reads = Mapping[range, Called[_Read]]
@@ -53,21 +55,33 @@ def run_in_tasks(batch: Batch, spec: Spec, engine: Engine, work: Work) -> Outcom
     session = batch.begin(work)
     calls = Calls(engine, work, _read, _Read, spec.options.encoding, spec.may_quote, ["duckdb"])
     reads = _call(calls, spec, batch.state, shares(work))
+    raise_any(
+        [each.value.failure for each in reads.values() if each.value.failure and not each.value.may_pass]
+    )
+    batch.found, batch.tally = Found(), {}
+    for share, each in reads.items():
+        batch.found.add(each.value.found, share.start)
     with session.cursor() as cursor:
-        types = GroupTypes(cursor, spec, batch.state)
-        typing = _settle(types, reads, work)
-        settled = structs.replace(batch.state, columns=typing.columns, plan=types.plan, bound=True)
+        typing = GroupTypes(cursor, spec, batch.state).settle(batch.found)
+        typing.check(work)
+        settled = structs.replace(batch.state, columns=typing.columns, plan=typing.plan, bound=True)
         if settled != batch.state and (stale := [each for each in reads if not _holds(reads[each], settled)]):
             reads |= _call(calls, spec, settled, stale)
         raise_any([each.value.failure for each in reads.values() if each.value.failure])
         if not all(_holds(each, settled) for each in reads.values()):
             raise EngineError("The tasks disagree on the query's plan. Give all nodes this machine's DuckDB.")
-        parts = _rows(cursor, reads, settled, work)
-    batch.state = structs.replace(settled, bound=batch.state.bound or bool(parts))
+        files = [_download(each.files[ROWS], work) for each in reads.values() if ROWS in each.files]
+        if typing.plan:
+            join(cursor, files, typing.plan, work.scratch / ROWS)
+    warnings = list(warnings_of(typing.learning))
     with closing(BadLines(work.scratch / BAD)) as bad:
         for share, each in reads.items():
             bad.extend(_download(each.files[BAD], work), each.value.headings, share.start)
-    warnings = list(warnings_of(typing.learning))
+            warnings += each.value.warnings
+            for column, needs in each.value.tally.items():
+                batch.tally.setdefault(column, {}).update({share[slot]: need for slot, need in needs.items()})
+    parts = [Part(LocalStorage(work.scratch), ROWS)] if files and typing.plan else []
+    batch.take(typing, work, bound=bool(parts))
     return Outcome(
         parts, bad.counters, calls.applications, rejects=bad, warnings=warnings, passed_over=bad.headings
     )
@@ -89,30 +103,8 @@ def _call(
         ) from None
 
 
-def _settle(types: GroupTypes, reads: _Reads, work: Work) -> Typing:
-    # A task that has seen only some files may fail for that reason, once it has surveyed them.
-    raise_any([each.value.failure for each in reads.values() if each.value.failure and not each.value.found])
-    found, typed = Found(), list[int]()
-    for share, each in reads.items():
-        found.add(each.value.found or Found(), share.start)
-        typed += [share[slot] for slot in each.value.typed]
-    typing = types.settle(found, typed)
-    if typing.learning.mismatches:
-        raise mismatch(work, typing.learning.mismatches)
-    return typing
-
-
 def _holds(read: Called[_Read], settled: State) -> bool:
     return not read.value.failure and read.value.plan == settled.plan
-
-
-def _rows(cursor: Cursor, reads: _Reads, state: State, work: Work) -> list[Part]:
-    files = [_download(each.files[ROWS], work) for each in reads.values() if ROWS in each.files]
-    if not (files and state.plan):
-        return []
-    columns = state.plan.with_slot
-    cursor.write(cursor.reading(files, columns, outdated=False), columns, work.scratch / ROWS)
-    return [Part(LocalStorage(work.scratch), ROWS)]
 
 
 def _download(part: Part, work: Work) -> Path:
@@ -129,9 +121,13 @@ def _read(order: _Order, work: Work, out: Path) -> _Read:
         try:
             outcome = batch.run(work, order.first_slot)
         except FloodmarkError as error:
-            return _Read(*batch.surveyed, failure=Failure.of(error))
+            may_pass = isinstance(error, UnfitFiles | SettingsError | JobFailed) and bool(batch.found.names)
+            return _Read(batch.found, failure=Failure.of(error), may_pass=may_pass)
     for name in (ROWS, BAD):
         if (work.scratch / name).exists():
             shutil.move(work.scratch / name, out / name)
+    of_files = [
+        each for each in outcome.warnings if each.startswith(tuple(f"{f.path}: " for f in work.files))
+    ]
     headings = {slot: each.listed() for slot, each in outcome.passed_over.items()}
-    return _Read(*batch.surveyed, batch.state.plan, headings)
+    return _Read(batch.found, batch.tally, batch.state.plan, headings, of_files)

@@ -1,17 +1,15 @@
 """Decide the columns' types from the kinds of value that a survey found. A type never changes a value."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from floodmark.jobs.sql.connection import name
-from floodmark.jobs.sql.state import LIST, STRUCT, Column
-
-Path = tuple[str, ...]
-
-MOST_FIELDS = 200
-"""Objects with more keys than this are taken for maps, and stay JSON."""
+from floodmark.jobs.sql.found import MOST_FIELDS, NULL_WORD, Examples, Found, Path
+from floodmark.jobs.sql.state import INSTANT, LIST, STRUCT, Column, Note, Order
 
 NAMED_TYPES = {
     "text": "VARCHAR",
@@ -29,69 +27,59 @@ ACCEPTED = {
     "DOUBLE": {"integer", "float"},
     "DATE": {"date"},
     "TIMESTAMP": {"date", "timestamp"},
+    INSTANT: {"date", "timestamp"},
     STRUCT: {"object"},
     LIST: {"array"},
 }
 HOLD_ANYTHING = ("VARCHAR", "JSON")
-_NUMBERS = {"integer", "long", "float", "digits"}
-_TIMES = {"date", "timestamp", "nanoseconds"}
-_NEAR = {"BIGINT": _NUMBERS, "DOUBLE": _NUMBERS, "DATE": _TIMES, "TIMESTAMP": _TIMES}
-"""A value of these kinds is no slip in one line. It shows that the column needs another type."""
+_NUMBERS_AND_TIMES = {"integer", "long", "float", "date", "timestamp"}
+_DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
+_MOST_DIGITS = 38
+
+ANOTHER_TYPE = (
+    "Give the column a type that holds all of its values in `columns`, and run `floodmark redo --all`."
+)
+_ACCEPT = "run `floodmark run --accept-change`"
 
 
-_TO_FLOAT = ". As float, `floodmark run --accept-change` takes it and keeps the earlier rows as they are"
+class Usage(Protocol):
+    """What a query does with the columns. `plan/query.py` documents the methods."""
 
+    @property
+    def paths(self) -> set[Path]: ...
 
-@dataclass
-class Found:
-    """What the files of a group hold in one column, field or item of a list."""
+    def wants(self, path: Path) -> bool: ...
 
-    kinds: dict[str, dict[int, str]] = field(default_factory=dict)
-    """For each kind, an example from each range, by slot. A kind in capitals is a type of a Parquet file."""
-    spellings: dict[str, None] = field(default_factory=dict)
-    fields: dict[str, "Found"] = field(default_factory=dict)
-    """By name in lower case. The item of a list has an empty name."""
-    is_map: bool = False
-    """Its objects have too many keys, or lie too deep, to be a struct."""
+    def computes_with(self, path: Path) -> bool: ...
 
-    def field(self, key: str) -> "Found":
-        found = self.fields.setdefault(key.lower(), Found())
-        found.spellings[key] = None
-        return found
+    def needs_text(self, path: Path, *, respelt: bool) -> bool: ...
 
-    def add(self, other: "Found", first_slot: int) -> None:
-        """Take in what later files hold. The slots of `other` start from 0."""
-        for kind, examples in other.kinds.items():
-            self.kinds.setdefault(kind, {}).update(
-                {first_slot + slot: each for slot, each in examples.items()}
-            )
-        self.spellings |= other.spellings
-        for key, inner in other.fields.items():
-            self.fields.setdefault(key, Found()).add(inner, first_slot)
-        self.is_map |= other.is_map or len(self.fields) > MOST_FIELDS
+    def spellings(self, key: str) -> Collection[str]: ...
 
 
 @dataclass
 class Learning:
     """One step from the recorded columns to those that also hold a group's values."""
 
-    wants: Callable[[Path], bool]
-    may_widen: Callable[[Path], bool]
+    query: Usage
     open: bool
     """No batch has recorded the columns yet, so each that is found is added."""
-    named: Collection[Path] = ()
-    """The fields that the query names."""
-    typed_slots: Collection[int] = ()
-    """Those of Parquet files, which have no lines to reject."""
+    instants: bool = False
+    """The clocks of the option `timezone` change, so a local time cannot stand for an instant."""
+    order: Order | None = None
+    """That of any column's dates, for a column whose own leave it open."""
     mismatches: dict[int, str] = field(default_factory=dict)
-    """By slot, why a file needs another type."""
+    """By slot, why a file is to be held, with the remedy."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """By slot, why a file is to be quarantined."""
     changers: dict[int, str] = field(default_factory=dict)
     """By slot, how a file changed a type."""
-    suspects: set[str] = field(default_factory=set)
-    """The columns in which some value does not fit, in lower case."""
     left_out: list[str] = field(default_factory=list)
     texts: dict[Path, str] = field(default_factory=dict)
     """The columns of numbers or times that a word made text, each with that word."""
+
+    def wants(self, path: Path) -> bool:
+        return self.query.wants(path)
 
     def fields(
         self, columns: Sequence[Column], found: Found, above: Path = (), new: bool = False
@@ -99,73 +87,191 @@ class Learning:
         known = {each.name.lower(): each for each in columns}
         for key, each in found.fields.items():
             if key and key not in known and (self.open or new):
-                known[key] = Column(next(iter(each.spellings)))
-            elif key and key not in known and self.wants((*above, key)):
-                self.left_out.append(".".join((*above, key)))
+                known[key] = Column(found.spelling(key))
+            elif key and key not in known and self.wants((*above, each.key.lower() or key)):
+                self._leave_out(each, (*above, key))
         if self.open and not above:
             known = {key: known[key] for key in (*found.fields, *known) if key in known}
         if new and not (self.open and found.fields):
-            named = (
-                path[len(above)]
-                for path in self.named
-                if len(path) > len(above) and path[: len(above)] == above
-            )
-            known = known | {key: Column(key) for key in sorted(named) if key not in known}
-        return tuple(
-            self._column(each, found.fields.get(key, Found()), (*above, key))
-            if self.wants((*above, key))
-            else each
+            named = (path[len(above) :][:1] for path in self.query.paths if path[: len(above)] == above)
+            known = known | {key: Column(key) for (key,) in sorted(filter(None, named)) if key not in known}
+        keyed = [
+            (replace(each, key=found.fields.get(key, each).key or each.key), key)
             for key, each in known.items()
-            if not above or self.wants((*above, key))
+        ]
+        return tuple(
+            self._column(each, found.fields.get(key, Found()), (*above, each.step))
+            if self.wants((*above, each.step))
+            else each
+            for each, key in keyed
+            if not above or self.wants((*above, each.step))
         )
 
     def refuse_changes(self, cause: str) -> None:
-        self.mismatches |= {slot: f"{change}, and {cause}" for slot, change in self.changers.items()}
+        self.mismatches |= {
+            slot: f"{change}, and {cause}. {ANOTHER_TYPE}" for slot, change in self.changers.items()
+        }
+
+    def _leave_out(self, found: Found, path: Path) -> None:
+        self.left_out.append(".".join(path))
+        if found.key and found.key in self.query.spellings(found.key):
+            self._hold(
+                next(iter(found.kinds.values()), {}),
+                f"its key {found.key} stands beside one in another letter case, and earlier batches took the "
+                "two for one column. Run `floodmark redo --all` to tell them apart.",
+            )
+
+    def _hold(self, examples: Examples, reason: str) -> None:
+        """The reason has `{!r}` where an example is to stand."""
+        for slot, example in examples.items():
+            self.mismatches.setdefault(slot, reason.replace("{!r}", repr(example), 1))
 
     def _column(self, column: Column, found: Found, path: Path) -> Column:
-        if column.declared or column.type == "JSON":
-            self.suspects.add(path[0])
-            return column
-        if not found.kinds:
+        if column.type == "JSON" or not (found.kinds or column.fields):
             return column
         new = not column.type
-        column = self._first_type(column, found, path) if new else self._kept_type(column, found, path)
+        if not column.declared:
+            column = self._first_type(column, found, path) if new else self._kept_type(column, found, path)
+        if column.type == STRUCT and column.declared:
+            inner = ((each, found.fields.get(each.step, Found())) for each in column.fields)
+            return replace(column, fields=tuple(self._column(*each, (*path, each[0].step)) for each in inner))
         if column.type == STRUCT:
             fields = self.fields(column.fields, found, path, new)
             # If the query names only fields that no object has, its error is to list those that there are.
-            fields = fields or tuple(Column(next(iter(each.spellings))) for each in found.fields.values())
+            fields = fields or tuple(Column(found.spelling(key)) for key in found.fields if key)
+            fields = self._within_bounds(fields, path) if new else fields
             return replace(column, fields=fields) if fields else replace(column, type="JSON")
         if column.type == LIST:
             item = column.fields[0] if column.fields else Column("")
             return replace(column, fields=(self._column(item, found.fields.get("", Found()), path),))
+        if column.type in ("", "VARCHAR", "JSON"):
+            return column
+        column = self._with_spelling(column, found, ".".join(path))
         return replace(column, long=True) if "long" in found.kinds and column.type == "BIGINT" else column
 
+    def _within_bounds(self, fields: tuple[Column, ...], above: Path) -> tuple[Column, ...]:
+        """Each value within a struct costs memory in every row, so the largest of too many stay JSON."""
+        while _values_in(*fields) > MOST_FIELDS and _values_in(max(fields, key=_values_in)) > 1:
+            fields = self._with_less(fields, above)
+        return fields
+
+    def _with_less(self, fields: tuple[Column, ...], above: Path) -> tuple[Column, ...]:
+        """The largest field stays JSON, or else the one within it that has most of its values."""
+        largest = max(fields, key=_values_in)
+        path = (*above, largest.step) if largest.name else above
+        if max(map(_values_in, largest.fields)) > max(1, _values_in(largest) // 2):
+            less = replace(largest, fields=self._with_less(largest.fields, path))
+        else:
+            less = Column(largest.name, "JSON", key=largest.key)
+            self.texts = {at: word for at, word in self.texts.items() if at[: len(path)] != path}
+        return tuple(less if each is largest else each for each in fields)
+
     def _first_type(self, column: Column, found: Found, path: Path) -> Column:
-        kinds = found.kinds.keys()
+        kinds = found.kinds.keys() - {NULL_WORD}
+        respelt = column.null_words or NULL_WORD in found.kinds or bool(found.notes.keys() - {Note.ZONED})
+        is_text = kinds.isdisjoint(("object", "array")) and self.query.needs_text(path, respelt=respelt)
+        if not (kinds or is_text):
+            return replace(column, null_words=True)
         fitting = [kind for kind, accepted in ACCEPTED.items() if kinds <= accepted]
-        kind = next(iter(fitting + [each for each in kinds if each.isupper() or "(" in each]), "VARCHAR")
-        column = replace(column, type="JSON" if kind in (STRUCT, LIST) and found.is_map else kind)
-        if kind == "VARCHAR" and "text" in kinds and kinds & (_NUMBERS | _TIMES) - {"digits"}:
+        kind = next(iter(fitting + sorted(each for each in kinds if not each.islower())), "VARCHAR")
+        if kind == "TIMESTAMP" and self.instants and Note.ZONED in found.notes:
+            kind = INSTANT
+        elif is_text and all(each.islower() for each in kinds):
+            kind = "VARCHAR"
+        elif kind == "VARCHAR" and "text" in kinds and kinds & _NUMBERS_AND_TIMES:
             self.texts[path] = min(found.kinds["text"].values())
+        if kind == "VARCHAR" and column.null_words:
+            self._hold(
+                found.kinds.get("text", {}),
+                f"its column {'.'.join(path)} holds {{!r}}, but earlier files had only such words as `n/a` "
+                f"there, which were taken for NULL. Declare it as text in `columns`. Then {_ACCEPT} if they "
+                "were NULL, or `floodmark redo --all` if they were text.",
+            )
+        column = replace(
+            column, type="JSON" if kind in (STRUCT, LIST) and found.is_map else kind, null_words=False
+        )
         for slots in found.kinds.values():
             self.changers |= dict.fromkeys(slots, f"its values make {'.'.join(path)} {shown(column)}")
-        return self._kept_type(column, found, path)
+        return self._kept_type(column, found, path, is_new=True)
 
-    def _kept_type(self, column: Column, found: Found, path: Path) -> Column:
+    def _kept_type(self, column: Column, found: Found, path: Path, *, is_new: bool = False) -> Column:
+        """A type of Parquet's, in the column or in the file, is left to the check of each value."""
         if column.type in HOLD_ANYTHING:
             return column
+        called, may_widen = ".".join(path), is_new or not self.query.computes_with(path)
         exact = not (column.long or "long" in found.kinds)
-        if column.type == "BIGINT" and "float" in found.kinds and exact and self.may_widen(path):
+        if column.type == "BIGINT" and "float" in found.kinds and exact and may_widen:
             column = replace(column, type="DOUBLE")
-            self.changers |= dict.fromkeys(found.kinds["float"], f"its values make {'.'.join(path)} float")
-        for kind in found.kinds.keys() - ACCEPTED.get(column.type, {column.type}):
-            self.suspects.add(path[0])
-            for slot, example in found.kinds[kind].items():
-                if slot in self.typed_slots or kind in _NEAR.get(column.type, ()):
-                    self.mismatches[slot] = (
-                        f"its column {'.'.join(path)} holds {example!r}, but is recorded as {shown(column)}"
-                    ) + _TO_FLOAT * (kind == "float" and column.type == "BIGINT")
+            self.changers |= dict.fromkeys(found.kinds["float"], f"its values make {called} float")
+        for kind, examples in found.kinds.items():
+            if (wider := _wider_decimal(column.type, kind, may_widen)) != column.type:
+                column = replace(column, type=wider)
+                self.changers |= dict.fromkeys(examples, f"its values make {called} {wider}")
+            elif kind.islower() and kind not in (NULL_WORD, *ACCEPTED.get(column.type, [kind])):
+                self._hold(examples, _misfit(column, called, kind))
         return column
+
+    def _with_spelling(self, column: Column, found: Found, called: str) -> Column:
+        """Hold the files whose numbers or dates can be read in two ways."""
+        notes, start = found.notes, f"its column {called} holds {{!r}}"
+        if not (column.type == "DATE" or column.type.startswith("TIMESTAMP")):
+            self._hold(
+                notes.get(Note.AMBIGUOUS, {}),
+                f"{start}, and nothing in it shows whether the point or the comma is decimal. "
+                f'Set the option `decimal` to "." or ",", and {_ACCEPT}.',
+            )
+            return column
+        proofs = sorted((min(notes[each]), each) for each in Order if each in notes)
+        order = column.order or (
+            proofs[0][1] if proofs else self.order if Note.DAY_OR_MONTH in notes else None
+        )
+        remedy = f'Set the option `date_format`, such as to "%d/%m/%Y" or "%m/%d/%y", and {_ACCEPT}.'
+        for other in (each for _, each in proofs if each is not order):
+            self._hold(
+                notes[other],
+                f"{start}, but earlier dates have the {order}. Correct the file, or `dismiss` it.",
+            )
+        if order is None:
+            self._hold(
+                notes.get(Note.DAY_OR_MONTH, {}),
+                f"{start}, and no date so far shows whether the day or the month comes first. {remedy}",
+            )
+        if not column.declared:
+            self._hold(notes.get(Note.SHORT_YEAR, {}), f"{start}, whose year has only two digits. {remedy}")
+        return replace(column, order=order)
+
+
+def _values_in(*columns: Column) -> int:
+    return sum(_values_in(*each.fields) or 1 for each in columns)
+
+
+def _misfit(column: Column, called: str, kind: str) -> str:
+    if kind == "float" and column.type == "BIGINT":
+        remedy = f"Declare it as float in `columns`, and {_ACCEPT}, which keeps the earlier rows as they are."
+    elif column.type in (STRUCT, LIST):
+        remedy = "Correct the file, or declare it as JSON in `columns` and run `floodmark redo --all`."
+    else:
+        slip = f"If the value is a slip, declare the type that it has and {_ACCEPT}, which rejects that line."
+        remedy = f"{ANOTHER_TYPE} {slip}"
+    return f"its column {called} holds {{!r}}, but is recorded as {shown(column)}. {remedy}"
+
+
+def _wider_decimal(kind: str, other: str, may_gain_places: bool) -> str:
+    """The decimal that holds the values of both types, or else the first type."""
+    own, theirs = _DECIMAL.fullmatch(kind), _DECIMAL.fullmatch(other)
+    if not (own and theirs):
+        return kind
+    whole = max(int(each[1]) - int(each[2]) for each in (own, theirs))
+    places = max(int(own[2]), int(theirs[2]) if may_gain_places else 0)
+    return f"DECIMAL({whole + places},{places})" if whole + places <= _MOST_DIGITS else kind
+
+
+def order_in(columns: Iterable[Column], found: Found) -> Order | None:
+    """The order of day and month that some column has proved, if none has proved the other."""
+    orders = {each.order for each in columns if each.order} or {
+        each for each in Order if found.everywhere(each)
+    }
+    return orders.pop() if len(orders) == 1 else None
 
 
 def type_of(column: Column, stand_in: str = '"NULL"') -> str:
@@ -182,7 +288,7 @@ def type_of(column: Column, stand_in: str = '"NULL"') -> str:
 def shown(column: Column) -> str:
     """The type as `columns` would name it."""
     words = {kind: word for word, kind in NAMED_TYPES.items()} | {STRUCT: "object", LIST: "list"}
-    return words.get(column.type, column.type)
+    return (words | {INSTANT: "timestamptz"}).get(column.type, column.type)
 
 
 def listed(columns: Sequence[Column], above: str = "") -> Iterator[str]:
@@ -196,4 +302,7 @@ def listed(columns: Sequence[Column], above: str = "") -> Iterator[str]:
 def redeclared(recorded: Sequence[Column], declared: Mapping[str, Column]) -> tuple[Column, ...]:
     """The recorded columns, with those of `columns` in their place or after them."""
     found = {each.name.lower(): replace(each, declared=False) if each.declared else each for each in recorded}
-    return tuple((found | dict(declared)).values())
+    for key, column in declared.items():
+        before = found.get(key, column)
+        found[key] = replace(column, order=before.order, always=before.always, key=before.key)
+    return tuple(found.values())

@@ -27,6 +27,8 @@ def connect(scratch: Path, timezone: str = "UTC", files: Iterable[Path] | None =
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            # Its time grows with the square of the columns, and `input/layers.py` shares the steps already.
+            "disabled_optimizers": "common_subexpressions",
             "enable_external_file_cache": False,
             "memory_limit": _MEMORY,
             "threads": min(os.cpu_count() or 1, _MOST_THREADS),

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from floodmark.jobs.sql.columns import Learning, Path, listed
+from floodmark.jobs.sql.columns import Learning, listed
+from floodmark.jobs.sql.found import Path
 from floodmark.jobs.sql.state import Column, Plan, State, Way
 
 _SHOWN = 200

@@ -3,58 +3,49 @@
 from collections.abc import Sequence
 
 from floodmark.errors import SettingsError
-from floodmark.jobs.sql.columns import Found, Learning, type_of
+from floodmark.jobs.sql.columns import Learning, order_in, type_of
 from floodmark.jobs.sql.description import wrong_query
+from floodmark.jobs.sql.drift import Drift
+from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.input.reading import Typing
 from floodmark.jobs.sql.plan.query import Query
-from floodmark.jobs.sql.plan.ways import NO_COLUMN, WrongQuery, make_plan
+from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
 from floodmark.jobs.sql.session import Cursor
 from floodmark.jobs.sql.spec import Spec
-from floodmark.jobs.sql.state import Column, Columns, Plan, State
-
-_SHOWN = 40
+from floodmark.jobs.sql.state import FILENAME, Column, Columns, Plan, State
 
 
 class GroupTypes:
     def __init__(self, cursor: Cursor, spec: Spec, state: State) -> None:
         self._cursor, self._spec, self._state = cursor, spec, state
         self.query = Query(cursor, spec.query, spec.lookups)
-        self.plan = state.plan
+        self._plans: dict[Columns, Plan] = {self._types(state.columns): state.plan} if state.plan else {}
 
-    def wants(self, column: str) -> bool:
-        return self.query.wants((column.lower(),))
-
-    def lack(self, header: Sequence[str], found: Found) -> str:
-        """The fault of a file whose header is plainly not that of this job's input."""
-        known = [each.name for each in self._state.columns]
-        names = dict.fromkeys(map(str.lower, known if self._state.bound else [*known, *found.fields]))
-        wanted = list(filter(self.wants, names))
-        if not wanted or not {*map(str.lower, header)}.isdisjoint(wanted):
-            return ""
-        shown = ", ".join(header)[: 5 * _SHOWN]
-        return (
-            f"it has none of the columns {', '.join(wanted[:_SHOWN])}, but {shown!r}. "
-            "Check its header, or name it in `exclude`"
-        )
-
-    def settle(self, found: Found, typed: Sequence[int]) -> Typing:
-        query, before = self.query, self._state
+    def settle(self, found: Found) -> Typing:
+        """It changes nothing, so it may be asked again when more has been found."""
+        before = self._state
         learning = Learning(
-            query.wants,
-            lambda path: not query.computes_with(path),
+            self.query,
             open=not (before.bound and before.columns),
-            named=query.paths,
-            typed_slots=frozenset(typed),
+            instants=self._spec.clocks_change,
+            order=order_in(before.columns, found),
         )
         columns = learning.fields(before.columns, found)
-        self.plan = before.plan if self._types(columns) == self._types(before.columns) else None
+        if (FILENAME,) in self.query.paths and FILENAME not in {each.step for each in columns}:
+            columns = (*columns, Column(FILENAME, "VARCHAR", of_path=True))
+        columns = Drift(found, learning, before.columns, self._spec.rename).check(columns)
+        plan = self._plans.get(self._types(columns))
         # Where every line was bad, there is nothing to hold the query against.
-        if self.plan is None and found.fields and not learning.mismatches:
-            self.plan = self._new_plan(columns, learning)
-        return Typing(columns, self.plan.input if self.plan else NO_COLUMN, learning)
+        if plan is None and found.names and not (learning.mismatches or learning.faults):
+            try:
+                plan = self._new_plan(columns, learning)
+            except SettingsError as failure:
+                return Typing(columns, None, learning, failure)
+        return Typing(columns, plan, learning)
 
     def _types(self, columns: Sequence[Column]) -> Columns:
-        return tuple((each.name, type_of(each)) for each in columns if self.wants(each.name))
+        wanted = (each for each in columns if self.query.wants((each.step,)))
+        return tuple((each.name, type_of(each) + " of the path" * each.of_path) for each in wanted)
 
     def _new_plan(self, columns: Sequence[Column], learning: Learning) -> Plan:
         """Where the stored rows cannot follow a new type, the files that brought it become mismatches."""
@@ -69,6 +60,8 @@ class GroupTypes:
             return stored
         if stored and not _follows(stored, plan):
             learning.refuse_changes("the stored rows cannot follow")
+        else:
+            self._plans[self._types(columns)] = plan
         return plan
 
 

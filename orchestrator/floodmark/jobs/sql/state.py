@@ -11,9 +11,32 @@ STORED = '"floodmark stored"'
 VALUE = '"floodmark partition"'
 """The column with a row's value of `partition_by`."""
 STRUCT, LIST = "STRUCT", "LIST"
+INSTANT = "TIMESTAMP WITH TIME ZONE"
+FILENAME = "filename"
 
 Columns = tuple[tuple[str, str], ...]
 """Names and DuckDB's types."""
+
+
+class Order(StrEnum):
+    """Of the day and the month in such a date as 01/02/2024."""
+
+    DAY_FIRST = "day first"
+    MONTH_FIRST = "month first"
+
+
+class Note(StrEnum):
+    """What a survey says of a value's spelling, beside an `Order`."""
+
+    RESPELT = "respelt"
+    """DuckDB would spell this number or time otherwise."""
+    ZONED = "zoned"
+    UNDECIDED = "undecided"
+    """It may show, or depend on, which mark is decimal in its file."""
+    AMBIGUOUS = "ambiguous"
+    """It depends on that, and nothing in the file shows it."""
+    DAY_OR_MONTH = "day or month"
+    SHORT_YEAR = "short year"
 
 
 class Column(Struct, frozen=True, omit_defaults=True):
@@ -25,6 +48,24 @@ class Column(Struct, frozen=True, omit_defaults=True):
     declared: bool = False
     long: bool = False
     """It has held an integer that a float may not hold exactly."""
+    order: Order | None = None
+    null_words: bool = False
+    """It has no type yet, but has held such words as `n/a`."""
+    always: bool = False
+    """Every JSON row so far has had it."""
+    key: str = ""
+    """Its exact JSON key, where an object also has that key in another letter case."""
+    of_path: bool = False
+    """It is the file's path, and no part of `*`."""
+    witnesses: tuple[str, ...] = ()
+    """Some of the contents whose values need its type."""
+    mixed: bool = False
+    """Other contents would do with a narrower type."""
+
+    @property
+    def step(self) -> str:
+        """Its name in a path."""
+        return (self.key or self.name).lower()
 
 
 class Way(StrEnum):
@@ -77,6 +118,7 @@ class State(Struct, frozen=True, omit_defaults=True):
     since: int = 0
     """The batch from which a change of the job holds, if one was accepted."""
     layout: Layout = Layout()
+    rename: dict[str, str] = {}
 
     @property
     def stored_plan(self) -> Plan | None:

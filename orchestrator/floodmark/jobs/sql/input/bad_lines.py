@@ -7,12 +7,13 @@ from pathlib import Path
 from floodmark.engines.base import Counters, Reject
 from floodmark.input.headings import Headings
 from floodmark.jobs.bad_lines import rejects_in
-from floodmark.jobs.sql.input.formats import FIELDS, NO_HEADER
+from floodmark.jobs.sql.input.formats import FIELDS, NO_FIELDS_LINE, NO_HEADER
 from floodmark.records import Heading
 from floodmark_streaming import rejects
 from floodmark_streaming.lines import MAX_LINE
 
 NOT_JSON = "not a JSON object"
+TOO_DEEP = "nested too deeply"
 NOT_A_LOG_LINE = "not an access log line"
 NO_MATCH = "no match for the pattern"
 GROUP = "bad lines"
@@ -24,7 +25,9 @@ _REMEDIES = rejects.SHARED_REMEDIES | {
         "Otherwise start the file with the columns' names, "
         "or name them in `columns` and set the option `header` to false."
     ),
-    NOT_JSON: rejects.SHARED_REMEDIES[rejects.JSON_DOCUMENT],
+    NO_FIELDS_LINE: "Start the file with the line `#Fields:`, or choose another `format`.",
+    NOT_JSON: "Deliver one object on each line, or a file that is one array of objects.",
+    TOO_DEEP: "Deliver objects and arrays that are nested fewer than 200 deep.",
     NOT_A_LOG_LINE: (
         "For a log of another form, set `pattern` in place of `format`. "
         "Name a file that is no access log, such as error.log, in `exclude`."
@@ -49,6 +52,21 @@ class BadLines:
         self._stream = file.open("wb")
         self.reasons = Counter[str]()
         self.headings = defaultdict[int, Headings](Headings)
+        self.warnings: dict[int, str] = {}
+        self._marks: dict[int, tuple[int, Counter[str]]] = {}
+
+    def rewind(self, slot: int) -> None:
+        """Note where a share starts. If it is read again, all that was noted from it on is dropped."""
+        offset, reasons = self._marks.setdefault(slot, (self._stream.tell(), self.reasons.copy()))
+        self._marks = {first: mark for first, mark in self._marks.items() if first <= slot}
+        self._stream.truncate(self._stream.seek(offset))
+        self.reasons = reasons.copy()
+        for notes in (self.headings, self.warnings):
+            for later in [each for each in notes if each >= slot]:
+                del notes[later]
+
+    def warn(self, slot: int, warning: str) -> None:
+        self.warnings[slot] = warning
 
     def add(self, slot: int, reason: str, line: bytes) -> None:
         self.reasons[reason] += 1

@@ -14,34 +14,40 @@ from msgspec.structs import replace
 from floodmark.engines.base import Source, UnfitFiles, Work
 from floodmark.errors import SettingsError, Unreadable
 from floodmark.input.compression import content_blocks
-from floodmark.jobs.sql.columns import NAMED_TYPES, Found, Learning, type_of
+from floodmark.jobs.sql.columns import NAMED_TYPES, Learning, order_in, type_of
 from floodmark.jobs.sql.connection import name
-from floodmark.jobs.sql.input import access_log
+from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.input.bad_lines import BadLines, remedy
 from floodmark.jobs.sql.input.formats import format_of
+from floodmark.jobs.sql.input.lines import Files
 from floodmark.jobs.sql.input.reading import Reading, Typing
-from floodmark.jobs.sql.input.relations import Files
-from floodmark.jobs.sql.input.survey import Survey
+from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.session import Cursor
 from floodmark.jobs.sql.spec import Options, Spec
-from floodmark.jobs.sql.state import LIST, SLOT, STRUCT, Column
+from floodmark.jobs.sql.state import LIST, SLOT, STRUCT, Column, Plan, Way
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.content import is_compressed
 
 
-def declared_columns(cursor: Cursor, spec: Spec) -> dict[str, Column]:
-    """By name in lower case."""
-    found = {}
-    for column, word in [
-        *(access_log.COLUMNS.items() if spec.format == "combined" else ()),
-        *spec.columns.items(),
-    ]:
+def declared_columns(cursor: Cursor, spec: Spec, stored: Sequence[Column] = ()) -> dict[str, Column]:
+    """By name in lower case. An output that has `stored` columns keeps to those of its log's format."""
+    log, before, found = spec.log_format, {each.name: each.type for each in stored}, {}
+    of_log = {key: log.types[key] for key in log.names if key in log.types} if log else {}
+    if "time" in of_log and spec.clocks_change and before.get("time") != "TIMESTAMP":
+        of_log["time"] = "timestamptz"
+    if stored and spec.format == "combined" and "vhost" not in before and "vhost" not in spec.query.lower():
+        del of_log["vhost"]
+    for column, word in (of_log | dict(spec.columns)).items():
+        if re.search(r"(?i)\bcollate\b", word):
+            raise SettingsError(
+                f"job: the type of the column {column} cannot have a collation. Put COLLATE into the query."
+            )
         try:
             kind = cursor.connection.sqltype(NAMED_TYPES.get(word.strip().lower(), word))
         except duckdb.Error:
             raise SettingsError(
                 f"job: the column {column} has the unknown type {word!r}. "
-                f"Give {', '.join(NAMED_TYPES)}, or one of DuckDB's."
+                f"Give {', '.join(NAMED_TYPES)}, or one of DuckDB's, whose decimals have up to 38 digits."
             ) from None
         found[column.lower()] = _column(column, kind)
     return found
@@ -67,20 +73,39 @@ def _column(called: str, kind: DuckDBPyType) -> Column:
 def load_lookup(cursor: Cursor, spec: Spec, table: str, scratch: Path) -> None:
     """Any line that is not a row is an error, since a lookup has no `rejected.tsv`."""
     file, folder = spec.lookups[table], Path(tempfile.mkdtemp(dir=scratch))
-    own = Spec(spec.query, "", None, {}, {}, "", Options(spec.options.timezone))
+    options = spec.options
+    own = Spec(
+        spec.query,
+        "",
+        None,
+        {},
+        {},
+        "",
+        Options(options.timezone, decimal=options.decimal, date_format=options.date_format),
+    )
     if not format_of(file.name, own):
         raise SettingsError(
             f"job: the name of the lookup {file} must end in .csv, .tsv, .jsonl, .json or .parquet."
         )
     storage, size = LocalStorage(file.parent), file.stat().st_size
 
-    def settle(found: Found, typed: Sequence[int]) -> Typing:
-        learning = Learning(lambda path: True, lambda path: True, open=True)
-        if not (columns := learning.fields((), found)):
-            raise UnfitFiles({file.name: "it has no rows. Give it a header and a row"})
-        return Typing(columns, tuple((each.name, type_of(each)) for each in columns), learning)
+    query = Query(cursor, "FROM input", ())
 
-    def keep(typing: Typing) -> None:
+    def settle(found: Found) -> Typing:
+        learning = Learning(query, open=True, instants=spec.clocks_change, order=order_in((), found))
+        if not (columns := learning.fields((), found)):
+            return Typing(
+                (),
+                None,
+                learning,
+                SettingsError(f"job: the lookup {table} has no rows. Give it a header and a row."),
+            )
+        types = tuple((each.name, type_of(each)) for each in columns)
+        return Typing(
+            columns, Plan(way=Way.ROWS, why="", input=types, result=types, stored=types, partial=""), learning
+        )
+
+    def keep(share: range, typing: Typing) -> None:
         cursor.rows(f"CREATE OR REPLACE TABLE {name(table)} AS SELECT * EXCLUDE ({SLOT}) FROM input")
 
     with closing(BadLines(folder / "bad")) as bad:
@@ -93,8 +118,7 @@ def load_lookup(cursor: Cursor, spec: Spec, table: str, scratch: Path) -> None:
                 "",
                 folder,
             )
-            files = Files(cursor, work, own, lambda key: True, bad)
-            Reading(files, Survey(cursor, lambda path: True, {}), settle, lambda header, found: "").read(keep)
+            Reading(Files(cursor, work, own, bad), query, (), settle).read(keep)
         except (UnfitFiles, Unreadable) as error:
             raise SettingsError(f"job: the lookup {table} cannot be read: {error}.") from None
     for each in bad:

@@ -1,14 +1,19 @@
 """Which format a file has, and where the rows of a CSV file start. This needs no DuckDB."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import takewhile
+from typing import NamedTuple
 
 from floodmark.input.names import unrotated
 from floodmark.input.verdict import Verdict, as_text
+from floodmark.jobs.sql.input.csv_records import needs_escapes
+from floodmark.jobs.sql.input.decimals import Convention, of_top
 from floodmark.jobs.sql.spec import Spec
-from floodmark_streaming.lines import decode, is_garbled
+from floodmark_streaming.lines import MAX_LINE, decode, is_garbled
 from floodmark_streaming.rejects import COLUMNS, NOT_UTF8, escape
 from floodmark_streaming.table.fields import PADDING
 from floodmark_streaming.table.layout import find_layout
@@ -17,6 +22,7 @@ from floodmark_streaming.table.schema import HEADER, ROW, TITLE, BadRow, Head, L
 
 FIELDS = "wrong number of fields"
 NO_HEADER = "no header"
+NO_FIELDS_LINE = "no #Fields line above it"
 _BY_ENDING = {
     "csv": "csv",
     "tsv": "csv",
@@ -26,6 +32,9 @@ _BY_ENDING = {
     "parquet": "parquet",
 }
 _HEAD_LINES = 60
+_ARRAY = re.compile(rb"\s*\[\s*(?:\{|\]\s*\Z)")
+_OBJECT = re.compile(rb"\s*\{")
+_WHOLE_OBJECT = re.compile(rb"(?m)^\{.*\}[ \t]*$")
 _VALUE = re.compile(r"[-+]?\d[\d.,:/T -]*")
 
 Fields = tuple[Sequence[str], list[str]]
@@ -43,9 +52,17 @@ def examine(head: bytes, whole: bool, spec: Spec) -> Verdict:
     verdict = as_text(head, whole)
     if verdict.fault or (whole and not head.strip()):
         return Verdict(fault=verdict.fault, blank=not verdict.fault)
-    if spec.format != "csv" and (spec.format or head.lstrip().startswith((b"{", b"["))):
+    if spec.format == "w3c":
+        return _examine_w3c(head)
+    if spec.format == "jsonl" or (not spec.format and head.lstrip().startswith((b"{", b"["))):
+        is_document = is_json_document(head)
+        return Verdict(
+            takes_ranges=not is_document, whole_only=is_document, splittable=bool(head) and not is_document
+        )
+    if spec.format not in ("", "csv"):
         return Verdict(takes_ranges=spec.format != "parquet")
-    lines = decode(head).split("\n", _HEAD_LINES)[:-1]
+    top = decode(head)
+    lines = top.split("\n", _HEAD_LINES)[:-1]
     layout = find_layout(lines, CsvRows(spec))
     if layout is None or layout.problem:
         return Verdict(splittable=False, takes_ranges=False)
@@ -58,7 +75,47 @@ def examine(head: bytes, whole: bool, spec: Spec) -> Verdict:
             for kind, line in zip(kinds, lines, strict=False)
         )
         return Verdict(blank=True, passed_over=tuple(each for each in headings if each[1]))
+    dialect = Dialect(
+        of_top("\n".join(lines), layout.delimiter), '\\"' in top and needs_escapes(top, layout.delimiter)
+    )
+    layout = layout._replace(variant=dialect.dumps())
     return Verdict(layout=layout.dumps(), splittable=False, knows_headers=True, header_lines=layout.skip)
+
+
+def _examine_w3c(head: bytes) -> Verdict:
+    directives = list(takewhile(lambda line: line.startswith("#"), decode(head).split("\n", _HEAD_LINES)))
+    keys = next(filter(None, map(w3c_keys, reversed(directives))), ())
+    layout = Layout(" ", keys=keys).dumps() if keys else ""
+    return Verdict(layout=layout, splittable=False, takes_ranges=bool(keys), header_lines=len(directives))
+
+
+def w3c_keys(line: str) -> tuple[str, ...]:
+    return _keys(line.split(":", 1)[1].split()) if line.lower().startswith("#fields:") else ()
+
+
+def is_json_document(top: bytes) -> bool:
+    """Whether the file is an array of objects, or has objects that span lines."""
+    if not (found := _OBJECT.match(top)):
+        return bool(_ARRAY.match(top))
+    first_line = top[found.end() : top.find(b"\n", found.end())].rstrip()
+    return not (first_line.endswith(b"}") or _WHOLE_OBJECT.search(top))
+
+
+class Dialect(NamedTuple):
+    """What the top of a CSV file shows beside its layout."""
+
+    convention: Convention | None = None
+    escaped: bool = False
+    """A backslash escapes a quote."""
+
+    def dumps(self) -> str:
+        return json.dumps(self)
+
+    @staticmethod
+    @cache
+    def loads(variant: str) -> "Dialect":
+        convention, escaped = json.loads(variant or "[null, false]")
+        return Dialect(convention and Convention(convention), escaped)
 
 
 class CsvRows(Schema[Fields]):
@@ -66,11 +123,12 @@ class CsvRows(Schema[Fields]):
 
     fewest_fields = 1
     multiline = True
+    longest_header = MAX_LINE
 
     def __init__(self, spec: Spec) -> None:
         self.delimiters = delimiters(spec.options.delimiter, ",;\t|")
         self._given = () if spec.options.header else tuple(spec.columns)
-        self._words = _words(" ".join([spec.query, *spec.columns]))
+        self._words = _words(" ".join([spec.query, *spec.columns, *(f'"{old}"' for old in spec.rename)]))
         self.current: Collection[str] = ()
         """The names of the header in force, in lower case."""
 
@@ -107,9 +165,10 @@ class CsvRows(Schema[Fields]):
         widest = max((sum(map(bool, row.fields)) for row in below), default=0)
         named_below = bool(below) and not self._words.isdisjoint(map(str.lower, below[0].fields))
         named = not self._words.isdisjoint(cells)
-        if len(record.fields) < widest and (named_below or (len(cells) == 1 and not named)):
+        if len(record.fields) < widest and named_below:
             return TITLE
-        return TITLE if len(cells) < widest - 1 and len(cells) <= 2 and not named else HEADER
+        is_narrow = (len(record.fields) < widest and len(cells) == 1) or (len(cells) < min(widest - 1, 3))
+        return TITLE if is_narrow and not named and _is_a_table(record, below, head) else HEADER
 
     def layout(self, head: Head) -> Layout:
         keys = self._given or _keys(head.header.fields if head.header else [])
@@ -121,6 +180,17 @@ class CsvRows(Schema[Fields]):
         alone = head.header is not None and len(head.header.fields) == 1
         delimiter = self.delimiters[0] if alone else head.delimiter
         return head.layout(range(len(keys)), len(keys))._replace(keys=keys, delimiter=delimiter)
+
+
+def _is_a_table(title: Record, below: list[Record], head: Head) -> bool:
+    """Whether wider lines are a header and its rows, and not one column's values with a delimiter."""
+    header, *rows = below
+    if not rows or len(head.rows) * 2 < len(head.records):
+        return False
+    has_values = [any(_VALUE.fullmatch(field.strip()) for field in row.fields) for row in below]
+    is_set_apart = len(title.fields) > 1 or " " in title.line.strip() or header.number > title.number + 1
+    is_prose = header.line.count(f"{head.delimiter} ") == header.line.count(head.delimiter)
+    return (any(has_values) and not has_values[0]) or (is_set_apart and not is_prose)
 
 
 def _keys(names: Sequence[str]) -> tuple[str, ...]:

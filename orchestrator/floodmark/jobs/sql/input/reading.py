@@ -1,260 +1,256 @@
-"""Make the table `input` of a group's files: learn the types, reject the lines that do not fit, and cast."""
+"""Make the table `input` of a group's files: learn the types, reject the lines that do not fit, and cast.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+DuckDB cuts each line and types its values in one quick pass. Only the rows that it leaves are surveyed, and
+Python sees only the lines that are not sound. If a survey changes a type, the files are read again.
+"""
+
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import duckdb
 
 from floodmark.engines.base import UnfitFiles, Work
 from floodmark.errors import SettingsError
-from floodmark.jobs.sql.columns import Found, Learning, shown
-from floodmark.jobs.sql.connection import name, text
-from floodmark.jobs.sql.input.formats import format_of
-from floodmark.jobs.sql.input.json_rows import json_rows
-from floodmark.jobs.sql.input.parquet_rows import parquet_rows
-from floodmark.jobs.sql.input.regular_csv import may_be_regular, regular_rows
-from floodmark.jobs.sql.input.relations import LINE, Files, Relation
+from floodmark.jobs.sql.columns import ANOTHER_TYPE, Learning, shown
+from floodmark.jobs.sql.connection import name
+from floodmark.jobs.sql.found import Found
+from floodmark.jobs.sql.input.csv_rows import CsvLines
+from floodmark.jobs.sql.input.decimals import Convention
+from floodmark.jobs.sql.input.json_rows import JsonLines
+from floodmark.jobs.sql.input.lines import Files, restored
+from floodmark.jobs.sql.input.log_rows import LogLines
+from floodmark.jobs.sql.input.path_rows import PathRows
+from floodmark.jobs.sql.input.relations import Relation
+from floodmark.jobs.sql.input.shares import relations_of, shares_of
 from floodmark.jobs.sql.input.survey import Survey
-from floodmark.jobs.sql.input.text_rows import csv_rows, log_rows
-from floodmark.jobs.sql.input.values import USUAL, Flavour, fits, value_of
+from floodmark.jobs.sql.input.typed_rows import SAMPLE, Passes
+from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.session import nothing
-from floodmark.jobs.sql.state import SLOT, Column, Columns
-from floodmark_streaming.rejects import escape
+from floodmark.jobs.sql.state import SLOT, Column, Columns, Note, Plan
+from floodmark_streaming import lines, rejects
 
-_SAMPLE = 2000
-_SOUND = '"floodmark sound"'
-_MOST_GUARDED = 50
-"""With more columns, a check for each would take DuckDB longer to prepare than a survey takes."""
-_OF_THE_DATA = (duckdb.InvalidInputException, duckdb.DataError, duckdb.NotSupportedError)
-_ANOTHER_TYPE = (
-    "Give the column a type that holds all of its values in `columns`, and run `floodmark redo --all`."
-)
+_Rows = tuple[Relation, str]
+"""A query for some of a relation's rows."""
 
 
 @dataclass(frozen=True)
 class Typing:
-    """The columns once a group's values are known, and the table `input` that they make."""
+    """The columns once some values are known, and the plan for them."""
 
     columns: tuple[Column, ...]
-    input: Columns
+    plan: Plan | None
     learning: Learning
+    failure: SettingsError | None = None
+    """Why the query does not fit these columns. A later file may still bring what it lacks."""
+
+    def check(self, work: Work) -> None:
+        learning = self.learning
+        if causes := learning.faults or learning.mismatches:
+            faults = {work.files[slot].path: cause for slot, cause in causes.items()}
+            raise UnfitFiles(faults, () if learning.faults else faults.keys())
+        if self.failure:
+            raise self.failure
 
 
-Settle = Callable[[Found, Sequence[int]], Typing]
-"""Takes what was found and the slots of Parquet files. It changes nothing, so it may be asked twice."""
-
-
-def mismatch(work: Work, causes: dict[int, str]) -> UnfitFiles:
-    faults = {work.files[slot].path: f"{cause}. {_ANOTHER_TYPE}" for slot, cause in causes.items()}
-    return UnfitFiles(faults, faults.keys())
+class _Again(Exception):
+    """The share has to be read in another way."""
 
 
 class Reading:
     def __init__(
-        self, files: Files, survey: Survey, settle: Settle, lack: Callable[[Sequence[str], Found], str]
+        self, files: Files, query: Query, recorded: Sequence[Column], settle: Callable[[Found], Typing]
     ) -> None:
-        """`lack` takes a header, and says what it lacks if it is plainly not that of this job's input."""
-        self._files, self._cursor, self._survey = files, files.cursor, survey
-        self._settle, self._lack = settle, lack
-        self._found = Found()
+        self._files, self._cursor, self._query, self._settle = files, files.cursor, query, settle
+        self._survey = Survey(files.cursor, query.wants, {each.name.lower(): each for each in recorded})
+        self.found = Found()
+        self.found.know_twins(recorded)
+        self._typing = settle(self.found)
+        """The one by which files are read."""
+        self._conventions: dict[int, Convention] = {}
+        self._misfits: dict[int, str] = {}
         self._relations: list[Relation] = []
-        self._regular: list[int] = []
 
-    def read(self, use: Callable[[Typing], object]) -> Typing:
-        """`use` reads the view `input`, which has SLOT. It is called again if a file proves irregular."""
-        self._open()
-        with suppress(SettingsError, UnfitFiles, *_OF_THE_DATA):
-            if self._regular and not self._relations and (typing := self._trusting(use)):
-                return typing
-        return self._checking(use)
+    def read(self, use: Callable[[range, Typing], object]) -> Typing:
+        """`use` reads a share from the view `input`, which has SLOT. A later call for a share overrules."""
+        files, shares = self._files, shares_of(self._files.work, self._files.spec)
+        read_as: dict[range, object] = {}
+        while any(read_as.get(share) != _essence(self._typing) for share in shares):
+            read_as = {share: self._read_share(share, use) for share in shares}
+            typing = self._settle(self.found)
+            typing.learning.faults |= files.faults
+            typing.learning.mismatches |= self._misfits
+            typing.check(files.work)
+            self._typing = typing
+        return self._typing
 
-    def _open(self) -> None:
-        files, slots = self._files, defaultdict(list)
-        for slot, source in enumerate(files.work.files):
-            slots[format_of(source.path, files.spec)].append(slot)
-        files.faults |= dict.fromkeys(
-            slots[""], "its name does not end in .csv, .tsv, .jsonl, .json or .parquet. Set `format`"
-        )
-        self._regular = [slot for slot in slots["csv"] if may_be_regular(files, slot)]
-        small = sorted({*slots["csv"]}.difference(self._regular))
-        others = [
-            *csv_rows(files, small),
-            *log_rows(files, [*slots["combined"], *slots["pattern"]]),
-            *json_rows(files, slots["jsonl"]),
-            *parquet_rows(files, slots["parquet"]),
-        ]
-        relations = [*regular_rows(files, self._regular), *others]
-        for relation in sorted(relations, key=lambda each: min(each.slots, default=0)):
-            self._name(relation)
-        for relation in relations:
-            # Events of many kinds may share a stream, so JSON need not have the columns.
-            if relation.flavour is not Flavour.JSON and (lack := self._lack(relation.names, self._found)):
-                files.faults |= dict.fromkeys(relation.slots, lack)
-        if files.faults:
-            raise UnfitFiles({files.work.files[slot].path: fault for slot, fault in files.faults.items()})
-        self._add(others)
-
-    def _name(self, relation: Relation) -> None:
-        for key in relation.names:
-            self._found.field(key)
-
-    def _add(self, relations: Iterable[Relation]) -> None:
-        for relation in relations:
-            self._name(relation)
-            self._survey.add(relation, self._found)
-            self._relations.append(relation)
-
-    def _trusting(self, use: Callable[[Typing], object]) -> Typing | None:
-        """The quick way: read each file once, and stop at any row that is not like the first ones."""
-        regular, sample = regular_rows(self._files, self._regular), Found()
-        for relation in regular:
-            for key in relation.names:
-                sample.field(key)
-            if not all(
-                key in self._survey.recorded and self._survey.recorded[key].type for key in relation.values
-            ):
-                self._survey.add(
-                    relation,
-                    sample,
-                    f"FROM ({self._guarded(relation, 'true')}) WHERE {_SOUND} LIMIT {_SAMPLE}",
-                )
-        if (typing := self._settle(sample, ())).learning.mismatches:
-            return None
-        try:
-            self._view(typing, [self._usual(each, typing) for each in regular])
-            use(typing)
-        except _OF_THE_DATA:
-            if len(typing.input) > _MOST_GUARDED:
-                raise
-            guarded = [(each, self._guarded(each, self._all_fit(each, typing.columns))) for each in regular]
-            self._view(typing, [self._cast(each, typing, rows, stopping=True) for each, rows in guarded])
-            use(typing)
-        return None if self._files.grown(self._regular) else typing
-
-    def _checking(self, use: Callable[[Typing], object]) -> Typing:
-        """The sure way: survey all values first. A file with a line to reject goes to the table reader."""
+    def _read_share(self, share: range, use: Callable[[range, Typing], object]) -> object:
+        """Returns the essence of the typing with which it was used, if it was."""
         files = self._files
-        irregular = [slot for each in regular_rows(files, self._regular) for slot in self._irregular(each)]
         while True:
-            self._regular = sorted({*self._regular}.difference(irregular))
-            self._add(csv_rows(files, irregular))
-            typed = [slot for each in self._relations if each.flavour is Flavour.TYPED for slot in each.slots]
-            typing, regular = self._settle(self._found, typed), regular_rows(files, self._regular)
-            if typing.learning.mismatches:
-                raise mismatch(files.work, typing.learning.mismatches)
-            suspects = [each for each in typing.columns if each.name.lower() in typing.learning.suspects]
-            irregular = [slot for each in regular for slot in self._misfits(each, suspects)]
-            if irregular:
-                continue
-            rows = [
-                (each, f"FROM ({each.sql}) WHERE {self._all_fit(each, suspects)}") for each in self._relations
-            ]
-            rows += [(each, each.sql) for each in regular]
-            self._view(typing, [self._cast(each, typing, sql) for each, sql in rows])
-            try:
-                use(typing)
-            except _OF_THE_DATA:
-                if not files.grown(self._regular):
+            files.bad.rewind(share.start)
+            with files.made:
+                try:
+                    is_used = self._try(share, use)
+                except _Again:
+                    continue
+                except (duckdb.OutOfMemoryException, duckdb.InterruptException):
                     raise
-            if not (irregular := files.grown(self._regular)):
-                for relation in self._relations:
-                    self._reject(relation, suspects)
-                return typing
+                except duckdb.Error:
+                    is_used = False
+                    if not (self._has_damage() or self._grown()):
+                        raise
+                if not (grown := self._grown()):
+                    return _essence(self._typing) if is_used else None
+                files.grown |= grown
 
-    def _irregular(self, relation: Relation) -> list[int]:
-        """Survey the regular files of a relation, and return the others."""
-        rows = self._guarded(relation, "true")
-        try:
-            self._cursor.rows(f"SELECT count(*) FROM ({rows}) WHERE {_SOUND}")
-            if not self._files.grown(relation.slots):
-                self._survey.add(relation, self._found)
-                return []
-        except _OF_THE_DATA:
-            pass
-        if len(slots := relation.slots) == 1:
-            return list(slots)
-        return [slot for each in slots for slot in self._irregular(*regular_rows(self._files, [each]))]
-
-    def _misfits(self, relation: Relation, suspects: Sequence[Column]) -> list[int]:
-        fit = self._all_fit(relation, suspects)
-        unfit = (
-            self._cursor.rows(f"SELECT DISTINCT {SLOT} FROM ({relation.sql}) WHERE NOT ({fit})")
-            if suspects
-            else []
-        )
-        return sorted(slot for (slot,) in unfit)
-
-    def _reject(self, relation: Relation, suspects: Sequence[Column]) -> None:
-        cases = [
-            f"WHEN NOT {fit} THEN {text(_reason(column))}" for column, fit in self._fits(relation, suspects)
+    def _try(self, share: range, use: Callable[[range, Typing], object]) -> bool:
+        self._relations = relations = relations_of(self._files, share, self._conventions)
+        paths = self._learn_from_tops(share, relations)
+        passes, todo, quick = self._passes(), [each for each in relations if each.has_lines], []
+        while todo:
+            quick.append(done := passes.quick(todo.pop(0)))
+            todo += done.relation.mend(done.unsound()) if done.has_unsound else ()
+        left = [each for each in quick if each.has_unusual]
+        before = _essence(self._typing)
+        is_sound = self._learn([(each.relation, each.unusual) for each in left])
+        if _essence(self._typing) != before:
+            raise _Again
+        if not is_sound:
+            return False
+        passes = self._passes()
+        everything = {each.step for each in passes.columns}
+        rows = [each.usual for each in quick]
+        rows += [self._fitting(passes, each.relation, each.unusual, each.doubted) for each in left]
+        rows += [
+            self._fitting(passes, each, each.rows, everything) for each in relations if not each.has_lines
         ]
-        if not cases:
-            return
-        rows = f"SELECT {SLOT}, CASE {' '.join(cases)} END AS reason, {LINE} FROM ({relation.sql})"
-        for slot, reason, line in self._cursor.stream(f"FROM ({rows}) WHERE reason IS NOT NULL"):
-            if relation.flavour is Flavour.TYPED:
-                raise mismatch(self._files.work, {slot: f"a value in its column {reason}"})
-            self._files.bad.add(slot, reason, line.encode())
+        if plan := self._typing.plan:
+            of_paths = self._fitting(passes, paths, paths.rows, everything) if paths else ""
+            self._show(plan.input, passes.columns, rows, of_paths)
+            if not self._misfits:
+                use(share, self._typing)
+        return not self._misfits
 
-    def _fits(self, relation: Relation, columns: Iterable[Column]) -> list[tuple[Column, str]]:
+    def _learn_from_tops(self, share: range, relations: Sequence[Relation]) -> PathRows | None:
+        """Returns the columns of the files' paths, if the query uses any."""
+        found, typing = self.found, self._typing
+        is_untyped = not typing.plan or any(not each.type for each in self._passes().columns)
+        samples: list[_Rows] = []
+        for relation in relations:
+            known = {each.step for each in typing.columns} if isinstance(relation, LogLines) else ()
+            # An output keeps to the columns that its log's format had when it began.
+            names = [
+                key for key in relation.names if typing.learning.open or not known or key.lower() in known
+            ]
+            for key in names:
+                found.field(key)
+            for slot in relation.slots if relation.names else ():
+                found.note_names(slot, names)
+            if not relation.has_lines:
+                samples.append((relation, relation.rows))
+            elif is_untyped or (isinstance(relation, JsonLines) and not share.start):
+                samples.append(
+                    (
+                        relation,
+                        f"FROM ({relation.rows}) LIMIT {relation.sample(SAMPLE if is_untyped else 20)}",
+                    )
+                )
+        self._look_at(samples)
+        headers = (
+            {slot: found.names[slot][0] for slot in share if slot in found.names.keys() - found.json_slots}
+            if any("=" in self._files.work.files[slot].path for slot in share)
+            else {}
+        )
+        paths = PathRows(self._files, share, headers)
+        for key in paths.names:
+            found.field(key)
+            found.folders.add(key.lower())
+        is_wanted = any(self._query.wants((key.lower(),)) for key in paths.names)
+        self._learn([(paths, paths.rows)] if is_wanted else [])
+        if any(each.of_path for each in self._typing.columns):
+            paths.add_filename()
+            return paths
+        return paths if is_wanted else None
+
+    def _look_at(self, some: Sequence[_Rows]) -> None:
+        for relation, rows in some:
+            if not isinstance(relation, CsvLines):
+                relation.survey(self._survey, rows, self.found)
+                continue
+            # What these rows hold is not known until their file's decimal mark is.
+            found = Found()
+            for key in relation.names:
+                found.field(key)
+            relation.survey(self._survey, rows, found)
+            if undecided := found.everywhere(Note.UNDECIDED):
+                own = [each for each in self._relations if isinstance(each, CsvLines)]
+                for each in (relation, *own):
+                    self._conventions |= each.decide_conventions(undecided)
+                raise _Again
+            self.found.add(found)
+
+    def _learn(self, some: Sequence[_Rows]) -> bool:
+        """Returns whether all files so far can be read, and the query fits them."""
+        self._look_at(some)
+        typing = self._settle(self.found)
+        learning = typing.learning
+        if learning.open or not learning.mismatches:
+            self._typing = typing
+        return not (learning.mismatches or learning.faults or typing.failure or self._files.faults)
+
+    def _passes(self) -> Passes:
+        typing, query = self._typing, self._query
+        columns = [each for each in typing.columns if query.wants((each.step,))]
+        seeks_zones = typing.learning.open and typing.learning.instants
+        return Passes(query, columns, self.found, query.takes_all or not typing.plan, seeks_zones)
+
+    def _fitting(self, passes: Passes, relation: Relation, rows: str, doubted: Collection[str]) -> str:
+        """Reject the lines that do not fit a declared type. If the type was found, the file is to be held."""
+        fitting, misfits = passes.careful(relation, rows, doubted)
+        if misfits and not relation.has_lines:
+            misfits = f"SELECT DISTINCT * FROM ({misfits})"
+        for slot, place, line in self._cursor.stream(misfits) if misfits else ():
+            column = passes.columns[place]
+            reason = f"{column.name} is not of type {shown(column)}"
+            if relation.has_lines and column.declared:
+                escaped = rejects.escape(reason.encode()).decode()
+                self._files.bad.add(slot, escaped, lines.encode(restored(line)))
+            else:
+                self._misfits[slot] = f"a value in its column {reason}. {ANOTHER_TYPE}"
+        return fitting
+
+    def _show(self, wanted: Columns, columns: Sequence[Column], rows: Sequence[str], paths: str) -> None:
+        """A value in a row comes before that of its file's path."""
+        read = {each.name: each for each in columns}
+        values = {key: f"{name(key) if key in read else 'NULL'}::{kind}" for key, kind in wanted}
+        items = ", ".join([*(f"{sql} AS {name(key)}" for key, sql in values.items()), SLOT])
+        empty = f"SELECT *, 0 AS {SLOT} FROM ({nothing(wanted)})"
+        own = " UNION ALL ".join(f"SELECT {items} FROM ({each})" for each in rows) or empty
+        if paths:
+            of_path = {key for key, each in read.items() if each.of_path or each.step in self.found.folders}
+            merged = {key: f"own.{name(key)}" for key, _ in wanted}
+            for key, kind in (each for each in wanted if each[0] in of_path):
+                first = "NULL" if read[key].of_path else merged[key]
+                merged[key] = f"coalesce({first}, path.{name(key)}::{kind}) AS {name(key)}"
+            joined = f"({own}) AS own LEFT JOIN ({paths}) AS path USING ({SLOT})"
+            own = f"SELECT {', '.join(merged.values())}, {SLOT} FROM {joined}"
+        self._cursor.view("input", own)
+
+    def _has_damage(self) -> bool:
+        for relation in self._relations:
+            relation.find_damage()
+        return any(slot in self._files.faults for each in self._relations for slot in each.slots)
+
+    def _grown(self) -> set[int]:
+        return {slot for each in self._relations for slot in each.grown()}
+
+
+def _essence(typing: Typing) -> object:
+    """All that decides the stored rows."""
+
+    def of(columns: Sequence[Column]) -> object:
         return [
-            (column, fits(raw, relation.flavour, column, self._found.fields[column.name.lower()]))
-            for column in columns
-            if (raw := relation.values.get(column.name.lower()))
+            (each.name, each.type, each.key, each.order, of(each.fields)) for each in columns if each.type
         ]
 
-    def _all_fit(self, relation: Relation, columns: Iterable[Column]) -> str:
-        return " AND ".join(fit for _, fit in self._fits(relation, columns)) or "true"
-
-    def _guarded(self, relation: Relation, fit: str) -> str:
-        return _stopping(relation, f"NOT {relation.irregular}", fit)
-
-    def _usual(self, relation: Relation, typing: Typing) -> str:
-        """Plain casts, behind a check that stops at any value that is not spelt as usual."""
-        types = {each.name.lower(): each.type for each in typing.columns}
-        values = {key: raw for key, raw in relation.values.items() if key in types}
-        usual = {raw: USUAL.get(types[key], "false").format(raw) for key, raw in values.items()}
-        # A row with a number or a time in it is neither blank nor a header.
-        typed = [f"{raw} IS NOT NULL" for key, raw in values.items() if types[key] != "VARCHAR"]
-        rows = _stopping(
-            relation,
-            " AND ".join(f"coalesce({check}, {raw} IS NULL)" for raw, check in usual.items()) or "true",
-            f"CASE WHEN {' OR '.join(typed) or 'false'} THEN true ELSE NOT {relation.irregular} END",
-        )
-        return _select(typing, lambda column: relation.values.get(column.lower()), rows, stopping=True)
-
-    def _cast(self, relation: Relation, typing: Typing, rows: str, *, stopping: bool = False) -> str:
-        columns = {each.name: each for each in typing.columns}
-
-        def value(column: str) -> str | None:
-            raw = relation.values.get(key := column.lower())
-            return raw and value_of(raw, relation.flavour, columns[column], self._found.fields[key])
-
-        return _select(typing, value, rows, stopping=stopping)
-
-    def _view(self, typing: Typing, selects: Sequence[str]) -> None:
-        empty = f"SELECT *, 0 AS {SLOT} FROM ({nothing(typing.input)})"
-        self._cursor.view("input", " UNION ALL ".join(selects) or empty)
-
-
-def _reason(column: Column) -> str:
-    return escape(f"{column.name} is not of type {shown(column)}".encode()).decode()
-
-
-def _stopping(relation: Relation, *checks: str) -> str:
-    """The rows with _SOUND, which is true or stops the query.
-
-    It is no WHERE, since DuckDB would put the query's own filters before that, and they would drop a row by
-    its rounded value. It moves none below a column that can call `error`, and `_select` makes all need it.
-    """
-    sound = f"CASE WHEN {' AND '.join(checks)} THEN true ELSE error('irregular') END"
-    return f"SELECT *, {sound} AS {_SOUND} FROM ({relation.sql})"
-
-
-def _select(typing: Typing, value: Callable[[str], str | None], rows: str, *, stopping: bool) -> str:
-    values = {name(column): f"({value(column) or 'NULL'})::{kind}" for column, kind in typing.input}
-    form = f"CASE WHEN {_SOUND} THEN {{}} END AS {{}}" if stopping else "{} AS {}"
-    items = (form.format(each, column) for column, each in (values | {SLOT: SLOT}).items())
-    return f"SELECT {', '.join(items)} FROM ({rows})"
+    return of(typing.columns), typing.plan

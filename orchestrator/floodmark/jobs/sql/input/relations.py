@@ -1,114 +1,142 @@
-"""A group's files as DuckDB sees them: local copies or links, and relations whose values have no type yet."""
+"""What the reading needs from each format: rows of its files, and SQL that cuts a row into raw values."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import count
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
 
-from floodmark.engines import feed
-from floodmark.engines.base import StreamingJob, Work
-from floodmark.jobs.sql.connection import paths, text
-from floodmark.jobs.sql.input.bad_lines import BadLines
-from floodmark.jobs.sql.input.values import Flavour
-from floodmark.jobs.sql.session import Cursor
-from floodmark.jobs.sql.spec import Spec
-from floodmark.jobs.sql.state import SLOT
-from floodmark_streaming.lines import MAX_LINE
-from floodmark_streaming.rejects import KEPT_BYTES
-
-LINE = '"floodmark line"'
-"""The column with the start of a row's line, for `rejected.tsv`."""
-KEPT_OF_A_LINE = KEPT_BYTES + 1
+from floodmark.jobs.sql.connection import text
+from floodmark.jobs.sql.found import Found
+from floodmark.jobs.sql.input.layers import Layers
+from floodmark.jobs.sql.input.lines import GARBLED, Files, Lines, restored, without_stand_ins
+from floodmark.jobs.sql.input.raw import Text
+from floodmark.jobs.sql.input.spellings import Spelling
+from floodmark.jobs.sql.input.survey import Survey
+from floodmark.jobs.sql.input.values import Value, Values, any_of
+from floodmark.jobs.sql.state import Column
+from floodmark_streaming import lines, rejects
 
 
-@dataclass(frozen=True)
-class Relation:
-    sql: str
-    """A query that gives SLOT, LINE, and the values."""
-    flavour: Flavour
-    names: Sequence[str]
-    """Of all columns, as the files spell them."""
-    values: dict[str, str]
-    """The SQL for each column that is wanted, by its name in lower case."""
-    slots: Sequence[int]
-    types: dict[str, str] = field(default_factory=dict)
-    """Parquet's own."""
-    irregular: str = ""
-    """For CSV that DuckDB reads by itself: true for a row that the table reader might take otherwise."""
+class Cut(NamedTuple):
+    sound: str
+    """SQL that is true if the line is a row, and never NULL."""
+    values: Mapping[str, Value]
+    """By the column's name. A column that the files lack is left out."""
+    novel: str = "false"
+    """True if the row has JSON keys that a survey must see, or lacks one."""
 
 
-@dataclass
-class Files:
-    cursor: Cursor
-    work: Work
-    spec: Spec
-    wants: Callable[[str], bool]
-    bad: BadLines
-    faults: dict[int, str] = field(default_factory=dict)
-    """By slot, why a file is to be quarantined."""
-    local: dict[int, Path] = field(default_factory=dict)
-    """By slot, the copy or link that DuckDB reads."""
-    _serial: Iterator[int] = field(default_factory=count)
+class Relation(ABC):
+    """The rows of those files of a share that are cut alike."""
 
-    def blocks(self, slot: int) -> Iterator[bytes]:
-        """The range's lines, as UTF-8 with "\\n" line ends."""
-        reading = StreamingJob(mapper="", encoding=self.spec.options.encoding)
-        for block in feed.task_blocks(reading, self.work, [feed.whole(self.work, slot)]):
-            self.work.check_deadline()
-            yield block
+    names: Sequence[str] = ()
+    """Of all its columns, if a header or a format gives them."""
+    has_lines = True
 
-    def link(self, slot: int) -> Path | None:
-        """To a local file that is the range and no more. It keeps the file's name out of the SQL."""
-        source = self.work.files[slot]
-        file = self.work.input.local_path(source.path)
-        if not (file and source.plain and not source.start and source.content is None):
-            return None
-        if not (file.is_file() and file.stat().st_size == source.size):
-            return None
-        (link := self.new_file()).symlink_to(file.absolute())
-        return link
+    def __init__(self, files: Files) -> None:
+        self.files, self.slots = files, list[int]()
+        self.spelling = Spelling(files.spec.options.timezone, files.spec.options.date_format)
 
-    def copy(self, blocks: Iterable[bytes]) -> Path:
-        with (file := self.new_file()).open("wb") as stream:
-            stream.writelines(blocks)
-        return file
+    @property
+    @abstractmethod
+    def rows(self) -> str:
+        """A query that gives SLOT and LINE."""
 
-    def new_file(self) -> Path:
-        return self.work.scratch / f"input_{next(self._serial)}"
+    @abstractmethod
+    def cut(self, values: Values, columns: Sequence[Column], found: Found, whole: bool) -> Cut:
+        """With `whole`, every key that a survey has not seen is novel."""
 
-    def with_nulls(self, values: dict[str, str]) -> dict[str, str]:
-        marker = self.spec.options.null
-        return {key: f"nullif({raw}, {text(marker)})" for key, raw in values.items()} if marker else values
+    @abstractmethod
+    def survey(self, survey: Survey, rows: str, found: Found) -> None:
+        """Note what some of its rows hold."""
 
-    def grown(self, slots: Iterable[int]) -> list[int]:
-        """Those that DuckDB may have read beyond their range's end."""
-        return [
-            slot
-            for slot in slots
-            if (file := self.local[slot]).is_symlink()
-            and not (file.exists() and file.stat().st_size == self.work.files[slot].size)
-        ]
+    def sample(self, rows: int) -> int:
+        """How many of its first rows to survey, which is fewer where they are very long."""
+        return rows
+
+    def mend(self, unsound: Iterator[tuple[int, str]]) -> Sequence["Relation"]:
+        """Reject or pass over the lines that are not sound. Returns those that are rows after all."""
+        return ()
+
+    def grown(self) -> set[int]:
+        return set()
+
+    def find_damage(self) -> None:  # noqa: B027 (lines cannot stop DuckDB's reader)
+        """After DuckDB has failed, note the files that it cannot read as faults."""
 
 
-def read_csv(
-    files: Iterable[Path],
-    columns: Mapping[str, str],
-    delimiter: str,
-    *,
-    quote: str = '"',
-    header: bool = False,
-) -> str:
-    """DuckDB's reader, with nothing left for it to guess."""
-    types = ", ".join(f"{column}: '{kind}'" for column, kind in columns.items())
-    return (
-        f"read_csv({paths(files)}, columns = {{{types}}}, delim = {text(delimiter)}, header = {header}, "
-        f"quote = {text(quote)}, escape = {text(quote)}, auto_detect = false, hive_partitioning = false, "
-        f"compression = 'none', max_line_size = {4 * MAX_LINE}, buffer_size = {8 * MAX_LINE})"
-    )
+class Fields(Relation):
+    """Lines that are cut into fields of text."""
 
+    reason = ""
+    """Why a line is not sound."""
+    doubt = ""
+    """SQL, which `split` sets, for whether a line that it finds sound may yet be blank or a header."""
 
-def from_files(reader: str, slots: Sequence[int], index: str = "file_index") -> str:
-    """The query of a relation for which DuckDB reads one file for each slot. `index` tells which, from 0."""
-    in_order = list(slots) == list(range(slots[0], slots[-1] + 1))
-    slot = f"{index}::INTEGER + {slots[0]}" if in_order else f"{list(slots)}[{index}::INTEGER + 1]"
-    return f"SELECT {slot} AS {SLOT}, '' AS {LINE}, * FROM {reader}"
+    def __init__(self, files: Files) -> None:
+        super().__init__(files)
+        self.lines = Lines(files)
+
+    @abstractmethod
+    def split(self, layers: Layers, wanted: Sequence[str]) -> tuple[str, dict[str, Text]]:
+        """SQL for whether a line is sound, and for each of the wanted `names`."""
+
+    @property
+    def rows(self) -> str:
+        return self.lines.sql
+
+    def grown(self) -> set[int]:
+        return self.lines.grown()
+
+    def cut(self, values: Values, columns: Sequence[Column], found: Found, whole: bool) -> Cut:
+        sound, raws = self._raws(values.layers, {each.step for each in columns})
+        own = [each for each in columns if each.step in raws]
+        typed = {
+            each.name: values.of(raws[each.step], each, found.fields.get(each.step, Found()), (each.step,))
+            for each in own
+        }
+        # A row with a number or a time in it is neither blank nor a header.
+        plain = (
+            each
+            for each in own
+            if each.type in ("BIGINT", "DOUBLE", "DATE", "TIMESTAMP") and not each.name[0].isdigit()
+        )
+        has_value = any_of(f"{typed[each.name].sql} IS NOT NULL" for each in islice(plain, 3))
+        if self.doubt:
+            sound = values.layers.let(
+                f"CASE WHEN {has_value} THEN {sound} ELSE {sound} AND NOT {self.doubt} END"
+            )
+        return Cut(sound, typed)
+
+    def survey(self, survey: Survey, rows: str, found: Found) -> None:
+        layers = Layers()
+        keys = (key.lower() for key in self.names if key.lower() in found.fields)
+        sound, raws = self._raws(
+            layers, {key for key in keys if survey.wants((key,)) and survey.is_open(key)}
+        )
+        survey.texts(
+            f"FROM ({layers.over_rows(rows)}) WHERE {sound} AND NOT {self.doubt or 'false'}",
+            raws,
+            self.spelling,
+            found,
+        )
+
+    def mend(self, unsound: Iterator[tuple[int, str]]) -> Sequence[Relation]:
+        for slot, line in unsound:
+            if (line := restored(line)).strip():
+                reason = rejects.NOT_UTF8 if lines.is_garbled(line) else self.reason
+                self.files.bad.add(slot, reason, lines.encode(line))
+        return ()
+
+    def _raws(self, layers: Layers, wanted: set[str]) -> tuple[str, dict[str, Text]]:
+        sound, fields = self.split(layers, [key for key in self.names if key.lower() in wanted])
+        checks, raws = [sound], {}
+        for key, raw in fields.items():
+            sql = raw.sql
+            if self.lines.has_stand_ins:
+                checks.append(f"NOT coalesce(regexp_matches({sql}, '{GARBLED}'), false)")
+                sql = layers.let(without_stand_ins(sql))
+            if marker := self.files.spec.options.null:
+                sql = layers.let(f"nullif({sql}, {text(marker)})")
+            raws[key.lower()] = Text(sql, raw.instant)
+        return layers.let(" AND ".join(checks)), raws

@@ -1,10 +1,15 @@
 """What a query's text alone shows: whether it is allowed, and which columns it uses, and how."""
 
+import copy
 import re
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 
 from floodmark.errors import SettingsError
+from floodmark.jobs.sql.connection import texts
+from floodmark.jobs.sql.found import Path
 from floodmark.jobs.sql.plan.syntax import (
     Node,
     Parser,
@@ -15,12 +20,13 @@ from floodmark.jobs.sql.plan.syntax import (
     path_of,
     walk,
 )
+from floodmark.jobs.sql.plan.uses import Uses
 from floodmark.jobs.sql.session import Cursor
+from floodmark.jobs.sql.state import Column
 from floodmark.validation import unknown
 
-Path = tuple[str, ...]
-"""A column's name in lower case, and the names of fields within it."""
-
+_NO_VALUE = re.compile(r"^(VARCHAR|BLOB|BIT|JSON)$|\]$")
+"""A function that takes only these types in some place takes no number and no time there."""
 _OF_THE_MOMENT = re.compile(
     r"now|today|ago|localtime(stamp)?|(get_)?current_(date|time|timestamp|localtime|localtimestamp)"
     r"|transaction_timestamp|txid_current|pg_\w+_time|random|setseed|uuid(v\d)?|gen_random_uuid"
@@ -37,7 +43,7 @@ class Query:
         self.sql = sql
         self.parser = Parser(cursor)
         self.tree = self.parser.parse(sql)
-        self._cursor = cursor
+        self._cursor, self._lookups = cursor, lookups
         self._nodes = list(walk(self.tree))
         self._check(lookups)
 
@@ -52,9 +58,65 @@ class Query:
     def is_aggregate(self, node: Node) -> bool:
         return is_a(node, "FUNCTION") and function_of(node) in self._aggregates
 
+    def wants_all_of(self, path: Path) -> bool:
+        return self.takes_all or any(path[: len(used)] == used for used in self.paths)
+
+    def needs_text(self, path: Path, *, respelt: bool) -> bool:
+        """Whether a text function gets it, or its spelling matters and a type would change that."""
+        return path in self._given_as_text or (respelt and path in self._uses.by_spelling)
+
+    def spellings(self, key: str) -> list[str]:
+        """How the query spells a name."""
+        return self._spellings.get(key.lower(), [])
+
+    def for_columns(self, columns: Sequence[Column]) -> "Query":
+        """The same query, for a table in which some names are not what it takes them to be."""
+        twins = dict(_twins_in(columns))
+        hidden = [each.name for each in columns if each.of_path]
+        tree = copy.deepcopy(self.tree)
+        for node in walk(tree):
+            if is_column(node):
+                node["column_names"] = [twins.get(each, each) for each in node["column_names"]]
+            tables = walk(node.get("from_table"), lambda inner: "subquery" not in inner)
+            own = [(table["alias"] or "input").lower() for table in tables if is_input(table)]
+            for item in node["select_list"] if own and "select_list" in node else ():
+                if _is_plain_star(item) and item["relation_name"].lower() in ("", *own):
+                    item["exclude_list"] = [*item["exclude_list"], *hidden]
+        return self if tree == self.tree else Query(self._cursor, self.parser.sql(tree), self._lookups)
+
     @cached_property
     def paths(self) -> set[Path]:
-        return {path for node in self._nodes for path in self._paths_of(node)}
+        return self._uses.paths
+
+    @cached_property
+    def _uses(self) -> Uses:
+        return Uses(self.tree, self.tables)
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        names = {each for node in self._nodes if is_column(node) for each in node["column_names"]}
+        return {
+            key: list(each) for key, each in groupby(sorted(names, key=lambda n: (n.lower(), n)), str.lower)
+        }
+
+    @cached_property
+    def _given_as_text(self) -> set[Path]:
+        called = {function_of(node) for node in self._nodes} - {""}
+        types = defaultdict(set, {("split_part", 0): {"VARCHAR"}})
+        for function, parameters in (
+            self._cursor.rows(
+                "SELECT function_name, parameter_types FROM duckdb_functions() "
+                f"WHERE function_type = 'scalar' AND list_contains({texts(called)}::VARCHAR[], function_name)"
+            )
+            if called
+            else ()
+        ):
+            for place, kind in enumerate(parameters):
+                types[function, place].add(kind)
+        as_text = {
+            key for key, kinds in types.items() if "VARCHAR" in kinds and all(map(_NO_VALUE.search, kinds))
+        }
+        return self._uses.given_to(lambda *key: key in as_text)
 
     @cached_property
     def takes_all(self) -> bool:
@@ -82,17 +144,6 @@ class Query:
         tables = (node for node in self._nodes if "sample" in node and "alias" in node)
         return {(node["alias"] or node.get("table_name", "")).lower() for node in tables}
 
-    def _paths_of(self, node: Node) -> Iterator[Path]:
-        """A first name that is also a table's can be read in two ways."""
-        yield from ((each.lower(),) for each in node.get("using_columns", ()))
-        path: Path = path_of(node) if is_column(node) else ()
-        if function_of(node):  # In `path.lower()`, the column stands where a schema would.
-            path = tuple(each.lower() for each in node["qualified_name"]["path"][:-1])
-        if path:
-            yield path
-        if len(path) > 1 and path[0] in self.tables:
-            yield path[1:]
-
     @cached_property
     def _computed(self) -> set[Path]:
         items = [item for node in self._nodes for item in node.get("select_list", ())]
@@ -111,12 +162,12 @@ class Query:
             path
             for node in self._nodes
             if not (is_column(node) and id(node) in passed)
-            for path in self._paths_of(node)
+            for path in self._uses.named_by(node)
         }
         renamed = [item for item in items if is_column(item) and item["alias"]]
         for _ in renamed:
             names = {path[0] for path in found}
-            found.update(*(self._paths_of(item) for item in renamed if item["alias"].lower() in names))
+            found.update(*(self._uses.named_by(item) for item in renamed if item["alias"].lower() in names))
         return found | {()} if self.takes_whole_rows or any(map(_is_natural, self._nodes)) else found
 
     def _aggregates_rows(self, node: Node) -> bool:
@@ -170,6 +221,14 @@ class Query:
                 raise SettingsError("`sql` must be a SELECT that changes no table.")
         if not reads_input(self.tree):
             raise SettingsError("The query does not read the input files. Select from the table `input`.")
+
+
+def _twins_in(columns: Sequence[Column]) -> Iterator[tuple[str, str]]:
+    """The JSON keys whose columns have other names, since DuckDB does not tell letter cases apart."""
+    for each in columns:
+        yield from _twins_in(each.fields)
+        if each.key and each.step != each.name.lower():
+            yield each.key, each.name
 
 
 def is_input(node: Node) -> bool:

@@ -38,6 +38,7 @@ def make_plan(
     cursor: Cursor, query: Query, columns: Sequence[Column], partition_by: str, stored: Plan | None
 ) -> Plan:
     """`stored` is the plan of any rows that are stored already."""
+    query = query.for_columns(columns)
     used, result = _bind(cursor, query, [each for each in columns if query.wants((each.name.lower(),))])
     planner = _Planner(cursor, query, used, result, _partition_index(result, partition_by))
     shape = None

@@ -14,7 +14,7 @@ from floodmark.engines.base import StreamingJob
 from floodmark.jobs.base import Growth, Job, fingerprint_of
 from floodmark.jobs.registry import BUILT_IN
 from floodmark.jobs.results import Results
-from floodmark.jobs.tables import PartitionColumn, Table
+from floodmark.jobs.tables import PartitionColumn, TotalsTable
 from tests.support.databases import Sqlite
 from tests.support.pages import report
 
@@ -26,12 +26,12 @@ def count_lines(level, lines):
         yield level, message.decode().strip(), count
 
 
-LEVELS = Table(
+LEVELS = TotalsTable(
     "levels",
     {"level": str, "message": str, "lines": int},
     count_lines,
     key=("level", "message"),
-    partitions=PartitionColumn("level"),
+    partition_column=PartitionColumn("level"),
     counts=("lines",),
 )
 
@@ -41,7 +41,7 @@ class LevelResults(Results):
         return [LEVELS]
 
     def figures(self, snapshot, options):
-        return max(snapshot.rows(LEVELS), key=lambda row: row[2], default=None)
+        return max(LEVELS.all_rows(snapshot), key=lambda row: row[2], default=None)
 
 
 class LevelTotals:

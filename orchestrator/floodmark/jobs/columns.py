@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import date, datetime
 
 from floodmark.errors import SettingsError
-from floodmark.jobs.delimited import DelimitedReader
+from floodmark.jobs.delimited import DelimitedTable
 from floodmark.jobs.tables import RESULT, Kind, Table
 from floodmark.validation import unknown
 
@@ -29,4 +29,4 @@ def declared_table(declared: Mapping[str, str], null: bytes, bare_key: int) -> T
         if kind.lower() not in _KINDS:
             raise SettingsError(f"job: `columns`: {name} has the {unknown('type', kind, _KINDS)}")
         columns[name] = _KINDS[kind.lower()]
-    return Table(RESULT, columns, DelimitedReader(b"\t", null, _REMEDY, bare_key=bare_key))
+    return DelimitedTable(RESULT, columns, b"\t", null, _REMEDY, bare_key=bare_key)

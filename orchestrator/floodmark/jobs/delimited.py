@@ -10,7 +10,7 @@ from typing import Any
 
 from floodmark.errors import FloodmarkError, Unreadable
 from floodmark.input.compression import content_blocks
-from floodmark.jobs.tables import FileReader, Instant, Kind, Row, Snapshot, Unfit
+from floodmark.jobs.tables import Instant, Kind, Row, Snapshot, Table, Unfit
 from floodmark.records import Checksum
 from floodmark.storage.blocks import file_blocks
 from floodmark.storage.local import LocalStorage
@@ -69,7 +69,7 @@ _NO_FIT = (ValueError, KeyError, OverflowError)
 
 
 @dataclass(frozen=True)
-class DelimitedReader(FileReader):
+class DelimitedTable(Table):
     delimiter: bytes
     null: bytes
     """NULL in any column. An empty field is also NULL, in all but text."""
@@ -80,15 +80,15 @@ class DelimitedReader(FileReader):
     bare_key: int = 0
     """The number of fields in a key, for a job whose lines lose their last tab if the value is empty."""
 
-    def files(self, snapshot: Snapshot) -> Mapping[str, Checksum]:
-        others = f"{self.skipped}/"
-        return {name: found for name, found in super().files(snapshot).items() if not name.startswith(others)}
+    def partitions(self, snapshot: Snapshot) -> Mapping[str, Checksum]:
+        files, others = super().partitions(snapshot), f"{self.skipped}/"
+        return {name: found for name, found in files.items() if not name.startswith(others)}
 
-    def rows(self, snapshot: Snapshot, name: str, columns: Mapping[str, Kind]) -> Iterator[Row]:
-        kinds, done = list(columns.values()), 0
-        with snapshot.fetched([name]) as (file,):
+    def rows(self, snapshot: Snapshot, partition: str) -> Iterator[Row]:
+        kinds, done = list(self.columns.values()), 0
+        with snapshot.fetched([partition]) as (file,):
             # A column at a time is several times as quick as a row at a time.
-            for chunk in _chunks(name, file):
+            for chunk in _chunks(partition, file):
                 records = [line.split(self.delimiter) for line in chunk]
                 if set(map(len, records)) != {len(kinds)}:
                     records = [self._evened(fields, len(kinds)) for fields in records]
@@ -96,10 +96,10 @@ class DelimitedReader(FileReader):
                     by_column = zip(kinds, zip(*records, strict=True), strict=True)
                     values = [self._values(kind, fields) for kind, fields in by_column]
                 except _NO_FIT:
-                    faults = enumerate(self._fault(fields, columns) for fields in records)
+                    faults = enumerate(map(self._fault, records))
                     at, fault = next(each for each in faults if each[1])
                     line = chunk[at].decode(errors="replace")
-                    raise Unfit(name, done + at + 1, line, f"{fault} {self.remedy}") from None
+                    raise Unfit(self, partition, done + at + 1, line, f"{fault} {self.remedy}") from None
                 yield from zip(*values, strict=True)
                 done += len(chunk)
 
@@ -114,13 +114,13 @@ class DelimitedReader(FileReader):
         parsed = {field: None if field in nulls else parse(field) for field in set(fields)}
         return list(map(parsed.__getitem__, fields))
 
-    def _fault(self, fields: list[bytes], columns: Mapping[str, Kind]) -> str:
+    def _fault(self, fields: list[bytes]) -> str:
         """Empty if the line fits."""
-        if len(fields) != len(columns):
+        if len(fields) != len(self.columns):
             between = "tabs" if self.delimiter == b"\t" else repr(self.delimiter.decode())
             found = f"{len(fields)} field{'s' * (len(fields) > 1)}"
-            return f"Split at {between}, it has {found}, not {len(columns)}."
-        for (column, kind), field in zip(columns.items(), fields, strict=True):
+            return f"Split at {between}, it has {found}, not {len(self.columns)}."
+        for (column, kind), field in zip(self.columns.items(), fields, strict=True):
             try:
                 self._values(kind, [field])
             except _NO_FIT:

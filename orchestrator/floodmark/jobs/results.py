@@ -69,7 +69,7 @@ class DeclaredResults(Results):
     """The field that is NULL in a column of any type."""
 
     def __init__(self, columns: Mapping[str, str] = {}, bare_key: int = 0) -> None:
-        """`bare_key` is as for DelimitedReader."""
+        """`bare_key` is as for DelimitedTable."""
         self._tables: list[Table] = []
         if columns:
             from floodmark.jobs.columns import declared_table

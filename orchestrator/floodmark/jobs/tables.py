@@ -1,13 +1,17 @@
-"""How a job describes its results as tables."""
+"""A job's results as tables.
+
+A table has typed columns, and a stream of rows for each partition. That is all that the export and the
+report know of it. A subclass of `Table` says where the rows come from.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import KW_ONLY, dataclass
+from datetime import date, datetime
 from itertools import compress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from floodmark.errors import FloodmarkError
 from floodmark.jobs.text import visible
@@ -41,9 +45,9 @@ Kind = type | Decimals
 class Unfit(FloodmarkError):
     """A row cannot be exported as it is."""
 
-    def __init__(self, file: str, number: int, row: object, reason: str) -> None:
-        shown = visible(repr(row), 300)
-        super().__init__(f"Row {number:,} of results/{visible(file)} is {shown}. {visible(reason, 600)}")
+    def __init__(self, table: "Table", partition: str, number: int, row: object, reason: str) -> None:
+        where, shown = table.origin + visible(partition), visible(repr(row), 300)
+        super().__init__(f"Row {number:,} of {where} is {shown}. {visible(reason, 600)}")
 
 
 @dataclass(frozen=True)
@@ -59,40 +63,23 @@ class PartitionColumn:
     """The most characters in a value, if the column is text."""
 
 
-class FileReader(ABC):
-    """Reads a table from the job's result files. Such a table has no key, and each file is a partition."""
-
-    writes_parquet = False
-    """It has `write_parquet`, which keeps types that no Kind has."""
-
-    def files(self, snapshot: "Snapshot") -> Mapping[str, Checksum]:
-        """Those that hold the table's rows."""
-        return {name: found for name, found in snapshot.files.items() if found.size}
-
-    def columns(self, snapshot: "Snapshot") -> dict[str, Kind]:
-        """Asked only if the table declares none. There may be none here either, while there is no file."""
-        return {}
-
-    @abstractmethod
-    def rows(self, snapshot: "Snapshot", name: str, columns: Mapping[str, Kind]) -> Iterator[Row]:
-        """The rows of one file. Raises Unfit."""
-
-    def write_parquet(self, snapshot: "Snapshot", file: Path) -> int:
-        """Write all rows, and return their number."""
-        raise NotImplementedError
-
-
 @dataclass(frozen=True)
-class Table:
+class Table(ABC):
+    """Unless a subclass says otherwise, each result file is a partition."""
+
+    origin: ClassVar[str] = "results/"
+    """What a message puts before a partition's name."""
+    parquet_library: ClassVar[str] = "pyarrow"
+    """The optional library that `write_parquet` needs, if any."""
+
     name: str
     columns: dict[str, Kind]
     """Any value may be None."""
-    read: Callable[[str, Iterable[bytes]], Iterator[Row]] | FileReader
-    """A function takes a partition's name and its total's lines, and gives rows with equal keys together."""
+    _: KW_ONLY
     key: tuple[str, ...] = ()
-    """The columns that identify a row, starting with the partition's column if there is one."""
-    partitions: PartitionColumn | str = ""
-    """The column that tells a row's partition, or the name of the job's only partition."""
+    """The columns that identify a row, starting with `partition_column`. Equal keys are read together."""
+    partition_column: PartitionColumn | None = None
+    """A table that has a key and several partitions needs one."""
     counts: tuple[str, ...] = ()
     """The columns whose sum shows whether someone has edited the exported rows."""
     repeats: bool = False
@@ -102,10 +89,46 @@ class Table:
     fewer_rows: str = ""
     """The flags that export the same results in fewer rows."""
 
-    @property
-    def reader(self) -> FileReader | None:
-        """With one, `key`, `partitions` and `counts` do not apply."""
-        return self.read if isinstance(self.read, FileReader) else None
+    def as_of(self, snapshot: "Snapshot") -> "Table":
+        """The table with the columns that it has in this snapshot. It may have none while it has no rows."""
+        return self
+
+    def partitions(self, snapshot: "Snapshot") -> Mapping[str, Checksum]:
+        """The partitions in order. The rows of one change only if its checksum does."""
+        return {name: found for name, found in snapshot.files.items() if found.size}
+
+    def is_whole(self, snapshot: "Snapshot") -> bool:
+        """Whether each batch replaces the table's only partition, rather than adding others."""
+        return snapshot.is_one_total
+
+    @abstractmethod
+    def rows(self, snapshot: "Snapshot", partition: str) -> Iterator[Row]:
+        """The rows of one partition. Raises Unfit."""
+
+    def all_rows(self, snapshot: "Snapshot") -> Iterator[Row]:
+        for partition in self.partitions(snapshot):
+            yield from self.rows(snapshot, partition)
+
+    def write_parquet(self, snapshot: "Snapshot", file: Path) -> int:
+        """Write all rows, and return their number."""
+        import pyarrow
+        from pyarrow.parquet import ParquetWriter
+
+        types: dict[Kind, Any] = {
+            str: pyarrow.string(),
+            int: pyarrow.int64(),
+            float: pyarrow.float64(),
+            bool: pyarrow.bool_(),
+            date: pyarrow.date32(),
+            datetime: pyarrow.timestamp("us"),
+            Instant: pyarrow.timestamp("us", "UTC"),
+        }
+        schema, count = pyarrow.schema([(name, types[kind]) for name, kind in self.columns.items()]), 0
+        with file.open("wb") as out, ParquetWriter(out, schema) as writer:
+            for chunk in self.chunks(self.all_rows(snapshot)):
+                writer.write_batch(pyarrow.record_batch(list(zip(*chunk, strict=True)), schema=schema))
+                count += len(chunk)
+        return count
 
     @property
     def schema(self) -> list[tuple[str, str]]:
@@ -129,6 +152,25 @@ class Table:
             yield chunk
 
 
+@dataclass(frozen=True)
+class TotalsTable(Table):
+    """A table that is read from the job's totals, and has their partitions."""
+
+    origin = "the total "
+    parse: Callable[[str, Iterable[bytes]], Iterator[Row]]
+    """Takes a partition's name and the lines of its total."""
+
+    def partitions(self, snapshot: "Snapshot") -> Mapping[str, Checksum]:
+        return snapshot.partitions
+
+    def is_whole(self, snapshot: "Snapshot") -> bool:
+        return len(snapshot.partitions) <= 1
+
+    def rows(self, snapshot: "Snapshot", partition: str) -> Iterator[Row]:
+        with snapshot.total(partition).open("rb") as lines:
+            yield from self.parse(partition, lines)
+
+
 class Snapshot(Protocol):
     """A job's results as one batch left them."""
 
@@ -143,7 +185,13 @@ class Snapshot(Protocol):
     def fetched(self, names: Sequence[str]) -> AbstractContextManager[list[Path]]:
         """Some of `files`, under other names in `scratch`. They may be links, so they are only to be read."""
 
-    def rows(self, table: Table, partition: str | None = None) -> Iterator[Row]: ...
+    @property
+    def partitions(self) -> Mapping[str, Checksum]: ...
+
+    @property
+    def is_one_total(self) -> bool: ...
+
+    def total(self, name: str) -> Path: ...
 
     def result_files(self) -> Path:
         """A scratch folder with a copy of each of the totals' result files."""

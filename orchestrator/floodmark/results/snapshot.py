@@ -2,9 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -18,7 +17,6 @@ from floodmark.core.manifests import newest_batch
 from floodmark.core.privacy import readers_of_results
 from floodmark.core.totals import Merger
 from floodmark.errors import Busy, Damaged, Missing, StorageError, Unreadable
-from floodmark.jobs.tables import FileReader, Row, Table
 from floodmark.records import Checksum, Head, Stored
 from floodmark.storage.access import Readers
 from floodmark.storage.blocks import file_blocks, stored_blocks
@@ -83,25 +81,6 @@ class Snapshot:
             and "/" not in "".join(self._results)
         )
 
-    def with_columns(self, table: Table) -> Table:
-        return (
-            replace(table, columns=table.reader.columns(self))
-            if table.reader and not table.columns
-            else table
-        )
-
-    def partitions_of(self, table: Table) -> Mapping[str, Checksum]:
-        """The pieces in which a table is read, in order. One changes only if its checksum does."""
-        return table.reader.files(self) if table.reader else self.partitions
-
-    def rows(self, table: Table, partition: str | None = None) -> Iterator[Row]:
-        for name in self.partitions_of(table) if partition is None else [partition]:
-            if isinstance(table.read, FileReader):
-                yield from table.read.rows(self, name, table.columns)
-            else:
-                with self._total(name).open("rb") as lines:
-                    yield from table.read(name, lines)
-
     @contextmanager
     def fetched(self, names: Sequence[str]) -> Iterator[list[Path]]:
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
@@ -128,7 +107,8 @@ class Snapshot:
         groups = sorted(self.history.all_groups(), key=lambda record: record.group)
         return {name: stored for record in groups for name, stored in record.parts.items()}
 
-    def _total(self, name: str) -> Path:
+    def total(self, name: str) -> Path:
+        """A local file with a partition's total, which is only to be read."""
         if name not in self._totals:
             self._totals[name] = self._merger.merge(name, self._merger.counted([name])[name])
         return self._totals[name]
@@ -136,7 +116,7 @@ class Snapshot:
     def _fetch(self, name: str, spare: Path) -> Path:
         """`results/` is the last resort, since anyone may have edited it."""
         if name in self._copies:
-            return self._total(self._copies[name])
+            return self.total(self._copies[name])
         if name not in self._results and (kept := fetch(self.history.files, self._parts[name], spare)):
             return kept
         self._copy_intact(name, spare, self.files[name])

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import shutil
 import threading
 from collections import Counter
@@ -86,6 +87,29 @@ def test_reviews_are_a_row_each_and_follow_forget(landing, database):
     assert written(phones, database) == 0
     phones.forget("a.tsv")
     assert database.sql("SELECT * FROM reviews") == database.sql("SELECT * FROM review_summary") == []
+
+
+def test_a_table_that_an_earlier_release_filled_carries_on_with_its_types(landing, sqlite):
+    landing.put("a.tsv", REVIEW_FILE)
+    phones = landing.pipeline("reviews")
+    phones.run()
+    written(phones, sqlite, table="review_summary")
+    note = json.loads(sqlite.sql("SELECT note FROM floodmark_exports")[0][0])
+    del note["columns"]
+    note["shelves"] = {"reviews": note["shelves"]["*"]}
+    sqlite.sql(f"UPDATE floodmark_exports SET note = '{json.dumps(note)}'")
+    sqlite.sql("ALTER TABLE review_summary DROP COLUMN neutral")
+    sqlite.sql("ALTER TABLE review_summary ADD COLUMN neutral REAL")
+    assert written(phones, sqlite, table="review_summary") == 0
+    phones.forget("a.tsv")
+    written(phones, sqlite, table="review_summary")
+    assert sqlite.sql("SELECT * FROM review_summary") == []
+
+
+def test_a_users_column_that_would_round_a_count_is_refused(calls, sqlite):
+    sqlite.sql("CREATE TABLE interactions (source TEXT, target TEXT, day DATE, count REAL)")
+    with pytest.raises(SettingsError, match=r"its column count is .* may round"):
+        calls.export(sqlite.url)
 
 
 def test_the_manuals_query_finds_the_phones_under_a_price(landing, database):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 
 from floodmark.jobs.interactions.partials import MONTH
-from floodmark.jobs.tables import PartitionColumn, Row, Table
+from floodmark.jobs.tables import PartitionColumn, Row, TotalsTable
 from floodmark_streaming.table import fields
 
 _DAYS = tuple(f"day_{day}" for day in range(1, 32))
@@ -42,21 +42,21 @@ def _wide(month: str, lines: Iterable[bytes]) -> Iterator[Row]:
         yield source, target, month, *map(int, counts), *beyond
 
 
-INTERACTIONS = Table(
+INTERACTIONS = TotalsTable(
     "interactions",
     {"source": str, "target": str, "day": date, "count": int},
     _long,
     key=("day", "source", "target"),
     counts=("count",),
-    partitions=PartitionColumn("day", lambda day: str(day)[:MONTH], _first_and_last),
+    partition_column=PartitionColumn("day", lambda day: str(day)[:MONTH], _first_and_last),
     fewer_rows="--wide",
 )
-WIDE = Table(
+WIDE = TotalsTable(
     "interactions_wide",
     {"source": str, "target": str, "month": str, **dict.fromkeys(_DAYS, int)},
     _wide,
     key=("month", "source", "target"),
     counts=_DAYS,
-    partitions=PartitionColumn("month", lambda month: str(month)[:MONTH], width=MONTH),
+    partition_column=PartitionColumn("month", lambda month: str(month)[:MONTH], width=MONTH),
     wide=True,
 )

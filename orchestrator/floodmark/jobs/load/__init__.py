@@ -47,8 +47,8 @@ class LoadResults(Results):
         self._columns, self._delimiter = columns, delimiter
 
     def tables(self) -> Sequence["Table"]:
-        from floodmark.jobs.delimited import DelimitedReader
-        from floodmark.jobs.tables import RESULT, Instant, Kind, Table
+        from floodmark.jobs.delimited import DelimitedTable
+        from floodmark.jobs.tables import RESULT, Instant, Kind
 
         # A biginteger or bigdecimal stays text, since it may have more digits than any target's numbers.
         kinds = {
@@ -61,7 +61,7 @@ class LoadResults(Results):
         }
         columns: dict[str, Kind] = {column.name: kinds.get(column.type, str) for column in self._columns}
         remedy = "If it was loaded with other options, run `floodmark redo --all`."
-        return [Table(RESULT, columns, DelimitedReader(self._delimiter.encode(), b"", remedy, REJECTED))]
+        return [DelimitedTable(RESULT, columns, self._delimiter.encode(), b"", remedy, REJECTED)]
 
 
 class LoadJob(Job):

@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 
-from floodmark.jobs.reviews.partials import PARTITION
 from floodmark.jobs.reviews.prices import parse_price
-from floodmark.jobs.tables import Row, Table
+from floodmark.jobs.tables import Row, TotalsTable
 from floodmark_streaming.reviews import records
 from floodmark_streaming.reviews.results import COMMENTS, score
 
@@ -36,27 +35,24 @@ def _prices(partition: str, lines: Iterable[bytes]) -> Iterator[Row]:
         yield product, text, *((float(price.amount), price.currency) if price else (None, None))
 
 
-REVIEWS = Table(
+REVIEWS = TotalsTable(
     "reviews",
     {"product": str, "price": str, "sentiment": str, "comment": str},
     _reviews,
     key=("product", "price", "sentiment"),
-    partitions=PARTITION,
     repeats=True,
     fewer_rows="--table review_summary",
 )
-SUMMARY = Table(
+SUMMARY = TotalsTable(
     "review_summary",
     {"product": str, "price": str, "total": int, **dict.fromkeys(COMMENTS, int), "score": float},
     _summary,
     key=("product", "price"),
-    partitions=PARTITION,
     counts=("total",),
 )
-PRICES = Table(
+PRICES = TotalsTable(
     "review_prices",
     {"product": str, "price": str, "amount": float, "currency": str},
     _prices,
     key=("product", "price"),
-    partitions=PARTITION,
 )

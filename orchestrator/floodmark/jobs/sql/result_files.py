@@ -1,14 +1,15 @@
 """Read the SQL job's Parquet files as rows. An idle run that exports loads this module, but not DuckDB."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from floodmark.errors import FloodmarkError
-from floodmark.jobs.tables import Decimals, FileReader, Instant, Kind, Row, Snapshot, Unfit
+from floodmark.jobs.tables import Decimals, Instant, Kind, Row, Snapshot, Table, Unfit
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -39,35 +40,36 @@ _PARSERS: dict[Kind, Callable[[str], object]] = {
 }
 
 
-class ParquetReader(FileReader):
-    writes_parquet = True
+@dataclass(frozen=True)
+class ParquetTable(Table):
+    parquet_library = ""
+    _databases: dict[Path, "DuckDBPyConnection"] = field(default_factory=dict)
 
-    def __init__(self) -> None:
-        self._databases: dict[Path, DuckDBPyConnection] = {}
-
-    def columns(self, snapshot: Snapshot) -> dict[str, Kind]:
-        names = sorted(self.files(snapshot), key=lambda name: snapshot.files[name].size)
+    def as_of(self, snapshot: Snapshot) -> Table:
+        names = sorted(self.partitions(snapshot), key=lambda name: snapshot.files[name].size)
         if not names:
-            return {}
+            return self
         with self._opened(snapshot, names[:1]) as (connection, files):
-            return {name: _kind(found) for name, found in _schema(connection, files).items()}
-
-    def rows(self, snapshot: Snapshot, name: str, columns: Mapping[str, Kind]) -> Iterator[Row]:
-        parsed = [(at, _PARSERS[kind]) for at, kind in enumerate(columns.values()) if kind in _PARSERS]
-        with self._opened(snapshot, [name]) as (connection, files):
             schema = _schema(connection, files)
-            if [(column, _kind(found)) for column, found in schema.items()] != list(columns.items()):
-                raise _other_columns(name)
+        return replace(self, columns={name: _kind(found) for name, found in schema.items()})
+
+    def rows(self, snapshot: Snapshot, partition: str) -> Iterator[Row]:
+        parsed = [(at, _PARSERS[kind]) for at, kind in enumerate(self.columns.values()) if kind in _PARSERS]
+        with self._opened(snapshot, [partition]) as (connection, files):
+            schema = _schema(connection, files)
+            if [(name, _kind(found)) for name, found in schema.items()] != list(self.columns.items()):
+                raise _other_columns(partition)
             values = ", ".join(_value(place, found) for place, found in enumerate(schema.values(), 1))
             connection.execute(f"SELECT {values} FROM {_FILES}", {"files": files})
             number = 0
             while rows := connection.fetchmany(_FETCHED_ROWS):
                 for row in rows:
                     number += 1
-                    yield _parsed(row, parsed, columns, name, number) if parsed else row
+                    yield self._parsed(row, parsed, partition, number) if parsed else row
 
     def write_parquet(self, snapshot: Snapshot, file: Path) -> int:
-        names, written = list(self.files(snapshot)), snapshot.scratch / "export.parquet"
+        """DuckDB copies the files, which keeps the types that no Kind has."""
+        names, written = list(self.partitions(snapshot)), snapshot.scratch / "export.parquet"
         with self._opened(snapshot, names) as (connection, files):
             # DuckDB would cast the other files to the first one's types, and might round them.
             schemas = [list(_schema(connection, [each]).items()) for each in files]
@@ -80,6 +82,21 @@ class ParquetReader(FileReader):
             ((count,),) = connection.execute(f"COPY ({query}) TO $to (FORMAT parquet)", given).fetchall()
         shutil.move(written, file)
         return int(count)
+
+    def _parsed(
+        self, row: Row, parsers: Sequence[tuple[int, Callable[[str], object]]], partition: str, number: int
+    ) -> Row:
+        values = list(row)
+        for at, parse in parsers:
+            try:
+                values[at] = row[at] and parse(row[at])
+            except ValueError:
+                reason = (
+                    f"Its {list(self.columns)[at]}, {row[at]}, is beyond the years 1 to 9999 or the hours "
+                    "of a day. Export to .parquet, or cast it to text in the query."
+                )
+                raise Unfit(self, partition, number, row, reason) from None
+        return tuple(values)
 
     @contextmanager
     def _opened(
@@ -116,26 +133,6 @@ def _value(place: int, found: Any) -> str:
         return f"to_json(#{place})::VARCHAR"
     kind = _kind(found)
     return f"#{place}::VARCHAR" if kind is str or kind in _PARSERS else f"#{place}"
-
-
-def _parsed(
-    row: Row,
-    parsers: Sequence[tuple[int, Callable[[str], object]]],
-    columns: Mapping[str, Kind],
-    name: str,
-    number: int,
-) -> Row:
-    values = list(row)
-    for at, parse in parsers:
-        try:
-            values[at] = row[at] and parse(row[at])
-        except ValueError:
-            reason = (
-                f"Its {list(columns)[at]}, {row[at]}, is beyond the years 1 to 9999 or the hours of a day. "
-                "Export to .parquet, or cast it to text in the query."
-            )
-            raise Unfit(name, number, row, reason) from None
-    return tuple(values)
 
 
 def _other_columns(name: str) -> FloodmarkError:

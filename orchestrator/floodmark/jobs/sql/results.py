@@ -14,7 +14,7 @@ class SqlResults(Results):
     is_text = False
 
     def tables(self) -> Sequence["Table"]:
-        from floodmark.jobs.sql.result_files import ParquetReader
-        from floodmark.jobs.tables import RESULT, Table
+        from floodmark.jobs.sql.result_files import ParquetTable
+        from floodmark.jobs.tables import RESULT
 
-        return [Table(RESULT, {}, ParquetReader())]
+        return [ParquetTable(RESULT, {})]

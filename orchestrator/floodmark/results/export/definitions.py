@@ -9,7 +9,7 @@ from sqlalchemy.dialects import mysql
 from sqlalchemy.schema import CreateColumn
 
 from floodmark.errors import FloodmarkError, SettingsError
-from floodmark.jobs.tables import Decimals, Instant, Kind, PartitionColumn, Table
+from floodmark.jobs.tables import Decimals, Instant, Kind, Table
 
 _MYSQL = ("mysql", "mariadb")
 TEXT = sa.UnicodeText().with_variant(mysql.LONGTEXT(charset="utf8mb4"), *_MYSQL)
@@ -28,15 +28,15 @@ _TYPES: dict[Kind, Any] = {
 _BESIDE = "Nothing was changed. Export beside it with a prefix (--prefix calls_), or rename it."
 
 
-def define(table: Table, dialect: sa.Dialect) -> sa.Table:
+def define(table: Table, dialect: sa.Dialect, *, quoted: bool) -> sa.Table:
     _check_names(table, dialect)
     # Only the partition's column is indexed. An index on users' text would stop every export once a
     # name passed the database's limit for keys.
-    by = table.partitions
+    by = table.partition_column
     columns = [
         sa.Column(name, _short_text(by.width) if kind is str else _type(kind), index=True)
-        if isinstance(by, PartitionColumn) and name == by.name
-        else sa.Column(name, _type(kind), quote=True if table.reader else None)
+        if by and name == by.name
+        else sa.Column(name, _type(kind), quote=quoted or None)
         for name, kind in table.columns.items()
     ]
     return sa.Table(table.name, sa.MetaData(), *columns)
@@ -56,7 +56,7 @@ def columns_in(connection: sa.Connection, name: str) -> dict[str, Any]:
     return {column["name"].lower(): column["type"] for column in sa.inspect(connection).get_columns(name)}
 
 
-def require_columns(connection: sa.Connection, table: Table) -> None:
+def require_columns(connection: sa.Connection, table: Table, *, exact: bool) -> None:
     """The table may be one that the user has made or altered."""
     found = columns_in(connection, table.name)
     for column, kind in table.columns.items():
@@ -66,7 +66,7 @@ def require_columns(connection: sa.Connection, table: Table) -> None:
                 f"Table {table.name} is there already, with no {'text ' * (kind is str)}column {column}. "
                 f"{_BESIDE}"
             )
-        if table.reader and _may_round(there, kind, connection.dialect):
+        if exact and _may_round(there, kind, connection.dialect):
             raise SettingsError(
                 f"Table {table.name} is there already, and its column {column} is {there}, which may round "
                 f"the values of a {_type(kind).compile(connection.dialect)}. {_BESIDE}"
@@ -157,7 +157,9 @@ def _may_round(found: Any, kind: Kind, dialect: sa.Dialect) -> bool:
         # It converts a value only where nothing is lost, except that it makes any integer a float.
         return isinstance(found, sa.Float) and isinstance(_type(kind).dialect_impl(dialect), sa.Integer)
     if isinstance(found, sa.Float):
-        return not (kind is float and isinstance(found, sa.Double))
+        # SQL Server calls a double FLOAT(53).
+        double = isinstance(found, sa.Double) or (dialect.name == "mssql" and found.precision == 53)
+        return not (kind is float and double)
     if isinstance(found, sa.Numeric) and found.precision:
         return kind is float or (isinstance(kind, Decimals) and (found.scale or 0) < kind.scale)
     if isinstance(found, sa.Integer):

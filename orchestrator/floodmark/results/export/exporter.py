@@ -93,7 +93,7 @@ class Exporter:
     ) -> list[Exported]:
         with self._reaching(destination) as target:
             progress(0, f"exporting to {target.shown}")
-            tables = [snapshot.with_columns(table) for table in tables_for(self._context, destination)]
+            tables = [table.as_of(snapshot) for table in tables_for(self._context, destination)]
             loaded = target.load(snapshot, tables, replace=replace)
         name, batch = self._context.name, snapshot.batch
         return [Exported(name, target.shown, table, batch, *counts) for table, counts in loaded.items()]

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from floodmark.jobs.tables import Instant, Kind, Table
+from floodmark.jobs.tables import Kind, Table
 from floodmark.results.export.base import as_text
 from floodmark.results.export.workbook import write_xlsx
 from floodmark.results.snapshot import Snapshot
@@ -30,7 +30,7 @@ def write_csv(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[s
     header = (name if name.isidentifier() else _csv_text(name) for name in table.columns)
     with file.open("w", encoding="utf-8", newline="") as out:
         out.write(",".join(header) + "\n" if table.columns else "")
-        for row in snapshot.rows(table):
+        for row in table.all_rows(snapshot):
             texts = ["" if value is None else cell(value) for cell, value in zip(cells, row, strict=True)]
             out.write(",".join(texts) + "\n")
             count += 1
@@ -45,34 +45,8 @@ def _csv_text(text: str) -> str:
     return ("\"'" if _FORMULA.match(text) else '"') + text.replace('"', '""') + '"'
 
 
-def writes_parquet(table: Table) -> bool:
-    """Whether it does so itself, with no pyarrow."""
-    return bool(table.reader and table.reader.writes_parquet)
-
-
 def write_parquet(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[str, int]:
-    table, count = tables[0], 0
-    if table.reader and writes_parquet(table):
-        return {table.name: table.reader.write_parquet(snapshot, file)}
-
-    import pyarrow
-    from pyarrow.parquet import ParquetWriter
-
-    types: dict[Kind, Any] = {
-        str: pyarrow.string(),
-        int: pyarrow.int64(),
-        float: pyarrow.float64(),
-        bool: pyarrow.bool_(),
-        date: pyarrow.date32(),
-        datetime: pyarrow.timestamp("us"),
-        Instant: pyarrow.timestamp("us", "UTC"),
-    }
-    schema = pyarrow.schema([(name, types[kind]) for name, kind in table.columns.items()])
-    with file.open("wb") as out, ParquetWriter(out, schema) as writer:
-        for chunk in table.chunks(snapshot.rows(table)):
-            writer.write_batch(pyarrow.record_batch(list(zip(*chunk, strict=True)), schema=schema))
-            count += len(chunk)
-    return {table.name: count}
+    return {tables[0].name: tables[0].write_parquet(snapshot, file)}
 
 
 FORMATS = {

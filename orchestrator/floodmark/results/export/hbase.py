@@ -27,7 +27,7 @@ _FAMILY = "d"
 _NOTE = b"d:note"
 _BATCH = b"d:batch"
 _OWN_BATCH = "floodmark_batch"
-"""In place of `batch`, in a table whose columns the user names."""
+"""In place of `batch`, in rows that have no key, since the user names their columns."""
 # This is one below HBase's limit, because a scan resumes from the last key with one byte added.
 _MAX_KEY = 32_766
 _PAGE = 2000
@@ -57,42 +57,43 @@ class HBase:
                 for table, note in zip(tables, found, strict=True)
             }
 
-    def _note(self, snapshot: Snapshot, table: Table, replace: bool) -> tuple[bytes, dict[str, Written]]:
-        """The table's note as it is stored, and the partitions in it that still have rows."""
+    def _note(self, snapshot: Snapshot, table: Table, replace: bool) -> tuple[bytes, Note | None]:
+        """The table's note as it is stored, and as it is read if the table has rows."""
         notes.require_free(table, _OWN_BATCH)
         if replace:
             self._hbase.sweep(*_keys(table), keep=None)
         stored = self._hbase.row(_note_key(table)).get(_NOTE, Cell(b"", 0)).value
         if not self._hbase.has(*_keys(table)):
-            return stored, {}
-        note = notes.require_own(notes.read_note(stored), snapshot, table.name)
-        return stored, {
-            name: written if note.columns == notes.columns_of(table) else _UNFINISHED
-            for name, written in note.partitions.items()
+            return stored, None
+        return stored, notes.require_own(notes.read_note(stored), snapshot, table.name)
+
+    def _load(self, snapshot: Snapshot, table: Table, stored: bytes, note: Note | None) -> Loaded:
+        wanted, columns = notes.wanted(snapshot, table), notes.columns_after(note, table)
+        before = {
+            name: written if note and note.columns == columns else _UNFINISHED
+            for name, written in (note.partitions if note else {}).items()
             if self._hbase.has(*_keys(table, name))
         }
-
-    def _load(self, snapshot: Snapshot, table: Table, stored: bytes, before: dict[str, Written]) -> Loaded:
-        wanted, columns = notes.wanted(snapshot, table), notes.columns_of(table)
         partitions = notes.current(before, wanted)
         stale = sorted({*before, *wanted} - partitions.keys())
-        for partition in wanted.keys() & stale if table.reader else ():
+        if not table.key:
             # A row that does not fit must be met before any is deleted.
-            deque(snapshot.rows(table, wanted[partition].source), 0)
+            for partition in wanted.keys() & stale:
+                deque(table.rows(snapshot, wanted[partition].source), 0)
         marked = Note(snapshot.output, snapshot.head, partitions | dict.fromkeys(stale, _UNFINISHED), columns)
         if not self._hbase.swap(_note_key(table), _NOTE, stored, msgspec.json.encode(marked)):
             raise FloodmarkError(f"Another export is writing table {table.name}. Run again.")
         batch, written = b"%d" % snapshot.head.batch, 0
         for partition in stale:
-            if partition in before and table.reader:
+            if partition in before and not table.key:
                 self._hbase.sweep(*_keys(table, partition), keep=None)
             if partition in wanted:
                 (source, checksum), rows = wanted[partition], 0
-                for chunk in table.chunks(_numbered(table, partition, snapshot.rows(table, source))):
+                for chunk in table.chunks(_numbered(table, partition, table.rows(snapshot, source))):
                     self._hbase.put(_encoded(table, chunk, batch))
                     rows += len(chunk)
                 partitions[partition], written = Written(checksum, Tally(rows)), written + rows
-            if partition in before and not table.reader:
+            if partition in before and table.key:
                 self._hbase.sweep(*_keys(table, partition), keep=batch)
         after = Note(snapshot.output, snapshot.head, partitions, columns)
         # The note is written even if another export overtook this one, because the next export must know
@@ -110,18 +111,18 @@ def _keys(table: Table, partition: str | None = None) -> tuple[bytes, bytes]:
 
     A tab ends each part of a key, and a line feed is the byte after the tab.
     """
-    if partition is not None and table.reader:
-        start = f"{table.name}\t{partition.translate(_ONE_PART)}"
-        return f"{start}\t".encode(), f"{start}\n".encode()
-    if partition is None or isinstance(table.partitions, str):
-        return f"{table.name}\t".encode(), f"{table.name}\n".encode()
-    first, last = table.partitions.bounds(partition)
-    return f"{table.name}\t{first}".encode(), f"{table.name}\t{last}\n".encode()
+    start = table.name
+    if partition is not None and not table.key:
+        start += f"\t{partition.translate(_ONE_PART)}"
+    elif partition is not None and table.partition_column:
+        first, last = table.partition_column.bounds(partition)
+        return f"{start}\t{first}".encode(), f"{start}\t{last}\n".encode()
+    return f"{start}\t".encode(), f"{start}\n".encode()
 
 
 def _numbered(table: Table, partition: str, found: Iterable[Row]) -> Iterator[Row]:
     """Each row with its key at the end. No text in a key holds a tab."""
-    if table.reader:
+    if not table.key:
         start, _ = _keys(table, partition)
         yield from ((*row, b"%b%010d" % (start, number)) for number, row in enumerate(found, 1))
         return
@@ -140,7 +141,7 @@ def _numbered(table: Table, partition: str, found: Iterable[Row]) -> Iterator[Ro
 
 def _encoded(table: Table, rows: list[Row], batch: bytes) -> Iterator[tuple[bytes, Mapping[bytes, bytes]]]:
     columns = [f"{_FAMILY}:{name}".encode() for name in table.columns]
-    written_by = f"{_FAMILY}:{_OWN_BATCH}".encode() if table.reader else _BATCH
+    written_by = _BATCH if table.key else f"{_FAMILY}:{_OWN_BATCH}".encode()
     for *row, key in rows:
         cells = {
             name: as_text(value).encode()

@@ -13,17 +13,20 @@ def is_float(number: Decimal) -> bool:
     return Decimal(repr(float(number))) == number
 
 
-def checked(dialect: str, table: Table, file: str, rows: Iterable[Row]) -> Iterator[Row]:
+def checked(dialect: str, table: Table, partition: str, rows: Iterable[Row]) -> Iterator[Row]:
     limits = [
         (at, name, *limit)
         for at, (name, kind) in enumerate(table.columns.items())
         if (limit := _limit(dialect, kind))
     ]
+    if not limits:
+        yield from rows
+        return
     for number, row in enumerate(rows, 1):
         for at, name, fits, fault in limits:
             if row[at] is not None and not fits(row[at]):
                 remedy = "Export to a file, or have the job write that column in another form."
-                raise Unfit(file, number, row, f"Its {name} {fault}. {remedy}")
+                raise Unfit(table, partition, number, row, f"Its {name} {fault}. {remedy}")
         yield row
 
 

@@ -14,7 +14,7 @@ from floodmark.results.snapshot import Snapshot
 
 NOTES = "floodmark_exports"
 FILE = "floodmark_file"
-"""The column that names the result file of each row."""
+"""The column that names each row's partition, if the table has none that tells it."""
 _LONGEST_NAME = 255
 _REMEDY = (
     "Nothing was changed. Export beside it with a prefix (--prefix calls_), "
@@ -41,7 +41,7 @@ class Note(Struct, frozen=True, omit_defaults=True, rename={"partitions": "shelv
     head: Head
     partitions: dict[str, Written]
     columns: list[tuple[str, str]] = []
-    """`Table.schema`, for a table whose columns can change."""
+    """`Table.schema`. Earlier releases noted none for a table of totals, and such a note stays so."""
 
     @property
     def rows(self) -> int:
@@ -56,7 +56,7 @@ class Wanted(NamedTuple):
 
 def wanted(snapshot: Snapshot, table: Table) -> dict[str, Wanted]:
     """The table's partitions, by names that fit in an indexed column."""
-    return {_short(name): Wanted(name, found) for name, found in snapshot.partitions_of(table).items()}
+    return {_short(name): Wanted(name, found) for name, found in table.partitions(snapshot).items()}
 
 
 def _short(name: str) -> str:
@@ -65,8 +65,9 @@ def _short(name: str) -> str:
     return f"{name[:200]}+{hashlib.sha256(name.encode()).hexdigest()[:32]}"
 
 
-def columns_of(table: Table) -> list[tuple[str, str]]:
-    return table.schema if table.reader else []
+def columns_after(note: Note | None, table: Table) -> list[tuple[str, str]]:
+    """The columns for the next note. Rows that were written under other ones are out of date."""
+    return [] if note and not note.columns else table.schema
 
 
 def require_free(table: Table, column: str) -> None:

@@ -15,7 +15,7 @@ from floodmark.results.export.notes import FILE, NOTES, Note, Tally, Written
 from floodmark.results.snapshot import Snapshot
 
 _WHOLE = "*"
-"""The partition of a table that comes from one file, whatever that is called."""
+"""The name in a note for the only partition of a table, whatever the snapshot calls it."""
 _NOTES = sa.Table(
     NOTES,
     sa.MetaData(),
@@ -40,36 +40,42 @@ def load(
 class _Loader:
     def __init__(self, connection: sa.Connection, snapshot: Snapshot, table: Table) -> None:
         self._connection, self._snapshot, self._source = connection, snapshot, table
-        self._table = self._as_stored(table) if table.reader else table
-        self._sql = definitions.define(self._table, connection.dialect)
-        self._wanted = notes.wanted(snapshot, table)
-        if self._table.partitions == _WHOLE and self._wanted:
-            (only,) = self._wanted.values()
-            self._wanted = {_WHOLE: only}
+        self._table, self._wanted = table, notes.wanted(snapshot, table)
+        note = self._note = self._locked_note()
+        self._only = next(iter(note.partitions), _WHOLE) if note else _WHOLE
+        if not table.partition_column:
+            notes.require_free(table, FILE)
+            if table.is_whole(snapshot) and not (note and (FILE, "str") in note.columns):
+                self._wanted = dict(zip([self._only], self._wanted.values(), strict=False))
+            else:
+                columns = table.columns | {FILE: str}
+                self._table = changed(table, columns=columns, partition_column=PartitionColumn(FILE))
+        # A table whose note has no columns keeps the names and types that an earlier release accepted.
+        self._strict = not note or bool(note.columns)
+        self._sql = definitions.define(self._table, connection.dialect, quoted=self._strict)
 
     def ensure_table(self, replace: bool) -> bool:
         """False if the results have no columns yet."""
-        connection, name = self._connection, self._table.name
-        exists = sa.inspect(connection).has_table(name)
-        note = self._locked_note() if exists and self._source.reader else None
-        if note and note.columns and note.columns != self._table.schema:
+        connection, note = self._connection, self._note
+        exists = sa.inspect(connection).has_table(self._table.name)
+        if exists and note and note.columns and note.columns != self._table.schema:
             self._follow_columns(note, replace)
         if not self._source.columns:
             return False
         if exists:
-            definitions.require_columns(connection, self._table)
+            definitions.require_columns(connection, self._table, exact=self._strict)
         else:
             self._sql.create(connection)
         return True
 
     def load(self, replace: bool) -> Loaded:
         name, snapshot = self._table.name, self._snapshot
-        before = self._locked_note()
+        before = self._locked_note()  # Making or altering a table may have released the lock.
         if replace:
             self._connection.execute(self._sql.delete())
         found = self._tallies()
         intact = notes.intact(notes.require_own(before, snapshot, name), found, name) if found else {}
-        columns = notes.columns_of(self._table)
+        columns = notes.columns_after(before, self._table)
         partitions = notes.current(intact, self._wanted) if before and before.columns == columns else {}
         for partition in found.keys() - partitions.keys():
             self._connection.execute(self._sql.delete().where(self._within(partition)))
@@ -86,20 +92,12 @@ class _Loader:
             self._write(after)
         return Loaded(after.rows, written)
 
-    def _as_stored(self, table: Table) -> Table:
-        """Rows that have no key can only be told apart by their file, so one more column names that."""
-        notes.require_free(table, FILE)
-        note = self._read_note()
-        if self._snapshot.is_one_total and not (note and (FILE, "str") in note.columns):
-            return changed(table, partitions=_WHOLE)
-        return changed(table, columns=table.columns | {FILE: str}, partitions=PartitionColumn(FILE))
-
     def _rows(self, partition: str, source: str) -> Iterable[Row]:
-        rows = self._snapshot.rows(self._source, source)
-        if not self._source.reader:
-            return rows
-        rows = limits.checked(self._connection.dialect.name, self._source, source, rows)
-        return ((*row, partition) for row in rows) if FILE in self._table.columns else rows
+        table = self._source
+        rows = limits.checked(
+            self._connection.dialect.name, table, source, table.rows(self._snapshot, source)
+        )
+        return rows if self._table is table else ((*row, partition) for row in rows)
 
     def _follow_columns(self, note: Note, replace: bool) -> None:
         """Empty a table that an export made with other columns, and give it those of today."""
@@ -115,10 +113,6 @@ class _Loader:
             definitions.alter(connection, self._sql, before, dict(self._table.schema))
         columns = self._table.schema if self._source.columns else note.columns
         self._write(Note(self._snapshot.output, self._snapshot.head, {}, columns))
-
-    def _read_note(self) -> Note | None:
-        query = sa.select(_NOTES.c.note).where(_NOTES.c.name == self._source.name)
-        return notes.read_note(self._connection.execute(query).scalar())
 
     def _locked_note(self) -> Note | None:
         """Lock the table's note, so that another export waits for it or fails on its primary key."""
@@ -136,22 +130,22 @@ class _Loader:
 
     def _tallies(self, *where: sa.ColumnElement[bool]) -> dict[str, Tally]:
         """What each partition really has, whatever the note says."""
-        by, columns = self._table.partitions, self._sql.c
+        by, columns = self._table.partition_column, self._sql.c
         # SQLAlchemy must not convert the value, since in someone else's row it may be of another type.
-        keys = [] if isinstance(by, str) else [sa.type_coerce(self._exactly(by), sa.types.NullType())]
+        keys = [sa.type_coerce(self._exactly(by), sa.types.NullType())] if by else []
         sums = [sa.func.sum(columns[name]) for name in self._table.counts]
         query = sa.select(sa.func.count(), *sums, *keys).select_from(self._sql).where(*where).group_by(*keys)
         found: dict[str, Tally] = {}
         for rows, *rest in self._connection.execute(query):
-            partition = by if isinstance(by, str) else by.partition_of(rest.pop())
+            partition = by.partition_of(rest.pop()) if by else self._only
             if rows:
                 so_far = found.get(partition, Tally())
                 found[partition] = Tally(so_far.rows + rows, so_far.counts + int(sum(filter(None, rest))))
         return found
 
     def _within(self, partition: str) -> sa.ColumnElement[bool]:
-        by = self._table.partitions
-        if isinstance(by, str):
+        by = self._table.partition_column
+        if not by:
             return sa.true()
         # Only the first of the two can use the column's index.
         bounds = by.bounds(partition)

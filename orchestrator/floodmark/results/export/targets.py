@@ -10,7 +10,7 @@ from floodmark.results.export.base import Target
 from floodmark.results.export.database import Database
 from floodmark.results.export.database_url import DatabaseUrl
 from floodmark.results.export.files import File
-from floodmark.results.export.formats import FORMATS, writes_parquet
+from floodmark.results.export.formats import FORMATS
 from floodmark.settings.model import Settings, scheme_of
 from floodmark.storage.local_names import from_os
 from floodmark.wiring import inside, is_input, local_path, open_storage
@@ -41,7 +41,7 @@ def target_of(to: str, context: Context, settings: Settings) -> Target:
     if form is None or scheme_of(to) not in ("", "file", "hdfs"):
         # The message does not quote the target, since a mistyped URL may hold a password.
         raise SettingsError(f"The target of an export is {_KINDS}.")
-    if form.name == "parquet" and all(map(writes_parquet, context.job.results.tables())):
+    if form.name == "parquet" and not any(table.parquet_library for table in context.job.results.tables()):
         form = form._replace(library="")
     folder, name = posixpath.split(to if scheme_of(to) == "hdfs" else os.path.realpath(local_path(to)))
     file = File(open_storage(folder + "//" * folder.endswith(":") + "/", settings), from_os(name), form)

@@ -49,7 +49,7 @@ def _count_what_fits(snapshot: Snapshot, table: Table) -> int:
     if len(table.columns) > _MAX_COLUMNS:
         raise SettingsError(f"A sheet holds up to {_MAX_COLUMNS:,} columns. Export to .csv or .parquet.")
     count, texts = 0, [at for at, kind in enumerate(table.columns.values()) if kind in (str, bytes)]
-    for count, row in enumerate(snapshot.rows(table), 1):
+    for count, row in enumerate(table.all_rows(snapshot), 1):
         if count > MAX_ROWS:
             fewer = f", or fewer rows: {table.fewer_rows}" if table.fewer_rows else ""
             raise FloodmarkError(
@@ -80,7 +80,7 @@ def _write_sheet(book: Any, snapshot: Snapshot, table: Table, count: int) -> Non
         cells.text(0, column, name, bold)
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, count, len(writers) - 1)
-    for number, row in enumerate(snapshot.rows(table), 1):
+    for number, row in enumerate(table.all_rows(snapshot), 1):
         for column, value in enumerate(row):
             if value is not None:
                 writers[column](number, column, value)

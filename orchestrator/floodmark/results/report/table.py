@@ -50,7 +50,7 @@ class Excerpt(Struct, frozen=True, kw_only=True):
 
 def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt | None:
     """None if the table has no rows."""
-    table = snapshot.with_columns(table)
+    table = table.as_of(snapshot)
     names, kinds = list(table.columns)[:MOST_COLUMNS], list(table.columns.values())[:MOST_COLUMNS]
     numbers = [at for at, kind in enumerate(kinds) if _is_number(kind)]
     times = [at for at, kind in enumerate(kinds) if kind in _TIMES]
@@ -85,9 +85,9 @@ def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt |
 
 def _chunks(snapshot: Snapshot, table: Table) -> Iterator[list[_Placed]]:
     """The last files come first, since they are the newest batches or partitions."""
-    for file, name in reversed(list(enumerate(snapshot.partitions_of(table)))):
+    for file, name in reversed(list(enumerate(table.partitions(snapshot)))):
         done = 0
-        for chunk in table.chunks(snapshot.rows(table, name)):
+        for chunk in table.chunks(table.rows(snapshot, name)):
             yield [((file, number), row) for number, row in enumerate(chunk, done)]
             done += len(chunk)
 

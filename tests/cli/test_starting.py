@@ -79,7 +79,7 @@ def test_init_starts_a_script_job_that_runs(folder):
     for number in range(2):
         (folder / f"input/{number}").write_text(f"to be or not to be {number}\n")
         floodmark("run")
-    assert results(folder / "output") == {"part-total": b"0\t1\n1\t1\nbe\t4\nnot\t2\nor\t2\nto\t4\n"}
+    assert results(folder / "output") == {"part-00000": b"0\t1\n1\t1\nbe\t4\nnot\t2\nor\t2\nto\t4\n"}
 
 
 def test_init_keeps_a_script_that_exists(folder):

@@ -36,10 +36,10 @@ def test_one_changed_word_makes_a_job_incremental(landing, streaming):
     landing.put("monday", "a b a\n")
     first = streaming(f"hadoop-streaming.jar {WORD_COUNT}")
     assert f"Results are in {landing.output}/results/." in first.stderr
-    assert "--merge" in first.stderr
+    assert "--per-batch" in first.stdout
     landing.put("tuesday", "b\n")
     assert streaming(WORD_COUNT).stderr == ""
-    assert landing.lines() == ["a\t2", "b\t1", "b\t1"]
+    assert landing.lines() == ["a\t2", "b\t2"]
 
 
 def test_the_printed_settings_carry_on_where_the_flags_stopped(landing, streaming):

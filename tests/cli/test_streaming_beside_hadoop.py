@@ -11,6 +11,8 @@ from floodmark.engines.hadoop.commands import Commands
 from tests.support.cluster import BIN, WEBHDFS
 from tests.support.command import floodmark
 
+HADOOP = str(BIN / "hadoop")
+ON_YARN = ["--engine", "hadoop", "--hadoop", HADOOP, "--webhdfs", WEBHDFS, "--dump"]
 LIB = "org.apache.hadoop.mapred.lib"
 SUM = r"""#!/usr/bin/env python3
 import itertools, sys
@@ -90,36 +92,76 @@ CASES = {
 }
 
 
+MEAN = r"""#!/usr/bin/env python3
+import itertools, sys
+pairs = (line.rstrip("\n").split("\t") for line in sys.stdin)
+for key, group in itertools.groupby(pairs, lambda pair: pair[0]):
+    values = [int(value) for _, value in group]
+    print(key, sum(values) / len(values), sep="\t")
+"""
+AMOUNTS = shuffled(f"{word}{n % 3}\t{n * n % 97}" for n, word in enumerate(WORDS * 20))
+OVER_ALL = {
+    "a mean, by several reducers": Case(
+        "-file mean.py -mapper cat -reducer mean.py -numReduceTasks 3", AMOUNTS
+    ),
+    "a top ten": Case(
+        "-file sum.py -mapper cat -combiner sum.py "
+        """-reducer 'sh -c "./sum.py | LC_ALL=C sort -k2,2nr | head"'""",
+        [line.replace(" ", "") for line in AMOUNTS if line.isascii()],
+    ),
+    "a secondary sort": (case := CASES["a secondary sort, by the old names"])._replace(
+        flags=f"{case.flags} -reducer 'awk !seen[$1]++'"
+    ),
+}
+
+
 def parts(folder):
-    """floodmark keeps no empty part file."""
     return [text for file in sorted(folder.glob("part-*")) if (text := file.read_text())]
+
+
+def by_hadoop(case, folder):
+    for name, text in (("sum.py", SUM), ("mean.py", MEAN)):
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
+    (folder / "in").mkdir()
+    (folder / "in" / "lines").write_text("".join(f"{line}\n" for line in case.lines))
+    # Hadoop's local runner has the same classes as a task on YARN, and takes a third of the time.
+    alone = ["-Dmapreduce.framework.name=local", "-Dfs.defaultFS=file:///", f"-Dhadoop.tmp.dir={folder}/tmp"]
+    jar = Commands(HADOOP, None, {}).streaming_jar
+    command = [HADOOP, "jar", jar, *alone, *shlex.split(case.flags), "-input", "in", "-output", "plain"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    expected = [text.replace("alone,\n", "alone\n") for text in parts(folder / "plain")]
+    assert expected
+    return expected
 
 
 @pytest.mark.cluster
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_both_engines_give_what_hadoop_gives(case, tmp_path, hdfs):
-    (tmp_path / "sum.py").write_text(SUM)
-    (tmp_path / "sum.py").chmod(0o755)
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in" / "lines").write_text("".join(f"{line}\n" for line in case.lines))
-    flags, hadoop = shlex.split(case.flags), str(BIN / "hadoop")
-
-    # Hadoop's local runner has the same classes as a task on YARN, and takes a third of the time.
-    alone = [
-        "-Dmapreduce.framework.name=local",
-        "-Dfs.defaultFS=file:///",
-        f"-Dhadoop.tmp.dir={tmp_path}/tmp",
-    ]
-    jar = Commands(hadoop, None, {}).streaming_jar
-    command = [hadoop, "jar", jar, *alone, *flags, "-input", "in", "-output", "plain"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
-    expected = [text.replace("alone,\n", "alone\n") for text in parts(tmp_path / "plain")]
-    assert expected
-
+    flags, expected = shlex.split(case.flags), by_hadoop(case, tmp_path)
     floodmark("streaming", *flags, "-input", "in", "-output", "local", cwd=tmp_path)
     assert parts(tmp_path / "local" / "results") == expected
 
-    cluster = ["--engine", "hadoop", "--hadoop", hadoop, "--webhdfs", WEBHDFS, "--dump"]
     places = ["-input", f"file://{tmp_path}/in", "-output", hdfs.url.removeprefix("hdfs://")]
-    assert floodmark("streaming", *flags, *places, *cluster, cwd=tmp_path).stdout == "".join(expected)
+    assert floodmark("streaming", *flags, *places, *ON_YARN, cwd=tmp_path).stdout == "".join(expected)
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("name", OVER_ALL)
+def test_two_batches_give_what_one_job_gives(name, tmp_path, hdfs):
+    case = OVER_ALL[name]
+    flags, expected = shlex.split(case.flags), by_hadoop(case, tmp_path)
+    places = ["-input", f"file://{tmp_path}/in", "-output", hdfs.url.removeprefix("hdfs://")]
+    for file, lines, large in (
+        ("lines", case.lines[:20], []),
+        ("more", case.lines[20:], ["--max-copy", "1"]),
+    ):
+        for old in (tmp_path / "in").iterdir():
+            old.unlink()
+        (tmp_path / "in" / file).write_text("".join(f"{line}\n" for line in lines))
+        floodmark("streaming", *flags, "-input", "in", "-output", "local", cwd=tmp_path)
+        done = floodmark("streaming", *flags, *places, *ON_YARN, *large, cwd=tmp_path)
+    assert parts(tmp_path / "local" / "results") == expected
+    assert done.stdout == "".join(expected)
+    assert done.stderr.count("application_") == 2, "the mapper and the reducer each ran on YARN"

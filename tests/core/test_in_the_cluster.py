@@ -25,6 +25,10 @@ pytestmark = pytest.mark.slow
 CAT = {"mapper": "cat"}
 SUMS = "awk -F'\\t' '{n[$1] += $2} END {for (k in n) print k \"\\t\" n[k]}'"
 COUNT = {"mapper": "cut -d';' -f1 | sed 's/$/\\t1/'", "reducer": SUMS, "merge": SUMS}
+OVER_ALL = [
+    {"mapper": "cat", "reducer": "uniq -c"},
+    {"mapper": "sed 's/$/\\t1/'", "combiner": SUMS, "reducer": SUMS},
+]
 
 
 def rows(seed, count=7000):
@@ -235,18 +239,21 @@ def test_reviews_are_split_unless_the_tasks_meet_a_quote(landing, tasks):
     [
         "interactions",
         CAT,
-        {"mapper": "cut -c1-9", "combiner": "cat", "reducer": "cat"},
+        {"mapper": "cut -c1-9", "combiner": "cat", "reducer": "cat", "per_batch": True},
+        *OVER_ALL,
         COUNT | {"merge_on_cluster": True},
         COUNT | {"merge_on_cluster": True, "partition_by": "name"},
     ],
-    ids=["built in", "parts", "rejoined", "merge", "partitions"],
+    ids=["built in", "parts", "rejoined", "reduced", "combined", "merge", "partitions"],
 )
 def test_a_large_output_is_not_read_by_floodmark(landing, tasks, opened, job):
     twins = Twins(landing, job, max_copy=1)
+    # A total of up to 1 MiB is copied for the reducer, as a small input is for the mapper.
+    count = 2200 if job in OVER_ALL else 20
     for name in "abc":
-        landing.put(name, rows(name, 20))
+        landing.put(name, rows(name, count))
         twins.both()
-    landing.put("d", rows("d", 20))
+    landing.put("d", rows("d", count))
     opened.clear()
 
     twins.cluster.run(job=job, engine="hadoop", max_copy=1)

@@ -87,7 +87,7 @@ def test_the_word_count_of_own_jobs_runs(tmp_path):
         ROOT / "examples/word-count", tmp_path / "examples/word-count", ignore=lambda *_: ["output"]
     )
     shell("".join(blocks("docs/own-jobs.md")), tmp_path)
-    assert "\nagain\t1\n" in "\n" + (tmp_path / "examples/word-count/output/results/part-total").read_text()
+    assert "\nagain\t1\n" in "\n" + (tmp_path / "examples/word-count/output/results/part-00000").read_text()
 
 
 @pytest.mark.slow

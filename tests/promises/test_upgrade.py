@@ -113,12 +113,16 @@ def site(landing, release):
     return Site(landing, release)
 
 
+SCRIPT_NOTES = "The reducer runs on each batch alone|The command `merge`|With `partition_by`, a batch"
+
+
 def status(command):
     """Without the fields that are new, and the two messages that are worded differently."""
     said = command("status", "--json").stdout
     found = json.loads(re.sub("floodmark cannot [^.]*|; to leave it out, `[^`]*`", "", said))
     found.pop("duplicates", None)
     found.pop("bad_lines", None)
+    found["job_notes"] = [note for note in found.get("job_notes", ()) if not re.match(SCRIPT_NOTES, note)]
     return found
 
 

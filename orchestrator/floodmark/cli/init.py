@@ -20,7 +20,7 @@ from floodmark.settings.model import scheme_of
 from floodmark.validation import unknown
 
 _STARTERS = {
-    "script": {"mapper": "mapper.py", "reducer": "reducer.py", "merge": "reducer.py"},
+    "script": {"mapper": "mapper.py", "reducer": "reducer.py"},
     "sql": {"sql": "query.sql"},
 }
 """Jobs to edit. Their files are in `settings/starters/`."""

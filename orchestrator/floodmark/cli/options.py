@@ -20,6 +20,7 @@ from floodmark.settings.model import Settings
 _SCRIPTS = ("mapper", "reducer", "merge")
 JOB_KEYS = {
     **{key: ("COMMAND", f"Your own {key}, for --job.") for key in _SCRIPTS},
+    "per_batch": ("", "Run the reducer on each batch alone, and not over all batches."),
     "sql": ("QUERY", "A SELECT over the table `input`, or a file that ends in .sql, for --job."),
     "format": (
         "NAME",
@@ -31,7 +32,7 @@ JOB_KEYS = {
     "rename": ("OLD=NEW", "Read a column of the input of --sql under another name."),
     "partition_by": ("COLUMN", "Keep the results in a piece for each value of this column."),
 }
-"""The keys of the table `job` that have a flag, each with its placeholder and its help."""
+"""The keys of `job` that have a flag, each with its placeholder, which a switch lacks, and its help."""
 _FORMATS = ("csv", "jsonl", "parquet", "combined", "w3c")
 _TOML_INPUT = re.compile(r"""\s*(\[\s*["']|\{\s*\w+\s*=)""")
 """A path may start with a bracket too, as in `{year}/{month}`."""
@@ -137,6 +138,10 @@ def job_options() -> list[click.Parameter]:
             multiple=key in JOB_TABLE_FLAGS,
             metavar=metavar,
             help=text,
+        )
+        if metavar
+        else click.Option(
+            ["--{0}/--no-{0}".format(key.replace("_", "-")), f"job_{key}"], default=None, help=text
         )
         for key, (metavar, text) in JOB_KEYS.items()
     ]

@@ -30,7 +30,7 @@ from floodmark.wiring import open_input, open_storage
 
 _ALL_OF_AN_OUTPUT = re.compile(rf"\*|part-?\*|{'|'.join(FOLDERS)}")
 """What Hadoop's users write for a job's results, and floodmark's own folders."""
-_OTHER_KEYS = {"merge", "columns", "partition_by"}
+_OTHER_KEYS = {"merge", "per_batch", "columns", "partition_by"}
 """The keys of a script job for which Hadoop has no flag."""
 _MOST_FOLDERS_CHECKED = 20
 """A shell can turn a glob into thousands of names, and each check may be a request."""
@@ -151,10 +151,6 @@ def _introduce(result: RunResult, pipeline: Pipeline, table: dict[str, Any]) -> 
         f"Results are in {pipeline.output}/results/. "
         "Do not delete the output between runs, since it records what has been counted."
     ]
-    if "reducer" in table["job"] and "merge" not in table["job"]:
-        notes.append(
-            "Each run adds its own part files. For one running total, give --merge and a new output."
-        )
     if str(table.get("hadoop_properties", {}).get(COMPRESS)).lower() == "true":
         notes.append(f"The results are plain text, although {COMPRESS} is set.")
     for note in notes:

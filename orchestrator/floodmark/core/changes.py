@@ -59,7 +59,7 @@ def find_changes(
         batch=history.batch + 1,
         now_ms=int(time.time() * 1000),
         listing={},
-        policy=context.policy(upgraded=history.summary.upgraded),
+        policy=context.policy(history.summary),
         request=request,
         upgraded=history.summary.upgraded,
         watermark_ms=history.summary.watermark_ms,

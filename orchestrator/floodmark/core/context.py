@@ -12,6 +12,7 @@ from floodmark.input.reader import InputReader, Progress, Tasks, silent
 from floodmark.input.scope import Scope
 from floodmark.jobs.base import Job, Measuring
 from floodmark.ledger.base import Ledger
+from floodmark.records import Summary
 from floodmark.storage.base import Folder, InputStorage, Storage
 
 OnError = Literal["fail", "isolate"]
@@ -68,11 +69,11 @@ class Context:
         except KeyError:  # Another job or another version of floodmark gave this reason.
             return ""
 
-    def policy(self, *, upgraded: bool) -> Policy:
-        growth = self.job.growth
+    def policy(self, summary: Summary) -> Policy:
+        growth = self.job.for_output(summary).growth
         # In an encoding such as UTF-16, a range could not be decoded without the bytes before it.
         has_line_breaks = "\n\n".encode(self.job.encoding).endswith(b"\n\n")
-        ranges = growth.ranges and has_line_breaks and not (growth.assumed and upgraded)
+        ranges = growth.ranges and has_line_breaks and not (growth.assumed and summary.upgraded)
         return Policy(on_change=self.on_change, on_duplicate=self.on_duplicate, ranges=ranges)
 
     def reader(self, progress: Progress = silent, tasks: Tasks | None = None) -> InputReader:

@@ -155,6 +155,10 @@ class Job(ABC):
     """None for a job whose parts are its results."""
     pipelines: TotalsPipelines | None = None
     """With them, large totals are split and merged on the cluster."""
+    final: Callable[[Engine, Work, Part], Outcome] | None = None
+    """Makes the result files of a total, in place of `totals.render`, where that takes an engine."""
+    has_own_merge = False
+    """The user wrote how its totals add up, so `try` and `verify` test that."""
     measuring = Measuring.NEVER
     growth = Growth()
     results = Results()
@@ -170,6 +174,10 @@ class Job(ABC):
         """The job for the batch that follows a summary. With `afresh`, nothing stored is kept."""
         return self
 
+    def for_output(self, summary: Summary) -> "Job":
+        """The job as an output with this summary runs it. Unlike `resume`, this loads nothing."""
+        return self
+
     def takes_more_than(self, summary: Summary) -> bool:
         """Whether it may now take files that it refused as of a summary, although it is the same job."""
         return False
@@ -179,7 +187,7 @@ class Job(ABC):
         return ""
 
     def for_trial(self) -> "Job":
-        """The same job, but writing nothing except its parts."""
+        """The same job, but writing nothing except its parts, and with no `final` left to do."""
         return self
 
     def close(self) -> None:  # noqa: B027 (few jobs hold anything)

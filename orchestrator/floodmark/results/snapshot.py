@@ -42,7 +42,7 @@ class Snapshot:
         }
         """The result files that are a copy of a total, each with its partition."""
         self._storage, self.scratch = context.output, scratch
-        self._adds_up = context.job.totals is not None
+        self._adds_up = context.job.for_output(history.summary).totals is not None
         self._merger = Merger(context.job.totals, history, lambda: Path(tempfile.mkdtemp(dir=scratch)))
         self._totals: dict[str, Path] = {}
 

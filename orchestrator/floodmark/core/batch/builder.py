@@ -18,6 +18,7 @@ from floodmark.core.batch.caps import capped
 from floodmark.core.batch.culprits import culprits
 from floodmark.core.batch.groups import GroupRunner, with_counts
 from floodmark.core.batch.partitions import PartitionMerger
+from floodmark.core.batch.reduction import Reduction
 from floodmark.core.batch.summary import caches_of, checkpoint, summarise
 from floodmark.core.batch.table import TableWriter
 from floodmark.core.checksums import is_intact
@@ -27,11 +28,11 @@ from floodmark.core.layout import MANIFEST, REJECTED, RESULTS
 from floodmark.core.plan import planner
 from floodmark.core.plan.decisions import Count, Lane, Plan, Situation
 from floodmark.core.strays import Strays
-from floodmark.engines.base import Source, UnfitFiles
+from floodmark.engines.base import Part, Source, UnfitFiles
 from floodmark.errors import Damaged, EngineError, FloodmarkError, JobFailed, Unreadable
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress
 from floodmark.jobs.base import LayoutChanged, TableTotals
-from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest
+from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest, Partition
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_blocks
 from floodmark_streaming.rejects import CHANGED_HEADER
@@ -97,9 +98,7 @@ class Builder:
             groups = [*new, *(runner.trim(each, plan.trims[each.group], history.files) for each in trimmed)]
         self._tell_job_of_withdrawals(plan, batch)
         files = self._with_bad_lines(plan, runner)
-        contents = with_rejections(history, plan, groups, batch.dismissed, context.max_bad_lines)
         runner.reject(plan.half_lines)
-        self.warnings.extend(runner.warnings)
 
         self.progress(1, "updating the results")
         republish = {*batch.republish, *batch.strays.missing}
@@ -107,12 +106,19 @@ class Builder:
         merger = PartitionMerger(context, history, attempt, self.reader.deadline, runner.chores)
         with logs.stage("merging the totals"):
             replaced, strays = [*plan.withdraws, *trimmed], set(batch.strays.totals.values())
+            judged = groups
             if isinstance(table := context.job.totals, TableTotals):
                 writer = TableWriter(table, history, runner, merger)
                 groups, replaced = writer.with_parts(groups, replaced)
                 partitions = writer.partitions(groups, replaced, stale, strays)
             else:
                 partitions = merger.update(runner.partials, replaced, stale, strays)
+        if context.job.final:
+            reduction = Reduction(history, runner)
+            partitions = self._reduce(reduction, partitions, merger.merged, plan)
+            judged = groups = reduction.reported(groups, replaced)
+        contents = with_rejections(history, plan, judged, batch.dismissed, context.max_bad_lines)
+        self.warnings.extend(runner.warnings)
         runner.keep_partials()
         if runner.rejected.exists() and runner.rejected.stat().st_size:
             attempt.take(runner.rejected, REJECTED)
@@ -161,6 +167,18 @@ class Builder:
         )
         attempt.write(MANIFEST, [msgspec.json.encode(manifest), b"\n"])
         return manifest
+
+    def _reduce(
+        self, reduction: Reduction, changed: Mapping[str, Partition], totals: Mapping[str, Part], plan: Plan
+    ) -> dict[str, Partition]:
+        try:
+            with logs.stage("reducing"):
+                return reduction.with_results(changed, totals)
+        except JobFailed as error:
+            if self.context.on_error == "isolate" and plan.counts:
+                sources = [each.source for each in plan.counts]
+                self._condemn(culprits(sources, error, (), reduction.runner.execute_alone))
+            raise
 
     def _run_plan(self, runner: GroupRunner, batch: Batch) -> tuple[Plan, list[GroupRecord]]:
         """A plan that rests on files with gaps is a guess. It is made again once the job has filled them."""

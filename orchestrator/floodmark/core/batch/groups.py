@@ -85,6 +85,16 @@ class GroupRunner:
     def execute(self, sources: Sequence[Source]) -> Outcome:
         return self.context.job.run(self.context.engine, self._work(sources))
 
+    def execute_alone(self, sources: Sequence[Source]) -> Outcome:
+        """With the job's last step too."""
+        return self.context.job.for_trial().run(self.context.engine, self._work(sources))
+
+    def final(self, total: Part) -> tuple[Outcome, bool]:
+        """What the job's last step makes of a total, and whether that is too large to come this way."""
+        assert self.context.job.final
+        outcome = self.context.job.final(self.context.engine, work := self._work(()), total)
+        return outcome, work.is_for_chores(outcome.parts)
+
     def run(self, index: int, counts: Sequence[Count]) -> GroupRecord:
         job, work = self.context.job, self._work([each.source for each in counts])
         outcome, folder = job.run(self.context.engine, work), self.attempt.new_folder()
@@ -103,7 +113,7 @@ class GroupRunner:
                     self.bad_lines[path][reject.reason] += 1
                 # A line that names no file can only come from the group's file, if it has just one.
                 bad[reject.file if by_range else 0][reject.reason] += 1
-                rejected.write(_rejected_line(path, reject.reason, reject.line))
+                rejected.write(rejected_line(path, reject.reason, reject.line))
         self.warnings += outcome.warnings
         partials = self._moved(split, str(index)) if split else self._partials(folder, str(index))
         self.packs[Group(self.attempt.batch, index)] = folder / BY_RANGE
@@ -114,7 +124,7 @@ class GroupRunner:
                 replace(
                     _range(slot, each),
                     passed_over=headings[slot].listed() if slot in headings else (),
-                    bad=self._by_reason(bad[slot]) if slot in bad else (),
+                    bad=self.by_reason(bad[slot]) if slot in bad else (),
                 )
                 for slot, each in enumerate(counts)
             ],
@@ -123,7 +133,7 @@ class GroupRunner:
             parts={} if job.totals else self._parts_of(outcome.parts, is_large),
             counters=outcome.counters,
             applications=list(outcome.applications),
-            untraced=self._by_reason(bad[None]),
+            untraced=self.by_reason(bad[None]),
         )
 
     def trim(self, record: GroupRecord, slots: Collection[int], kept: BatchFiles) -> GroupRecord:
@@ -154,14 +164,14 @@ class GroupRunner:
     def reject(self, lines: Iterable[tuple[str, str, bytes]]) -> None:
         """Add lines that the job never got to those that it rejected."""
         with self.rejected.open("ab") as rejected:
-            rejected.writelines(_rejected_line(path, reason, escape(text)) for path, reason, text in lines)
+            rejected.writelines(rejected_line(path, reason, escape(text)) for path, reason, text in lines)
 
     def keep_partials(self) -> None:
         """Move them into the attempt, once the totals have been merged from them."""
         for name, file in self._to_keep.items():
             self.attempt.take(file, name)
 
-    def _by_reason(self, bad: Counter[str]) -> tuple[tuple[str, int], ...]:
+    def by_reason(self, bad: Counter[str]) -> tuple[tuple[str, int], ...]:
         """A script may give each line a reason of its own. `trim` needs all reasons, but gets no script's."""
         if len(bad) <= _MOST_REASONS or isinstance(self.context.job.totals, RangeTotals):
             return tuple(bad.items())
@@ -273,5 +283,5 @@ def _bad_ones(found: Iterable[Reject], headings: defaultdict[int, Headings]) -> 
             yield each
 
 
-def _rejected_line(path: str, reason: str, line: bytes) -> bytes:
+def rejected_line(path: str, reason: str, line: bytes) -> bytes:
     return b"%s\t%s\t%s\n" % (escape(path.encode()), reason.encode(), line)

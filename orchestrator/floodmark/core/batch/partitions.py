@@ -20,10 +20,19 @@ from floodmark.engines.base import Part
 from floodmark.jobs.base import LineTotals, TableTotals, Totals, files_in
 from floodmark.records import Checksum, GroupRecord, Partition, Stored, Subtotal
 from floodmark.storage.blocks import file_blocks, stored_blocks
+from floodmark.storage.local import LocalStorage
 
 
 def files_by_name(folder: Path) -> dict[str, Path]:
     return {file.relative_to(folder).as_posix(): file for file in files_in(folder)}
+
+
+def as_part(file: Path | Part) -> Part:
+    return (
+        Part(LocalStorage(file.parent), file.name, size=file.stat().st_size)
+        if isinstance(file, Path)
+        else file
+    )
 
 
 @dataclass
@@ -35,6 +44,8 @@ class PartitionMerger:
     chores: Chores
     unchanged: set[str] = field(default_factory=set)
     """The result files of the updated partitions that stay as they are, and so are not in the attempt."""
+    merged: dict[str, Part] = field(default_factory=dict)
+    """Where the total of each updated partition lies, for a job that has a last step to run on it."""
 
     @property
     def totals(self) -> Totals | None:
@@ -104,6 +115,7 @@ class PartitionMerger:
             if len(old) == len(counted[name]):
                 inputs[name] = [*old, *(each.file for each in added.get(name, ()))]
         merged = self.chores.merge(inputs) if inputs else {}
+        self.merged.update((name, as_part(files[0])) for name, files in inputs.items())
         return {name: self._adopt(name, each, stored[name][0]) for name, each in merged.items()}
 
     def _with_addition(self, name: str, new: Sequence[Partial]) -> Partition | None:
@@ -134,9 +146,16 @@ class PartitionMerger:
         if merged.total:
             path = self._total_path(name)
             total = Stored(path, attempt.adopt(merged.total, f"{attempt.staged}/{path}"))
+            self.merged[name] = self._staged(total)
         folder = f"{attempt.staged}/{RESULTS}"
         return Partition(
             total, {each: attempt.adopt(part, f"{folder}/{each}") for each, part in merged.results.items()}
+        )
+
+    def _staged(self, total: Stored) -> Part:
+        attempt = self.attempt
+        return Part(
+            attempt.output, f"{attempt.folder}/{attempt.staged}/{total.path}", size=total.content.size
         )
 
     def _local(self, file: Path | Part) -> Path:
@@ -156,7 +175,7 @@ class PartitionMerger:
     def _partition(self, merger: Merger, name: str, inputs: list[tuple[Path, Stored]]) -> Partition:
         attempt, before = self.attempt, self.history.summary.partitions.get(name)
         rendered = attempt.new_folder()
-        if isinstance(self.totals, TableTotals):
+        if isinstance(self.totals, TableTotals) or self.context.job.final:
             before = None
             if not inputs:
                 return Partition(None, {})
@@ -173,9 +192,11 @@ class PartitionMerger:
         assert self.totals
         file, total = merger.merge(name, inputs), inputs[0][1]
         self.totals.render(name, file, rendered)
+        self.merged[name] = as_part(file)
         if len(inputs) > 1:
             total = Stored(self._total_path(name), checksum_of(file_blocks(file)))
             attempt.take(file, f"{attempt.staged}/{total.path}")
+            self.merged[name] = self._staged(total)
         return Partition(total, self._publish(rendered))
 
     def _publish(self, folder: Path) -> dict[str, Checksum]:

@@ -10,11 +10,13 @@ from typing import cast
 
 from floodmark.core.batch.attempt import Attempt, attempt_at
 from floodmark.core.batch.groups import GroupRunner
-from floodmark.core.batch.partitions import files_by_name
+from floodmark.core.batch.partitions import as_part, files_by_name
+from floodmark.core.batch.reduction import result_name
 from floodmark.core.changes import retried_states
 from floodmark.core.checksums import checksum_of, fetch
 from floodmark.core.context import Context
 from floodmark.core.history import History
+from floodmark.core.operations import merge_check
 from floodmark.core.plan.decisions import Count, Request
 from floodmark.core.plan.draft import as_read, source_of
 from floodmark.core.plan.reasons import argument
@@ -25,7 +27,7 @@ from floodmark.input.reader import InputReader, Question, silent
 from floodmark.jobs.base import LayoutChanged, TableTotals, Totals
 from floodmark.records import GroupRecord, Range, Stored
 from floodmark.storage.base import InputStorage
-from floodmark.storage.blocks import file_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
 
 
 def recompute(context: Context, history: History) -> Iterator[Finding]:
@@ -36,13 +38,14 @@ def recompute(context: Context, history: History) -> Iterator[Finding]:
 
 def _recompute(context: Context, history: History) -> Iterator[Finding]:
     matched = skipped = 0
-    reader, edited = context.reader(), set[str]()
+    reader, edited, sound = context.reader(), set[str](), list[tuple[GroupRecord, list[Count]]]()
     for record in history.all_groups():
         group, counts = record.group, _counts(context, history, reader, record.ranges, edited)
         if counts is None or record.fingerprint != context.job.fingerprint:
             skipped += len(record.ranges)
         elif _gives_the_same(context, history, counts, record):
             matched += len(record.ranges)
+            sound += [(record, counts)] if context.job.has_own_merge else []
         else:
             remedy = f"If the job always gives the same output, run `floodmark redo --batch {group.batch}`."
             yield Finding(f"batch {group.batch}", False, f"its files now give other output. {remedy}")
@@ -56,7 +59,25 @@ def _recompute(context: Context, history: History) -> Iterator[Finding]:
     )
     yield Finding("recomputed", True, f"{matched:,} files give the stored output again{rest}")
     if context.job.totals:
-        yield from _totals(context, context.job.totals, history)
+        yield from _totals(context, history)
+        if len(sound) > 1:
+            yield _against_one_run(context, context.job.totals, history, sound)
+
+
+def _against_one_run(
+    context: Context, totals: Totals, history: History, groups: list[tuple[GroupRecord, list[Count]]]
+) -> Finding:
+    with attempt_at(context.output, 0) as attempt:
+        runner = GroupRunner(context, attempt, None, silent)
+        runner.run(0, [each for _, counts in groups for each in counts])
+        at_once = {name: cast(Path, partial.file) for name, (partial,) in runner.partials.items()}
+        steps = defaultdict[str, list[Path]](list)
+        for record, _ in groups:
+            for name, stored in record.partials.items():
+                steps[name] += filter(None, [fetch(history.files, stored, attempt.new_folder() / name)])
+        if found := merge_check.difference(totals, steps, at_once, attempt.new_folder):
+            return Finding("merge", False, f"{found}. {merge_check.REMEDY} Then run `floodmark redo --all`.")
+    return Finding("merge", True, "the batches add up to what the job gives on their files at once")
 
 
 def _counts(
@@ -140,7 +161,7 @@ def _number(line: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(line, digest_size=16).digest())
 
 
-def _totals(context: Context, totals: Totals, history: History) -> Iterator[Finding]:
+def _totals(context: Context, history: History) -> Iterator[Finding]:
     partials: defaultdict[str, list[Stored]] = defaultdict(list)
     for record in history.all_groups():
         for name, stored in record.partials.items():
@@ -149,17 +170,18 @@ def _totals(context: Context, totals: Totals, history: History) -> Iterator[Find
     for name, stored_files in partials.items():
         with attempt_at(context.output, 0) as attempt:
             partition = history.summary.partitions[name]
-            if not _adds_up(totals, history, attempt, name, stored_files):
+            if not _adds_up(GroupRunner(context, attempt, None, silent), history, name, stored_files):
                 wrong += partition.results or [name]
     for result in wrong:
-        remedy = "Make the merge command give the same in steps as at once; then `floodmark redo --all`."
+        remedy = "Make the job's commands give the same in steps as at once; then `floodmark redo --all`."
         yield Finding(result, False, f"its partial results add up to something else. {remedy}")
     if not wrong:
         yield Finding("totals", True, "the partial results add up to the results")
 
 
-def _adds_up(totals: Totals, history: History, attempt: Attempt, name: str, partials: list[Stored]) -> bool:
-    partition = history.summary.partitions[name]
+def _adds_up(runner: GroupRunner, history: History, name: str, partials: list[Stored]) -> bool:
+    attempt, totals, partition = runner.attempt, runner.context.job.totals, history.summary.partitions[name]
+    assert totals
     files = [file for each in partials if (file := fetch(history.files, each, attempt.new_folder() / name))]
     total, rendered = attempt.new_folder() / name, attempt.new_folder()
     totals.merge(files, total, None)
@@ -168,4 +190,6 @@ def _adds_up(totals: Totals, history: History, attempt: Attempt, name: str, part
         return _holds(totals, total, partition.total, history, attempt)
     totals.render(name, total, rendered)
     found = {result: checksum_of(file_blocks(file)) for result, file in files_by_name(rendered).items()}
+    for number, part in enumerate(runner.final(as_part(total))[0].parts if runner.context.job.final else ()):
+        found[result_name(number)] = checksum_of(stored_blocks(part.storage, part.path))
     return found.items() <= partition.results.items()

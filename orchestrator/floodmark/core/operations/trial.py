@@ -3,13 +3,14 @@
 import gzip
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from floodmark.core.context import Context
+from floodmark.core.operations import merge_check
 from floodmark.engines.base import Counters, Outcome, Part, Reject, Source, UnfitFiles, Work
 from floodmark.errors import JobFailed, StorageError, Unreadable
 from floodmark.input.compression import StoredContent, content_blocks
@@ -55,10 +56,12 @@ class Trial:
     stderr: str = ""
     """The last lines that a script wrote there."""
     warnings: list[str] = field(default_factory=list)
+    merge_fails: bool = False
+    """The job's `merge` gave other results on the sample in two batches than on all of it."""
 
     @property
     def exit_code(self) -> int:
-        return 3 if any(file.fault for file in self.files) else 0
+        return 3 if self.merge_fails or any(file.fault for file in self.files) else 0
 
 
 Original = tuple[InputStorage, FileInfo]
@@ -109,7 +112,10 @@ class _Bench:
                     raise
                 raise JobFailed(f"{error}\nIf the job needs whole files, give --lines 0.") from error
             else:
-                return self._collect(outcome, sources, files.values())
+                tried = self._collect(outcome, sources, files.values())
+                if doubt := self._test_merge(outcome, samples, sources):
+                    return replace(tried, warnings=[*tried.warnings, doubt], merge_fails=True)
+                return tried
         blank = (
             []
             if any(file.fault for file in files.values())
@@ -151,6 +157,34 @@ class _Bench:
         layout = "" if found.verdict.changes_layout else found.verdict.layout
         source = Source(path, size, found.length, layout, splittable=False, plain=content.plain)
         return tried, None if found.verdict.blank else source
+
+    def _test_merge(self, whole: Outcome, samples: Storage, sources: Sequence[Source]) -> str:
+        totals, steps = self.job.totals, defaultdict[str, list[Path]](list)
+        if not (totals and self.job.has_own_merge and all(halves := self._cut_in_two(samples, sources))):
+            return ""
+
+        def partials(outcome: Outcome) -> dict[str, Path]:
+            list(totals.split(outcome.parts, folder := self._new_folder()))
+            return {file.name: file for file in folder.iterdir()}
+
+        for half in halves:
+            for name, file in partials(self.job.run(self.context.engine, self._work(samples, half))).items():
+                steps[name].append(file)
+        found = merge_check.difference(totals, steps, partials(whole), self._new_folder)
+        return found and f"on this sample, cut in two, {found}. {merge_check.REMEDY}"
+
+    def _cut_in_two(self, samples: Storage, sources: Sequence[Source]) -> tuple[list[Source], list[Source]]:
+        """The halves differ in size, since the mean of the means of two equal ones is right."""
+        if not self.context.policy(Summary()).ranges:
+            cut = -(-len(sources) // 3)
+            return list(sources[:cut]), list(sources[cut:])
+        starts, ends = [], []
+        for source in sources:
+            text = next(content_blocks(samples, source.path, source.size), b"")
+            cut = text.rfind(b"\n", 0, len(text) // 3) + 1 or text.find(b"\n") + 1 or source.length
+            starts.append(replace(source, length=cut))
+            ends += [replace(source, start=cut)] if cut < source.length else []
+        return (starts, ends) if ends else (starts[:1], starts[1:])
 
     def _work(self, samples: Storage, sources: Sequence[Source]) -> Work:
         return Work(

@@ -146,7 +146,7 @@ class LocalJob:
             "mapreduce_job_id": "job_local_0001",
             "mapreduce_job_name": self._work.name,
             "mapreduce_job_maps": str(len(self._maps)),
-            "mapreduce_job_reduces": str(self._reducers),
+            "mapreduce_job_reduces": self._job.environment.get("mapreduce_job_reduces", str(self._reducers)),
             "mapreduce_task_id": f"task_local_0001_{kind}_{number:06d}",
             "mapreduce_task_attempt_id": f"attempt_local_0001_{kind}_{number:06d}_0",
             "mapreduce_task_ismap": "true" if kind == "m" else "false",

@@ -1,6 +1,7 @@
 """A job made of the user's own mapper, reducer and merge commands."""
 
 import codecs
+import copy
 import dataclasses
 import re
 from collections import Counter
@@ -16,10 +17,13 @@ from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.base import Growth, Job, Measuring, files_in, fingerprint_of
 from floodmark.jobs.results import DeclaredResults
+from floodmark.jobs.scripts import ways
 from floodmark.jobs.scripts.commands import Shipment
+from floodmark.jobs.scripts.map_output import Steps
 from floodmark.jobs.scripts.separators import rejoined, rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, Spec, is_hadoops, read_spec
-from floodmark.jobs.scripts.totals import ScriptTotals, partitioning_of, require_shape
+from floodmark.jobs.scripts.totals import ScriptTotals, partitioning_of
+from floodmark.jobs.scripts.ways import Way, require_shape, was_per_batch
 from floodmark.records import Summary
 from floodmark.storage.blocks import BLOCK
 
@@ -79,15 +83,14 @@ class ScriptJob(Job):
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
         # Python would otherwise read stdin by the locale, which differs between a terminal, cron and YARN.
         environment = {"PYTHONUTF8": "1", **variables}
-        adds_up = pack and (merge is not None or reducer is None)
-        self.growth = Growth(adds_up, assumed=True) if checked.split is None else Growth(checked.split)
         for_merge = names.variables(properties) | environment
         self.totals = None if merge is None else ScriptTotals(merge, ship, for_merge, partitioning)
         self.pipelines = self.totals.pipelines if self.totals and checked.merge_on_cluster else None
         # A property such as another record delimiter takes effect only where Hadoop reads the input.
         if not any(names.needs_hadoop(*each) for each in properties.items()):
             self.measuring = Measuring.IN_THE_JOB
-        self._whole_files = checked.split is False
+        self.has_own_merge = merge is not None
+        self._spec, self._is_first = checked, False
         stand_in = {AGGREGATE: Path(__file__).with_name("aggregate.py")} if aggregates else {}
         self._job = StreamingJob(
             mapper,
@@ -109,14 +112,49 @@ class ScriptJob(Job):
             "reducer": None if aggregates else reducer,
             "merge": merge,
         }
+        is_alone = reducer is None or (identity if checked.per_batch is None else checked.per_batch)
+        self._take(Way.MERGED if merge is not None else Way.ALONE if is_alone else Way.REDUCED)
+
+    def _take(self, way: Way) -> None:
+        self._way, self._steps, self.final, split = way, None, None, self._spec.split
+        adds_up = self._job.pack and (way is not Way.ALONE or self._job.reducer is None)
+        self.growth = Growth(adds_up, assumed=True) if split is None else Growth(split)
+        if way is not Way.MERGED:
+            self.state, self.totals, self.pipelines = way.value, None, None
+        if way is Way.REDUCED:
+            self._steps = Steps(self._job, identity=self._spec.reducer == IDENTITY_REDUCER)
+            self.totals, self.pipelines, self.final = self._steps.totals, self._steps.pipelines, self._reduce
+
+    def for_output(self, summary: Summary) -> "ScriptJob":
+        job = copy.copy(self)
+        job._is_first = not summary.job_state
+        if self._steps and self._spec.per_batch is None and was_per_batch(summary):
+            job._take(Way.ALONE)
+            job.state = ""
+        return job
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "ScriptJob":
+        job = self.for_output(summary)
         if batch and not afresh:
-            require_shape(self.state, summary)
-        return self
+            require_shape(job._way.value or job.state, summary)
+        return job
+
+    def for_trial(self) -> "ScriptJob":
+        job = copy.copy(self)
+        if self._steps:
+            job.totals = job.pipelines = job.final = None
+        return job
+
+    def describe(self) -> list[str]:
+        if self._steps:
+            return ways.of_reduced(combines=bool(self._steps.totals.command), is_first=self._is_first)
+        if self._way is Way.MERGED:
+            return ways.of_merged(partitioned=bool(self.state))
+        reduces = self._spec.reducer not in (None, IDENTITY_REDUCER)
+        return ways.of_alone(asked=bool(self._spec.per_batch)) if reduces else []
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        return dataclasses.replace(as_text(head, whole), splittable=not self._whole_files)
+        return dataclasses.replace(as_text(head, whole), splittable=self._spec.split is not False)
 
     def check(self, engine: Engine) -> Iterable[Finding]:
         from floodmark.jobs.scripts.checks import program_findings
@@ -127,16 +165,33 @@ class ScriptJob(Job):
         return "The job's own script gave this reason."
 
     def run(self, engine: Engine, work: Work) -> Outcome:
-        outcome = engine.streaming(self._job, work)
-        parts, counters = rejoined(outcome.parts, self._rejoins, engine, work), outcome.counters
+        if self._steps and self.final:
+            outcome = self._steps.map(engine, work)
+            parts = outcome.parts
+        else:
+            outcome = engine.streaming(self._job, work)
+            parts = rejoined(outcome.parts, self._rejoins, engine, work)
+        counters = outcome.counters
         if reasons := _reasons(outcome):
             counters = counters | {self.results.rejects_counter: reasons}
-        warnings = (
-            [_wrote_nothing(work, outcome.stderr())] if work.files and all(map(_is_empty, parts)) else []
-        )
+        warnings = []
+        if work.files and all(map(_is_empty, parts)):
+            more = f" and {len(work.files) - 1:,} more" if len(work.files) > 1 else ""
+            warnings.append(_wrote_nothing(f"the job read {work.files[0].path}{more}", outcome))
         if self.totals and not (self.pipelines and work.is_for_chores(parts)):
             parts = [self.totals.partial(parts, work.scratch, work.deadline)]
+        if self._steps and (failures := self._steps.totals.failures) and not self._job.aggregates:
+            warnings.append(f"the mapper's output is kept without combining it further. {failures[-1]}")
+            failures.clear()
         return dataclasses.replace(outcome, parts=parts, counters=counters, warnings=warnings)
+
+    def _reduce(self, engine: Engine, work: Work, total: Part) -> Outcome:
+        assert self._steps
+        outcome = self._steps.reduce(engine, work, total)
+        if total.size and all(map(_is_empty, outcome.parts)):
+            warning = _wrote_nothing("the job's reducer read the output of its mapper", outcome)
+            return dataclasses.replace(outcome, warnings=[warning])
+        return outcome
 
 
 def _later_keys(spec: Spec, combiner: str | None, identity: bool) -> list[object]:
@@ -159,14 +214,10 @@ def _is_empty(part: Part) -> bool:
     return not (info and info.size)
 
 
-def _wrote_nothing(work: Work, stderr: str) -> str:
-    more = f" and {len(work.files) - 1:,} more" if len(work.files) > 1 else ""
-    last = " | ".join(filter(None, map(str.strip, stderr.splitlines()[-5:])))
+def _wrote_nothing(what_ran: str, outcome: Outcome) -> str:
+    last = " | ".join(filter(None, map(str.strip, outcome.stderr().splitlines()[-5:])))
     said = f"Its stderr ends with: {last}" if last else "Its stderr is empty too"
-    return (
-        f"the job read {work.files[0].path}{more}, and wrote nothing. "
-        f"If a script needs other files, name them in `files`. {said}"
-    )
+    return f"{what_ran}, and wrote nothing. If a script needs other files, name them in `files`. {said}"
 
 
 def _variables(options: Mapping[str, object]) -> dict[str, str]:

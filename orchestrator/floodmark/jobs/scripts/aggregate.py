@@ -3,7 +3,11 @@
 
 Input    LongValueSum:apple<TAB>2       sorted by key
 Output   apple<TAB>5
+
+With --combine it writes fewer lines of the form that it reads. It may then run on a node, with Python 3.8.
 """
+
+from __future__ import annotations
 
 import math
 import re
@@ -32,13 +36,17 @@ def double(number: float) -> str:
     return f"{digits if '.' in digits else digits + '.0'}E{int(exponent)}"
 
 
-def histogram(values: Iterator[str]) -> str:
-    """The number of distinct values, then the least, median, greatest, mean and deviation of their counts."""
-    seen = Counter[str]()
+def counted(values: Iterator[str]) -> Counter[str]:
+    seen: Counter[str] = Counter()
     for value in values:
         name, tab, times = value.rpartition("\t")
         seen[name if tab else value] += long(times) if tab else 1
-    counts = sorted(seen.values())
+    return seen
+
+
+def histogram(values: Iterator[str]) -> str:
+    """The number of distinct values, then the least, median, greatest, mean and deviation of their counts."""
+    counts = sorted(counted(values).values())
     mean = sum(counts) / len(counts)
     deviation = math.sqrt(reduce(add, ((count - mean) ** 2 for count in counts)) / len(counts))
     figures = (len(counts), counts[0], counts[len(counts) // 2], counts[-1], double(mean), double(deviation))
@@ -61,7 +69,15 @@ AGGREGATORS: dict[str, Callable[[Iterator[str]], object]] = {
 }
 
 
-def main() -> None:
+def combined(kind: str, values: Iterator[str], aggregator: Callable[[Iterator[str]], object]) -> list[object]:
+    if kind == "uniqvaluecount":
+        return list(set(values))
+    if kind == "valuehistogram":
+        return [f"{name}\t{times}" for name, times in counted(values).items()]
+    return [aggregator(values)]
+
+
+def main(combines: bool) -> None:
     by_name = {name.lower(): aggregator for name, aggregator in AGGREGATORS.items()}
     records = (line[:-1].decode(errors="replace").partition("\t") for line in sys.stdin.buffer)
     for key, group in groupby(records, lambda record: record[0]):
@@ -70,12 +86,13 @@ def main() -> None:
             sys.exit(
                 f"The key {key[:200]!r} must start with one of these and a colon: {', '.join(AGGREGATORS)}."
             )
+        values, aggregator = (record[2] for record in group), by_name[kind.lower()]
         try:
-            result = by_name[kind.lower()](record[2] for record in group)
+            results = combined(kind.lower(), values, aggregator) if combines else [aggregator(values)]
         except ValueError as error:
             sys.exit(f"For the key {key[:200]!r}: {str(error)[:200]}.")
-        sys.stdout.buffer.write(f"{name}\t{result}\n".encode())
+        sys.stdout.buffer.writelines(f"{key if combines else name}\t{each}\n".encode() for each in results)
 
 
 if __name__ == "__main__":
-    main()
+    main("--combine" in sys.argv)

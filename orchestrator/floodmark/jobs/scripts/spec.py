@@ -25,6 +25,7 @@ class Spec(msgspec.Struct, frozen=True):
     combiner: str | None = None
     reducer: str | None = None
     merge: str | None = None
+    per_batch: bool | None = None
     files: tuple[str, ...] = ()
     archives: tuple[str, ...] = ()
     environment: dict[str, str] = {}
@@ -57,13 +58,7 @@ def read_spec(table: Mapping[str, object], base: Path) -> Spec:
         spec = replace(spec, combiner=None)
     if spec.reducer is None or is_hadoops(spec.reducer, "NONE", base):
         spec = replace(spec, reducer=None, combiner=None)
-    if spec.merge_on_cluster and spec.merge is None:
-        raise SettingsError("job: `merge_on_cluster` needs `merge`.")
-    if is_hadoops(spec.merge, AGGREGATE, base):
-        raise SettingsError(
-            "job: `aggregate` cannot merge, since its output no longer says how each key is added up. "
-            "Give a command that adds up lines of key and value."
-        )
+    _check_merge(spec, base)
     for role, command in (("mapper", spec.mapper), ("combiner", spec.combiner), ("reducer", spec.reducer)):
         if command and _JAVA_CLASS.fullmatch(command) and (role, command) != ("reducer", IDENTITY_REDUCER):
             raise SettingsError(f"job: the {role} {command} is a Java class. Give a command, such as `cat`.")
@@ -73,6 +68,18 @@ def read_spec(table: Mapping[str, object], base: Path) -> Spec:
     if odd := [name for name in spec.environment if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
         raise SettingsError(f"job: `environment`: write {odd[0]!r} with letters, digits and _ only.")
     return spec
+
+
+def _check_merge(spec: Spec, base: Path) -> None:
+    if spec.per_batch and spec.merge is not None:
+        raise SettingsError("job: `per_batch` keeps the batches apart, and `merge` adds them up. Give one.")
+    if spec.merge_on_cluster and spec.merge is None:
+        raise SettingsError("job: `merge_on_cluster` needs `merge`.")
+    if is_hadoops(spec.merge, AGGREGATE, base):
+        raise SettingsError(
+            "job: `aggregate` cannot merge, since its output no longer says how each key is added up. "
+            "Give a command that adds up lines of key and value."
+        )
 
 
 def is_hadoops(command: str | None, word: str, base: Path) -> bool:

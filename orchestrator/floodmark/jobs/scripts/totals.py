@@ -23,7 +23,6 @@ from floodmark.jobs.base import TotalsPipelines
 from floodmark.jobs.on_nodes import SORT, own_files
 from floodmark.jobs.scripts.partitions import read_partitioning
 from floodmark.jobs.scripts.separators import step_command
-from floodmark.records import Summary
 from floodmark.storage.blocks import file_blocks, in_whole_lines, stored_blocks
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.partitions import BadKeys, Partitioning
@@ -108,16 +107,6 @@ def partitioning_of(
     if name is None and buckets is None:
         return None
     return read_partitioning(name, buckets, merges, columns, separator)
-
-
-def require_shape(shape: str, summary: Summary) -> None:
-    """Partials stay in the partitions that they were made for, so other ones would count a key in two."""
-    if summary.groups and summary.job_state != shape:
-        before, now = (each or "no partition_by" for each in (summary.job_state, shape))
-        raise SettingsError(
-            f"The results so far were made with {before}, and cannot be added to those with {now}. "
-            "Run `floodmark redo --all` to process every file again, or set `job` back."
-        )
 
 
 @contextmanager

@@ -18,7 +18,8 @@ from floodmark.findings import Finding
 from floodmark.jobs.base import Job, fingerprint_of
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
-from floodmark.jobs.scripts.totals import Buckets, ScriptTotals, partitioning_of, require_shape
+from floodmark.jobs.scripts.totals import Buckets, ScriptTotals, partitioning_of
+from floodmark.jobs.scripts.ways import Way, require_shape
 from floodmark.jobs.smr.neighbours import files_of
 from floodmark.records import Summary
 from floodmark.storage.local import LocalStorage
@@ -66,13 +67,14 @@ class SmrJob(Job):
         except OSError as error:
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
         environment = {"PYTHONUTF8": "1"}
+        self.has_own_merge = merge is not None
         self.totals = (
             None if merge is None else ScriptTotals(merge, shipment.files, environment, partitioning)
         )
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SmrJob":
         if batch and not afresh:
-            require_shape(self.state, summary)
+            require_shape(self.state if self.totals else Way.ALONE.value, summary)
         return self
 
     def run(self, engine: Engine, work: Work) -> Outcome:

@@ -1,7 +1,4 @@
-"""Reads the mapper's lines, sorted by key, and writes a sum for each key.
-
-It can read its own output, so it also serves as `merge`, which keeps one running total.
-"""
+"""Reads the mapper's lines, sorted by key, and writes a sum for each key."""
 
 import sys
 from itertools import groupby

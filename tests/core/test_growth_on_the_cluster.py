@@ -23,7 +23,7 @@ def test_a_log_that_grows_and_is_rotated_counts_once_and_can_be_withdrawn_alone(
     files.append("app.log", more)
     files.append("other.log", log("other"))
     grown = pipeline.run()
-    assert (grown.paths(Action.REDO), len(grown.applications)) == (["app.log", "other.log"], 1)
+    assert (grown.paths(Action.GROW), len(grown.applications)) == (["app.log", "other.log"], 1)
     assert files.counts() == one_off(first, more, other, log("other"))
 
     files.put("app.log.1.gz", gzip.compress((first + more + last).encode()))

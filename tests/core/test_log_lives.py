@@ -73,7 +73,7 @@ def life(fresh):
 def test_growth_is_counted_alone_and_withdraws_nothing(life):
     life.append("app.log", C)
     result = life.run()
-    assert result.paths(Action.REDO) == ["app.log"]
+    assert result.paths(Action.GROW) == ["app.log"]
     assert not list(life.site.output.glob("batches/*/withdrawn"))
     life.has(A, C)
     assert life.pipeline().verify(deep=True).ok

@@ -1,5 +1,6 @@
 """A table that is written bit by bit, with runs between, gives what it gives when it arrives whole."""
 
+import json
 import random
 
 import pytest
@@ -68,6 +69,8 @@ def test_the_command_says_that_it_counted_only_the_new_lines(landing):
     landing.run()
     landing.append("app.log", log("bob"))
     assert "will count its new lines" in landing.command("why", *landing.flags, "app.log").stdout
+    (file,) = json.loads(landing.command("run", *landing.flags, "--dry-run", "--json").stdout)["files"]
+    assert (file["action"], file["reason"]) == ("grow", "")
     said = landing.command("run", *landing.flags).stdout
     assert "counted the new lines of 1 file (batch 2)\n  counted the new lines of app.log\n" in said
 

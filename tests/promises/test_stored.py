@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from floodmark import Action, Pipeline, load
+from floodmark import Pipeline, load
 from floodmark.core import history
 from floodmark.records import FORMAT
 from tests.support.cluster import THRIFT
@@ -52,7 +52,7 @@ def carry_on(sample, name, pipeline):
     folder = sample / name / "in"
     (folder / "new").write_text((folder / "kept").read_text().replace("kept", "new"))
     result = pipeline.run()
-    assert result.paths(Action.COUNT, Action.REDO) == ["new"]
+    assert result.processed == ["new"]
     assert counted(sample, name) == sorted([*COUNTED, "new"])
 
     pipeline.forget("kept")

@@ -118,7 +118,7 @@ def test_an_object_that_grows_and_is_rotated_counts_each_line_once(bucket, tmp_p
     pipeline.run()
 
     bucket.put_object(Key="in/app.log", Body=first + more)
-    assert pipeline.run().paths(Action.REDO) == ["app.log"]
+    assert pipeline.run().paths(Action.GROW) == ["app.log"]
     assert counts_in(tmp_path / "results") == one_off(first, more)
 
     # S3 has no rename, so a run can come between the copy and the new log.

@@ -1,6 +1,5 @@
 """The few lines that say what a run did."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -10,14 +9,13 @@ from msgspec.structs import replace
 from floodmark.cli.console import CHOICE, complain, plural, print_json, progress_bar, say
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
-from floodmark.core.plan.reasons import GREW
 from floodmark.pipeline import Pipeline
 from floodmark.results.export.outcomes import ExportFailed
 from floodmark.runner import HookFailed
 
 _WORDS = {
     Action.COUNT: ("counted", "would count"),
-    GREW: ("counted the new lines of", "would count the new lines of"),
+    Action.GROW: ("counted the new lines of", "would count the new lines of"),
     Action.REDO: ("redid", "would redo"),
     Action.FOLLOW: ("followed", "would follow"),
     Action.GONE: ("noted as gone", "would note as gone"),
@@ -78,7 +76,7 @@ def print_result(
 
 
 def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool = False) -> None:
-    tally = Counter(map(_kind, result.files))
+    tally = result.tally
     parts = [
         f"{words[result.dry_run]} {plural(tally[key], 'file')}" for key, words in _WORDS.items() if tally[key]
     ]
@@ -131,15 +129,10 @@ def _print_troubles(result: RunResult, *, every_file: bool) -> None:
         say(f"{result.pipeline}: and {len(lines) - len(listed):,} more; see `floodmark status`", err=True)
 
 
-def _kind(file: FileOutcome) -> str:
-    """The API calls growth `redo`, although nothing is done again."""
-    return GREW if file.action is Action.REDO and file.reason.startswith(GREW) else file.action
-
-
 def _line(file: FileOutcome, result: RunResult) -> str:
     # The reason of a file that has gone is that of an earlier decision.
-    reason = "" if file.action is Action.GONE else file.reason.removeprefix(GREW).removeprefix("; ")
-    return f"{_WORDS[_kind(file)][result.dry_run]} {file.path}" + (f": {reason}" if reason else "")
+    reason = "" if file.action is Action.GONE else file.reason
+    return f"{_WORDS[file.action][result.dry_run]} {file.path}" + (f": {reason}" if reason else "")
 
 
 def _batches(result: RunResult) -> str:

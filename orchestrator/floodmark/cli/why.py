@@ -10,11 +10,11 @@ from floodmark.cli.console import about, for_each, plural, print_json, say
 from floodmark.cli.options import json_option, pipeline_command
 from floodmark.cli.tracing import MOST_TRACED, Trace, trace
 from floodmark.core.plan.decisions import Action
-from floodmark.core.plan.reasons import GREW
 from floodmark.pipeline import Pipeline
 
 _NEXT = {
     Action.COUNT: "count it",
+    Action.GROW: "count its new lines",
     Action.REDO: "process it again",
     Action.FOLLOW: "follow it",
     Action.KEEP: "keep it as it is",
@@ -65,8 +65,7 @@ def _print_trace(traced: Trace, prefix: str, indent: str, *, onward: bool = Fals
     line(f"{prefix}{found.path or '.'}: {found.state}{batch}" + (f": {found.reason}" if found.reason else ""))
     if found.next_action:
         reason = f": {found.next_reason}" if found.next_reason else ""
-        step = "count its new lines" if found.next_reason.startswith(GREW) else _NEXT[found.next_action]
-        line(f"  `floodmark run` will {step}{reason}")
+        line(f"  `floodmark run` will {_NEXT[found.next_action]}{reason}")
     for each in found.passed_over:
         text = f": {each.text}" if each.text else ", not listed"
         line(f"  {plural(each.lines, 'line')} passed over as a {each.kind}{text}", each.text)

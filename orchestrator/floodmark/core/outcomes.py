@@ -50,8 +50,8 @@ class RunResult(Struct, kw_only=True):
 
     @property
     def processed(self) -> list[str]:
-        """The files that were counted, for the first time or again."""
-        return self.paths(Action.COUNT, Action.REDO)
+        """The files that were counted: for the first time, as far as they grew, or again."""
+        return self.paths(Action.COUNT, Action.GROW, Action.REDO)
 
     @property
     def tally(self) -> Counter[Action]:

@@ -401,7 +401,7 @@ def test_only_a_large_file_that_grew_and_kept_its_id_is_compared_at_its_ends_alo
     monkeypatch.setattr(reader, "SHORTCUT_BYTES", limit)
     folder, at = counted({"app.log": LARGE}), EDITS[edit]
     (folder.write if keeps_id else folder.put)("app.log", LARGE[:at] + b"!" + LARGE[at + 1 :] + C)
-    assert folder.plan().actions["app.log"] is (Action.HOLD if noticed else Action.REDO)
+    assert folder.plan().actions["app.log"] is (Action.HOLD if noticed else Action.GROW)
 
 
 @pytest.mark.parametrize("other", [b"!" + LARGE[1:] + C, LARGE[:300_000] + B * 300], ids=["start", "end"])

@@ -18,7 +18,7 @@ from floodmark.storage.base import FileInfo
 CHECKPOINT_BATCHES = 100
 """A checkpoint is made after this many batches, or after one for each thousand ranges if that is more. So
 a batch pays for writing at most a thousand ranges."""
-_PROCESSED = (Action.COUNT, Action.REDO, Action.ADOPT, Action.FOLLOW)
+_PROCESSED = (Action.COUNT, Action.GROW, Action.REDO, Action.ADOPT, Action.FOLLOW)
 
 
 def summarise(

@@ -184,7 +184,7 @@ class Counting:
             draft.identify(key, file, stop)
             if start < stop.offset:
                 draft.count(key, file, start, stop.point, max(1, lines))
-            draft.tell(file.path, Action.REDO, reasons.GREW)
+            draft.tell(file.path, Action.GROW, "")
 
         def go_on(cause: str = "") -> None:
             start = at.offset

@@ -37,8 +37,10 @@ def is_part(file: FileInfo) -> bool:
 
 class Action(StrEnum):
     COUNT = "count"
+    GROW = "grow"
+    """The file has grown, and its new lines go through the job."""
     REDO = "redo"
-    """The file goes through the job again: all of it, or only its growth."""
+    """What was counted of the file is withdrawn, and the file goes through the job again."""
     FOLLOW = "follow"
     KEEP = "keep"
     GONE = "gone"

@@ -8,7 +8,6 @@ from floodmark.records import Cause, Content, Group
 UNFINISHED = "unfinished when its file was rotated"
 CONTINUED = "continued after its start was counted"
 """The reasons in `rejected.tsv` for half a line."""
-GREW = "it grew"
 """The reason for a file of which only the new lines are counted."""
 NO_ROWS = "it holds no rows"
 GAP = "lines of this log may have come and gone, since what runs last saw of it is in no file now"

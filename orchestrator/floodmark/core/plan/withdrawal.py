@@ -174,7 +174,7 @@ class Withdrawal:
             spans[-1].append(each)
         for span in () if file.verdict.blank else spans:
             draft.count(key, file, span[0].start, span[-1].end, sum(each.lines for each in span))
-        if draft.actions.get(file.path) not in (Action.REDO, Action.HOLD):
+        if draft.actions.get(file.path) not in (Action.GROW, Action.REDO, Action.HOLD):
             draft.tell(
                 file.path, Action.REDO, f"batch {max(each.group.batch for each, _ in ranges)} was redone"
             )

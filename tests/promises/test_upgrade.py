@@ -29,7 +29,7 @@ JOBS = {
     "merge": 'job = { mapper = "mapper.py", reducer = "reducer.py", merge = "reducer.py" }',
     "reducer": 'job = { mapper = "python3 mapper.py | sort", reducer = "./reducer.py" }',
     "cat": 'job = { mapper = "cat" }',
-    "split": 'job = { mapper = "cat" }',
+    "whole": 'job = { mapper = "cat" }',
     "smr": 'job = { smr = "job.py" }\nworkers = 1',
     "load": f'job = "load"\npig = "{BIN}/pig"\noptions = {{ schema = "word:chararray, id:int" }}',
     "pig": f'job = {{ pig = "copy.pig" }}\noptions = {{ unused = 1 }}\npig = "{BIN}/pig"',
@@ -181,8 +181,8 @@ def carry_on(site):
     assert site.results() == before
     assert [each["path"] for each in status(site.new)["held"]] == ["adopted-held", "held"]
 
-    if site.job == "split":
-        site.settings.write_text(site.settings.read_text().replace('"cat"', '"cat", split = true'))
+    if site.job == "whole":
+        site.settings.write_text(site.settings.read_text().replace('"cat"', '"cat", split = false'))
     site.then("redo", "held", adds=["corrected"], withdraws=["held"])
     site.grow("app.log", "grown")
     site.grow("empty", "first")
@@ -203,7 +203,7 @@ def carry_on(site):
     site.new("status", "--check")
 
 
-@pytest.mark.parametrize("job", ["interactions", "reviews", "merge", "reducer", "cat", "split", "smr"])
+@pytest.mark.parametrize("job", ["interactions", "reviews", "merge", "reducer", "cat", "whole", "smr"])
 def test_a_job_carries_on_from_every_kind_of_file(job, landing, release):
     site = Site(landing, release, job)
     live_through_format_1(site)
@@ -314,6 +314,17 @@ def test_batches_of_format_1_can_be_folded_and_then_withdrawn(site):
     assert "Upgrade floodmark" in site.old("run", status=None).stderr
     site.then("forget", "a", withdraws=["a"])
     assert site.verify() == "2 files give the stored output again"
+
+
+@pytest.mark.parametrize(("split", "action"), [("", "grow"), (", split = false", "redo")])
+def test_a_mapper_gets_only_the_new_lines_unless_split_is_false(split, action, landing, release):
+    site = Site(landing, release, "cat")
+    site.deliver("app.log", "one")
+    site.old("run")
+    site.settings.write_text(site.settings.read_text().replace('"cat"', f'"cat"{split}'))
+    site.grow("app.log", "two")
+
+    assert [file["action"] for file in site.then("run")["files"]] == [action]
 
 
 def test_growth_that_was_held_for_an_expired_neighbour_now_counts(site):

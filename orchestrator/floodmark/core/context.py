@@ -73,7 +73,7 @@ class Context:
         growth = self.job.for_output(summary).growth
         # In an encoding such as UTF-16, a range could not be decoded without the bytes before it.
         has_line_breaks = "\n\n".encode(self.job.encoding).endswith(b"\n\n")
-        ranges = growth.ranges and has_line_breaks and not (growth.assumed and summary.upgraded)
+        ranges = growth.ranges and has_line_breaks
         return Policy(on_change=self.on_change, on_duplicate=self.on_duplicate, ranges=ranges)
 
     def reader(self, progress: Progress = silent, tasks: Tasks | None = None) -> InputReader:

@@ -51,8 +51,6 @@ class Growth:
 
     ranges: bool = False
     """It can be given the new lines alone. Otherwise the file is redone."""
-    assumed: bool = False
-    """`ranges` is a default and not the user's choice, so an output begun in format 1 ignores it."""
     quoted: bool = False
     """A field in double quotes may hold line breaks."""
 

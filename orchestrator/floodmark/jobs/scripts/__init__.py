@@ -118,7 +118,7 @@ class ScriptJob(Job):
     def _take(self, way: Way) -> None:
         self._way, self._steps, self.final, split = way, None, None, self._spec.split
         adds_up = self._job.pack and (way is not Way.ALONE or self._job.reducer is None)
-        self.growth = Growth(adds_up, assumed=True) if split is None else Growth(split)
+        self.growth = Growth(adds_up if split is None else split)
         if way is not Way.MERGED:
             self.state, self.totals, self.pipelines = way.value, None, None
         if way is Way.REDUCED:

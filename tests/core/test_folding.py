@@ -253,9 +253,6 @@ def test_an_output_of_format_1_is_folded_and_carries_on(tmp_path, name):
     def carried_on(*, folding):
         pipeline = load(tmp_path / "floodmark.toml")[name]
         assert pipeline.prune(fold=folding).folded == 7 * folding
-        if not folding:
-            # Folding first commits an empty batch of format 2, and part files are named after their batch.
-            run(pipeline._context, Request(republish=frozenset()))
         assert pipeline.verify().ok
         (tmp_path / name / "out/ledger.sqlite").unlink()
         pipeline.forget("kept")

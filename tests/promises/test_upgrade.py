@@ -311,9 +311,13 @@ def test_batches_of_format_1_can_be_folded_and_then_withdrawn(site):
 
     site.new("prune", "--fold")
 
-    assert "Upgrade floodmark" in site.old("run", status=None).stderr
-    site.then("forget", "a", withdraws=["a"])
-    assert site.verify() == "2 files give the stored output again"
+    before = site.results()
+    site.deliver("d", "d")
+    assert site.old("run", status=None).returncode in (1, 2)
+    assert site.results() == before
+    site.then("forget", "a", withdraws=["a", "d"])
+    site.then("run", adds=["d"])
+    assert site.verify() == "3 files give the stored output again"
 
 
 @pytest.mark.parametrize(("split", "action"), [("", "grow"), (", split = false", "redo")])

@@ -60,9 +60,6 @@ def prune(context: Context, *, dry_run: bool, fold: bool = False) -> Pruned:
         if max(left.values(), default=0) > history.batch:
             # Its run may only be stalled. An empty batch takes the number, so that the attempt can never win.
             run(context, Request(republish=frozenset()))
-        elif plan.steps and history.is_format_1:
-            # A release of format 1 would take folded batches for lost ones. Now it asks for an upgrade.
-            run(context, Request(republish=frozenset()))
         for path in sizes:
             output.delete(path)
         for step in plan.steps:

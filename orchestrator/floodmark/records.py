@@ -262,8 +262,7 @@ class Partition(Struct, frozen=True, omit_defaults=True):
     pieces: list[Stored] = []
     """The files that add up to the total, if it was not written whole. The last lies at the total's path.
 
-    `total` still has the checksum of the whole, so a version that does not know this field takes the total
-    for damaged, and merges it afresh.
+    The checksum in `total` is then that of no file. It only tells an export whether the total has changed.
     """
 
     @property

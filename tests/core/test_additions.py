@@ -1,6 +1,5 @@
 """A few new reviews on top of many: what the batch writes, and that the results equal a one-off job's."""
 
-import json
 import random
 import shutil
 import sqlite3
@@ -138,16 +137,6 @@ def test_results_of_batches_that_a_backup_lacks_do_not_stay(added):
     added.lose_ledger()
     added.remove("4.tsv")
     add(added, "5.tsv", GOOD * 2)
-    assert_equals_a_one_off(added)
-
-
-def test_a_version_that_knows_no_additions_merges_afresh(added):
-    file = added.output / "batches/000003/manifest.json"
-    manifest = json.loads(file.read_text())
-    del manifest["summary"]["partitions"]["reviews"]["pieces"]
-    file.write_text(json.dumps(manifest))
-    added.lose_ledger()
-    add(added, "4.tsv", BAD)
     assert_equals_a_one_off(added)
 
 

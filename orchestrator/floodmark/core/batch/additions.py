@@ -64,10 +64,11 @@ def add(
     lines.sort()
     total = _Stream(merged(in_whole_lines(content_of(history.files, large)), lines))
     totals.render_only(changed, io.BufferedReader(total), rendered := attempt.new_folder())
-    if total.checksum.size != large.content.size + size:  # A file changed after it was found intact.
+    if total.size != large.content.size + size:  # A file changed after it was found intact.
         return None
     attempt.write(f"{attempt.staged}/{path}", text := [_text(lines)])
-    return Addition(Stored(path, total.checksum), [large, Stored(path, checksum_of(text))], rendered)
+    both = Checksum(total.size, zlib.crc32(text[0], large.content.crc32))
+    return Addition(Stored(path, both), [large, Stored(path, checksum_of(text))], rendered)
 
 
 def merged(blocks: Iterable[bytes], lines: Sequence[bytes]) -> Iterator[bytes]:
@@ -90,12 +91,12 @@ def _text(lines: Sequence[bytes]) -> bytes:
 
 
 class _Stream(BlockStream):
-    """With the checksum of the blocks that have been read."""
+    """With the size of the blocks that have been read."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         super().__init__(map(self._add, blocks))
-        self.checksum = Checksum(0, 0)
+        self.size = 0
 
     def _add(self, block: bytes) -> bytes:
-        self.checksum = Checksum(self.checksum.size + len(block), zlib.crc32(block, self.checksum.crc32))
+        self.size += len(block)
         return block

@@ -304,8 +304,8 @@ def test_doctor_passes_a_good_cluster(site, job, program):
 POINTED_AT = {
     "WebHDFS": ("--webhdfs", "http://{}"),
     "Thrift": ("--ledger", "hbase://{}/processedHistory"),
-    "NameNode": ("--hadoop-property", "fs.defaultFS=hdfs://{}"),
-    "ResourceManager": ("--hadoop-property", "yarn.resourcemanager.address={}"),
+    "NameNode": ("--hadoop-properties", "fs.defaultFS=hdfs://{}"),
+    "ResourceManager": ("--hadoop-properties", "yarn.resourcemanager.address={}"),
 }
 
 

@@ -106,6 +106,12 @@ def test_each_command_and_its_flags_are_in_the_docs(name):
     assert [flag for flag in flags if flag.startswith("--") and flag not in docs] == []
 
 
+def test_each_setting_has_the_one_flag_that_the_docs_give_it():
+    flags = {param.name: param.opts for param in PipelineCommand("bare").params}
+    named = {key: [f"--{key.replace('_', '-')}"] for key in Settings.__struct_fields__}
+    assert {key: flags[key] for key in named} == named | {"options": ["--option"]}
+
+
 def test_each_setting_is_in_the_docs():
     assert [key for key in Settings.__struct_fields__ if f"`{key}`" not in text_of("docs/settings.md")] == []
 

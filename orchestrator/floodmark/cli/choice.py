@@ -14,7 +14,7 @@ from floodmark.settings.file import DEFAULT_FILE, SettingsFile, read_file
 from floodmark.settings.model import OWN_KEYS, REQUIRED, anchored
 
 # The settings that are tables, each with the flag that gives one of its entries.
-TABLE_FLAGS = {"options": "option", "hadoop_properties": "hadoop_property"}
+TABLE_FLAGS = {"options": "option", "hadoop_properties": "hadoop_properties"}
 # The same for the tables inside `job`.
 JOB_TABLE_FLAGS = {"columns": "column", "lookups": "lookup", "rename": "rename"}
 

@@ -117,15 +117,15 @@ def _finding_options() -> list[click.Parameter]:
 
 
 def _flag(key: str, kind: Any, meta: Any) -> click.Option:
-    spellings = dict.fromkeys(f"--{name.replace('_', '-')}" for name in (TABLE_FLAGS.get(key, key), key))
+    name = TABLE_FLAGS.get(key, key).replace("_", "-")
     if kind is bool:
-        return click.Option([f"--{key}/--no-{key}"], default=None, help=meta.description)
+        return click.Option([f"--{name}/--no-{name}"], default=None, help=meta.description)
     metavar = "KEY=VALUE" if get_origin(kind) is dict else "VALUE"
     multiple = get_origin(kind) in (list, dict)
     words = get_args(kind) if get_origin(kind) is Literal else BUILT_IN if key == "job" else ()
     offered = Text(*words, files=not words)
     return click.Option(
-        [*spellings, key], type=offered, multiple=multiple, metavar=metavar, help=meta.description
+        [f"--{name}", key], type=offered, multiple=multiple, metavar=metavar, help=meta.description
     )
 
 

@@ -281,6 +281,13 @@ def test_what_is_shipped_changes_only_the_jobs_that_use_it(landing, new_weights,
     assert new_praise == {"regression", "own model", "own complaints"}
 
 
-def test_the_first_weights_and_lists_keep_the_fingerprints_that_outputs_have_stored(landing):
-    assert fingerprint(landing, {}) == "6fb3a4f72c4f95e4bf0812a2ebf20f2b"
-    assert fingerprint(landing, {"classifier": "words"}) == "641857494686c13fcb3b58182c8fede2"
+def test_an_earlier_release_s_job_is_recognised_until_a_shipped_part_in_use_changes(landing, new_weights):
+    stored = {"regression": "6fb3a4f72c4f95e4bf0812a2ebf20f2b", "words": "641857494686c13fcb3b58182c8fede2"}
+
+    def recognised():
+        jobs = {name: landing.pipeline("reviews", options={"classifier": name}) for name in stored}
+        return [name for name, each in jobs.items() if each._context.job.is_known_by(stored[name])]
+
+    assert recognised() == ["regression", "words"]
+    new_weights()
+    assert recognised() == ["words"]

@@ -269,7 +269,7 @@ def retried_states(context: Context, history: History, request: Request) -> froz
             states.add(State.HELD)
     if newest and context.job.takes_more_than(newest.summary):
         states |= {State.QUARANTINED, State.HELD}
-    if newest and (newest.job, newest.fingerprint) != (context.job_kind, context.job.fingerprint):
+    if newest and not (newest.job == context.job_kind and context.job.is_known_by(newest.fingerprint)):
         states |= {State.QUARANTINED, State.HELD}
         if newest.summary.groups and not (request.redo.everything or request.forget.everything):
             history.check_job(context.job_kind)

@@ -147,6 +147,8 @@ class Job(ABC):
 
     fingerprint: str
     """Changes when the same input would give other results: with the options and the user's scripts."""
+    earlier_fingerprints: Collection[str] = ()
+    """What earlier releases stored for this same job. They are recognised, and never written."""
     encoding = "utf-8"
     """Of the input. The core checks every encoding but UTF-8, so by default a job may read binary files."""
     totals: Totals | None = None
@@ -167,6 +169,10 @@ class Job(ABC):
 
     @abstractmethod
     def run(self, engine: Engine, work: Work) -> Outcome: ...
+
+    def is_known_by(self, fingerprint: str) -> bool:
+        """Whether a stored fingerprint is this job's."""
+        return fingerprint == self.fingerprint or fingerprint in self.earlier_fingerprints
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "Job":
         """The job for the batch that follows a summary. With `afresh`, nothing stored is kept."""

@@ -65,7 +65,7 @@ class Builder:
 
     def build(self, attempt: Attempt, batch: Batch) -> Manifest:
         history, plan, job = self.history, batch.plan, self.context.job
-        changed = bool(history.newest and history.newest.fingerprint != job.fingerprint)
+        changed = bool(history.newest and not job.is_known_by(history.newest.fingerprint))
         # What the job has learnt binds it only while something stored depends on it.
         afresh = history.summary.groups == len(plan.withdraws) and (
             changed or bool(plan.counts and plan.withdraws)

@@ -41,7 +41,7 @@ def _recompute(context: Context, history: History) -> Iterator[Finding]:
     reader, edited, sound = context.reader(), set[str](), list[tuple[GroupRecord, list[Count]]]()
     for record in history.all_groups():
         group, counts = record.group, _counts(context, history, reader, record.ranges, edited)
-        if counts is None or record.fingerprint != context.job.fingerprint:
+        if counts is None or not context.job.is_known_by(record.fingerprint):
             skipped += len(record.ranges)
         elif _gives_the_same(context, history, counts, record):
             matched += len(record.ranges)

@@ -15,9 +15,10 @@ from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Ranking, Results
 from floodmark.jobs.reviews.options import read_options
-from floodmark.jobs.reviews.shipped import later_versions
+from floodmark.jobs.reviews.shipped import shipped_digests
 from floodmark.jobs.reviews.splitting import run_with_splits
 from floodmark.jobs.reviews.totals import PASS_ON, PIPELINES, REDUCER, SortedReviews
+from floodmark.jobs.reviews.upgrade import earlier_fingerprints
 from floodmark_streaming.reviews import options as job_options
 from floodmark_streaming.reviews.options import WORD_LISTS
 from floodmark_streaming.reviews.reasons import REMEDIES
@@ -69,9 +70,10 @@ class ReviewsJob(Job):
         model = self._options.model
         self._model = {_MODEL: Path(model)} if model else {}
         self._flags = job_options.flags(self._options._replace(model=model and _MODEL))
-        definition = ["reviews", self._flags, self._lists, *later_versions(self._options)]
+        definition, shipped = ["reviews", self._flags, self._lists], shipped_digests(self._options)
         try:
-            self.fingerprint = fingerprint_of(definition, self._model)
+            self.fingerprint = fingerprint_of([*definition, shipped], self._model)
+            self.earlier_fingerprints = earlier_fingerprints(definition, shipped, self._model)
         except OSError as error:
             raise SettingsError(f"options: `model`: cannot read {model}: {error.strerror}.") from None
 

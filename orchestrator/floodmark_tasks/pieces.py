@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from itertools import chain
 from typing import IO, Callable, ContextManager, Generator, Iterable, Iterator, NamedTuple, Protocol, Sequence
 
-from floodmark_streaming.lines import normalise, to_utf8
+from floodmark_streaming.lines import LINE_END, normalise, to_utf8
 from floodmark_tasks import HdfsFailed, Unsound
 from floodmark_tasks.content import MAGIC_BYTES, Rest, content_of
 from floodmark_tasks.digests import BLOCK_BYTES, FAR_OFFSETS, Meter, WholeLines
-
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Files(Protocol):
@@ -115,7 +112,7 @@ def _to_line_end(blocks: Iterable[bytes]) -> Generator[bytes, None, bytes]:
     """Up to the first line break and with it. Returns the rest of that block."""
     after_cr = False
     for block in blocks:
-        end = _LINE_END.search(block)
+        end = LINE_END.search(block)
         if after_cr:
             cut = int(block.startswith(b"\n"))
         elif end and (end[0] != b"\r" or end.end() < len(block)):

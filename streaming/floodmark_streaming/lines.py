@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import re
+import sys
 from typing import IO, BinaryIO, Iterable, Iterator
 
 BLOCK = 64 * 1024
 MAX_LINE = 1024 * 1024
 """The longest line in bytes, without its line end."""
+LINE_END = re.compile(rb"\r\n?|\n")
 _ALL_BUT_TAB_AND_NEWLINE = bytes(set(range(256)) - set(b"\t\n"))
 
 
@@ -78,9 +81,7 @@ def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
 
 def read_records(stream: IO[bytes], size: int = BLOCK) -> Iterator[bytes]:
     """A reducer's input, in blocks of whole lines. MAX_LINE does not apply: a record may be longer."""
-    for block in iter(lambda: stream.read(size), b""):
-        block += stream.readline()
-        yield block if block.endswith(b"\n") else block + b"\n"
+    return whole_lines(iter(lambda: stream.read(size), b""), sys.maxsize)
 
 
 def to_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
@@ -109,24 +110,26 @@ def normalise(blocks: Iterable[bytes], strip_bom: bool = True) -> Iterator[bytes
         yield b"\n"
 
 
-def whole_lines(blocks: Iterable[bytes], longest: int = MAX_LINE) -> Iterator[bytes]:
+def whole_lines(blocks: Iterable[bytes], longest: int = MAX_LINE, end_last: bool = True) -> Iterator[bytes]:
     """Regroup normalised blocks so that each ends with a newline.
 
     A line is no longer collected once it is past `longest`. It still arrives longer than that, so that
-    the reader can tell.
+    the reader can tell. A last line that lacks its newline gets one with `end_last`, or else is left out.
     """
-    rest = b""
+    pending: list[bytes] = []
+    size = 0
     for block in blocks:
-        if len(rest) > longest:
+        if size > longest:
             block = block[block.find(b"\n") :] if b"\n" in block else b""
         end = block.rfind(b"\n") + 1
         if end:
-            yield rest + block[:end]
-            rest = block[end:]
-        else:
-            rest += block
-    if rest:
-        yield rest + b"\n"
+            yield b"".join([*pending, block[:end]])
+            pending, size = [], 0
+        if end < len(block):
+            pending.append(block[end:])
+            size += len(block) - end
+    if size and end_last:
+        yield b"".join([*pending, b"\n"])
 
 
 def newlines_in(block: bytes) -> int:

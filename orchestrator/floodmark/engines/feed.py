@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import re
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -15,7 +14,7 @@ from floodmark.input.compression import content_blocks
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import stored_range
 from floodmark.storage.local_names import to_os
-from floodmark_streaming.lines import normalise, to_utf8
+from floodmark_streaming.lines import LINE_END, normalise, to_utf8
 from floodmark_tasks.digests import BLOCK_BYTES
 
 BOUNDARY_VARIABLE = "FLOODMARK_BOUNDARY"
@@ -30,7 +29,6 @@ FEW_TASKS = 8
 
 _COST_OF_A_FILE = 256
 """Starting on a file takes about as long as reading this many bytes."""
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +119,7 @@ def _next_line(storage: InputStorage, source: Source, offset: int) -> int:
         for block in blocks:
             if after_cr:
                 return offset + block.startswith(b"\n")
-            end = _LINE_END.search(block)
+            end = LINE_END.search(block)
             after_cr = end is not None and end.group() == b"\r" and end.end() == len(block)
             if end and not after_cr:
                 return offset + end.end()

@@ -13,7 +13,7 @@ from floodmark.input.digests import SHORT, FlatMeter, Gap, Mark, Meter, first_di
 from floodmark.input.verdict import HEAD_BYTES, Verdict
 from floodmark.records import Point
 from floodmark.storage.base import FileInfo
-from floodmark_streaming.lines import normalise, to_utf8
+from floodmark_streaming.lines import LINE_END, normalise, to_utf8
 from floodmark_tasks import Unsound
 from floodmark_tasks.digests import BLOCK_BYTES, FAR_OFFSETS, WholeLines, tail_start
 
@@ -27,7 +27,6 @@ FORMAT_1_START = 256
 """The offset at which format 1 kept a digest of each content's start."""
 
 _KEY_OFFSETS = (4 << 10, 16 << 10, BLOCK_BYTES)
-_LINE_END = re.compile(rb"\r\n?|\n")
 _REMARKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:#[^\r\n]*)?(?:\r\n?|\n))*")
 
 
@@ -224,7 +223,7 @@ def start_of(top: bytes, verdict: Verdict) -> tuple[int, int, list[Point], int]:
 
 
 def _line_after(top: bytes, offset: int) -> int:
-    found = _LINE_END.search(top, offset)
+    found = LINE_END.search(top, offset)
     return found.end() if found else len(top)
 
 

@@ -1,7 +1,6 @@
 """The input files as one run sees them: each is read once, however often the run plans."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,6 +23,7 @@ from floodmark.storage import local_births
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.blocks import BLOCK
 from floodmark.waiting import in_threads
+from floodmark_streaming.lines import LINE_END
 from floodmark_tasks.content import is_compressed
 from floodmark_tasks.digests import tail_start
 
@@ -39,7 +39,6 @@ _CLOSED_FOLDER = (
     "this folder cannot be listed, so what arrives in it is not counted; "
     "let the user that runs floodmark read it, or name it in `exclude`"
 )
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Wait(StrEnum):
@@ -227,12 +226,12 @@ class InputReader:
             for block in self._blocks(file, start):
                 searched = max(offset - start, len(text) - 1)
                 text += block
-                if (end := _LINE_END.search(text, searched)) and end.end() < len(text):
+                if (end := LINE_END.search(text, searched)) and end.end() < len(text):
                     break
         except Unreadable as error:
             raise InputChanged from error
         at = offset - start
-        end = _LINE_END.search(text, at)
+        end = LINE_END.search(text, at)
         begin, stop = (
             max(text.rfind(b"\n", 0, at), text.rfind(b"\r", 0, at)) + 1,
             end.start() if end else len(text),

@@ -1,14 +1,12 @@
 """The first lines of a file, as a file of their own."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from itertools import chain
 
-from floodmark_streaming.lines import to_utf8
+from floodmark_streaming.lines import LINE_END, to_utf8
 from floodmark_tasks.digests import MAX_LINE
 
-_LINE_END = re.compile(rb"\r\n?|\n")
 _LONGEST_QUOTE = 1000
 """After so many more lines, a quote that is still open is taken for a stray one."""
 
@@ -33,7 +31,7 @@ def _cut(blocks: Iterator[bytes], count: int, quoted: bool) -> bytes | None:
     text, ends, quotes = bytearray(), [0], 0
     for block in blocks:
         text += block
-        for end in _LINE_END.finditer(text, ends[-1]):
+        for end in LINE_END.finditer(text, ends[-1]):
             # The next block may start with the second half of this line break, or the file may end here.
             if end.end() == len(text):
                 break

@@ -1,11 +1,13 @@
 """Read a stored file in blocks."""
 
+import sys
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
 from floodmark.errors import Unreadable
 from floodmark.storage.base import InputStorage
+from floodmark_streaming import lines
 from floodmark_tasks import BLOCK as BLOCK
 
 
@@ -42,10 +44,4 @@ def whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
 
 def in_whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Blocks that end where a line ends, of a text whose last line does."""
-    pending: list[bytes] = []
-    for block in blocks:
-        lines, end, rest = block.rpartition(b"\n")
-        if end:
-            yield b"".join([*pending, lines, end])
-            pending = []
-        pending.append(rest)
+    return lines.whole_lines(blocks, sys.maxsize, end_last=False)

@@ -17,7 +17,7 @@ from floodmark.findings import Finding
 from floodmark.kerberos import Login
 from floodmark.storage.access import Readers, in_common
 from floodmark.storage.base import FileInfo
-from floodmark.storage.blocks import BLOCK
+from floodmark.storage.blocks import BLOCK, blocks_of
 from floodmark.storage.hdfs_errors import Refused
 from floodmark.storage.hdfs_replies import BlocksReply, ListReply, PageReply, Status
 from floodmark.storage.limits import check_depth
@@ -188,7 +188,7 @@ class HdfsStorage:
 
     def take(self, file: Path, path: str) -> None:
         with attempt("read", str(file)), file.open("rb") as source:
-            self.write(path, iter(lambda: source.read(BLOCK), b""))
+            self.write(path, blocks_of(source))
 
     def claim(self, folder: str, into: str) -> None:
         # HDFS moves a folder into an existing target folder, and fails if its name is taken there. The

@@ -4,6 +4,11 @@ The Hadoop engine ships this package to its tasks as source. So it runs on Pytho
 standard library only for some kinds of compression. floodmark reads and digests files with the same code.
 """
 
+from __future__ import annotations
+
+import io
+from typing import Any
+
 BLOCK = 1 << 20
 
 
@@ -18,3 +23,25 @@ class HdfsFailed(Exception):
         super().__init__(message)
         self.exception = exception
         """The Java exception, if HDFS answered with one."""
+
+
+class Readable(io.RawIOBase):
+    """The base of every stream that floodmark reads through. A subclass needs to define only `_read`."""
+
+    def _read(self, size: int) -> bytes:
+        """At most `size` bytes. An empty result means that the stream has ended."""
+        raise NotImplementedError
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1, /) -> bytes:
+        return self.readall() if size < 0 else self._read(size)
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self._read(BLOCK), b""))
+
+    def readinto(self, buffer: Any, /) -> int:
+        block = self._read(len(buffer))
+        buffer[: len(block)] = block
+        return len(block)

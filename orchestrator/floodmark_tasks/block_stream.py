@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import io
-from typing import Any, Iterator
+from typing import Iterator
+
+from floodmark_tasks import Readable
 
 
-class BlockStream(io.RawIOBase):
+class BlockStream(Readable):
     """No block may be empty."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks = blocks
         self._rest = memoryview(b"")
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any, /) -> int:
+    def _read(self, size: int) -> bytes:
         rest = self._rest or memoryview(next(self._blocks, b""))
-        size = min(len(buffer), len(rest))
-        buffer[:size], self._rest = rest[:size], rest[size:]
-        return size
+        self._rest = rest[size:]
+        return bytes(rest[:size])

@@ -6,9 +6,9 @@ import io
 import re
 from collections import deque
 from itertools import chain
-from typing import IO, Any, Iterable, Iterator, cast
+from typing import IO, Iterable, Iterator, cast
 
-from floodmark_tasks import BLOCK, Unsound, unpackers
+from floodmark_tasks import BLOCK, Readable, Unsound, unpackers
 
 _BY_ENDING = {
     ".gz": unpackers.gzip,
@@ -126,7 +126,7 @@ def _unpacked(unpacker: unpackers.Unpacker, stored: Rest) -> Iterator[bytes]:
     yield b"".join(pending)
 
 
-class Rest(io.RawIOBase):
+class Rest(Readable):
     """The bytes that have been read already, and then the stream's, up to `size` in all."""
 
     def __init__(self, first: bytes, stream: IO[bytes], size: int) -> None:
@@ -146,12 +146,8 @@ class Rest(io.RawIOBase):
             self.first += self._stream.read(missing)
         return self.first[:size]
 
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1, /) -> bytes:
-        left = self._size - self.taken
-        wanted = left if size < 0 else min(size, left)
+    def _read(self, size: int) -> bytes:
+        wanted = min(size, self._size - self.taken)
         block = self.first[self.taken : self.taken + wanted]
         if len(block) < wanted:
             self.failed = True
@@ -159,8 +155,3 @@ class Rest(io.RawIOBase):
             self.failed = False
         self.taken += len(block)
         return block
-
-    def readinto(self, buffer: Any, /) -> int:
-        block = self.read(len(buffer))
-        buffer[: len(block)] = block
-        return len(block)

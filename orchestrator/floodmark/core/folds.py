@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
@@ -22,6 +22,7 @@ from floodmark.errors import Missing, StorageError, Unreadable
 from floodmark.findings import Finding
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.blocks import BLOCK
+from floodmark_tasks import Readable
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
@@ -185,16 +186,13 @@ class BatchFiles:
                 raise min(troubles, key=lambda error: isinstance(error, Missing))
 
 
-class _Seekable(io.RawIOBase):
+class _Seekable(Readable):
     """A stored file as zipfile needs it. It holds nothing open between reads."""
 
     def __init__(self, storage: InputStorage, file: FileInfo) -> None:
         self._storage = storage
         self._file = file
         self._offset = 0
-
-    def readable(self) -> bool:
-        return True
 
     def seekable(self) -> bool:
         return True
@@ -203,11 +201,10 @@ class _Seekable(io.RawIOBase):
         self._offset = max(0, offset + (0, self._offset, self._file.size)[whence])
         return self._offset
 
-    def readinto(self, buffer: Any, /) -> int:
+    def _read(self, size: int) -> bytes:
         if self._offset >= self._file.size:
-            return 0
+            return b""
         with self._storage.open(self._file.path, self._offset) as stream:
-            block = stream.read(len(buffer))
-        buffer[: len(block)] = block
+            block = stream.read(size)
         self._offset += len(block)
-        return len(block)
+        return block

@@ -4,7 +4,6 @@ The manifests say which files there are, so a batch that is committed but only h
 lock is taken. If that pipeline moves on and takes a file away, the run that wanted it plans again.
 """
 
-import io
 import shutil
 import tempfile
 import threading
@@ -25,7 +24,8 @@ from floodmark.errors import Damaged, FloodmarkError, StorageError, Unreadable
 from floodmark.input.reader import InputChanged
 from floodmark.records import Checksum, Partition
 from floodmark.storage.base import FileInfo, Storage
-from floodmark.storage.blocks import blocks_of, file_blocks, stored_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
+from floodmark_tasks import Readable
 
 
 class UpstreamMoved(InputChanged):
@@ -177,7 +177,7 @@ def _merged_in(partition: Partition) -> int:
     return batch_of(partition.total.path) or int(partition.total.path.partition("/")[2].partition("-")[0])
 
 
-class _Checked(io.RawIOBase):
+class _Checked(Readable):
     """Fails if the file ends early, or if it is read from its start and does not have its checksum."""
 
     def __init__(
@@ -189,12 +189,7 @@ class _Checked(io.RawIOBase):
         self._crc = None if offset else 0
         self._lost = lost
 
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1, /) -> bytes:
-        if size < 0:
-            return b"".join(blocks_of(cast(IO[bytes], self)))
+    def _read(self, size: int) -> bytes:
         wanted = min(size, self._left)
         try:
             block = self._stream.read(wanted) if wanted else b""

@@ -6,11 +6,12 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 from floodmark.errors import FloodmarkError, Missing, Unreadable
 from floodmark.findings import Finding
 from floodmark.storage.base import FileInfo, InputStorage
+from floodmark_tasks import Readable
 
 if TYPE_CHECKING:
     from zipfile import ZipFile, ZipInfo
@@ -147,18 +148,13 @@ def _directory(stored: "_Seeker") -> tuple["ZipFile", dict[str, "ZipInfo"]]:
     return zipped, members
 
 
-class _Member(io.RawIOBase):
+class _Member(Readable):
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any, /) -> int:
+    def _read(self, size: int) -> bytes:
         with _as_unreadable():
-            block = self._stream.read(len(buffer))
-        buffer[: len(block)] = block
-        return len(block)
+            return self._stream.read(size)
 
 
 class _Seeker:

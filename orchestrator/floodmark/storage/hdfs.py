@@ -10,19 +10,20 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable
 from floodmark.findings import Finding
 from floodmark.kerberos import Login
 from floodmark.storage.access import Readers, in_common
 from floodmark.storage.base import FileInfo
-from floodmark.storage.blocks import BLOCK, blocks_of
+from floodmark.storage.blocks import blocks_of
 from floodmark.storage.hdfs_errors import Refused
 from floodmark.storage.hdfs_replies import BlocksReply, ListReply, PageReply, Status
 from floodmark.storage.limits import check_depth
 from floodmark.storage.local_errors import attempt
 from floodmark.storage.webhdfs import WebHdfs
+from floodmark_tasks import Readable
 
 if TYPE_CHECKING:
     from requests import Response
@@ -382,7 +383,7 @@ class HdfsStorage:
             raise StorageError(f"{self.url} is a file, not a folder. Name a folder.")
 
 
-class _Download(io.RawIOBase):
+class _Download(Readable):
     """A file's bytes. A transfer that breaks off is an error, never a short file."""
 
     def __init__(self, response: "Response", uri: str, server: WebHdfs) -> None:
@@ -392,24 +393,16 @@ class _Download(io.RawIOBase):
         # Before version 2, urllib3 accepts a body that is shorter than its Content-Length.
         response.raw.enforce_content_length = True
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any, /) -> int:
+    def _read(self, size: int) -> bytes:
         from urllib3.exceptions import HTTPError
 
         try:
-            block = self._response.raw.read(len(buffer), decode_content=True)
+            return self._response.raw.read(size, decode_content=True)
         except (HTTPError, OSError) as error:
             raise StorageError(
                 f"Reading {self._uri!r} broke off: {self._server.nodes.cause(error)}. "
                 "Run again; if it recurs, check the DataNodes and run `hdfs fsck` on the file."
             ) from None
-        buffer[: len(block)] = block
-        return len(block)
-
-    def readall(self) -> bytes:
-        return b"".join(iter(lambda: self.read(BLOCK), b""))
 
     def close(self) -> None:
         self._response.close()

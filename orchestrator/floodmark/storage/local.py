@@ -16,10 +16,11 @@ from floodmark.findings import Finding
 from floodmark.storage import local_access
 from floodmark.storage.access import Readers
 from floodmark.storage.base import FileInfo
-from floodmark.storage.blocks import blocks_of, file_blocks
+from floodmark.storage.blocks import file_blocks
 from floodmark.storage.local_errors import attempt, read_error, storage_error
 from floodmark.storage.local_listing import Listing, describe
 from floodmark.storage.local_names import from_os, to_os
+from floodmark_tasks import Readable
 
 
 class LocalStorage:
@@ -210,7 +211,7 @@ class LocalStorage:
                 ) from None
 
 
-class _Reader(io.RawIOBase):
+class _Reader(Readable):
     """Translates the errors of each read, so that an OSError in other code is not blamed on the file."""
 
     def __init__(self, descriptor: int, file: str, offset: int) -> None:
@@ -218,12 +219,7 @@ class _Reader(io.RawIOBase):
         self._file = file
         self._offset = offset
 
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1, /) -> bytes:
-        if size < 0:
-            return b"".join(blocks_of(cast(IO[bytes], self)))
+    def _read(self, size: int) -> bytes:
         block = b""
         try:
             while len(block) < size and (more := os.pread(self._descriptor, size - len(block), self._offset)):

@@ -24,6 +24,7 @@ from floodmark.findings import Finding
 from floodmark.storage.access import OWNER, Readers
 from floodmark.storage.base import FileInfo
 from floodmark.storage.limits import check_depth
+from floodmark_tasks import Readable
 
 _LISTING_THREADS = 8
 # A key may have empty names, as in "a//b". A path may not, so NUL, which no key holds, stands for them.
@@ -202,21 +203,16 @@ def _folders(path: str, prefix: str) -> list[str]:
     return [path[: slash.start()] for slash in re.finditer("/", path) if slash.start() >= len(prefix)]
 
 
-class _Download(io.RawIOBase):
+class _Download(Readable):
     """botocore turns a transfer that breaks off into an error, so no file is ever read short."""
 
     def __init__(self, body: Any, connected: Callable[[], AbstractContextManager[object]]) -> None:
         self._body = body
         self._connected = connected
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any, /) -> int:
+    def _read(self, size: int) -> bytes:
         with self._connected():
-            block = self._body.read(len(buffer))
-        buffer[: len(block)] = block
-        return len(block)
+            return bytes(self._body.read(size))
 
     def close(self) -> None:
         self._body.close()

@@ -13,6 +13,7 @@ import paramiko
 
 from floodmark.jobs.smr.tasks import BLOCK, Log, Lost, MapFailed, Task
 from floodmark.storage.s3 import S3Storage
+from floodmark_tasks import Readable
 from smr.remote import ssh, wire
 from smr.remote.bundle import Bundle
 
@@ -132,21 +133,16 @@ class _Broken(Exception):
     """The connection failed. Unlike an OSError, this cannot come from a file on this machine."""
 
 
-class _Stream(io.RawIOBase):
+class _Stream(Readable):
     def __init__(self, channel: paramiko.Channel) -> None:
         self._channel = channel
-
-    def readable(self) -> bool:
-        return True
 
     def writable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any, /) -> int:
+    def _read(self, size: int) -> bytes:
         with _connection_errors():
-            block = self._channel.recv(len(buffer))
-        buffer[: len(block)] = block
-        return len(block)
+            return self._channel.recv(size)
 
     def write(self, data: Any, /) -> int:
         with _connection_errors():

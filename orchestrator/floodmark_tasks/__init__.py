@@ -7,7 +7,8 @@ standard library only for some kinds of compression. floodmark reads and digests
 from __future__ import annotations
 
 import io
-from typing import Any
+import time
+from typing import Any, Iterator
 
 BLOCK = 1 << 20
 
@@ -45,3 +46,12 @@ class Readable(io.RawIOBase):
         block = self._read(len(buffer))
         buffer[: len(block)] = block
         return len(block)
+
+
+def tries(seconds: float, pause: float) -> Iterator[None]:
+    """Pace a loop that waits for something: once at the start, then after each pause until the time is up."""
+    end = time.monotonic() + seconds
+    yield
+    while time.monotonic() <= end:
+        time.sleep(pause)
+        yield

@@ -7,13 +7,12 @@ import json
 import os
 import re
 import ssl
-import time
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import IO, Any, Iterable, Iterator, Sequence
 from urllib.parse import quote, urlencode, urlsplit
 
-from floodmark_tasks import BLOCK, HdfsFailed, tokens
+from floodmark_tasks import BLOCK, HdfsFailed, tokens, tries
 from floodmark_tasks.block_stream import BlockStream
 
 _TIMEOUT = 120
@@ -59,8 +58,7 @@ class WebHdfs:
     def _name_node(self, method: str, operation: str, path: str, **params: object) -> HTTPResponse:
         """Try each NameNode in turn, and wait for a while if one is about to become active."""
         query = urlencode({"op": operation, **self._identity, **params})
-        end = time.monotonic() + _FAIL_OVER_SECONDS
-        while True:
+        for _ in tries(_FAIL_OVER_SECONDS, pause=1):
             failures = []
             for url in self._urls:
                 try:
@@ -74,9 +72,9 @@ class WebHdfs:
                     self._active = url
                     self._urls.sort(key=url.__ne__)
                     return reply
-            if time.monotonic() > end or not any(each.exception for each in failures):
-                raise failures[0]
-            time.sleep(1)
+            if not any(each.exception for each in failures):
+                break
+        raise failures[0]
 
     def _require_active(self, url: str) -> None:
         """An Observer would answer too, but may not know the newest files."""

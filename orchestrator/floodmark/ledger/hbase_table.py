@@ -17,6 +17,7 @@ from floodmark import logs
 from floodmark.errors import FloodmarkError, LedgerError
 from floodmark.kerberos import NoTicket
 from floodmark.ledger.hbase_address import Address
+from floodmark_tasks import tries
 
 T = TypeVar("T")
 
@@ -59,11 +60,11 @@ class HBaseTable:
         if not self.families():
             self._call("create", partial(_create, family))
         # While another run is making the table, HBase describes it before it can serve any row.
-        deadline = time.monotonic() + self.timeout
-        while self._call("get", lambda table: table.row(b"\0"), if_missing=False) is False:
-            if time.monotonic() > deadline:
-                raise self._error(f"{self.address.url} was made but is not ready yet. Run again.")
-            time.sleep(0.2)
+        for _ in tries(self.timeout, pause=0.2):
+            if self._call("get", lambda table: table.row(b"\0"), if_missing=False) is not False:
+                break
+        else:
+            raise self._error(f"{self.address.url} was made but is not ready yet. Run again.")
         self.require(family)
 
     def require(self, family: str) -> None:

@@ -16,6 +16,7 @@ from floodmark.kerberos import Login, NoTicket
 from floodmark.logs import without_secrets
 from floodmark.storage.hdfs_address import Address
 from floodmark.storage.hdfs_errors import WANTS_KERBEROS, Refused, Unreachable
+from floodmark_tasks import tries
 
 if TYPE_CHECKING:
     from requests import Response
@@ -46,8 +47,7 @@ class NameNodes:
 
     def call(self, operation: str, path: str, action: Callable[["HdfsClient"], T]) -> T:
         """Try each NameNode in turn. While one of several is on standby, wait for it to take over."""
-        end = time.monotonic() + self._timeout
-        while True:
+        for _ in tries(self._timeout, _PAUSE):
             standing_by: Refused | None = None
             for address in sorted(self.addresses, key=self.active.__ne__):
                 try:
@@ -61,13 +61,10 @@ class NameNodes:
                 self._trusted_until = 0
             if standing_by is None or len(self.addresses) == 1:
                 raise standing_by or unreachable
-            if time.monotonic() > end:
-                raise StorageError(
-                    f"No NameNode at {self._shown()} became active within `server_timeout` "
-                    f"({self._timeout:g} s). Check that `webhdfs` lists them all, and see "
-                    "`hdfs haadmin -getAllServiceState`."
-                )
-            time.sleep(_PAUSE)
+        raise StorageError(
+            f"No NameNode at {self._shown()} became active within `server_timeout` ({self._timeout:g} s). "
+            "Check that `webhdfs` lists them all, and see `hdfs haadmin -getAllServiceState`."
+        )
 
     def follow(self, redirect: "Response", method: str, operation: str, path: str, **how: Any) -> "Response":
         if not redirect.is_redirect:

@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from floodmark.errors import EngineError
 from floodmark.jobs.smr.tasks import Log
+from floodmark_tasks import tries
 from smr.config import Config
 from smr.remote.ssh import Host
 from smr.signals import undisturbed
@@ -125,12 +126,10 @@ def _of_run(ec2: Any, run: str) -> list[dict[str, Any]]:
 
 
 def _running(ec2: Any, run: str, ids: list[str], log: Log) -> list[dict[str, Any]]:
-    end = time.monotonic() + BOOT_SECONDS
-    while True:
+    for _ in tries(BOOT_SECONDS, pause=3):
         settled = [each for each in _of_run(ec2, run) if each["State"]["Name"] != "pending"]
-        if len(settled) == len(ids) or time.monotonic() > end:
+        if len(settled) == len(ids):
             break
-        time.sleep(3)
     running = [each for each in settled if each["State"]["Name"] == "running"]
     if not running:
         raise EngineError("No instance came up. The EC2 console shows why.")

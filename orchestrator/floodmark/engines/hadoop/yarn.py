@@ -1,11 +1,11 @@
 """Ask YARN about applications, and kill them."""
 
 import re
-import time
 from contextlib import suppress
 
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.errors import EngineError
+from floodmark_tasks import tries
 
 _APPLICATION = re.compile(r"^\s*(application_\d+_\d+)\s", re.MULTILINE)
 _UNFINISHED = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"
@@ -22,14 +22,12 @@ def kill_tagged(commands: Commands, tag: str) -> None:
 
 def search_logs(commands: Commands, application: str, pattern: re.Pattern[str]) -> re.Match[str] | None:
     """Look in the end of each task's stderr. YARN takes a moment to gather the logs of a job that ended."""
-    end = time.monotonic() + _LOG_SECONDS
-    while time.monotonic() < end:
+    for _ in tries(_LOG_SECONDS, pause=1):
         with suppress(EngineError):
             # Unlike its siblings, `yarn logs` refuses -D, so it goes without the user's properties.
             logs = commands.ask(commands.yarn, "logs", "-applicationId", application, *_END_OF_STDERR)
             if found := pattern.search(logs):
                 return found
-        time.sleep(1)
     return None
 
 

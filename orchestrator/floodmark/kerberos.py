@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from floodmark.errors import FloodmarkError, missing_extra
 from floodmark.findings import Finding
+from floodmark.waiting import start_thread
 
 if TYPE_CHECKING:
     from gssapi import Credentials, SecurityContext
@@ -67,8 +68,7 @@ class Login:
             return
         with tempfile.TemporaryDirectory(prefix="floodmark-tickets-") as folder:
             cache, done = f"{folder}/cache", threading.Event()
-            keeper = threading.Thread(target=self._keep, args=(cache, self._fill(cache), done), daemon=True)
-            keeper.start()
+            keeper = start_thread(self._keep, cache, self._fill(cache), done)
             try:
                 yield {"KRB5CCNAME": f"FILE:{cache}"}
             finally:

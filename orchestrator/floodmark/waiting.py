@@ -4,6 +4,7 @@ Python runs a signal's handler only while the main thread runs. A signal that re
 comes just before the main thread blocks, does not wake it, and would wait for as long as the job takes.
 """
 
+import threading
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -11,6 +12,13 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 STEP = 0.5
+
+
+def start_thread(function: Callable[..., object], *arguments: object) -> threading.Thread:
+    """Call a function on a daemon thread, which does not keep Python from exiting if the call hangs."""
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
 
 
 def in_threads(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from floodmark.jobs.smr.tasks import Task
+from floodmark.waiting import start_thread
 from smr.config import Config
 
 _LIKE_A_MARK = re.compile(r"(?:^|(?<=[\r\n]))(?=[+!],)")
@@ -45,8 +46,7 @@ class Console:
                 )
                 over.wait(max(config.screen_refresh_interval, 0.05))
 
-        drawing = threading.Thread(target=draw, daemon=True)
-        drawing.start()
+        drawing = start_thread(draw)
         try:
             yield done.append
         finally:

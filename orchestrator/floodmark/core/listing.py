@@ -12,6 +12,7 @@ from floodmark.input import zips
 from floodmark.input.reader import InputReader, Wait
 from floodmark.records import State
 from floodmark.storage.base import FileInfo
+from floodmark.waiting import in_threads
 from floodmark_tasks.content import most_content
 
 _LOST_AND_FOUND = "lost+found"
@@ -92,8 +93,6 @@ def _opened(
     archives: list[FileInfo], context: Context, history: History
 ) -> Iterator[tuple[FileInfo, list[FileInfo]]]:
     """One that cannot be opened stays in the listing, so that the attempt to read it reports the cause."""
-    from concurrent.futures import ThreadPoolExecutor
-
     # Format 1 could adopt or forget an archive as one file, and its members must then stay out.
     records = history.files_at([each.path for each in archives]) if history.summary.upgraded else {}
     kept_out = {
@@ -111,8 +110,7 @@ def _opened(
             return None
         return [zips.describe(archive, name, member) for name, member in members.items()]
 
-    with ThreadPoolExecutor(1 if context.input.local_path("") else _REMOTE_THREADS) as pool:
-        found = list(pool.map(members_of, archives))
+    found = in_threads(members_of, archives, 1 if context.input.local_path("") else _REMOTE_THREADS)
     return (
         (archive, members) for archive, members in zip(archives, found, strict=True) if members is not None
     )

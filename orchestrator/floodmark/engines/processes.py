@@ -152,8 +152,7 @@ class Child:
         self._began = time.monotonic()
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._error: Exception | None = None
-        self._reader = threading.Thread(target=self._read_stderr, args=(on_line,), daemon=True)
-        self._reader.start()
+        self._reader = waiting.start_thread(self._read_stderr, on_line)
 
     @property
     def stderr(self) -> str:
@@ -190,7 +189,7 @@ class Child:
                         self._error = error
                         # Another thread stops the group, since this one must go on reading stderr while
                         # the child cleans up.
-                        threading.Thread(target=self._group.stop, daemon=True).start()
+                        waiting.start_thread(self._group.stop)
 
 
 @dataclass(frozen=True)
@@ -229,7 +228,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=call, daemon=True).start()
+    waiting.start_thread(call)
     return outcome
 
 

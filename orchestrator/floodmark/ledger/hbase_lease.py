@@ -15,6 +15,7 @@ import msgspec
 
 from floodmark.errors import Busy, LedgerError
 from floodmark.ledger.hbase_table import Cell, HBaseTable
+from floodmark.waiting import start_thread
 
 LEASE = b"cf:lease"
 _CLOCK = b"cf:clock"
@@ -42,7 +43,7 @@ def hold(table: HBaseTable, key: bytes, seconds: float) -> Iterator[None]:
         raise Busy(f"{busy}. Try again later.")
     done = threading.Event()
     own_table = HBaseTable(table.address, min(table.timeout, seconds / 3))
-    threading.Thread(target=_renew, args=(own_table, key, mine, seconds / 3, done), daemon=True).start()
+    start_thread(_renew, own_table, key, mine, seconds / 3, done)
     try:
         yield
     finally:

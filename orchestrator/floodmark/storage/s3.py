@@ -5,7 +5,6 @@ import io
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -24,6 +23,7 @@ from floodmark.findings import Finding
 from floodmark.storage.access import OWNER, Readers
 from floodmark.storage.base import FileInfo
 from floodmark.storage.limits import check_depth
+from floodmark.waiting import in_threads
 from floodmark_tasks import Readable
 
 _LISTING_THREADS = 8
@@ -78,11 +78,10 @@ class S3Storage:
     ) -> list[FileInfo]:
         files = []
         level = [folder]
-        with ThreadPoolExecutor(_LISTING_THREADS) as pool:
-            while level:
-                found = list(pool.map(lambda each: self._scan(each, skip), level))
-                files += [file for inside, _ in found for file in inside]
-                level = [path for _, below in found for path in below]
+        while level:
+            found = in_threads(lambda each: self._scan(each, skip), level, _LISTING_THREADS)
+            files += [file for inside, _ in found for file in inside]
+            level = [path for _, below in found for path in below]
         return files
 
     def starting(self, prefix: str) -> list[FileInfo]:

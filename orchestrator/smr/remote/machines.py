@@ -13,6 +13,7 @@ import paramiko
 
 from floodmark.jobs.smr.tasks import BLOCK, Log, Lost, MapFailed, Task
 from floodmark.storage.s3 import S3Storage
+from floodmark.waiting import start_thread
 from floodmark_tasks import Readable
 from smr.remote import ssh, wire
 from smr.remote.bundle import Bundle
@@ -48,7 +49,7 @@ class Machine:
         self._ready = threading.Event()
         self._over = threading.Event()
         self._control: paramiko.Transport | None = None
-        threading.Thread(target=self._set_up, daemon=True).start()
+        start_thread(self._set_up)
 
     def folder(self) -> str:
         """Where the job is installed, once it is."""
@@ -74,9 +75,7 @@ class Machine:
         self.give_up("The run is over.")
         # Only EC2 instances have an alive file. They are about to be terminated, so they need no cleaning.
         if self._folder and not lost and not self.setup.alive_file:
-            removing = threading.Thread(target=self._remove_folder, daemon=True)
-            removing.start()
-            removing.join(5)
+            start_thread(self._remove_folder).join(5)
         self.host.hang_up()
 
     def _remove_folder(self) -> None:
@@ -90,7 +89,7 @@ class Machine:
         try:
             self._control = control = self._first_connection()
             if self.setup.alive_file:
-                threading.Thread(target=self._keep_alive, args=(control,), daemon=True).start()
+                start_thread(self._keep_alive, control)
             for number, command in enumerate(self.setup.commands, 1):
                 step = f"Initialization command {number}"
                 # The command goes on stdin and not in the arguments, as it may hold a secret.

@@ -14,6 +14,7 @@ import paramiko
 
 from floodmark.errors import SettingsError
 from floodmark.jobs.smr.tasks import Lost
+from floodmark.waiting import start_thread
 
 SILENCE_SECONDS = 60.0
 BROKEN = (paramiko.SSHException, OSError, EOFError)
@@ -143,9 +144,7 @@ def relay_stderr(channel: paramiko.Channel, log: Callable[[str], object]) -> thr
             for line in lines:
                 log(line.decode(errors="replace"))
 
-    thread = threading.Thread(target=relay, daemon=True)
-    thread.start()
-    return thread
+    return start_thread(relay)
 
 
 def _cause(error: BaseException) -> str:

@@ -62,11 +62,10 @@ def map_reduce(
     After a failure, `hang_up` must interrupt the mappers that are not in the job's process group.
     """
     schedule = _Schedule(job, tasks, retries, len(mappers))
-    threads = [threading.Thread(target=schedule.work, args=(mapper,), daemon=True) for mapper in mappers]
     reducer = Reducer(job, output)
     try:
-        for thread in threads:
-            thread.start()
+        for mapper in mappers:
+            waiting.start_thread(schedule.work, mapper)
         for task in tasks:
             with schedule.next_output() as lines:
                 reducer.feed(lines)

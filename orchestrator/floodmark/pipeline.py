@@ -21,12 +21,11 @@ from floodmark.jobs.registry import jobs_where
 from floodmark.ledger.base import SCRIPT_ROW
 from floodmark.paths import input_path
 from floodmark.results.export.outcomes import Exported
-from floodmark.runner import Runner, exporter_for
+from floodmark.runner import Runner, exporter_for, in_use
 from floodmark.settings.destinations import Destination, anchored_target
 from floodmark.settings.file import DEFAULT_FILE, read_file
 from floodmark.settings.model import read_settings
 from floodmark.settings.values import day, epoch_ms, one_of, seconds
-from floodmark.storage import delegation
 from floodmark.storage.blocks import stored_blocks
 from floodmark.wiring import connect, inside
 
@@ -293,11 +292,7 @@ class Pipeline:
 
     @contextmanager
     def _held(self, *, lock: bool = True) -> Iterator[None]:
-        with (
-            delegation.kept(),
-            closing(self._context.ledger) as ledger,
-            ledger.lock() if lock else nullcontext(),
-        ):
+        with in_use(self._context, self._settings) as ledger, ledger.lock() if lock else nullcontext():
             try:
                 yield
             finally:

@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from floodmark import waiting
 from floodmark.core.context import Context
 from floodmark.core.outcomes import RunResult
 from floodmark.core.plan.decisions import Request
 from floodmark.core.run import note_run, run
 from floodmark.errors import Busy, FloodmarkError, LedgerError, SettingsError
 from floodmark.input.reader import Progress
+from floodmark.ledger.base import Ledger
 from floodmark.results.export.outcomes import ExportFailed
 from floodmark.settings.model import Settings
 from floodmark.storage import delegation
@@ -36,6 +38,13 @@ class HookFailed(FloodmarkError):
 
 class _HookStopped(KeyboardInterrupt):
     """The signal came while `on_attention` was being told."""
+
+
+@contextmanager
+def in_use(context: Context, settings: Settings) -> Iterator[Ledger]:
+    """Surrounds a command. It bounds the threads, and at the end gives up the tokens and the ledger."""
+    with waiting.limited_to(settings.workers), delegation.kept(), closing(context.ledger) as ledger:
+        yield ledger
 
 
 @dataclass(frozen=True)
@@ -69,7 +78,7 @@ class Runner:
     def run(self, request: Request, progress: Progress) -> RunResult:
         """A run that processes what is new. Monitoring hears how it ended."""
         started_ms = _now_ms()
-        with delegation.kept(), closing(self.context.ledger) as ledger, ExitStack() as held:
+        with in_use(self.context, self.settings) as ledger, ExitStack() as held:
             try:
                 held.enter_context(ledger.lock())
                 held.enter_context(self._noting_a_stop(started_ms))
@@ -87,7 +96,7 @@ class Runner:
     def ask(self, request: Request, progress: Progress) -> RunResult:
         """An operator's command. The operator sees its refusal, so that is no failed run."""
         started_ms = _now_ms()
-        with delegation.kept(), closing(self.context.ledger) as ledger, ledger.lock():
+        with in_use(self.context, self.settings) as ledger, ledger.lock():
             result = run(self.context, request, progress=progress)
             self._follow_up(result, started_ms, progress)
             return result

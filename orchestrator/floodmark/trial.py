@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from floodmark import waiting
 from floodmark.core.context import Context
 from floodmark.core.operations.trial import Original, Trial, trial
 from floodmark.engines.local import LocalEngine
@@ -32,7 +33,8 @@ def try_out(context: Context, settings: Settings, paths: Sequence[str], lines: i
     if not chosen:
         raise SettingsError(f"{context.input.url} has no file to try yet. Name a file, from anywhere.")
     engine = LocalEngine(settings.workers or None, settings.pig or None)
-    return trial(replace(context, engine=engine), _by_path(chosen), lines, LocalStorage)
+    with waiting.limited_to(settings.workers):
+        return trial(replace(context, engine=engine), _by_path(chosen), lines, LocalStorage)
 
 
 def _named(context: Context, typed: str) -> list[Original]:

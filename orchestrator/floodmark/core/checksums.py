@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from floodmark import waiting
 from floodmark.errors import Unreadable
 from floodmark.records import Checksum, Stored
 from floodmark.storage.base import InputStorage
@@ -38,7 +39,8 @@ def compress(file: Path, to: Path) -> None:
         to.write_bytes(zstd.compress(file.read_bytes(), level=12))
         return
     parameter = zstd.CompressionParameter
-    threads = min(_THREADS, parameter.nb_workers.bounds()[1]) if file.stat().st_size > 8 << 20 else 0
+    wanted = waiting.at_most(_THREADS) if file.stat().st_size > 8 << 20 else 0
+    threads = min(wanted, parameter.nb_workers.bounds()[1])
     options = {parameter.compression_level: 1, parameter.nb_workers: threads}
     with file.open("rb") as source, zstd.open(to, "wb", options=options) as target:
         shutil.copyfileobj(source, target)

@@ -1,6 +1,5 @@
 """The input files as one run sees them: each is read once, however often the run plans."""
 
-import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +21,7 @@ from floodmark.records import Content, Point
 from floodmark.storage import local_births
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.blocks import BLOCK
-from floodmark.waiting import in_threads
+from floodmark.waiting import in_threads, workers
 from floodmark_streaming.lines import LINE_END
 from floodmark_tasks.content import is_compressed
 from floodmark_tasks.digests import tail_start
@@ -422,7 +421,7 @@ class InputReader:
         large = heavy and sum(file.size for file in files) > len(files) * BLOCK // 4
         if len(files) < 2 or not (self._remote or large):
             return [function(file) for file in files]
-        return in_threads(function, files, _REMOTE_THREADS if self._remote else os.cpu_count(), self._stop)
+        return in_threads(function, files, _REMOTE_THREADS if self._remote else workers(), self._stop)
 
     def _stop(self) -> None:
         self._stopped = True

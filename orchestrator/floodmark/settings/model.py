@@ -63,7 +63,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_bytes: Annotated[int, _about("The most bytes in a batch, such as 10GB.", ge=1)] = 10**10
     timeout: Annotated[float, _about("Stop a run that takes longer, such as 2h.")] = 0
     engine: Annotated[EngineName, _about("What runs the job: local or hadoop.")] = "local"
-    workers: Annotated[int, _about("Local tasks at once; by default one for each core.", ge=0, le=1024)] = 0
+    workers: Annotated[int, _about("Local tasks or threads; by default one per core.", ge=0, le=1024)] = 0
     ledger: Annotated[str, _about("hbase://host:9090/table, or the path of a SQLite file.")] = ""
     webhdfs: Annotated[list[str], _about("The NameNode's URL; two for high availability.")] = []
     hdfs_user: Annotated[str, _about("Whom to act as in HDFS.")] = ""

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from floodmark import waiting
 from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable
 from floodmark.findings import Finding
 from floodmark.kerberos import Login
@@ -80,7 +81,8 @@ class HdfsStorage:
 
         files = []
         level = [folder]
-        pool = ThreadPoolExecutor(_LISTING_THREADS)
+        # One pool serves all the levels, since each thread has a connection of its own.
+        pool = ThreadPoolExecutor(waiting.at_most(_LISTING_THREADS))
         try:
             while level:
                 listings = pool.map(entries_of, level) if len(level) > 1 else [entries_of(level[0])]

@@ -1,6 +1,5 @@
 """Bring the running totals up to date, on the partitions that a batch touches."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,7 +78,7 @@ class PartitionMerger:
             if isinstance(self.totals, TableTotals):
                 self.totals.stop()
 
-        updated = waiting.in_threads(update, counted, os.cpu_count(), stop)
+        updated = waiting.in_threads(update, counted, waiting.workers(), stop)
         return done | dict(zip(counted, updated, strict=True))
 
     def nothing(self, totals: TableTotals) -> Partition:

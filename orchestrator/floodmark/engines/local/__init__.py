@@ -1,11 +1,11 @@
 """The engine that needs no cluster: the job's own scripts, as processes on this machine."""
 
-import os
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from floodmark import waiting
 from floodmark.engines.base import ChoresJob, Done, Outcome, PigJob, StreamingJob, Work
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.streaming import LocalJob
@@ -18,7 +18,7 @@ class LocalEngine:
     is_local = True
 
     def __init__(self, workers: int | None = None, pig: str | None = None) -> None:
-        self._workers = workers or _available_cores()
+        self._workers = workers or waiting.workers()
         self._pig = pig
 
     def reaches(self, storage: InputStorage, path: str) -> bool:
@@ -55,12 +55,6 @@ class LocalEngine:
             yield Finding("local engine", False, " ".join(str(error).split()))
         else:
             yield Finding("local engine", True, f"sh and sort work; up to {self._workers} tasks run at once")
-
-
-def _available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _try_shuffle() -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import duckdb
 from msgspec import Struct
 
+from floodmark import waiting
 from floodmark.errors import FloodmarkError
 from floodmark.jobs.interactions.people import DAYS, SUMS, Directory, directory
 from floodmark.jobs.interactions.tables import days_of
@@ -16,7 +17,7 @@ from floodmark_streaming.lines import MAX_LINE
 PAIRS = 20
 MOST_MONTHS = 120
 _COLUMNS = {"source": "VARCHAR", "target": "VARCHAR"} | dict.fromkeys(DAYS, "BIGINT")
-_LIMITS = {"memory_limit": "256MB", "threads": "2", "preserve_insertion_order": "false"}
+_LIMITS = {"memory_limit": "256MB", "preserve_insertion_order": "false"}
 _OFFLINE = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
 
 
@@ -48,7 +49,8 @@ def summarise(folder: Path, options: PageOptions, undirected: bool) -> Interacti
     if not files:
         return None
     try:
-        with duckdb.connect(config={**_LIMITS, **_OFFLINE, "temp_directory": str(folder / "spill")}) as sql:
+        own = {"threads": str(waiting.at_most(2)), "temp_directory": str(folder / "spill")}
+        with duckdb.connect(config={**_LIMITS, **_OFFLINE, **own}) as sql:
             sql.execute("SET enable_progress_bar = false")
             _load(sql, files)
             return _query(sql, options, "↔" if undirected else "→")

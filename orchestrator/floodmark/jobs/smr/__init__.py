@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
+from floodmark import waiting
 from floodmark.engines.base import Engine, Outcome, Part, Work
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
@@ -86,7 +87,7 @@ class SmrJob(Job):
         fractions = (done / len(tasks) for done in range(1, len(tasks) + 1))
         with self._started(work.scratch, work.deadline) as job, (work.scratch / "part").open("wb") as output:
             declared = job.declared(*_FUNCTIONS)
-            count = min(self._spec.workers or declared.workers or os.cpu_count() or 1, len(tasks))
+            count = min(self._spec.workers or declared.workers or waiting.workers(), len(tasks))
             map_reduce(
                 job,
                 tasks,

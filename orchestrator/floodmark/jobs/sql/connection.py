@@ -1,11 +1,11 @@
 """A DuckDB that installs nothing and reaches no network, and quoting for what goes into its SQL."""
 
 import glob
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from floodmark import waiting
 from floodmark.errors import SettingsError, missing_extra
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def connect(scratch: Path, timezone: str = "UTC", files: Iterable[Path] | None =
             "disabled_optimizers": "common_subexpressions",
             "enable_external_file_cache": False,
             "memory_limit": _MEMORY,
-            "threads": min(os.cpu_count() or 1, _MOST_THREADS),
+            "threads": min(waiting.workers(), _MOST_THREADS),
             "temp_directory": str(scratch / "spill"),
         }
     )

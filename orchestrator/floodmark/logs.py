@@ -6,18 +6,26 @@ Secrets are removed here and not by a handler, so they stay out of a calling pro
 import logging
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 logger = logging.getLogger("floodmark")
 
 # A password may hold an unescaped / or @, so it is taken to reach the last @.
 URL_USER = re.compile(r"(?<=://)(?:[^/:]*:.*|[^/]*)@", re.DOTALL)
+# "pass" and "auth" count only where a word ends, as in DB_PASS or authHeader, and not in passenger or author.
+_WORD_END = r"(?:(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"
+SECRET_NAME = (
+    r"(?:passw|passphrase|pwd|secret(?!ar)|token(?!i[sz])|credential|delegation|signature|account\.key"
+    rf"|(?<!\bby)(?<!\bcom)pass(?:code|file|in|out|key)?{_WORD_END}"
+    rf"|auth(?:ori[sz]ation|entication|code|key)?{_WORD_END})[\w.-]*"
+)
+"""A pattern for a secret's name, from the word that gives it away to its end. Match it ignoring case."""
 # Most Hadoop properties with "key" inside their name are about sort keys, and are worth seeing.
-_SECRET_NAME = r"(?:(?:pass|pwd|secret|token|credential|delegation|auth|signature|account\.key)[\w.-]*|key)"
-_SECRET_FLAG = re.compile(rf"(?<!\S)-[\w.-]*?{_SECRET_NAME}(?=\s|$)", re.IGNORECASE)
+_SECRET_OR_KEY = rf"(?:{SECRET_NAME}|key)"
+_SECRET_FLAG = re.compile(rf"(?<!\S)-[\w.-]*?{_SECRET_OR_KEY}(?=\s|$)", re.IGNORECASE)
 _SECRET_VALUE = re.compile(
-    rf"""({_SECRET_NAME}(?:=|\\?["']?:\s|\\?":)|{_SECRET_FLAG.pattern}\s).*""", re.IGNORECASE | re.DOTALL
+    rf"""({_SECRET_OR_KEY}(?:=|\\?["']?:\s|\\?":)|{_SECRET_FLAG.pattern}\s).*""", re.IGNORECASE | re.DOTALL
 )
 
 
@@ -47,3 +55,10 @@ def outside(system: str, *words: object) -> None:
 def without_secrets(text: str) -> str:
     """Hide a URL's user and password, and all that follows a name such as `password=` or `--token`."""
     return _SECRET_VALUE.sub(r"\1***", URL_USER.sub("***@", text))
+
+
+def without_values(text: str, secrets: Iterable[str | None]) -> str:
+    """Hide secrets that are known. The longest goes first, since it may contain another."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text

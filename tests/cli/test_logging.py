@@ -9,6 +9,7 @@ from floodmark.cli.options import PipelineCommand
 from floodmark.engines import java, processes
 from floodmark.errors import LedgerError, StorageError
 from floodmark.ledger.hbase import HBaseLedger
+from floodmark.results.report.redaction import redacted
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.s3 import S3Storage
 from tests.support.command import floodmark
@@ -113,3 +114,30 @@ def test_a_command_is_logged_without_its_secret_properties(logged):
 )
 def test_secrets_are_hidden_however_they_are_spelt(text):
     assert "hunter2" not in logs.without_secrets(text)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("pass", "DB_PASS", "PGPASSWORD", "passwd", "passphrase", "storepass", "passFile"),
+        *("auth", "oauth", "basic_auth_user", "authHeader", "authentication"),
+        *("accessToken", "tokens", "client_secret", "secretkey", "credentials", "X-Amz-Signature", "apikey"),
+    ],
+)
+def test_the_value_of_a_secret_name_is_hidden(name):
+    assert logs.without_secrets(f"{name}=hunter2") == f"{name}=***"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bad passenger_count: -3",
+        "PASSENGERS=3",
+        '{"author": "Ann", "authority": "none"}',
+        "passed: 3",
+        "bypass=true compass: north",
+        "./m.py --tokenizer words --secretary ann",
+    ],
+)
+def test_a_word_that_only_contains_a_secret_name_stays_readable(text):
+    assert logs.without_secrets(text) == redacted(text) == text

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote
 
 from floodmark.errors import SettingsError
+from floodmark.logs import SECRET_NAME, without_values
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # A password reaches to the last @, since people do not escape the ones in it.
 _PASSWORD = re.compile(r"([^/]*://[^:/?]*):(.*)(@.*)", re.DOTALL)
-_SECRET_KEY = re.compile(r"[?&;][\w.]*(?:pass|pwd|secret|token|key|odbc_connect)\w*=", re.IGNORECASE)
+# An option such as `authentication` names a method, and is shown.
+_SECRET_KEY = re.compile(rf"[?&;][\w.]*(?!auth)(?:{SECRET_NAME}|key\w*|odbc_connect\w*)=", re.IGNORECASE)
 _SQLITE = re.compile(r"sqlite(?:\+\w+)?://(?:/(?:file:)?([^?]*))?", re.IGNORECASE)
 NOT_A_URL = (
     "A target of the export is not a database URL. Examples: sqlite:///calls.db, "
@@ -59,9 +61,7 @@ class DatabaseUrl:
         """A driver's message may repeat what it was given."""
         hidden = parse_qsl(self.text[len(self.shown) + 1 :])
         secrets = [value for key, value in hidden if _SECRET_KEY.match(f"?{key}=")]
-        for secret in filter(None, [*secrets, self.password]):
-            message = message.replace(secret, "***")
-        return message
+        return without_values(message, [*secrets, self.password])
 
 
 def has_variables(given: str) -> bool:

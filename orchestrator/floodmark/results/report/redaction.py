@@ -6,13 +6,14 @@ An error quotes the job's command and what the script wrote to stderr, and eithe
 import os
 import re
 
-from floodmark.logs import without_secrets
+from floodmark.logs import SECRET_NAME, without_secrets, without_values
 
-_SECRET_VARIABLE = re.compile(r"passw|secret|token|credential|key$", re.IGNORECASE)
+# PWD and OLDPWD are the shell's folders.
+_SECRET_VARIABLE = re.compile(rf"(?!(?:OLD)?PWD$).*(?:{SECRET_NAME}|key$)", re.IGNORECASE)
 _SHORTEST_SECRET = 6
 _MORE_SECRETS = re.compile(
-    r"""(   https?://[^/?\s]+[/?]                           # A webhook's secret is its path.
-          | (?:passw|pwd|secret|token|_key)\w*\ =\ ["']     # A traceback quotes lines of source.
+    rf"""(  https?://[^/?\s]+[/?]                           # A webhook's secret is its path.
+          | (?:{SECRET_NAME}|_key\w*)\ =\ ["']              # A traceback quotes lines of source.
           | (?:\ -u|--user)[\ =]["']?[^\s:]+:
           | \bbearer\ (?=\S)
         )   (?:(?<=["'])[^"']+|[^\s'"`]+)""",
@@ -26,9 +27,7 @@ _BORDER = re.compile(
 
 
 def redacted(text: str) -> str:
-    for name, value in sorted(os.environ.items(), key=lambda variable: -len(variable[1])):
-        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, "***")
-    pieces = _BORDER.split(text)
+    values = (value for name, value in os.environ.items() if _SECRET_VARIABLE.match(name))
+    pieces = _BORDER.split(without_values(text, (each for each in values if len(each) >= _SHORTEST_SECRET)))
     pieces[::2] = (_MORE_SECRETS.sub(r"\1***", without_secrets(piece)) for piece in pieces[::2])
     return "".join(pieces)

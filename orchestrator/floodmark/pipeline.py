@@ -1,12 +1,14 @@
 """The Python API. Each command is one of these methods."""
 
 import copy
+import dataclasses
+import functools
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, cast
 
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -20,10 +22,12 @@ from floodmark.input.reader import Progress, silent
 from floodmark.jobs.registry import jobs_where
 from floodmark.ledger.base import SCRIPT_ROW
 from floodmark.paths import input_path
+from floodmark.remedies import Remedy
 from floodmark.results.export.outcomes import Exported
 from floodmark.runner import Runner, exporter_for, in_use
+from floodmark.settings.address import Address
 from floodmark.settings.destinations import Destination, anchored_target
-from floodmark.settings.file import DEFAULT_FILE, read_file
+from floodmark.settings.file import DEFAULT_FILE, address_in, read_file
 from floodmark.settings.model import read_settings
 from floodmark.settings.values import day, epoch_ms, one_of, seconds
 from floodmark.storage.blocks import stored_blocks
@@ -37,6 +41,18 @@ if TYPE_CHECKING:
 Place = str | os.PathLike[str]
 Day = date | str | None
 T = TypeVar("T")
+P = ParamSpec("P")
+
+
+def _addressed(method: Callable[Concatenate["Pipeline", P], T]) -> Callable[Concatenate["Pipeline", P], T]:
+    """The remedies in what the method returns or raises become whole commands for this pipeline."""
+
+    @functools.wraps(method)
+    def addressed(self: "Pipeline", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with self._address.filling_errors():
+            return self._address.fill(method(self, *args, **kwargs))
+
+    return addressed
 
 
 class Pipeline:
@@ -62,21 +78,25 @@ class Pipeline:
         cls, table: Mapping[str, object], name: str | None = None, base: Place = "."
     ) -> "Pipeline":
         """From the keys of a section of `floodmark.toml`."""
-        pipeline = cls.__new__(cls)
-        pipeline._set_up(table, name, base)
-        return pipeline
+        return cls.__new__(cls)._set_up(table, name, base)
 
-    def _set_up(self, table: Mapping[str, object], name: str | None, base: Place) -> None:
+    def _set_up(
+        self, table: Mapping[str, object], name: str | None, base: Place, address: Address | None = None
+    ) -> "Pipeline":
+        """Without an address, a command has to give every setting as a flag."""
         if name is not None and not (name.isprintable() and 0 < len(name) <= 200):
             raise SettingsError(f"A pipeline's name is 1 to 200 printable characters; found {name!r}.")
         self._given_name = name
         folder = self._base = Path(base).absolute()
+        self._address = address or Address(folder=folder, name=name, settings=dict(table))
         self._settings = read_settings(table, folder, f"pipeline {name}" if name else "settings")
         try:
             self._context = connect(self._settings, name, folder)
             self._exporter = exporter_for(self._context, self._settings)
         except SettingsError as error:
-            raise SettingsError(f"pipeline {name}: {error}" if name else str(error)) from None
+            cause = self._address.fill(str(error))
+            raise SettingsError(f"pipeline {name}: {cause}" if name else cause) from None
+        return self
 
     @property
     def name(self) -> str:
@@ -100,6 +120,7 @@ class Pipeline:
         """Whether the setting `export` names a target."""
         return bool(self._settings.export)
 
+    @_addressed
     def run(
         self, *, dry_run: bool = False, accept_change: bool = False, progress: Progress = silent
     ) -> RunResult:
@@ -121,6 +142,7 @@ class Pipeline:
         with closing(watch([runner_of(self)], _read("--interval", seconds, interval), stop)) as runs:
             yield from (outcome for _, outcome in runs)
 
+    @_addressed
     def try_out(self, *paths: Place, lines: int = 1000) -> "Trial":
         """Run the job on the first lines of these files, or of the newest few, and write nothing."""
         from floodmark.trial import try_out
@@ -130,6 +152,7 @@ class Pipeline:
         finally:
             self._context.upstreams.release()
 
+    @_addressed
     def redo(
         self,
         *paths: Place,
@@ -147,6 +170,7 @@ class Pipeline:
         request = Request(redo=chosen, keep_old=keep_old, drop_missing=drop_missing)
         return self._ask(request, dry_run, progress, context)
 
+    @_addressed
     def forget(
         self,
         *paths: Place,
@@ -162,23 +186,27 @@ class Pipeline:
         chosen, context = self._select_or_date(paths, list(batches), everything, from_date, to_date)
         return self._ask(Request(forget=chosen, drop_missing=drop_missing), dry_run, progress, context)
 
+    @_addressed
     def dismiss(self, *paths: Place, dry_run: bool = False) -> RunResult:
         """Accept held, lost, quarantined or duplicate files, or their bad lines. No result changes."""
         if not paths:
-            raise SettingsError("Name some files or folders. `floodmark status` lists those to dismiss.")
+            raise SettingsError(f"Name some files or folders. {Remedy('status')} lists those to dismiss.")
         return self._ask(Request(dismiss=self._select(paths, (), False)), dry_run, silent)
 
+    @_addressed
     def adopt(self, before: datetime | str | int | None = None, *, dry_run: bool = False) -> RunResult:
         """Record older files as processed elsewhere: by default, those that a watermark script has passed."""
         until = self._script_watermark() if before is None else _read("--before", epoch_ms, before) - 1
         return self._ask(Request(adopt_until_ms=until), dry_run, silent)
 
+    @_addressed
     def status(self) -> "Status":
         from floodmark.core.operations.status import status
 
         with self._held(lock=False):
             return status(self._context)
 
+    @_addressed
     def history(self, limit: int = 20, *, failed: bool = False) -> list["HistoryEntry"]:
         """The most recent batches and failed runs, or with `failed` only the latter. The newest is last."""
         from floodmark.core.operations.recent import recent
@@ -186,6 +214,7 @@ class Pipeline:
         with self._held(lock=False):
             return recent(self._context, limit, failed=failed)
 
+    @_addressed
     def files(self, *states: str, older_than: float | str | None = None) -> list["InputFile"]:
         """The input files that are in one of these states, or else all. `older_than` is a duration."""
         from floodmark.core.operations.files import FileState, files
@@ -195,12 +224,14 @@ class Pipeline:
         with self._held(lock=False):
             return [file for file in files(self._context, age) if not wanted or file.state in wanted]
 
+    @_addressed
     def why(self, *paths: Place) -> "list[Explanation]":
         from floodmark.core.operations.why import why
 
         with self._held(lock=False):
             return why(self._context, [input_path(self._context.input, os.fspath(path)) for path in paths])
 
+    @_addressed
     def knows(self, path: Place) -> bool:
         """Whether a file or folder is in the input, or on record as having been there."""
         context = self._context
@@ -214,6 +245,7 @@ class Pipeline:
             files = History(context.output, context.ledger, repair=False).inputs().files
         return inner in files or any(other.startswith(f"{inner}/") for other in files)
 
+    @_addressed
     def verify(self, *, deep: bool = False, repair: bool = False) -> "Verification":
         from floodmark.core.operations.verify import verify
 
@@ -221,6 +253,7 @@ class Pipeline:
         with self._held():
             return verify(self._context, deep=deep, repair=repair)
 
+    @_addressed
     def prune(self, *, dry_run: bool = False, fold: bool = False) -> "Pruned":
         """Free withdrawn output. With `fold`, also pack all batches but the newest into a few files."""
         from floodmark.core.operations.prune import prune
@@ -228,6 +261,7 @@ class Pipeline:
         with self._held(lock=not dry_run):
             return prune(self._context, dry_run=dry_run, fold=fold)
 
+    @_addressed
     def doctor(self) -> list[Finding]:
         from floodmark.core.operations.doctor import doctor
 
@@ -238,6 +272,7 @@ class Pipeline:
                 found += [*doctor(self._context), *(self._exporter.check() if self._exporter else ())]
             return found
 
+    @_addressed
     def export(
         self,
         *to: Place,
@@ -254,21 +289,26 @@ class Pipeline:
         from floodmark.results.export.exporter import Exporter
 
         exporter = Exporter(self._context, self._settings, given or self._settings.export)
-        with self._held():
+        # Without its targets, a pasted `export --replace` would empty the tables of the setting instead.
+        targets = {"to": [each.to for each in given], "wide": wide, "table": table, "prefix": prefix}
+        with dataclasses.replace(self._address, targets=targets).filling_errors(), self._held():
             return exporter.export(progress, replace=replace)
 
+    @_addressed
     def report(self, *, top: int = 10, max_price: str | float | None = None) -> "BestBuys":
         """The best rows of the results, for a job that ranks them."""
         ranking = self._context.job.results.ranking()
         if ranking is None:
+            page = Remedy("report", "--to", "report.html")
             raise SettingsError(
                 f"Only {jobs_where(lambda results: results.ranking())} has a ranking to print, and this "
-                f"pipeline's is {self.job}. For a page of charts, run `floodmark report --to report.html`."
+                f"pipeline's is {self.job}. For a page of charts, run {page}."
             )
         if self._context.output.stat(f"{RESULTS}/{ranking.file}") is None:
-            raise FloodmarkError(f"{self.output} has no {RESULTS}/{ranking.file}. `floodmark run` writes it.")
+            raise FloodmarkError(f"{self.output} has no {RESULTS}/{ranking.file}. {Remedy('run')} writes it.")
         return cast("BestBuys", ranking.rank(self.name, self.read_result(ranking.file), top, max_price))
 
+    @_addressed
     def write_report(
         self, to: Place, *, top: int | None = None, max_price: str | float | None = None
     ) -> None:
@@ -288,7 +328,7 @@ class Pipeline:
             return run(context or self._context, request, dry_run=True, progress=progress)
 
     def _runner(self, context: Context) -> Runner:
-        return Runner(context, self._settings, self._base, self._exporter, self._given_name)
+        return Runner(context, self._settings, self._base, self._exporter, self._given_name, self._address)
 
     @contextmanager
     def _held(self, *, lock: bool = True) -> Iterator[None]:
@@ -336,13 +376,16 @@ class Unusable(Pipeline):
     or an export is at fault, it still has its places and its history, and `run` records the failure there.
     """
 
-    def __init__(self, table: Mapping[str, object], name: str, base: Path, error: FloodmarkError) -> None:
-        self.error, self._name = error, name
+    def __init__(
+        self, table: Mapping[str, object], name: str, base: Path, address: Address, error: FloodmarkError
+    ) -> None:
+        self.error, self._name, self._address = error, name, address
         self._exporter, self._base, self._given_name = None, base, name
         self.jobless: Pipeline | None = None
         with suppress(FloodmarkError):
             jobless = Pipeline.__new__(Pipeline)
             jobless._exporter, jobless._base, jobless._given_name = None, base, name
+            jobless._address = address
             jobless._settings = read_settings(table, base, name)
             jobless._context = connect(jobless._settings, name, base, with_job=False)
             self.jobless = jobless
@@ -381,11 +424,19 @@ class Unusable(Pipeline):
         return bool(self.jobless and self.jobless.knows(path))
 
 
-def pipeline_or_unusable(table: Mapping[str, object], name: str, base: Path) -> Pipeline:
+def pipeline_at(table: Mapping[str, object], name: str | None, base: Path, address: Address) -> Pipeline:
+    return Pipeline.__new__(Pipeline)._set_up(table, name, base, address)
+
+
+def address_of(pipeline: Pipeline) -> Address:
+    return pipeline._address
+
+
+def pipeline_or_unusable(table: Mapping[str, object], name: str, base: Path, address: Address) -> Pipeline:
     try:
-        return Pipeline.from_table(table, name, base)
+        return pipeline_at(table, name, base, address)
     except SettingsError as error:
-        return Unusable(table, name, base, error)
+        return Unusable(table, name, base, address, error)
 
 
 def placed(pipelines: Iterable[Pipeline]) -> list[Pipeline]:
@@ -399,7 +450,11 @@ def load(file: Place = DEFAULT_FILE) -> dict[str, Pipeline]:
     One that cannot be set up raises its error when it is used, or here if no other can be set up either.
     """
     found = read_file(Path(file))
-    pipelines = {name: pipeline_or_unusable(found.table(name), name, found.base) for name in found.pipelines}
+    at = functools.partial(dataclasses.replace, address_in(Path(file)), alone=len(found.pipelines) == 1)
+    pipelines = {
+        name: pipeline_or_unusable(found.table(name), name, found.base, at(name=name))
+        for name in found.pipelines
+    }
     errors = [each.error for each in pipelines.values() if isinstance(each, Unusable)]
     if errors and len(errors) == len(pipelines):
         raise errors[0]
@@ -422,10 +477,10 @@ def write_report(
             for pipeline in pipelines:
                 if isinstance(pipeline, Unusable):
                     context = pipeline.jobless._context if pipeline.jobless else None
-                    subjects.append(Subject(pipeline.name, context, pipeline.error))
+                    subjects.append(Subject(pipeline.name, pipeline._address, context, pipeline.error))
                 else:
                     held.enter_context(pipeline._held(lock=False))
-                    subjects.append(Subject(pipeline.name, pipeline._context))
+                    subjects.append(Subject(pipeline.name, pipeline._address, pipeline._context))
             return write_page(subjects, os.fspath(to), top, max_price)
     except ModuleNotFoundError:
         raise missing_extra("report", "A report page") from None

@@ -19,6 +19,7 @@ from floodmark.errors import Busy, FloodmarkError, LedgerError, SettingsError
 from floodmark.input.reader import Progress
 from floodmark.ledger.base import Ledger
 from floodmark.results.export.outcomes import ExportFailed
+from floodmark.settings.address import Address
 from floodmark.settings.model import Settings
 from floodmark.storage import delegation
 from floodmark.wiring import connect
@@ -56,6 +57,7 @@ class Runner:
     exporter: "Exporter | None"
     name: str | None
     """As the user gave it."""
+    address: Address
 
     def renewed(self) -> "Runner":
         """With a job that is made from its scripts as they are now. If it cannot be, a run has failed."""
@@ -163,7 +165,7 @@ class Runner:
         if command := self.settings.after_commit:
             from floodmark.results.hooks import Hook, tell_of_commits
 
-            tell_of_commits(Hook("after_commit", command, self.folder, self.context))
+            tell_of_commits(Hook("after_commit", command, self.folder, self.context, self.address))
 
     def _tell_of_trouble(self, log: "FailureLog | None" = None) -> None:
         """`log` is given if this run has failed."""
@@ -171,7 +173,7 @@ class Runner:
             from floodmark.core.operations.failures import FailureLog
             from floodmark.results.hooks import Hook, tell_of_trouble
 
-            hook = Hook("on_attention", command, self.folder, self.context)
+            hook = Hook("on_attention", command, self.folder, self.context, self.address)
             try:
                 tell_of_trouble(hook, log or FailureLog(self.context), run_failed=log is not None)
             except KeyboardInterrupt as stop:

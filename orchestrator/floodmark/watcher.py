@@ -103,7 +103,7 @@ def watch(
             for place, pipeline in enumerate(pipelines):
                 if schedules[place].due > time.monotonic() or (stop and stop.is_set()):
                     continue
-                outcome = _run(pipeline, schedules[place])
+                outcome = pipeline.address.fill(_run(pipeline, schedules[place]))
                 if isinstance(outcome, SettingsError) and not accepted:
                     refused.add(place)
                     if len(refused) == len(pipelines):

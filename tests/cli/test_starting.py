@@ -33,7 +33,7 @@ def test_help_is_the_same_as_the_flag():
 def test_a_run_imports_no_other_command():
     how = {"env": os.environ | {"PYTHONVERBOSE": "1"}}
     imported = floodmark("run", "--job", "interactions", "--input", "in", "--output", "out", **how).stderr
-    modules = [name for name in (*main.commands, "try_", "remedies") if f"'floodmark.cli.{name}'" in imported]
+    modules = [name for name in (*main.commands, "try_") if f"'floodmark.cli.{name}'" in imported]
     assert modules == ["run"]
 
 

@@ -452,7 +452,7 @@ class TestAfterTheRelease:
         old("run", "p1")
         stray.unlink()
         chain[0].redo("a")
-        with pytest.raises(FloodmarkError, match="`floodmark redo --batch 1 --drop-missing`"):
+        with pytest.raises(FloodmarkError, match="floodmark redo --batch 1 --drop-missing -"):
             chain[1].run()
         chain[1].redo(batches=[1], drop_missing=True)
         assert chain.lines(1) == lines(log("a"))

@@ -80,7 +80,7 @@ def test_a_copy_is_held_and_can_be_dismissed(folder):
     folder.put("sales.csv", sales := HEADER + rows("a", 5))
     folder.passes()
     shutil.copy(folder.input / "sales.csv", folder.input / "sales (1).csv")
-    assert "`floodmark dismiss 'sales (1).csv'`" in folder.holds("sales (1).csv")
+    assert "floodmark dismiss 'sales (1).csv' --" in folder.holds("sales (1).csv")
     folder.pipeline().dismiss("sales (1).csv")
     folder.passes()
     folder.has(sales)
@@ -189,7 +189,7 @@ def test_a_compaction_that_a_run_met_half_way_names_forget(folder):
         folder.remove(f"t/part-0000{number}-first.csv")
     assert folder.pipeline().run().exit_code == 3
     (held,) = folder.pipeline().status().held
-    assert f"`floodmark forget {held.path}`" in held.reason
+    assert f"floodmark forget {held.path} --" in held.reason
     folder.pipeline().forget(held.path)
     folder.passes()
     folder.has(compacted)

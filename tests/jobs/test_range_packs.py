@@ -155,7 +155,7 @@ def test_a_lost_pack_is_reported_and_made_again_by_the_remedy(site, harm):
     before, (pack,) = site.filled(), site.partials("*_ranges*")
     harm(pack)
     assert not site.pipeline().verify().ok
-    with pytest.raises(FloodmarkError, match=r"_ranges.* is missing or damaged.*floodmark redo --batch 1`"):
+    with pytest.raises(FloodmarkError, match=r"_ranges.* is missing or damaged.*floodmark redo --batch 1 -"):
         site.pipeline().forget("a.log")
     assert site.filled() == before
     site.pipeline().redo(batches=[1])

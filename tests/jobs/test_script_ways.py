@@ -134,7 +134,8 @@ def test_try_and_verify_test_the_merge(landing, reducer, is_sound):
     assert (trial.exit_code, bool(trial.warnings)) == ((0, False) if is_sound else (3, True))
     verified = job.verify(deep=True)
     assert verified.ok is is_sound
-    assert is_sound or "'a\\\\t33.5' in steps, and the job gives 'a\\\\t20' at once" in str(verified)
+    said = " ".join(finding.detail for finding in verified.findings)
+    assert is_sound or r"'a\t33.5' in steps, and the job gives 'a\t20' at once" in said
 
 
 def test_the_flag_per_batch(tmp_path):

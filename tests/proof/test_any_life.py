@@ -27,7 +27,7 @@ pytestmark = pytest.mark.slow
 
 SEEDS = range(*map(int, os.environ.get("FLOODMARK_TEST_LIVES", "40").split(":")))
 DAYS = 7
-COMMAND = re.compile(r"`floodmark ((?:redo|dismiss|forget) [^`]*)`")
+COMMAND = re.compile(r"floodmark ((?:redo|dismiss|forget) [^`]*?) --mapper cat [^`]*`")
 
 
 class Life:

@@ -13,6 +13,7 @@ import click
 
 from floodmark.cli.console import complain
 from floodmark.errors import FloodmarkError
+from floodmark.settings.address import Address
 
 _COMMANDS = (
     *("adopt", "completion", "dismiss", "doctor", "export", "files", "forget", "help", "history", "init"),
@@ -55,7 +56,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except FloodmarkError as error:
-            complain(str(error))
+            complain(Address().fill(str(error)))
             sys.exit(error.exit_code)
         except KeyboardInterrupt:
             complain("Stopped. Nothing counts twice, and the next run carries on.")

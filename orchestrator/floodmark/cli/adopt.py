@@ -32,7 +32,7 @@ def adopt(
     def act(pipeline: Pipeline) -> int:
         if not (dry_run or as_json):
             plan = pipeline.adopt(before, dry_run=True)
-            print_summary(plan, pipeline.output, every_file=False)
+            print_summary(plan, pipeline, every_file=False)
             if not plan.paths(Action.ADOPT):
                 return 0
             if sys.stdin.isatty() and not yes:

@@ -9,14 +9,13 @@ from typing import Any
 
 from floodmark.cli.overrides import left_alone
 from floodmark.errors import SettingsError
-from floodmark.pipeline import Pipeline, check_outputs, pipeline_or_unusable, placed
+from floodmark.pipeline import Pipeline, check_outputs, pipeline_at, pipeline_or_unusable, placed
+from floodmark.settings.address import JOB_TABLE_FLAGS, TABLE_FLAGS, Address
 from floodmark.settings.file import DEFAULT_FILE, SettingsFile, read_file
 from floodmark.settings.model import OWN_KEYS, REQUIRED, anchored
 
-# The settings that are tables, each with the flag that gives one of its entries.
-TABLE_FLAGS = {"options": "option", "hadoop_properties": "hadoop_properties"}
-# The same for the tables inside `job`.
-JOB_TABLE_FLAGS = {"columns": "column", "lookups": "lookup", "rename": "rename"}
+CHOICE = "floodmark.choice"
+"""The key in Click's `meta` for the command line's Choice."""
 
 
 @dataclass(frozen=True)
@@ -101,11 +100,20 @@ class Choice:
         given = left_alone(self._file, name, merged, base)
         spared = [key for key in given if key not in self.flags and merged.get(key)]
         merged = {key: value for key, value in merged.items() if key not in spared}
+        alone = list(self._file.pipelines) == [name] and not self.flags.keys() >= {*REQUIRED}
+        address = Address(
+            folder=Path.cwd(),
+            config=self.config,
+            name=name,
+            alone=alone,
+            settings=self.flags,
+            job_keys=self.job_keys,
+        )
         # A mistake in the flags that define a pipeline is no failure of the one in the file.
         if name is None or self.job_keys or any(self.flags.get(key) for key in OWN_KEYS):
-            pipeline = Pipeline.from_table(merged, name, base)
+            pipeline = pipeline_at(merged, name, base, address)
         else:
-            pipeline = pipeline_or_unusable(merged, name, base)
+            pipeline = pipeline_or_unusable(merged, name, base, address)
         self.spared[pipeline.name] = spared
         return pipeline
 

@@ -3,10 +3,9 @@
 import logging
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -17,23 +16,6 @@ from floodmark.findings import Finding
 from floodmark.input.reader import Progress, silent
 from floodmark.pipeline import Pipeline
 
-if TYPE_CHECKING:
-    from floodmark.cli.choice import Choice
-
-CHOICE, PIPELINES = "floodmark.choice", "floodmark.pipelines"
-"""Keys in Click's `meta`: how the user chose the pipelines, and the names that `about` has got."""
-_MESSAGES = (
-    "error",
-    "input_error",
-    "reason",
-    "next_reason",
-    "detail",
-    "notes",
-    "warnings",
-    "failures",
-    "fault",
-)
-"""The keys of JSON output whose text may hold a remedy."""
 # The exit codes, from the mildest to the gravest.
 _GRAVITY = (0, 75, 3, 1, 2)
 _STRAY_BYTE = re.compile("\0(?=[89a-f][0-9a-f])")
@@ -47,65 +29,23 @@ def shown(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in _STRAY_BYTE.sub(r"\\x", text))
 
 
-def chosen_by(choice: "Choice") -> "Choice":
-    """From now on, a printed remedy chooses its pipeline in the same way."""
-    click.get_current_context().meta[CHOICE] = choice
-    return choice
-
-
-@contextmanager
-def about(pipeline: str) -> Iterator[None]:
-    """The remedies that are printed within are for the pipeline of this name.
-
-    Nested, it names a neighbour in a chain, which the user did not choose.
-    """
-    names = click.get_current_context().meta.setdefault(PIPELINES, [])
-    names.append(pipeline)
-    try:
-        yield
-    finally:
-        names.pop()
-
-
-def _completed(text: str, verbatim: Collection[str] = ()) -> str:
-    if "`floodmark " not in text or not (ctx := click.get_current_context(silent=True)):
-        return text
-    from floodmark.cli.remedies import completed
-
-    return completed(text, ctx, verbatim)
-
-
-def say(line: str, *, colour: str | None = None, err: bool = False, verbatim: Collection[str] = ()) -> None:
-    """Any remedy in the line is completed. `verbatim` has the names in it, which stay as they are."""
-    click.secho(shown(_completed(line, verbatim)), fg=colour, err=err)
+def say(line: str, *, colour: str | None = None, err: bool = False) -> None:
+    click.secho(shown(line), fg=colour, err=err)
 
 
 def complain(message: str) -> None:
-    for line in f"floodmark: {_completed(message)}".split("\n"):
+    for line in f"floodmark: {message}".split("\n"):
         click.secho(shown(line.expandtabs()), fg="red", err=True)
 
 
 def print_json(value: object, **more: object) -> None:
-    click.echo(msgspec.json.encode(_with_remedies(msgspec.to_builtins(value) | msgspec.to_builtins(more))))
-
-
-def _with_remedies(value: Any, key: str = "", verbatim: Collection[str] = ()) -> Any:
-    if isinstance(value, dict):
-        names = [value["path"]] if isinstance(value.get("path"), str) else verbatim
-        return {name: _with_remedies(each, name, names) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_with_remedies(each, key, verbatim) for each in value]
-    return _completed(value, verbatim) if key in _MESSAGES and isinstance(value, str) else value
+    click.echo(msgspec.json.encode(msgspec.to_builtins(value) | msgspec.to_builtins(more)))
 
 
 def print_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
         mark = "ok  " if finding.ok else "FAIL"
-        say(
-            f"  {mark}  {finding.subject}: {finding.detail}",
-            colour=None if finding.ok else "red",
-            verbatim=[finding.subject],
-        )
+        say(f"  {mark}  {finding.subject}: {finding.detail}", colour=None if finding.ok else "red")
 
 
 def plural(number: int, noun: str) -> str:
@@ -131,15 +71,14 @@ def for_each(pipelines: Sequence[Pipeline], act: Callable[[Pipeline], int], as_j
     """One pipeline's failure does not stop the others. Exits with the gravest code."""
     codes = [0]
     for pipeline in pipelines:
-        with about(pipeline.name):
-            try:
-                with logs.stage(f"pipeline {pipeline.name}"):
-                    codes.append(act(pipeline))
-            except FloodmarkError as error:
-                codes.append(error.exit_code)
-                complain(named(pipeline, error) if len(pipelines) > 1 else str(error))
-                if as_json:
-                    print_json({"pipeline": pipeline.name, "error": str(error), "exit_code": error.exit_code})
+        try:
+            with logs.stage(f"pipeline {pipeline.name}"):
+                codes.append(act(pipeline))
+        except FloodmarkError as error:
+            codes.append(error.exit_code)
+            complain(named(pipeline, error) if len(pipelines) > 1 else str(error))
+            if as_json:
+                print_json({"pipeline": pipeline.name, "error": str(error), "exit_code": error.exit_code})
     sys.exit(max(codes, key=_GRAVITY.index))
 
 

@@ -9,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import about, complain, named, print_json, shown
+from floodmark.cli.console import complain, named, print_json, shown
 from floodmark.cli.options import pipeline_command
 from floodmark.core.operations.files import DONE, FileState, InputFile
 from floodmark.errors import FloodmarkError, SettingsError
@@ -68,8 +68,7 @@ def files(
     chosen = _in_states(choice.pipelines(names), states or set(FileState), older_than)
     if as_json:
         for file in chosen:
-            with about(file.pipeline):
-                print_json(replace(file, location=from_os(file.location)))
+            print_json(replace(file, location=from_os(file.location)))
     else:
         _print_paths(dict.fromkeys(file.location for file in chosen), null)
 
@@ -81,8 +80,7 @@ def _in_states(pipelines: Sequence[Pipeline], states: set[FileState], age: str |
         try:
             found += pipeline.files(older_than=age)
         except FloodmarkError as error:
-            with about(pipeline.name):
-                complain(named(pipeline, error) if len(pipelines) > 1 else str(error))
+            complain(named(pipeline, error) if len(pipelines) > 1 else str(error))
             sys.exit(error.exit_code)
     done = states.intersection(DONE)
     chosen = [file for file in found if file.state in states]

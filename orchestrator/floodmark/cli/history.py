@@ -56,7 +56,7 @@ def _print_entry(entry: HistoryEntry) -> None:
         *(("bad lines in", each) for each in sorted(entry.bad_lines, key=lambda e: not e.needs_attention)),
     ]
     for state, each in troubles[:_LISTED_TROUBLES]:
-        say(f"    {state} {each.path}: {each.reason}", colour="yellow", verbatim=[each.path])
+        say(f"    {state} {each.path}: {each.reason}", colour="yellow")
     if len(troubles) > _LISTED_TROUBLES:
         say(f"    and {len(troubles) - _LISTED_TROUBLES:,} more (--json lists them)")
 

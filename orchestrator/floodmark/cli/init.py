@@ -8,14 +8,13 @@ from typing import Any
 
 import click
 
-from floodmark.cli.choice import Choice
 from floodmark.cli.completers import Text
-from floodmark.cli.console import chosen_by, say
-from floodmark.cli.inline_toml import inline, key_of
+from floodmark.cli.console import say
 from floodmark.cli.options import job_options, take_job
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.jobs.registry import BUILT_IN, DEFAULT, kind_of
-from floodmark.settings.file import DEFAULT_FILE
+from floodmark.settings.file import DEFAULT_FILE, address_in
+from floodmark.settings.inline_toml import inline, key_of
 from floodmark.settings.model import scheme_of
 from floodmark.validation import unknown
 
@@ -77,11 +76,11 @@ def init(name: str | None, config: Path, source: str, output: str, **given: Any)
         ) from None
     except OSError as error:
         raise FloodmarkError(f"Cannot write {error.filename or config}: {error.strerror}.") from None
-    chosen_by(Choice(None if config == Path(DEFAULT_FILE) else config, {}))
+    suggest = address_in(config).suggest
     place = source if scheme_of(source) else config.parent / source
     first = "Set `webhdfs` in it" if "hdfs" in map(scheme_of, (source, output)) else f"Put files in {place}"
-    check = "" if isinstance(job, str) else " check the job with `floodmark try`,"
-    say(f"Wrote {config}. {first},{check} then run `floodmark run`.")
+    check = "" if isinstance(job, str) else f" check the job with {suggest('try')},"
+    say(f"Wrote {config}. {first},{check} then run {suggest('run')}.")
 
 
 def _job(flags: dict[str, Any]) -> tuple[Any, Sequence[str]]:

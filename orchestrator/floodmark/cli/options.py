@@ -9,11 +9,12 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from floodmark.cli.choice import JOB_TABLE_FLAGS, TABLE_FLAGS, Choice, amended
+from floodmark.cli.choice import CHOICE, Choice, amended
 from floodmark.cli.completers import Text
-from floodmark.cli.console import chosen_by, showing_log
+from floodmark.cli.console import showing_log
 from floodmark.errors import SettingsError
 from floodmark.jobs.registry import BUILT_IN
+from floodmark.settings.address import JOB_TABLE_FLAGS, TABLE_FLAGS
 from floodmark.settings.file import DEFAULT_FILE
 from floodmark.settings.model import Settings
 
@@ -83,7 +84,7 @@ class PipelineCommand(click.Command):
         given = {option.name: ctx.params.pop(option.name) for option in self._shared if option.name}
         config, named = given.pop("config"), given.pop("pipeline")
         flags = {key: value for key, value in given.items() if value not in (None, ())}
-        ctx.params["choice"] = chosen_by(_choice(config, flags, named))
+        ctx.params["choice"] = ctx.meta[CHOICE] = _choice(config, flags, named)
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

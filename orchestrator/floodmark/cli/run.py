@@ -13,7 +13,7 @@ from floodmark.cli.summary import is_idle, print_result, with_progress
 from floodmark.core.outcomes import RunResult
 from floodmark.errors import SettingsError
 from floodmark.jobs.registry import results_of
-from floodmark.pipeline import Pipeline
+from floodmark.pipeline import Pipeline, address_of
 
 _OPTIONS = (
     dry_run_option,
@@ -62,9 +62,10 @@ def run_pipelines(
 
     def act(pipeline: Pipeline) -> int:
         if dump and not results_of(pipeline.job).is_text:
+            export = address_of(pipeline).suggest("export", "--to", "result.csv")
             raise SettingsError(
                 "--dump prints text, and this job's results are not. Run without it, "
-                "and then write them as text with `floodmark export --to result.csv`."
+                f"and then write them as text with {export}."
             )
         result, failure = with_progress(type(pipeline).run, pipeline, **how)
         wanted = verbose or result.dry_run or sys.stdout.isatty() or not is_idle(result)

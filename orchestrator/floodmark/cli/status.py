@@ -79,7 +79,7 @@ def _print_status(now: Status, failures: list[str]) -> None:
     ):
         say(f"  {title:<12} {plural(len(troubles), 'file')}")
         for trouble in troubles:
-            say(f"    {trouble.path}: {trouble.reason}", colour="yellow", verbatim=[trouble.path])
+            say(f"    {trouble.path}: {trouble.reason}", colour="yellow")
     _print_bad_lines(now)
     for number, note in enumerate(now.job_notes):
         say(f"  {'' if number else 'job':<12} {note}")
@@ -94,6 +94,6 @@ def _print_bad_lines(now: Status) -> None:
     tolerated = sorted((each for each in now.bad_lines if not each.needs_attention), key=lambda e: -e.batch)
     for each in (*now.too_many_bad_lines, *tolerated[:_LISTED_TOLERATED]):
         colour = "yellow" if each.needs_attention else None
-        say(f"    {each.path}: {each.reason}", colour=colour, verbatim=[each.path])
+        say(f"    {each.path}: {each.reason}", colour=colour)
     if len(tolerated) > _LISTED_TOLERATED:
         say(f"    and {len(tolerated) - _LISTED_TOLERATED:,} more (--json lists them)")

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import chosen_by, say
+from floodmark.cli.console import say
 from floodmark.cli.hadoop_flags import Flags, job_of, places_of, take_flags
 from floodmark.cli.options import PipelineCommand
 from floodmark.cli.run import run_options, run_pipelines
@@ -78,7 +78,7 @@ def streaming(
     if properties := tuning | table.get("hadoop_properties", {}):
         table["hadoop_properties"] = properties
     table = {"job": job, **_places(flags, table), **table}
-    (pipeline,) = chosen_by(replace(choice, config=None, flags=table, job_keys={})).pipelines()
+    (pipeline,) = replace(choice, config=None, flags=table, job_keys={}).pipelines()
     if print_settings:
         import tomli_w
 

@@ -6,10 +6,11 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from floodmark.cli.console import CHOICE, complain, plural, print_json, progress_bar, say
+from floodmark.cli.choice import CHOICE
+from floodmark.cli.console import complain, plural, print_json, progress_bar, say
 from floodmark.core.outcomes import FileOutcome, RunResult
 from floodmark.core.plan.decisions import Action
-from floodmark.pipeline import Pipeline
+from floodmark.pipeline import Pipeline, address_of
 from floodmark.results.export.outcomes import ExportFailed
 from floodmark.runner import HookFailed
 
@@ -67,15 +68,15 @@ def print_result(
         print_json(result, processed=result.processed, exit_code=exit_code, **error)
     else:
         if summary:
-            print_summary(result, pipeline.output, every_file=verbose or result.dry_run, err=err)
+            print_summary(result, pipeline, every_file=verbose or result.dry_run, err=err)
             _print_spared(pipeline.name, err=err)
-        _print_troubles(result, every_file=verbose or result.dry_run)
+        _print_troubles(result, pipeline, every_file=verbose or result.dry_run)
     if failure:
         complain(f"{pipeline.name}: {failure}")
     return exit_code
 
 
-def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool = False) -> None:
+def print_summary(result: RunResult, pipeline: Pipeline, *, every_file: bool, err: bool = False) -> None:
     tally = result.tally
     parts = [
         f"{words[result.dry_run]} {plural(tally[key], 'file')}" for key, words in _WORDS.items() if tally[key]
@@ -83,9 +84,8 @@ def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool
     if tally.keys() <= {Action.WAIT, Action.KEEP}:
         parts.insert(0, "nothing new")
     if result.held > tally[Action.HOLD] and not result.dry_run:
-        parts.append(
-            f"{plural(result.held - tally[Action.HOLD], 'file')} still held (see `floodmark status`)"
-        )
+        status = address_of(pipeline).suggest("status")
+        parts.append(f"{plural(result.held - tally[Action.HOLD], 'file')} still held (see {status})")
     say(f"{result.pipeline}: {', '.join(parts)}{_batches(result)}", err=err)
 
     files = [file for file in result.files if file.action not in (*_TROUBLE, Action.KEEP)]
@@ -94,7 +94,7 @@ def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool
     with_bad_lines = set() if every_file else {each.path for each in result.bad_lines}
     for file in listed:
         line = _line(replace(file, reason="") if file.path in with_bad_lines else file, result)
-        say(f"  {line}", err=err, verbatim=[file.path])
+        say(f"  {line}", err=err)
     if len(files) > len(listed):
         say(f"  and {len(files) - len(listed):,} more (--verbose lists them)", err=err)
     for group, counters in result.counters.items():
@@ -105,7 +105,7 @@ def print_summary(result: RunResult, output: str, *, every_file: bool, err: bool
         say(f"  YARN: {', '.join(result.applications)}", err=err)
     if names := result.published:
         more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-        say(f"  wrote {output}/results/{names[0]}{more}", err=err)
+        say(f"  wrote {pipeline.output}/results/{names[0]}{more}", err=err)
 
 
 def _print_spared(name: str, *, err: bool) -> None:
@@ -115,18 +115,17 @@ def _print_spared(name: str, *, err: bool) -> None:
         say(f"  The flags give another output or job, so they leave the settings' {listed} alone.", err=err)
 
 
-def _print_troubles(result: RunResult, *, every_file: bool) -> None:
+def _print_troubles(result: RunResult, pipeline: Pipeline, *, every_file: bool) -> None:
     lines = [_line(file, result) for file in result.files if file.action in _TROUBLE]
     gravest_first = sorted(result.bad_lines, key=lambda each: not each.needs_attention)
     lines += [f"bad lines in {each.path}: {each.reason}" for each in gravest_first]
     lines += [f"warning: {warning}" for warning in result.warnings]
     listed = lines if every_file else lines[:_LISTED_TROUBLES]
-    paths = [file.path for file in result.files] + [each.path for each in result.bad_lines]
-    names = [path for path in paths if "`" in path]
     for line in listed:
-        say(f"{result.pipeline}: {line}", colour="yellow", err=True, verbatim=names)
+        say(f"{result.pipeline}: {line}", colour="yellow", err=True)
     if len(lines) > len(listed):
-        say(f"{result.pipeline}: and {len(lines) - len(listed):,} more; see `floodmark status`", err=True)
+        status = address_of(pipeline).suggest("status")
+        say(f"{result.pipeline}: and {len(lines) - len(listed):,} more; see {status}", err=True)
 
 
 def _line(file: FileOutcome, result: RunResult) -> str:

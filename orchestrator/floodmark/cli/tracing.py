@@ -7,7 +7,8 @@ from floodmark.cli.choice import Choice
 from floodmark.core.layout import RESULTS
 from floodmark.core.operations.why import Explanation
 from floodmark.errors import FloodmarkError
-from floodmark.pipeline import Pipeline
+from floodmark.pipeline import Pipeline, address_of
+from floodmark.settings.address import Address
 from floodmark.settings.places import inside, without_host
 
 MOST_TRACED = 5
@@ -17,12 +18,13 @@ MOST_TRACED = 5
 @dataclass(frozen=True)
 class Trace:
     explanation: Explanation
+    address: Address
     upstream: list["Trace"] = field(default_factory=list)
     downstream: list["Trace"] = field(default_factory=list)
 
 
 def trace(choice: Choice, pipeline: Pipeline, explanations: Sequence[Explanation]) -> list[Trace]:
-    traces = [Trace(each) for each in explanations]
+    traces = [Trace(each, address_of(pipeline)) for each in explanations]
     _back(choice, pipeline, traces)
     _on(choice, pipeline, traces)
     return traces
@@ -69,7 +71,7 @@ def _attach(
         answers = [
             Explanation(pipeline=other.name, path=path, state="unknown", reason=str(error)) for path in paths
         ]
-    by_place = {f"{other.input}/{each.path}": Trace(each) for each in answers}
+    by_place = {f"{other.input}/{each.path}": Trace(each, address_of(other)) for each in answers}
     for each, some in wanted:
         side(each).extend(by_place[key] for place in some if (key := _as_input(place, other)) in by_place)
     return list(by_place.values())

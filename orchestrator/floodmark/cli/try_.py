@@ -65,11 +65,7 @@ def _with_places(choice: Choice, paths: Sequence[str]) -> Choice:
 def _print_trial(trial: Trial, limit: int, *, everything: bool) -> None:
     say(f"{trial.pipeline}: tried {plural(len(trial.files), 'file')}, and wrote nothing")
     for file in trial.files:
-        say(
-            f"  {file.path}: {_taken(file, limit)}",
-            colour="yellow" if file.fault else None,
-            verbatim=[file.path],
-        )
+        say(f"  {file.path}: {_taken(file, limit)}", colour="yellow" if file.fault else None)
     for note in trial.notes:
         say(f"  {note}")
     for group, counters in trial.counters.items():

@@ -6,7 +6,7 @@ import click
 
 from floodmark import watcher
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import about, complain, print_json, say
+from floodmark.cli.console import complain, print_json, say
 from floodmark.cli.options import json_option, pipeline_command, verbose_option
 from floodmark.cli.summary import is_idle, print_result
 from floodmark.core.outcomes import RunResult
@@ -43,8 +43,7 @@ def watch(choice: Choice, names: tuple[str, ...], interval: float, **how: bool) 
         pipelines = _watchable(choice.pipelines(names))
         with closing(watcher.watch(list(map(runner_of, pipelines)), interval, warn=_warn)) as runs:
             for place, outcome in runs:
-                with about(pipelines[place].name):
-                    _print_outcome(pipelines[place], outcome, **how)
+                _print_outcome(pipelines[place], outcome, **how)
 
 
 def _watchable(chosen: list[Pipeline]) -> list[Pipeline]:

@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from floodmark.cli.choice import Choice
-from floodmark.cli.console import about, for_each, plural, print_json, say
+from floodmark.cli.console import for_each, plural, print_json, say
 from floodmark.cli.options import json_option, pipeline_command
 from floodmark.cli.tracing import MOST_TRACED, Trace, trace
 from floodmark.core.plan.decisions import Action
@@ -58,28 +58,28 @@ def _print_trace(traced: Trace, prefix: str, indent: str, *, onward: bool = Fals
     """`onward` is for a file that was reached from its source, which needs no second mention."""
     found = traced.explanation
 
-    def line(text: str, *names: str) -> None:
-        say(indent + text, verbatim=[found.path, *names])
+    def line(text: str) -> None:
+        say(indent + text)
 
     batch = f" in batch {found.batch}" if found.batch else ""
     line(f"{prefix}{found.path or '.'}: {found.state}{batch}" + (f": {found.reason}" if found.reason else ""))
     if found.next_action:
         reason = f": {found.next_reason}" if found.next_reason else ""
-        line(f"  `floodmark run` will {_NEXT[found.next_action]}{reason}")
+        line(f"  {traced.address.suggest('run')} will {_NEXT[found.next_action]}{reason}")
     for each in found.passed_over:
         text = f": {each.text}" if each.text else ", not listed"
-        line(f"  {plural(each.lines, 'line')} passed over as a {each.kind}{text}", each.text)
+        line(f"  {plural(each.lines, 'line')} passed over as a {each.kind}{text}")
     for note in found.notes:
         line(f"  {note}")
 
     origin = None if onward else found.origin
     if origin and not traced.upstream:
         for path in origin.sources[:MOST_TRACED]:
-            line(f"  from {origin.pipeline}: {path}", path)
+            line(f"  from {origin.pipeline}: {path}")
     for word, others in (("from", traced.upstream), ("into", traced.downstream)):
         for other in others:
-            with about(name := other.explanation.pipeline):
-                _print_trace(other, f"{word} {name}: ", f"{indent}  ", onward=word == "into")
+            name = other.explanation.pipeline
+            _print_trace(other, f"{word} {name}: ", f"{indent}  ", onward=word == "into")
     if origin and len(origin.sources) > MOST_TRACED:
         line(f"  from {plural(len(origin.sources) - MOST_TRACED, 'more file')} (--json lists them)")
     if traced.downstream and len(found.results) > MOST_TRACED:

@@ -16,12 +16,12 @@ from msgspec.structs import replace
 from floodmark.core.history import History
 from floodmark.core.outcomes import BadLines
 from floodmark.core.plan.decisions import Plan, Selection
-from floodmark.core.plan.reasons import argument
 from floodmark.records import Content, GroupRecord, Manifest, Rejections
+from floodmark.remedies import Remedy
 
 ALWAYS_ALLOWED = 2
 
-Remedy = Callable[[str], str]
+Advice = Callable[[str], str]
 """Says what to do about the lines that were rejected for a reason."""
 
 
@@ -83,7 +83,7 @@ def with_rejections(
     return list(written.values())
 
 
-def in_batch(manifest: Manifest, remedy: Remedy) -> list[BadLines]:
+def in_batch(manifest: Manifest, remedy: Advice) -> list[BadLines]:
     """The lines that one batch rejected, by file."""
     sums = _sums([record for record in manifest.groups if record.group.batch == manifest.batch])
     found = []
@@ -97,7 +97,7 @@ def in_batch(manifest: Manifest, remedy: Remedy) -> list[BadLines]:
     return sorted(found)
 
 
-def among(contents: Iterable[Content], remedy: Remedy) -> list[BadLines]:
+def among(contents: Iterable[Content], remedy: Advice) -> list[BadLines]:
     """All the bad lines of these contents, by file."""
     found = []
     for content in contents:
@@ -165,7 +165,7 @@ def _exceeds(bad: int, lines: int, percent: float) -> bool:
     return bad > ALWAYS_ALLOWED and 100 * bad / max(lines, bad) > percent
 
 
-def _words(count: _Sum | Rejections, lines: str, remedy: Remedy) -> str:
+def _words(count: _Sum | Rejections, lines: str, remedy: Advice) -> str:
     parts = [f"{count.bad:,} of its {count.lines:,} {lines}"] if count.bad else []
     if count.untraced:
         parts.append(f"{count.untraced:,} lines of it or of the files that were counted with it")
@@ -179,5 +179,5 @@ def _way_out(content: Content, told: int) -> str:
     so_far = f"With {total.bad:,} of {total.lines:,} so far, that" if total.bad > told else "That"
     return (
         f" {so_far} is more than `max_bad_lines` allows. "
-        f"If you can do without these lines, run `floodmark dismiss {argument(content.path)}`"
+        f"If you can do without these lines, run {Remedy.for_file('dismiss', content.path)}"
     )

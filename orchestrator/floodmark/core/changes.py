@@ -10,11 +10,11 @@ from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.listing import Listing, list_input, waiting
 from floodmark.core.plan.decisions import Plan, Request, Selection, Situation, is_followed, is_part
-from floodmark.core.plan.reasons import argument
 from floodmark.errors import SettingsError, StorageError
 from floodmark.input.reader import InputReader, Wait
 from floodmark.input.scope import digest_of
 from floodmark.records import FileRecord, State
+from floodmark.remedies import ACCEPT_CHANGE, REDO_ALL, Remedy
 from floodmark.storage.base import FileInfo
 
 _LISTINGS = 4
@@ -287,10 +287,7 @@ def _remedy_for_change(context: Context, history: History) -> str:
         context.job.resume(history.summary, history.batch + 1).close()
     except SettingsError as refusal:
         return str(refusal)
-    return (
-        "Run `floodmark redo --all` to process every file again, "
-        "or `floodmark run --accept-change` to keep the results so far."
-    )
+    return f"Run {REDO_ALL} to process every file again, or {ACCEPT_CHANGE} to keep the results so far."
 
 
 def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history: History) -> None:
@@ -305,6 +302,6 @@ def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history:
         if any(other.startswith(f"{path}/") for other in (*listing, *inputs.files)):
             continue
         if not any(each.needs_attention and each.path == path for each in inputs.contents.values()):
-            ask = f"`floodmark why {argument(path)}` tells what became of it."
+            ask = f"{Remedy.for_file('why', path)} tells what became of it."
             hint = f"It was {record.reason}." if record else ask
             raise SettingsError(f"{path} is not one of the pipeline's files. {hint}")

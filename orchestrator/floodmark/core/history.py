@@ -17,6 +17,7 @@ from floodmark.core.state import Inputs
 from floodmark.errors import SettingsError
 from floodmark.ledger.base import Ledger
 from floodmark.records import Content, FileRecord, GroupRecord, Manifest
+from floodmark.remedies import REDO_ALL
 from floodmark.storage.base import Storage
 
 T = TypeVar("T")
@@ -59,7 +60,7 @@ class History(Committed):
         if self.newest and self.newest.job != kind:
             raise SettingsError(
                 f"{self._output.url} holds the results of the job {self.newest.job}, not {kind}. "
-                "Correct `job` or `output`, or run `floodmark redo --all` to process every file again."
+                f"Correct `job` or `output`, or run {REDO_ALL} to process every file again."
             )
 
     def catch_up(self, *, rebuild: bool = False) -> None:

@@ -31,6 +31,7 @@ from floodmark.errors import Busy, FloodmarkError, LedgerError, SettingsError, T
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress, Wait, silent
 from floodmark.input.tables import refuse_table_around
 from floodmark.records import Content, FileRecord, LastRun, Manifest
+from floodmark.remedies import Remedy
 from floodmark.storage.base import FileInfo
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def run(
     if request.dismiss and not (result.paths(Action.DISMISS) or any(ended)):
         raise SettingsError(
             "None of these files is held, lost, quarantined or a duplicate, or has too many bad lines. "
-            "See `floodmark status`."
+            f"See {Remedy('status')}."
         )
     return result
 

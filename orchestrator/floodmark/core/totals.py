@@ -10,6 +10,7 @@ from floodmark.core.history import History
 from floodmark.errors import Damaged
 from floodmark.jobs.base import Totals
 from floodmark.records import GroupRecord, Span, Stored
+from floodmark.remedies import REPAIR, Remedy
 
 SPANS = (100, 2500)
 """How many batches a subtotal covers. Each length is a multiple of the one before."""
@@ -137,8 +138,8 @@ class Merger:
         if file is None:
             raise Damaged(
                 f"{files.url}/{stored.path} is missing or damaged. "
-                "Restore it and run `floodmark verify --repair`, "
-                f"or make it again from the input with `floodmark redo --batch {batch}`."
+                f"Restore it and run {REPAIR}, "
+                f"or make it again from the input with {Remedy('redo', '--batch', batch)}."
             )
         return file, stored
 

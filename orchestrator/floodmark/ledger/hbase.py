@@ -15,6 +15,7 @@ from floodmark.ledger.base import SCRIPT_ROW, Entry
 from floodmark.ledger.hbase_address import Address
 from floodmark.ledger.hbase_table import Cells, HBaseTable
 from floodmark.records import Head, LastRun
+from floodmark.remedies import REPAIR
 from floodmark.storage.access import Readers
 
 T = TypeVar("T")
@@ -207,7 +208,7 @@ class HBaseLedger:
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise LedgerDamaged(
                 f"The ledger {self.url} holds a damaged cell: {error}. "
-                "That loses nothing: `floodmark verify --repair` rebuilds it from the output folder."
+                f"That loses nothing: {REPAIR} rebuilds it from the output folder."
             ) from error
 
 

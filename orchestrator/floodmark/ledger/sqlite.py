@@ -18,6 +18,7 @@ from floodmark.errors import Busy, LedgerDamaged, LedgerError
 from floodmark.findings import Finding
 from floodmark.ledger.base import SCRIPT_ROW, Entry
 from floodmark.records import Head, LastRun
+from floodmark.remedies import REPAIR
 from floodmark.storage import local_access
 from floodmark.storage.access import Readers
 
@@ -279,7 +280,7 @@ class SqliteLedger:
     def _damaged(self, cause: str) -> LedgerError:
         return LedgerDamaged(
             f"The ledger {self.url} is damaged, or is not a ledger: {cause}. "
-            "Deleting a ledger loses nothing: `floodmark verify --repair` sets it aside and rebuilds it."
+            f"Deleting a ledger loses nothing: {REPAIR} sets it aside and rebuilds it."
         )
 
     def _unusable(self, cause: str) -> LedgerError:

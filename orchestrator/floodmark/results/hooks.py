@@ -24,6 +24,8 @@ from floodmark.core.outcomes import BadLines
 from floodmark.engines.processes import Group, shell
 from floodmark.errors import EngineError, FloodmarkError, TimedOut
 from floodmark.records import Head, Manifest
+from floodmark.results.report.redaction import for_others
+from floodmark.settings.address import Address
 
 FILE = "hooks.json"
 
@@ -34,6 +36,7 @@ class Hook:
     command: str
     folder: Path
     context: Context
+    address: Address
 
     def call(self, event: str, **facts: object) -> None:
         context = self.context
@@ -43,7 +46,7 @@ class Hook:
         try:
             # From a file, the command may read as little as it likes, and floodmark never waits on a pipe.
             with logs.stage(self.setting), tempfile.TemporaryFile() as stdin, Group(deadline) as group:
-                stdin.write(msgspec.json.encode(message) + b"\n")
+                stdin.write(msgspec.json.encode(for_others(self.address).fill(message)) + b"\n")
                 stdin.seek(0)
                 child = group.start(shell(self.command), cwd=self.folder, stdin=stdin)
                 status = child.wait()

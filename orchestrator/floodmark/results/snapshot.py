@@ -18,6 +18,7 @@ from floodmark.core.privacy import readers_of_results
 from floodmark.core.totals import Merger
 from floodmark.errors import Busy, Damaged, Missing, StorageError, Unreadable
 from floodmark.records import Checksum, Head, Stored
+from floodmark.remedies import REPAIR
 from floodmark.storage.access import Readers
 from floodmark.storage.blocks import file_blocks, stored_blocks
 
@@ -124,10 +125,7 @@ class Snapshot:
 
     def _copy_intact(self, name: str, copy: Path, checksum: Checksum) -> None:
         if not (self._copy(name, copy) and _matches(copy, checksum)):
-            raise Damaged(
-                f"{self.output}/{RESULTS}/{name} is not as floodmark wrote it. "
-                "Run `floodmark verify --repair`."
-            )
+            raise Damaged(f"{self.output}/{RESULTS}/{name} is not as floodmark wrote it. Run {REPAIR}.")
 
     def _copy(self, name: str, copy: Path) -> bool:
         # A batch that is committed but not yet applied still holds its result files.

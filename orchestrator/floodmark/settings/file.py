@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from floodmark.errors import SettingsError
+from floodmark.settings.address import Address
 from floodmark.settings.model import OWN_KEYS, Settings
 from floodmark.validation import unknown
 
@@ -60,12 +61,19 @@ class SettingsFile:
         return Chains({name: self.shared | own for name, own in self.pipelines.items()}, self.base)
 
 
+def address_in(path: Path) -> Address:
+    """What a command needs to find this settings file from the current folder."""
+    folder = None if path.is_absolute() else Path.cwd()
+    return Address(folder=folder, config=None if path == Path(DEFAULT_FILE) else path)
+
+
 def read_file(path: Path) -> SettingsFile:
     try:
         shared = tomllib.loads(path.read_text("utf-8-sig"))
     except FileNotFoundError:
+        init = address_in(path).suggest("init")
         raise SettingsError(
-            f"There is no {path}. Write one with `floodmark init`, name another with -c, "
+            f"There is no {path}. Write one with {init}, name another with -c, "
             "or give --job, --input and --output."
         ) from None
     except OSError as error:

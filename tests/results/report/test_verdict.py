@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 from floodmark import FloodmarkError
+from floodmark.remedies import Remedy
 from floodmark.results.report.redaction import redacted
 from tests.support.browsing import fits, on_first_screen
 from tests.support.landing import log
@@ -107,7 +108,7 @@ def test_no_secret_of_a_failed_run_reaches_the_page(landing, monkeypatch):
         ("The mapper `curl -u ann:abc x` failed with", "The mapper `curl -u ann:*** x` failed with"),
         ("sent Bearer abc", "sent Bearer ***"),
         ("{'db_password': 'abc'}\nKeyError: 'day'", "{'db_password': ***\nKeyError: 'day'"),
-        ("run `floodmark redo key=1/a.log`; or", "run `floodmark redo key=1/a.log`; or"),
+        (f"run {Remedy('redo', 'key=1/a.log')}; or",) * 2,
     ],
 )
 def test_a_secret_is_hidden_and_the_rest_of_the_error_is_kept(text, shown):

@@ -33,6 +33,7 @@ from floodmark.errors import Damaged, EngineError, FloodmarkError, JobFailed, Un
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress
 from floodmark.jobs.base import LayoutChanged, TableTotals
 from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest, Partition
+from floodmark.remedies import Remedy
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_blocks
 from floodmark_streaming.rejects import CHANGED_HEADER
@@ -298,7 +299,7 @@ class Builder:
                 if not is_intact(self.history.files, record.parts[name]):
                     raise Damaged(
                         f"{RESULTS}/{name} and the batch's copy of it are both lost. "
-                        f"Make it again from the input with `floodmark redo --batch {record.group.batch}`."
+                        f"Make it again from the input with {Remedy('redo', '--batch', record.group.batch)}."
                     )
                 blocks = stored_blocks(self.history.files, record.parts[name].path)
                 attempt.write(f"{attempt.staged}/{RESULTS}/{name}", blocks)

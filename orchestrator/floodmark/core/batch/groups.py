@@ -23,6 +23,7 @@ from floodmark.input.headings import Headings
 from floodmark.input.reader import Progress
 from floodmark.jobs.base import BY_RANGE, RangeTotals, TableTotals
 from floodmark.records import Group, GroupRecord, Range, Stored
+from floodmark.remedies import Remedy
 from floodmark.storage.blocks import file_blocks, in_whole_lines, stored_blocks
 from floodmark_streaming.rejects import HEADER, TITLE, escape
 from floodmark_tasks.content import COMPRESSED
@@ -201,7 +202,7 @@ class GroupRunner:
         if file is None:
             raise Damaged(
                 f"{self.attempt.output.url}/{stored.path} is missing or damaged. Restore it, "
-                f"or make it again from the input with `floodmark redo --batch {record.group.batch}`."
+                f"or make it again from the input with {Remedy('redo', '--batch', record.group.batch)}."
             )
         return file
 

@@ -19,13 +19,13 @@ from floodmark.core.history import History
 from floodmark.core.operations import merge_check
 from floodmark.core.plan.decisions import Count, Request
 from floodmark.core.plan.draft import as_read, source_of
-from floodmark.core.plan.reasons import argument
 from floodmark.engines.base import UnfitFiles
 from floodmark.findings import Finding
 from floodmark.input.compression import content_blocks
 from floodmark.input.reader import InputReader, Question, silent
 from floodmark.jobs.base import LayoutChanged, TableTotals, Totals
 from floodmark.records import GroupRecord, Range, Stored
+from floodmark.remedies import REDO_ALL, Remedy
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import file_blocks, stored_blocks
 
@@ -47,10 +47,10 @@ def _recompute(context: Context, history: History) -> Iterator[Finding]:
             matched += len(record.ranges)
             sound += [(record, counts)] if context.job.has_own_merge else []
         else:
-            remedy = f"If the job always gives the same output, run `floodmark redo --batch {group.batch}`."
+            remedy = f"If the job always gives the same output, run {Remedy('redo', '--batch', group.batch)}."
             yield Finding(f"batch {group.batch}", False, f"its files now give other output. {remedy}")
     for path in sorted(edited):
-        remedy = f"If that was a correction, run `floodmark redo {argument(path)}`."
+        remedy = f"If that was a correction, run {Remedy.for_file('redo', path)}."
         yield Finding(path, False, f"it was changed in a part that had been counted. {remedy}")
     rest = (
         f"; {skipped:,} not checked, since their batch's files or the job have changed or gone"
@@ -76,7 +76,7 @@ def _against_one_run(
             for name, stored in record.partials.items():
                 steps[name] += filter(None, [fetch(history.files, stored, attempt.new_folder() / name)])
         if found := merge_check.difference(totals, steps, at_once, attempt.new_folder):
-            return Finding("merge", False, f"{found}. {merge_check.REMEDY} Then run `floodmark redo --all`.")
+            return Finding("merge", False, f"{found}. {merge_check.REMEDY} Then run {REDO_ALL}.")
     return Finding("merge", True, "the batches add up to what the job gives on their files at once")
 
 
@@ -173,7 +173,7 @@ def _totals(context: Context, history: History) -> Iterator[Finding]:
             if not _adds_up(GroupRunner(context, attempt, None, silent), history, name, stored_files):
                 wrong += partition.results or [name]
     for result in wrong:
-        remedy = "Make the job's commands give the same in steps as at once; then `floodmark redo --all`."
+        remedy = f"Make the job's commands give the same in steps as at once; then {REDO_ALL}."
         yield Finding(result, False, f"its partial results add up to something else. {remedy}")
     if not wrong:
         yield Finding("totals", True, "the partial results add up to the results")

@@ -14,6 +14,7 @@ from floodmark.core.layout import BATCHES, MANIFEST, PARTIALS, SUBTOTALS, batch_
 from floodmark.core.manifests import RESTORE, read_stored
 from floodmark.errors import Damaged, Missing, StorageError, Unreadable
 from floodmark.records import Stored
+from floodmark.remedies import REPAIR
 from floodmark.storage.base import FileInfo, Storage
 from floodmark.storage.blocks import BLOCK, file_blocks
 
@@ -143,6 +144,5 @@ def _write(files: BatchFiles, batches: range, paths: Collection[str], to: Path) 
                 # Another prune has freed a file that is missing, and a subtotal is only a cache.
                 if top == MANIFEST or not (isinstance(error, Missing) or top == SUBTOTALS):
                     raise Damaged(
-                        f"Cannot fold {files.url}/{path}: {error}. "
-                        "Restore it from a backup, or run `floodmark verify --repair`."
+                        f"Cannot fold {files.url}/{path}: {error}. Restore it from a backup, or run {REPAIR}."
                     ) from error

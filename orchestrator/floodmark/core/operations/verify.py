@@ -20,8 +20,9 @@ from floodmark.errors import Damaged, FloodmarkError, LedgerDamaged
 from floodmark.findings import Finding
 from floodmark.input.scope import digest_of
 from floodmark.records import GroupRecord, Stored
+from floodmark.remedies import REPAIR
 
-_REPAIR = "Run `floodmark verify --repair`."
+_REPAIR = f"Run {REPAIR}."
 
 
 class Verification(Struct, frozen=True):
@@ -139,7 +140,7 @@ class _Audit:
             for stored in record.stored:
                 if not is_intact(self.history.files, stored):
                     self.broken_batches.add(batch := record.group.batch)
-                    remedy = f"Restore it, or run `floodmark verify --repair` to redo batch {batch}."
+                    remedy = f"Restore it, or run {REPAIR} to redo batch {batch}."
                     yield Finding(stored.path, False, f"it is missing or damaged. {remedy}")
 
     def _results(self, live: Collection[GroupRecord]) -> Iterator[Finding]:

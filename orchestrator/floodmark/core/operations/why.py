@@ -16,6 +16,7 @@ from floodmark.errors import SettingsError
 from floodmark.input.headings import Headings
 from floodmark.input.reader import Wait
 from floodmark.records import Content, FileRecord, Heading, State
+from floodmark.remedies import Remedy
 from floodmark.storage.base import FileInfo
 
 _MOST_EARLIER = 5
@@ -182,7 +183,7 @@ def _headings(history: History, record: FileRecord | None, content: Content | No
 
 _WAITS = {
     Wait.OPEN: "The first run after its writer closes it takes it.",
-    Wait.YOUNG: "To take it now: `floodmark run --settle 0`.",
+    Wait.YOUNG: f"To take it now: {Remedy('run', '--settle', '0')}.",
     Wait.UNMARKED: "The first run that finds {marker} in its folder, or in one above it, takes it.",
     Wait.UNFINISHED: "It counts when it is finished, or when the file has been quiet for a minute.",
     Wait.COPY: "If the log is not truncated within a minute of the copy's last change, the copy is held.",
@@ -202,8 +203,8 @@ def _decided(record: FileRecord, content: Content | None) -> tuple[str, str, int
 def _advice(
     history: History, record: FileRecord, content: Content | None, state: State, present: bool
 ) -> list[str]:
-    path, notes = reasons.argument(record.path), []
-    redo, forget, dismiss = (f"`floodmark {command} {path}`" for command in ("redo", "forget", "dismiss"))
+    notes = []
+    redo, forget, dismiss = (Remedy.for_file(name, record.path) for name in ("redo", "forget", "dismiss"))
     if content and content.counted_in and not present:
         notes.append(f"The file is gone, and its rows stay in the results. {forget} withdraws them.")
     elif present:

@@ -15,6 +15,7 @@ from floodmark.errors import FloodmarkError
 from floodmark.input.inspection import Inspection
 from floodmark.input.reader import InputChanged, Question
 from floodmark.records import Cause, Content, FileRecord, State
+from floodmark.remedies import Remedy
 from floodmark.storage.base import FileInfo
 
 WITHDRAWN = "it has left its pipeline's results"
@@ -155,8 +156,9 @@ class Followed:
 
 
 def _stop(content: Content, ranges: list[Counted], cause: str) -> None:
-    batches = " ".join(f"--batch {batch}" for batch in sorted({group.group.batch for group, _ in ranges}))
+    batches = sorted({group.group.batch for group, _ in ranges})
+    remedy = Remedy("redo", *(word for batch in batches for word in ("--batch", batch)), "--drop-missing")
     raise FloodmarkError(
         f"Nothing was changed: {content.path} has left the results of its pipeline, but {cause}. "
-        f"Put back what was counted, or give up those rows with `floodmark redo {batches} --drop-missing`."
+        f"Put back what was counted, or give up those rows with {remedy}."
     )

@@ -1,9 +1,9 @@
 """The words for what stops a file: the cause, and the commands that end it."""
 
-import shlex
 from collections.abc import Mapping
 
 from floodmark.records import Cause, Content, Group
+from floodmark.remedies import Remedy
 
 UNFINISHED = "unfinished when its file was rotated"
 CONTINUED = "continued after its start was counted"
@@ -14,66 +14,62 @@ GAP = "lines of this log may have come and gone, since what runs last saw of it 
 _SHOWN = 3
 
 
-def argument(path: str) -> str:
-    """A path as it can be pasted into a command."""
-    return shlex.quote(f"./{path}" if path.startswith("-") else path)
-
-
 def held(content: Content) -> str:
     """It is worded afresh each time, because a hold follows its content to other names."""
     assert content.hold
-    path, detail = argument(content.path), content.hold.detail
-    redo, forget, dismiss = (f"floodmark {command} {path}" for command in ("redo", "forget", "dismiss"))
-    keep, original = f"{redo} --keep-old", content.duplicate.path if content.duplicate else "another file"
+    path, detail = content.path, content.hold.detail
+    redo, forget, dismiss = (Remedy.for_file(command, path) for command in ("redo", "forget", "dismiss"))
+    keep, drop = (Remedy.for_file("redo", path, flag) for flag in ("--keep-old", "--drop-missing"))
+    original = content.duplicate.path if content.duplicate else "another file"
     if content.hold.cause is Cause.COMPACTED:
         return (
             f"the folder's older part files ({detail}, with this one) have gone, and its newer ones have as "
-            f"many rows, so a compaction may count twice. `{forget}` withdraws all the older ones. If they "
-            f'were only cleared away, run `{dismiss}`, and set `on_change = "add"` to say so for good'
+            f"many rows, so a compaction may count twice. {forget} withdraws all the older ones. If they "
+            f'were only cleared away, run {dismiss}, and set `on_change = "add"` to say so for good'
         )
     if not content.paths:
         return (
             "it is lost: the file went while it was held, so its new lines were never counted. "
-            f"Put it back and run `{redo}`, or accept the loss with `{dismiss}`"
+            f"Put it back and run {redo}, or accept the loss with {dismiss}"
         )
     return {
         Cause.OVERWRITTEN: (
             "it changed after it was counted, and the results keep the old version. "
-            f"If this is a correction, run `{redo}`; if it is new data under an old name, `{keep}`; "
-            f"to leave it out, `{dismiss}`. "
+            f"If this is a correction, run {redo}; if it is new data under an old name, {keep}; "
+            f"to leave it out, {dismiss}. "
             'To decide for all files, set `on_change` to "replace" or "add"'
         ),
         Cause.GAP: (
-            f"{GAP}. Put the missing archives back if you have them. `{keep}` counts this file and keeps the "
+            f"{GAP}. Put the missing archives back if you have them. {keep} counts this file and keeps the "
             f'rest. If you delete counted logs yourself, set `on_change = "add"` to say so for good'
         ),
         Cause.REWRITTEN: (
             "the counted part files of its folder have all gone, and the results keep their rows. "
-            f"If the folder was overwritten or compacted, `{redo}` withdraws them and counts this file. "
-            f"If they were cleared away, `{keep}` counts it too. `{dismiss}` leaves it out. "
+            f"If the folder was overwritten or compacted, {redo} withdraws them and counts this file. "
+            f"If they were cleared away, {keep} counts it too. {dismiss} leaves it out. "
             'To decide for good, set `on_change = "replace"` if your job rewrites the folder, '
             'or "add" if you delete counted files'
         ),
         Cause.COPY: (
             f"it is a copy of {original}, and no rotation has followed. The hold ends by itself if one does. "
-            f"`{dismiss}` leaves the copy out. If these are lines of their own, `{keep}` counts them"
+            f"{dismiss} leaves the copy out. If these are lines of their own, {keep} counts them"
         ),
         Cause.ADOPTED: (
             f"it changed after it was {detail or 'adopted'}, and floodmark cannot count the new part alone. "
-            f"`{redo}` counts all of it, and `{forget}` none"
+            f"{redo} counts all of it, and {forget} none"
         ),
         Cause.UNSOUND: (
             f"the results keep the old version, because the new one would be quarantined: {detail}. "
-            f"Deliver a sound version, or withdraw the old one with `{forget}`"
+            f"Deliver a sound version, or withdraw the old one with {forget}"
         ),
         Cause.BLOCKED: (
             f"{detail}. The results keep the old version. "
-            f"Put back what was counted and run `{redo}`, or give up those rows with `{redo} --drop-missing`"
+            f"Put back what was counted and run {redo}, or give up those rows with {drop}"
         ),
-        Cause.MISMATCH: f"{detail} `{dismiss}` leaves these lines out",
+        Cause.MISMATCH: f"{detail} {dismiss} leaves these lines out",
         Cause.DUPLICATE: (
-            f"{detail}. If it is new data, `{keep}` counts it too. If it corrects or extends {original}, "
-            f"`{redo}` counts it in that file's place. `{forget if content.counted_in else dismiss}` leaves "
+            f"{detail}. If it is new data, {keep} counts it too. If it corrects or extends {original}, "
+            f"{redo} counts it in that file's place. {forget if content.counted_in else dismiss} leaves "
             f"it out. To decide for all such files, set {_settings_for(content)}"
         ),
     }[content.hold.cause]
@@ -97,11 +93,8 @@ def likeness(content: Content, length: int = 0) -> str:
 
 
 def counted_twice(content: Content) -> str:
-    path = argument(content.path)
-    return (
-        f"it {likeness(content)}, and both count. `floodmark forget {path}` withdraws this copy, "
-        f"and `floodmark dismiss {path}` accepts it"
-    )
+    forget, dismiss = (Remedy.for_file(command, content.path) for command in ("forget", "dismiss"))
+    return f"it {likeness(content)}, and both count. {forget} withdraws this copy, and {dismiss} accepts it"
 
 
 def cannot_redo(group: Group, obstacles: Mapping[str, str]) -> str:

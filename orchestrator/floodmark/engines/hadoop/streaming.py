@@ -13,6 +13,7 @@ from floodmark.engines.hadoop.counters import CounterReport
 from floodmark.engines.hadoop.in_place import InPlace
 from floodmark.engines.hadoop.packs import Packs
 from floodmark.errors import EngineError, FloodmarkError, JobFailed, not_text
+from floodmark.remedies import Remedy
 
 _TASK_STATUS = re.compile(r"subprocess failed with code (\d+)")
 _EXCEPTION = re.compile(r"java\.lang\.\w+Exception.*")
@@ -155,7 +156,7 @@ class ClusterJob:
             return EngineError(
                 f"{application} did not finish: {reason}. See `yarn logs -applicationId {application}`."
             )
-        return EngineError(f"Hadoop did not take the job: {reason}. Run `floodmark doctor`.")
+        return EngineError(f"Hadoop did not take the job: {reason}. Run {Remedy('doctor')}.")
 
     def _no_python(self) -> EngineError:
         return EngineError(

@@ -13,6 +13,7 @@ from floodmark.engines.pig.parameters import parameter_file, require_harmless
 from floodmark.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.findings import Finding
 from floodmark.kerberos import Login
+from floodmark.remedies import Remedy
 from floodmark.storage.base import Storage
 from floodmark.storage.local import LocalStorage
 
@@ -166,7 +167,7 @@ def _failure(job: PigJob, finished: processes.Finished, complaints: Sequence[str
         return EngineError(f"Pig ended with status {finished.status}: {java.cause(finished.stderr)}")
     for line in reversed(complaints):
         if _NOT_THE_SCRIPT.search(line):
-            return EngineError(f"Pig could not run the job: {java.cause(line)}. Run `floodmark doctor`.")
+            return EngineError(f"Pig could not run the job: {java.cause(line)}. Run {Remedy('doctor')}.")
     # Pig repeats an error inside each exception that wraps it.
     distinct: list[str] = []
     for line in complaints:

@@ -12,6 +12,7 @@ from floodmark.jobs.interactions.people import DAYS, SUMS, Directory, directory
 from floodmark.jobs.interactions.tables import days_of
 from floodmark.jobs.results import PageOptions
 from floodmark.jobs.text import visible
+from floodmark.remedies import Remedy
 from floodmark_streaming.lines import MAX_LINE
 
 PAIRS = 20
@@ -58,7 +59,7 @@ def summarise(folder: Path, options: PageOptions, undirected: bool) -> Interacti
         raise FloodmarkError(
             f"The pairs do not fit in {_LIMITS['memory_limit']} of memory and the room in TMPDIR. "
             "Set TMPDIR to a larger disk, or withdraw any file with hundreds of huge names "
-            "by `floodmark forget PATH`."
+            f"by {Remedy('forget', 'PATH')}."
         ) from error
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]

@@ -26,6 +26,7 @@ from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
 from floodmark.jobs.load.schema import Column, read_schema
 from floodmark.jobs.results import Results
+from floodmark.remedies import REDO_ALL
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import decode, encode
 from floodmark_streaming.rejects import CHANGED_HEADER, PASSED_OVER, SHARED_REMEDIES, escape
@@ -60,7 +61,7 @@ class LoadResults(Results):
             "datetime": Instant,
         }
         columns: dict[str, Kind] = {column.name: kinds.get(column.type, str) for column in self._columns}
-        remedy = "If it was loaded with other options, run `floodmark redo --all`."
+        remedy = f"If it was loaded with other options, run {REDO_ALL}."
         return [DelimitedTable(RESULT, columns, self._delimiter.encode(), b"", remedy, REJECTED)]
 
 

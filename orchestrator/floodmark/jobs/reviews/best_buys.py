@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from floodmark.errors import Damaged, SettingsError
 from floodmark.jobs.reviews.prices import Price, parse_price
+from floodmark.remedies import REPAIR
 from floodmark_streaming.lines import whole_lines
 from floodmark_streaming.reviews.results import SUMMARY
 
@@ -96,4 +97,4 @@ def summary_rows(blocks: Iterable[bytes]) -> Iterator[tuple[Buy, Price | None]]:
             amount = float(price.amount) if price else None
             yield Buy(product, text, amount, total, positive, negative, neutral, float(score)), price
     except (ValueError, csv.Error):
-        raise Damaged(f"{SUMMARY} is not as floodmark wrote it. Run `floodmark verify --repair`.") from None
+        raise Damaged(f"{SUMMARY} is not as floodmark wrote it. Run {REPAIR}.") from None

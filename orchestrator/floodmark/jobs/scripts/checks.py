@@ -8,6 +8,7 @@ from floodmark.engines import processes
 from floodmark.engines.base import Engine, StreamingJob
 from floodmark.findings import Finding
 from floodmark.jobs.scripts.words import words_of
+from floodmark.remedies import Remedy
 
 _EXPANDED = re.compile(r"[$`*?~]")
 _BEYOND_READING = re.compile(
@@ -27,7 +28,7 @@ def program_findings(
         if command is None:
             continue
         if _BEYOND_READING.search(_QUOTED.sub("x", command)):
-            yield Finding(role, True, "only running it can show whether it works: `floodmark try`")
+            yield Finding(role, True, f"only running it can show whether it works: {Remedy('try')}")
         elif not (
             missing := ", ".join(repr(name) for name in _programs(command, job) if not _exists(name, job))
         ):

@@ -4,6 +4,7 @@ from enum import Enum
 
 from floodmark.errors import SettingsError
 from floodmark.records import Summary
+from floodmark.remedies import REDO_ALL
 
 
 class Way(Enum):
@@ -27,7 +28,7 @@ def require_shape(shape: str, summary: Summary) -> None:
         before, now = (each or "`merge` and no partition_by" for each in (stored, shape))
         raise SettingsError(
             f"The results so far were made with {before}, and cannot be added to those with {now}. "
-            "Run `floodmark redo --all` to process every file again, or set `job` back."
+            f"Run {REDO_ALL} to process every file again, or set `job` back."
         )
 
 
@@ -48,5 +49,5 @@ def of_merged(*, partitioned: bool) -> list[str]:
 
 def of_alone(*, asked: bool) -> list[str]:
     how = "The reducer runs on each batch alone, so a key may be in several result files."
-    remedy = " For one result over all batches, set `per_batch = false` and run `floodmark redo --all`."
+    remedy = f" For one result over all batches, set `per_batch = false` and run {REDO_ALL}."
     return [how if asked else how + remedy]

@@ -27,6 +27,7 @@ from floodmark.jobs.sql.spec import read_spec
 from floodmark.jobs.sql.state import Column, Layout, State
 from floodmark.jobs.sql.totals import SqlTotals
 from floodmark.records import Summary
+from floodmark.remedies import REDO_ALL, Remedy
 
 if TYPE_CHECKING:
     from floodmark.jobs.sql.batch import Batch
@@ -72,7 +73,7 @@ class SqlJob(Job):
             if before.get(old, old).lower() != new.lower() and old in columns | before.keys() and columns:
                 raise SettingsError(
                     f"`rename` changes how {old} is read, and counted files have that column. "
-                    "Run `floodmark redo --all` to process every file again."
+                    f"Run {REDO_ALL} to process every file again."
                 )
         return replace(recorded, rename=now)
 
@@ -89,8 +90,8 @@ class SqlJob(Job):
             self._recorded = state
         return "".join(
             f"{column} is {kind} because of files that leave the results, and may not be without them. "
-            "With those files corrected or deleted, `floodmark redo --all --drop-missing` finds the types "
-            "again. To keep the type, name it in `columns`."
+            f"With those files corrected or deleted, {Remedy('redo', '--all', '--drop-missing')} "
+            "finds the types again. To keep the type, name it in `columns`."
             for column, kind in list(types.items())[:1]
         )
 
@@ -135,7 +136,7 @@ class SqlJob(Job):
         except FloodmarkError as error:
             return [Finding("query", False, str(error))]
         return [
-            Finding("query", True, "DuckDB accepts it. `floodmark try` holds it against the input's columns")
+            Finding("query", True, f"DuckDB accepts it. {Remedy('try')} holds it against the input's columns")
         ]
 
     @property

@@ -24,6 +24,7 @@ from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, Session
 from floodmark.jobs.sql.spec import Spec
 from floodmark.jobs.sql.state import FILENAME, SLOT, Column, Plan, State
+from floodmark.remedies import REDO_ALL
 from floodmark.storage.local import LocalStorage
 
 ROWS, BAD = "rows", "bad"
@@ -83,7 +84,7 @@ class Batch:
                     raise SettingsError(wrong_query(error, columns, {})) from None
         if stored and plan and (cause := _change_of_shape(stored, plan)):
             raise SettingsError(
-                f"The change cannot be accepted, since {cause}. Run `floodmark redo --all` to process every "
+                f"The change cannot be accepted, since {cause}. Run {REDO_ALL} to process every "
                 "file again, or give the new job another output folder."
             )
         self.state = replace(

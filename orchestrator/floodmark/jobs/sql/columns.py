@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from floodmark.jobs.sql.connection import name
 from floodmark.jobs.sql.found import MOST_FIELDS, NULL_WORD, Examples, Found, Path
 from floodmark.jobs.sql.state import INSTANT, LIST, STRUCT, Column, Note, Order
+from floodmark.remedies import ACCEPT_CHANGE, REDO_ALL
 
 NAMED_TYPES = {
     "text": "VARCHAR",
@@ -36,10 +37,8 @@ _NUMBERS_AND_TIMES = {"integer", "long", "float", "date", "timestamp"}
 _DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
 _MOST_DIGITS = 38
 
-ANOTHER_TYPE = (
-    "Give the column a type that holds all of its values in `columns`, and run `floodmark redo --all`."
-)
-_ACCEPT = "run `floodmark run --accept-change`"
+ANOTHER_TYPE = f"Give the column a type that holds all of its values in `columns`, and run {REDO_ALL}."
+_ACCEPT = f"run {ACCEPT_CHANGE}"
 
 
 class Usage(Protocol):
@@ -118,7 +117,7 @@ class Learning:
             self._hold(
                 next(iter(found.kinds.values()), {}),
                 f"its key {found.key} stands beside one in another letter case, and earlier batches took the "
-                "two for one column. Run `floodmark redo --all` to tell them apart.",
+                f"two for one column. Run {REDO_ALL} to tell them apart.",
             )
 
     def _hold(self, examples: Examples, reason: str) -> None:
@@ -185,7 +184,7 @@ class Learning:
                 found.kinds.get("text", {}),
                 f"its column {'.'.join(path)} holds {{!r}}, but earlier files had only such words as `n/a` "
                 f"there, which were taken for NULL. Declare it as text in `columns`. Then {_ACCEPT} if they "
-                "were NULL, or `floodmark redo --all` if they were text.",
+                f"were NULL, or {REDO_ALL} if they were text.",
             )
         column = replace(
             column, type="JSON" if kind in (STRUCT, LIST) and found.is_map else kind, null_words=False
@@ -249,7 +248,7 @@ def _misfit(column: Column, called: str, kind: str) -> str:
     if kind == "float" and column.type == "BIGINT":
         remedy = f"Declare it as float in `columns`, and {_ACCEPT}, which keeps the earlier rows as they are."
     elif column.type in (STRUCT, LIST):
-        remedy = "Correct the file, or declare it as JSON in `columns` and run `floodmark redo --all`."
+        remedy = f"Correct the file, or declare it as JSON in `columns` and run {REDO_ALL}."
     else:
         slip = f"If the value is a slip, declare the type that it has and {_ACCEPT}, which rejects that line."
         remedy = f"{ANOTHER_TYPE} {slip}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from floodmark.jobs.sql.columns import Learning, listed
 from floodmark.jobs.sql.found import Path
 from floodmark.jobs.sql.state import Column, Plan, State, Way
+from floodmark.remedies import REDO_ALL
 
 _SHOWN = 200
 _WAYS = {
@@ -59,7 +60,7 @@ def warnings_of(learning: Learning) -> Iterator[str]:
         yield (
             f"{_why_text(path, value)} among numbers or times, so it sorts as text. "
             "If that is wrong, set its "
-            "type in `columns` or the option `null`, and run `floodmark redo --all`"
+            f"type in `columns` or the option `null`, and run {REDO_ALL}"
         )
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from floodmark.errors import FloodmarkError
 from floodmark.jobs.tables import Decimals, Instant, Kind, Row, Snapshot, Table, Unfit
+from floodmark.remedies import REDO_ALL
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -136,6 +137,4 @@ def _value(place: int, found: Any) -> str:
 
 
 def _other_columns(name: str) -> FloodmarkError:
-    return FloodmarkError(
-        f"results/{name} has other columns than the other result files. Run `floodmark redo --all`."
-    )
+    return FloodmarkError(f"results/{name} has other columns than the other result files. Run {REDO_ALL}.")

@@ -14,6 +14,7 @@ from msgspec import Struct, structs
 from floodmark.errors import SettingsError
 from floodmark.jobs.sql.input import log_formats, patterns
 from floodmark.jobs.sql.input.log_formats import LogFormat
+from floodmark.remedies import ACCEPT_CHANGE
 from floodmark.validation import unknown, validated
 from floodmark_streaming.table.options import check_dialect
 
@@ -159,6 +160,6 @@ def _pattern(text: str) -> re.Pattern[str]:
     if lacked := patterns.lacked_by_duckdb(pattern.pattern):
         raise SettingsError(
             f"job: `pattern` uses {lacked}, which DuckDB's regular expressions lack. Write it without that, "
-            "put any further condition into the query's WHERE, and run `floodmark run --accept-change`."
+            f"put any further condition into the query's WHERE, and run {ACCEPT_CHANGE}."
         )
     return pattern

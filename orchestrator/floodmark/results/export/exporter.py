@@ -8,6 +8,7 @@ from floodmark.core.context import Context
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.findings import Finding
 from floodmark.input.reader import Progress
+from floodmark.remedies import Remedy
 from floodmark.results.export.base import Target
 from floodmark.results.export.database_url import has_variables
 from floodmark.results.export.files import File
@@ -41,7 +42,7 @@ class Exporter:
         failures: list[FloodmarkError] = []
         with open_snapshot(self._context) as snapshot:
             if not snapshot.batch:
-                raise FloodmarkError(f"{self._context.output.url} has no results yet. Run `floodmark run`.")
+                raise FloodmarkError(f"{self._context.output.url} has no results yet. Run {Remedy('run')}.")
             for destination in self._destinations:
                 with _noting(failures):
                     done += self._load(snapshot, destination, progress, replace)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from floodmark.errors import SettingsError
 from floodmark.jobs.tables import Table
 from floodmark.records import Checksum, Head
+from floodmark.remedies import Remedy
 from floodmark.results.snapshot import Snapshot
 
 NOTES = "floodmark_exports"
@@ -18,7 +19,7 @@ FILE = "floodmark_file"
 _LONGEST_NAME = 255
 _REMEDY = (
     "Nothing was changed. Export beside it with a prefix (--prefix calls_), "
-    "or give up its rows with `floodmark export --replace`."
+    f"or give up its rows with {Remedy('export', '--replace')}."
 )
 
 

@@ -13,6 +13,7 @@ from floodmark.core.layout import REJECTED, RESULTS, batch_folder
 from floodmark.errors import Damaged, Unreadable
 from floodmark.jobs.results import Results
 from floodmark.records import GroupRecord
+from floodmark.remedies import Remedy
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import whole_lines
 
@@ -144,7 +145,7 @@ class _Reader:
         except (Unreadable, IndexError, UnicodeDecodeError):
             raise Damaged(
                 f"{self.output.url}/{path} is lost or damaged. "
-                f"Make it again with `floodmark redo --batch {batch}`."
+                f"Make it again with {Remedy('redo', '--batch', batch)}."
             ) from None
 
 

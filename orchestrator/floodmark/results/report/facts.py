@@ -10,6 +10,7 @@ from floodmark.jobs.results import PageOptions
 from floodmark.results.report import batches, table
 from floodmark.results.report.verdict import Verdict, judge
 from floodmark.results.snapshot import Snapshot, read_unlocked
+from floodmark.settings.address import Address
 
 FAILED_RUNS = 5
 
@@ -17,6 +18,7 @@ FAILED_RUNS = 5
 @dataclass(frozen=True)
 class Facts:
     name: str
+    address: Address
     context: Context | None
     """None if its settings cannot be read."""
     verdict: Verdict
@@ -33,7 +35,7 @@ class Facts:
     """Why such a job's table cannot be read."""
 
 
-def gather(context: Context, options: PageOptions, now_ms: int) -> Facts:
+def gather(context: Context, address: Address, options: PageOptions, now_ms: int) -> Facts:
     results = context.job.results
 
     def read(snapshot: Snapshot) -> Facts:
@@ -48,6 +50,7 @@ def gather(context: Context, options: PageOptions, now_ms: int) -> Facts:
         now, failed = status(context), FailureLog(context).all()
         return Facts(
             context.name,
+            address,
             context,
             judge(now, failed, unshown, now_ms),
             now,

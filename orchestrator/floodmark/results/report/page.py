@@ -22,10 +22,12 @@ from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.jobs.registry import jobs_where
 from floodmark.jobs.results import PageOptions
 from floodmark.jobs.text import visible
+from floodmark.remedies import Remedy, parts
 from floodmark.results.report import target
 from floodmark.results.report.facts import Facts, gather
-from floodmark.results.report.redaction import redacted
+from floodmark.results.report.redaction import for_others, redacted
 from floodmark.results.report.verdict import Level, unreadable
+from floodmark.settings.address import Address
 from floodmark.storage.access import in_common
 from floodmark.storage.replacement import write_whole
 
@@ -44,6 +46,7 @@ class Subject:
     """A pipeline that a page is about."""
 
     name: str
+    address: Address
     context: Context | None
     error: FloodmarkError | None = None
     """Why it cannot be set up. Only then may it lack a context."""
@@ -59,16 +62,17 @@ def write_page(
     options, now_ms = _options(contexts, top, max_price), int(time.time() * 1000)
     pipelines, unread = [], {}
     for subject in subjects:
+        address = for_others(subject.address)
         try:
             if subject.error:
                 raise subject.error
             assert subject.context
-            pipelines.append(gather(subject.context, options, now_ms))
+            pipelines.append(gather(subject.context, address, options, now_ms))
         except FloodmarkError as error:
+            pipelines.append(Facts(subject.name, address, subject.context, unreadable(str(error))))
+            unread[subject.name] = subject.address.fill(error)
             if len(subjects) == 1:
                 raise
-            unread[subject.name] = error
-            pipelines.append(Facts(subject.name, subject.context, unreadable(str(error))))
     readers = in_common(readers_of_results(each.output) for each in contexts if each.name not in unread)
     # A web server may be reading the old page.
     write_whole(file, _render(pipelines, options, now_ms), "--to", readers)
@@ -114,6 +118,7 @@ def _render(pipelines: Sequence[Facts], options: PageOptions, now_ms: int) -> It
     return page.generate(
         pipelines=pipelines,
         Level=Level,
+        Remedy=Remedy,
         now_ms=now_ms,
         most_troubles=max(2, options.most(MOST_TROUBLES)),
         style=Markup().join(styles),
@@ -156,11 +161,15 @@ def _moment(epoch_ms: float) -> str:
     return f"{datetime.fromtimestamp(epoch_ms / 1000, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _with_code(message: str, name: str = "") -> Markup:
-    """Set what a message has in backticks as code, unless the name of the file that it is about has one."""
-    pieces = [visible(message, _LONGEST_TEXT)]
-    if "`" not in name:
-        pieces = _QUOTED.split(pieces[0])
-    return Markup().join(
-        Markup("<code>{}</code>").format(piece) if place % 2 else piece for place, piece in enumerate(pieces)
-    )
+def _with_code(message: str, address: Address, name: str = "") -> Markup:
+    """Set each remedy as code, whole. Other backticks mark code too, unless the file's name has one."""
+    html = Markup()
+    for part in parts(message):
+        if isinstance(part, Remedy):
+            pieces = ["", address.command(part)]
+        else:
+            text = visible(part, _LONGEST_TEXT)
+            pieces = [text] if "`" in name else _QUOTED.split(text)
+        for place, piece in enumerate(pieces):
+            html += Markup("<code>{}</code>").format(piece) if place % 2 else piece
+    return html

@@ -5,8 +5,11 @@ An error quotes the job's command and what the script wrote to stderr, and eithe
 
 import os
 import re
+from dataclasses import replace
 
 from floodmark.logs import SECRET_NAME, without_secrets, without_values
+from floodmark.remedies import WRITTEN
+from floodmark.settings.address import Address
 
 # PWD and OLDPWD are the shell's folders.
 _SECRET_VARIABLE = re.compile(rf"(?!(?:OLD)?PWD$).*(?:{SECRET_NAME}|key$)", re.IGNORECASE)
@@ -21,9 +24,12 @@ _MORE_SECRETS = re.compile(
 )
 # All that follows a secret's name is hidden, so a text is cut at each line's end and after each quoted
 # command. floodmark's own remedies stay whole, since a path such as key=1/a.log is no secret.
-_BORDER = re.compile(
-    r"(\n|`floodmark (?:redo|forget|dismiss) [^`\n]*`|`(?= (?:failed|was killed|died|found|wrote) ))"
-)
+_BORDER = re.compile(rf"(\n|{WRITTEN.pattern}|`(?= (?:failed|was killed|died|found|wrote) ))")
+
+
+def for_others(address: Address) -> Address:
+    """The address for a page or a hook, whose reader is in another folder and may not know the secrets."""
+    return replace(address, far=True, is_secret=lambda value: redacted(value) != value)
 
 
 def redacted(text: str) -> str:

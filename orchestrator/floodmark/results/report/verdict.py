@@ -8,6 +8,7 @@ from msgspec import Struct
 from floodmark.core.operations.failures import FailedRun
 from floodmark.core.operations.status import Status
 from floodmark.records import LastRun
+from floodmark.remedies import Remedy
 
 IDLE_MS = 86_400_000
 """If files wait and no run has ended for this long, then the runs seem to have stopped."""
@@ -56,7 +57,7 @@ def _problems(status: Status, last: LastRun | None, unshown: str, now_ms: int) -
     if status.input_error:
         yield Problem(Level.FAILING, "The input cannot be listed", status.input_error)
     if last is None:
-        yield Problem(Level.ATTENTION, "No run is on record", "`floodmark run` makes one.")
+        yield Problem(Level.ATTENTION, "No run is on record", f"{Remedy('run')} makes one.")
     elif status.backlog_files and now_ms - last.ended_ms > IDLE_MS:
         remedy = "Check the cron line or the `watch` that should run it."
         yield Problem(Level.ATTENTION, "Files are waiting, and no run has ended for over a day", remedy)

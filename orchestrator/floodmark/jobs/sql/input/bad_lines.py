@@ -9,6 +9,7 @@ from floodmark.input.headings import Headings
 from floodmark.jobs.bad_lines import rejects_in
 from floodmark.jobs.sql.input.formats import FIELDS, NO_FIELDS_LINE, NO_HEADER
 from floodmark.records import Heading
+from floodmark.remedies import Remedy
 from floodmark_streaming import rejects
 from floodmark_streaming.lines import MAX_LINE
 
@@ -32,7 +33,7 @@ _REMEDIES = rejects.SHARED_REMEDIES | {
         "For a log of another form, set `pattern` in place of `format`. "
         "Name a file that is no access log, such as error.log, in `exclude`."
     ),
-    NO_MATCH: "Check `pattern` with `floodmark try`.",
+    NO_MATCH: f"Check `pattern` with {Remedy('try')}.",
     rejects.NOT_UTF8: "Set the option `encoding`, such as cp1252 or utf-16.",
     rejects.TOO_LONG: f"Deliver lines of at most {MAX_LINE >> 20} MiB.",
     rejects.UNCLOSED_QUOTE: "Close the quote, and double each quote inside a quoted field.",

@@ -1,5 +1,6 @@
 """A value as TOML on one line, as a flag or a line of the settings file holds it."""
 
+import os
 from collections.abc import Mapping
 
 import tomli_w
@@ -10,7 +11,8 @@ def inline(value: object) -> str:
         return f"{{ {', '.join(f'{key_of(key)} = {inline(each)}' for key, each in value.items())} }}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(inline, value))}]"
-    return tomli_w.dumps({"value": value}).removeprefix("value = ").removesuffix("\n")
+    plain = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return tomli_w.dumps({"value": plain}).removeprefix("value = ").removesuffix("\n")
 
 
 def key_of(name: str) -> str:

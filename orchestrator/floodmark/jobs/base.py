@@ -155,7 +155,7 @@ class Job(ABC):
     """None for a job whose parts are its results."""
     pipelines: TotalsPipelines | None = None
     """With them, large totals are split and merged on the cluster."""
-    final: Callable[[Engine, Work, Part], Outcome] | None = None
+    final: Callable[[Engine, Work, Path | Part], Outcome] | None = None
     """Makes the result files of a total, in place of `totals.render`, where that takes an engine."""
     has_own_merge = False
     """The user wrote how its totals add up, so `try` and `verify` test that."""

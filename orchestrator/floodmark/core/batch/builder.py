@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -170,7 +171,11 @@ class Builder:
         return manifest
 
     def _reduce(
-        self, reduction: Reduction, changed: Mapping[str, Partition], totals: Mapping[str, Part], plan: Plan
+        self,
+        reduction: Reduction,
+        changed: Mapping[str, Partition],
+        totals: Mapping[str, Path | Part],
+        plan: Plan,
     ) -> dict[str, Partition]:
         try:
             with logs.stage("reducing"):

@@ -90,7 +90,7 @@ class GroupRunner:
         """With the job's last step too."""
         return self.context.job.for_trial().run(self.context.engine, self._work(sources))
 
-    def final(self, total: Part) -> tuple[Outcome, bool]:
+    def final(self, total: Path | Part) -> tuple[Outcome, bool]:
         """What the job's last step makes of a total, and whether that is too large to come this way."""
         assert self.context.job.final
         outcome = self.context.job.final(self.context.engine, work := self._work(()), total)

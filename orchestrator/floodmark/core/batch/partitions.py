@@ -19,19 +19,10 @@ from floodmark.engines.base import Part
 from floodmark.jobs.base import LineTotals, TableTotals, Totals, files_in
 from floodmark.records import Checksum, GroupRecord, Partition, Stored, Subtotal
 from floodmark.storage.blocks import file_blocks, stored_blocks
-from floodmark.storage.local import LocalStorage
 
 
 def files_by_name(folder: Path) -> dict[str, Path]:
     return {file.relative_to(folder).as_posix(): file for file in files_in(folder)}
-
-
-def as_part(file: Path | Part) -> Part:
-    return (
-        Part(LocalStorage(file.parent), file.name, size=file.stat().st_size)
-        if isinstance(file, Path)
-        else file
-    )
 
 
 @dataclass
@@ -43,7 +34,7 @@ class PartitionMerger:
     chores: Chores
     unchanged: set[str] = field(default_factory=set)
     """The result files of the updated partitions that stay as they are, and so are not in the attempt."""
-    merged: dict[str, Part] = field(default_factory=dict)
+    merged: dict[str, Path | Part] = field(default_factory=dict)
     """Where the total of each updated partition lies, for a job that has a last step to run on it."""
 
     @property
@@ -114,7 +105,7 @@ class PartitionMerger:
             if len(old) == len(counted[name]):
                 inputs[name] = [*old, *(each.file for each in added.get(name, ()))]
         merged = self.chores.merge(inputs) if inputs else {}
-        self.merged.update((name, as_part(files[0])) for name, files in inputs.items())
+        self.merged.update((name, files[0]) for name, files in inputs.items())
         return {name: self._adopt(name, each, stored[name][0]) for name, each in merged.items()}
 
     def _with_addition(self, name: str, new: Sequence[Partial]) -> Partition | None:
@@ -191,7 +182,7 @@ class PartitionMerger:
         assert self.totals
         file, total = merger.merge(name, inputs), inputs[0][1]
         self.totals.render(name, file, rendered)
-        self.merged[name] = as_part(file)
+        self.merged[name] = file
         if len(inputs) > 1:
             total = Stored(self._total_path(name), checksum_of(file_blocks(file)))
             attempt.take(file, f"{attempt.staged}/{total.path}")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -28,7 +29,7 @@ class Reduction:
     _outcomes: list[Outcome] = field(default_factory=list)
 
     def with_results(
-        self, changed: Mapping[str, Partition], totals: Mapping[str, Part]
+        self, changed: Mapping[str, Partition], totals: Mapping[str, Path | Part]
     ) -> dict[str, Partition]:
         """The partitions that change, with their result files, which are then in the attempt."""
         return {
@@ -67,7 +68,7 @@ class Reduction:
         )
         return [*groups[:-1], last]
 
-    def _results(self, name: str, total: Part | None) -> dict[str, Checksum]:
+    def _results(self, name: str, total: Path | Part | None) -> dict[str, Checksum]:
         runner, attempt = self.runner, self.runner.attempt
         folder, results = f"{attempt.staged}/{RESULTS}", {}
         if total:

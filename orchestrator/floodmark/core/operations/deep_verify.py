@@ -10,7 +10,7 @@ from typing import cast
 
 from floodmark.core.batch.attempt import Attempt, attempt_at
 from floodmark.core.batch.groups import GroupRunner
-from floodmark.core.batch.partitions import as_part, files_by_name
+from floodmark.core.batch.partitions import files_by_name
 from floodmark.core.batch.reduction import result_name
 from floodmark.core.changes import retried_states
 from floodmark.core.checksums import checksum_of, fetch
@@ -190,6 +190,6 @@ def _adds_up(runner: GroupRunner, history: History, name: str, partials: list[St
         return _holds(totals, total, partition.total, history, attempt)
     totals.render(name, total, rendered)
     found = {result: checksum_of(file_blocks(file)) for result, file in files_by_name(rendered).items()}
-    for number, part in enumerate(runner.final(as_part(total))[0].parts if runner.context.job.final else ()):
+    for number, part in enumerate(runner.final(total)[0].parts if runner.context.job.final else ()):
         found[result_name(number)] = checksum_of(stored_blocks(part.storage, part.path))
     return found.items() <= partition.results.items()

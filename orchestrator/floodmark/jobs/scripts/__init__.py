@@ -26,6 +26,7 @@ from floodmark.jobs.scripts.totals import ScriptTotals, partitioning_of
 from floodmark.jobs.scripts.ways import Way, require_shape, was_per_batch
 from floodmark.records import Summary
 from floodmark.storage.blocks import BLOCK
+from floodmark.storage.local import LocalStorage
 
 _MOST_REASONS = 50
 
@@ -185,8 +186,10 @@ class ScriptJob(Job):
             failures.clear()
         return dataclasses.replace(outcome, parts=parts, counters=counters, warnings=warnings)
 
-    def _reduce(self, engine: Engine, work: Work, total: Part) -> Outcome:
+    def _reduce(self, engine: Engine, work: Work, total: Path | Part) -> Outcome:
         assert self._steps
+        if isinstance(total, Path):
+            total = Part(LocalStorage(total.parent), total.name, size=total.stat().st_size)
         outcome = self._steps.reduce(engine, work, total)
         if total.size and all(map(_is_empty, outcome.parts)):
             warning = _wrote_nothing("the job's reducer read the output of its mapper", outcome)

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from floodmark import waiting
 from floodmark.engines.local.keys import Keys, RankedKeys
 from floodmark.engines.local.tasks import Tasks, pour, scratch_errors
 from floodmark.engines.processes import Child, Group, Stream
@@ -173,7 +174,8 @@ def _start_sort(group: Group, options: Sequence[str], spill: Path, stdin: Stream
         )
     return group.start(
         [sort, "-T", str(spill), *options],
-        environment={**os.environ, "LC_ALL": "C"},
+        # GNU sort takes its number of threads from this variable, and other sorts have no flag for it.
+        environment={**os.environ, "LC_ALL": "C", "OMP_NUM_THREADS": str(waiting.workers())},
         stdin=stdin,
         stdout=stdout,
     )

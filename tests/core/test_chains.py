@@ -394,7 +394,12 @@ class TestAfterTheRelease:
     @pytest.fixture
     def old(self, landing, release):
         def old(*arguments):
-            return release(*arguments, cwd=landing.folder, status=None)
+            # That release did not have this setting.
+            settings = landing.folder / "floodmark.toml"
+            settings.write_text(settings.read_text().replace('on_duplicate = "count"\n', ""))
+            done = release(*arguments, cwd=landing.folder, status=None)
+            assert done.returncode in (0, 3), done.stderr
+            return done
 
         return old
 

@@ -18,6 +18,7 @@ from floodmark.engines.local import LocalEngine
 from floodmark.input import reader
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks import content
+from tests.support.bare_remedies import bare_remedies
 from tests.support.landing import Landing, one_off
 
 pytestmark = pytest.mark.slow
@@ -81,7 +82,7 @@ class Twins:
 
     def both(self, command="run", *arguments):
         def act(landing, engine, least):
-            with patch.object(context, "WORTH_ONE_READING", least):
+            with patch.object(context, "WORTH_ONE_READING", least), bare_remedies():
                 result = getattr(landing.pipeline(self.job, engine=engine, **self.settings), command)(
                     *arguments
                 )

@@ -244,10 +244,12 @@ def test_a_failing_merge_is_named(project):
         project.total(project.job(mapper="cat", merge="echo oops >&2; exit 3"), ["x\n"])
 
 
-def test_the_word_count_example_counts_words(project):
+def test_the_word_count_example_counts_words(landing):
     spec = tomllib.loads((EXAMPLE / "floodmark.toml").read_text())["pipelines"]["words"]["job"]
-    batches = [[file.read_text()] for file in (EXAMPLE / "input").iterdir()]
+    job = landing.pipeline({role: str(EXAMPLE / script) for role, script in spec.items()})
+    for file in (EXAMPLE / "input").iterdir():
+        landing.put(file.name, file.read_text())
+        job.run()
 
-    total = project.total(ScriptJob(spec, {}, EXAMPLE), *batches)
-
+    total = (landing.results() / "part-00000").read_text()
     assert total == "bridge\t1\nfell\t1\nheld\t1\nriver\t2\nrose\t1\nthe\t3\n"

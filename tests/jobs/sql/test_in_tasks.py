@@ -8,6 +8,7 @@ import pytest
 
 from floodmark import FloodmarkError, SettingsError
 from floodmark.engines import feed
+from tests.support.bare_remedies import bare_remedies
 from tests.support.sql_site import SqlSite
 
 pytestmark = pytest.mark.slow
@@ -32,10 +33,9 @@ def state(site):
 def both(site, command="run", *arguments):
     twin = SqlSite(site.folder / f"twin-{len(list(site.folder.iterdir()))}")
     twin.input, twin.output, twin.folder = site.input, site.folder / "twin-out", site.folder
-    own = getattr(site.pipeline(), command)(*arguments)
-    theirs = getattr(twin.job("").pipeline(site.keys, options=site.options, engine="hadoop"), command)(
-        *arguments
-    )
+    on_hadoop = twin.job("").pipeline(site.keys, options=site.options, engine="hadoop")
+    with bare_remedies():
+        own, theirs = (getattr(each, command)(*arguments) for each in (site.pipeline(), on_hadoop))
     assert (theirs.files, theirs.warnings, theirs.counters) == (own.files, own.warnings, own.counters)
     assert state(twin) == state(site)
     return theirs

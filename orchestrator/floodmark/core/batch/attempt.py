@@ -13,7 +13,7 @@ from floodmark.engines.base import Part
 from floodmark.errors import StorageError
 from floodmark.records import Checksum, Stored
 from floodmark.storage.base import Storage
-from floodmark.storage.blocks import file_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,17 @@ class Attempt:
         if not self.output.move(part.path, f"{self.folder}/{name}"):
             raise StorageError(f"{self.output.uri(part.path)} was deleted while the run needed it.")
 
+    def place(self, part: Part, name: str) -> None:
+        """Take a file that a job wrote, wherever it lies."""
+        if local := part.storage.local_path(part.path):
+            self.take(local, name)
+        elif part.storage is self.output:
+            self.move(part, name)
+        else:
+            self.write(name, stored_blocks(part.storage, part.path))
+
     def adopt(self, part: Part, name: str) -> Checksum:
-        """The same for a file that a chore made."""
+        """Take a file that a chore made in the output."""
         assert part.checksum
         self.move(part, name)
         return part.checksum

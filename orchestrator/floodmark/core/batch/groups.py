@@ -266,12 +266,7 @@ class GroupRunner:
         else:
             self.attempt.write(staged, stored_blocks(part.storage, part.path))
         kept = f"{PARTIALS}/{name}"
-        if local := part.storage.local_path(part.path):
-            self.attempt.take(local, kept)
-        elif part.storage is self.attempt.output:
-            self.attempt.move(part, kept)
-        else:
-            self.attempt.write(kept, stored_blocks(part.storage, part.path))
+        self.attempt.place(part, kept)
         return result, Stored(self.attempt.committed_path(kept), checksum)
 
 

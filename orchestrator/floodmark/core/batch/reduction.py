@@ -82,21 +82,14 @@ class Reduction:
                 if part in copies:
                     results[result] = attempt.adopt(copies[part], f"{folder}/{result}")
                 else:
-                    results[result] = self._take(part, f"{folder}/{result}")
+                    results[result] = checksum_of(stored_blocks(part.storage, part.path))
+                    attempt.place(part, f"{folder}/{result}")
         # A result that has become empty is published as an empty file, since its name can recur.
         before = self.history.summary.partitions.get(name)
         for result in before.results.keys() - results.keys() if before else ():
             attempt.write(f"{folder}/{result}", [])
             results[result] = checksum_of([])
         return dict(sorted(results.items()))
-
-    def _take(self, part: Part, name: str) -> Checksum:
-        attempt, checksum = self.runner.attempt, checksum_of(stored_blocks(part.storage, part.path))
-        if local := part.storage.local_path(part.path):
-            attempt.take(local, name)
-        else:
-            attempt.move(part, name)
-        return checksum
 
     def _earlier(self, replaced: Collection[GroupRecord]) -> Iterator[bytes]:
         """The bad lines of no file that the batches of the remaining groups have reported."""

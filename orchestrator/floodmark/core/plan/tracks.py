@@ -44,7 +44,7 @@ class Track:
     @property
     def lead(self) -> Inspection | None:
         """Its longest file."""
-        return max(self.files, key=lambda file: file.length, default=None)
+        return self.file if self.files else None
 
     @property
     def file(self) -> Inspection:

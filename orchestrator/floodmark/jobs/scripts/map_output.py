@@ -81,21 +81,21 @@ class Steps:
     def __init__(self, job: StreamingJob, *, identity: bool) -> None:
         keys = _combining_keys(job)
         combiner = shlex.join([AGGREGATE, "--combine"]) if job.aggregates else job.combiner
-        variables = names.variables({**job.properties, names.REDUCES: str(job.reducers)})
-        environment = variables | dict(job.environment)
+        environment = names.variables({names.REDUCES: str(job.reducers)}) | dict(job.environment)
         command = (keys and combiner) or ""
-        self.totals = MapOutput(command, job.ship, environment, keys=keys or Keys())
+        self.totals = MapOutput(
+            command, job.ship, names.variables(job.properties) | environment, keys=keys or Keys()
+        )
         is_ranked = isinstance(keys, RankedKeys)
         self.pipelines = None if command and is_ranked else self.totals.pipelines
         # Only with the usual keys does a line come out of a shuffle as a mapper might have written it.
         shuffles = bool(command and job.combiner and not is_ranked)
-        reducers = names.variables({names.REDUCES: str(job.reducers)})
         self._map = dataclasses.replace(
             job,
             combiner=job.combiner if shuffles else None,
             reducer="cat" if shuffles else None,
             aggregates=False,
-            environment=reducers | dict(job.environment),
+            environment=environment,
         )
         self._reduce = dataclasses.replace(
             job,

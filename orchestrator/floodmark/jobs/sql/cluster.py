@@ -5,7 +5,6 @@ over all findings. A task that had assumed other types runs again with these.
 """
 
 import shutil
-from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,9 +45,6 @@ class _Read(Struct):
     failure: Failure | None = None
     may_pass: bool = False
     """The failure may come only from not having seen the other tasks' files."""
-
-
-_Reads = Mapping[range, Called[_Read]]
 
 
 def run_in_tasks(batch: Batch, spec: Spec, engine: Engine, work: Work) -> Outcome:

@@ -2,17 +2,14 @@
 
 import gzip
 import json
-import math
 import os
 import re
 import sys
 from random import Random
-from unittest.mock import patch
 
 import pytest
 
 from floodmark import Action, JobFailed
-from floodmark.core import context
 from floodmark.engines.base import Outcome, Part
 from floodmark.engines.local import LocalEngine
 from floodmark.input import reader
@@ -72,25 +69,23 @@ def stored(output):
 
 
 class Twins:
-    """One input, read whole before the job, measured by tasks, and measured by the local job."""
+    """One input, read whole before the job, and measured by tasks."""
 
     def __init__(self, landing, job, **settings):
         self.landing, self.job, self.settings = landing, job, settings
         self.cluster = Landing(landing.folder / "twin")
-        self.once = Landing(landing.folder / "read once")
-        self.cluster.input = self.once.input = landing.input
+        self.cluster.input = landing.input
 
     def both(self, command="run", *arguments):
-        def act(landing, engine, least):
-            with patch.object(context, "WORTH_ONE_READING", least), bare_remedies():
+        def act(landing, engine):
+            with bare_remedies():
                 result = getattr(landing.pipeline(self.job, engine=engine, **self.settings), command)(
                     *arguments
                 )
             return result, (result.files, result.warnings, stored(landing.output))
 
-        _, expected = act(self.landing, "local", math.inf)
-        assert act(self.once, "local", 0)[1] == expected
-        result, found = act(self.cluster, "hadoop", 0)
+        _, expected = act(self.landing, "local")
+        result, found = act(self.cluster, "hadoop")
         assert found == expected
         return result
 
@@ -261,7 +256,6 @@ def test_a_large_output_is_not_read_by_floodmark(landing, tasks, opened, job):
 
     assert [path for path in opened if not re.fullmatch("d|re(jected|ports).*|.*manifest.json", path)] == []
     landing.run(job=job)
-    twins.once.run(job=job)
     twins.both("forget", "a")
     assert twins.cluster.pipeline(job, engine="hadoop").verify(deep=True).ok
 

@@ -55,22 +55,6 @@ def test_the_reducer_of_a_job_that_scales_is_shared_by_key_ranges(local, monkeyp
     assert (whole.counters, shared.counters) == ({"r": {"r": 1}}, {"r": {"r": 5}})
 
 
-def test_unreduced_lines_bypass_the_reducer(local):
-    job = StreamingJob("cat", "sed s/^/reduced-/", unreduced=b"#;")
-    outcome = local.engine.streaming(job, local.work({"f": b"#;2\tx\nb\t#;\n#\t1\n#;1\ty\n"}))
-    assert local.parts(outcome) == [b"reduced-#\t1\nreduced-b\t#;\n", b"#;2\tx\n#;1\ty\n"]
-    assert [part.follows for part in outcome.parts] == [False, True]
-
-
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.lists(st.sampled_from([b"\n", b"#;\n", b"#;a\n", b"a#;\n", b"#\n"])), st.integers(1, 12))
-def test_lines_are_set_aside_wherever_the_blocks_end(tmp_path_factory, lines, size):
-    text, aside = b"".join(lines), tmp_path_factory.getbasetemp() / "aside"
-    blocks = (text[start : start + size] for start in range(0, len(text), size))
-    assert b"".join(shuffle.set_aside(blocks, b"#;", aside)) == b"".join(x for x in lines if x[:2] != b"#;")
-    assert aside.read_bytes() == b"".join(x for x in lines if x[:2] == b"#;")
-
-
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.lists(st.lists(st.sampled_from([b"", b"a", b"a\0", b"ab", b"b" * 50])), min_size=1), st.integers(1, 9)

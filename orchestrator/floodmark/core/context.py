@@ -17,9 +17,6 @@ from floodmark.storage.base import Folder, InputStorage, Storage
 
 OnError = Literal["fail", "isolate"]
 
-WORTH_ONE_READING = 8 << 20
-"""On this machine, fewer stored bytes are read twice sooner than they are planned twice."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
@@ -56,8 +53,6 @@ class Context:
     @property
     def tasks(self) -> Tasks | None:
         measuring, reach = self.job.measuring, partial(self.engine.reaches, self.input)
-        if self.engine.is_local:
-            return Tasks(reach, WORTH_ONE_READING) if measuring is Measuring.ALSO_LOCALLY else None
         if not self.keep_in_cluster or measuring is Measuring.NEVER:
             return None
         return Tasks(reach, self.max_copy if measuring is Measuring.IN_AN_EXTRA_JOB else 0)

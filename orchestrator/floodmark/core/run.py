@@ -52,9 +52,7 @@ def run(
 ) -> RunResult:
     """Safe without the pipeline's lock, which callers take to save wasted work."""
     result = RunResult(pipeline=context.name, dry_run=dry_run)
-    # On this machine a dry run reads each file whole, and so finds any damage.
-    tasks = None if dry_run and context.engine.is_local else context.tasks
-    runner = _Runner(context, request, context.reader(progress, tasks), progress, result)
+    runner = _Runner(context, request, context.reader(progress, context.tasks), progress, result)
     try:
         if dry_run:
             runner.rehearse()

@@ -98,8 +98,6 @@ class StreamingJob:
     reducers: int = 1
     scales: bool = field(default=False, kw_only=True)
     """The job takes any number of parts, so an engine may run as many reducers as the input is worth."""
-    unreduced: bytes = field(default=b"", kw_only=True)
-    """The start of the lines that the reducer only passes on, and whose order is free. They may bypass it."""
     quoted: bool = field(default=False, kw_only=True)
     """The marks of a gap are to count double quotes."""
     encoding: str = "utf-8"

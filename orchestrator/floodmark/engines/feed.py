@@ -3,7 +3,7 @@
 import codecs
 import json
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
@@ -163,13 +163,7 @@ def lines(job: StreamingJob, work: Work, piece: Piece) -> Iterator[bytes]:
         raise Unreadable(f"it is not {job.encoding} text; set `encoding`") from error
 
 
-def task_blocks(
-    job: StreamingJob,
-    work: Work,
-    task: Task,
-    boundary: str = "",
-    read: Callable[[StreamingJob, Work, Piece], Iterator[bytes]] = lines,
-) -> Iterator[bytes]:
+def task_blocks(job: StreamingJob, work: Work, task: Task, boundary: str = "") -> Iterator[bytes]:
     """The task's stdin: UTF-8 lines that end in "\\n", with a frame before each piece if `job.framed`."""
     pending: list[bytes] = []
     size = 0
@@ -177,7 +171,7 @@ def task_blocks(
         if job.framed and boundary:
             pending.append(f"{boundary}{frame(work, piece)}\n".encode())
             size += len(pending[-1])
-        for block in read(job, work, piece):
+        for block in lines(job, work, piece):
             pending.append(block)
             size += len(block)
             # Small files go out together, to spare a write for each.

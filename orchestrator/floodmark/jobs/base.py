@@ -26,9 +26,6 @@ class Measuring(Enum):
     NEVER = auto()
     IN_THE_JOB = auto()
     IN_AN_EXTRA_JOB = auto()
-    ALSO_LOCALLY = auto()
-    """In the job, and not only on a cluster. A wrong guess runs the job twice, so this suits only one that is
-    quick, and has no side effects."""
 
 
 @dataclass(frozen=True)

@@ -240,9 +240,6 @@ class Builder:
             except (JobFailed, EngineError, Unreadable, UnfitFiles) as error:
                 if self.reader.swapped(paths, or_missing=True):
                     raise InputChanged from error
-                if self.context.engine.is_local and not isinstance(error, EngineError):
-                    # A local job stops at its first failure, so damage in an unread gap may be the cause.
-                    self._give_up_on(self.reader.with_gaps(paths))
                 if isinstance(error, UnfitFiles):
                     self._condemn(error.faults, error.mismatches)
                 if isinstance(error, JobFailed) and self.context.on_error == "isolate":

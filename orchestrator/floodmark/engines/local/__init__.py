@@ -22,7 +22,7 @@ class LocalEngine:
         self._pig = pig
 
     def reaches(self, storage: InputStorage, path: str) -> bool:
-        return storage.local_path(path) is not None
+        return False
 
     def does_chores(self, output: Storage | None = None) -> bool:
         return False

@@ -18,7 +18,7 @@ from floodmark.engines.local.keys import Keys, RankedKeys
 from floodmark.engines.local.tasks import Tasks, pour, scratch_errors
 from floodmark.engines.processes import Child, Group, Stream
 from floodmark.errors import EngineError, JobFailed
-from floodmark.storage.blocks import blocks_of, in_whole_lines
+from floodmark.storage.blocks import blocks_of
 
 SORT_MEGABYTES = 32
 """For each sort, which spills the rest to disk. More is no faster."""
@@ -55,21 +55,6 @@ def workspace(parent: Path, deadline: float | None) -> Iterator[tuple[Group, Pat
 def write(blocks: Iterable[bytes], out: Path) -> None:
     with out.open("wb") as stream:
         stream.writelines(blocks)
-
-
-def set_aside(blocks: Iterable[bytes], prefix: bytes, aside: Path) -> Iterator[bytes]:
-    """Pass on all but the lines with this start, which go into a file."""
-    with aside.open("wb") as stream:
-        for block in in_whole_lines(blocks):
-            start = 0
-            while start < len(block):
-                if block.startswith(prefix, start):
-                    stop = block.index(b"\n", start) + 1
-                    stream.write(block[start:stop])
-                else:
-                    stop = block.find(b"\n" + prefix, start) + 1 or len(block)
-                    yield block[start:stop]
-                start = stop
 
 
 def sort_lines(group: Group, blocks: Iterable[bytes], out: Path, spill: Path) -> None:

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from floodmark import waiting
-from floodmark.engines import feed, measuring, properties, rejects
+from floodmark.engines import feed, properties, rejects
 from floodmark.engines.base import Outcome, Part, StreamingJob, Work
 from floodmark.engines.local import shuffle
-from floodmark.engines.local.gaps import GapReader
 from floodmark.engines.local.key_ranges import Slice, key_ranges
 from floodmark.engines.local.keys import keys_of
 from floodmark.engines.local.tasks import REJECTS_VARIABLE, Tasks
@@ -20,7 +19,6 @@ T = TypeVar("T")
 
 _FILES_NAMED = 5
 _RANGE_BYTES = 2 << 20
-_UNREDUCED = "unreduced-"
 
 
 class LocalJob:
@@ -37,9 +35,7 @@ class LocalJob:
         self._group = group
         self._folder = folder
         self._reducers = job.reducers if job.reducer else 0
-        self._gaps = GapReader()
-        with_gaps = {index for index, source in enumerate(work.files) if source.gap}
-        self._maps = feed.plan_tasks(job, work, workers, cut_anywhere=with_gaps)
+        self._maps = feed.plan_tasks(job, work, workers)
         self._boundary = feed.new_boundary() if job.framed else ""
         self._progress = _Progress(work, 0.9 if self._reducers else 1)
         environment = properties.variables(job.properties) | dict(job.environment)
@@ -47,7 +43,7 @@ class LocalJob:
 
     def run(self) -> Outcome:
         parts = self._map_and_reduce() if self._reducers else self._parts(len(self._maps), self._map)
-        work = measuring.learn(self._work, self._gaps.measured)
+        work = self._work
         work.progress(1, "")
         reports = [
             Part(self._storage, file.name) for file in sorted(self._into.glob(f"{rejects.FILE_PREFIX}*"))
@@ -63,11 +59,8 @@ class LocalJob:
         runs = self._each(len(self._maps), self._map_and_sort)
         inputs = [[run[n] for run in runs if n in run] for n in range(self._reducers)]
         if len(ranges := self._key_ranges(inputs)) > 1:
-            parts = self._parts(len(ranges), lambda n: self._reduce_range(n, ranges[n]), follow=True)
-        else:
-            parts = self._parts(self._reducers, lambda n: self._reduce(n, inputs[n]))
-        unreduced = sorted(self._into.glob(f"{_UNREDUCED}*"))
-        return parts + [Part(self._storage, file.name, follows=True) for file in unreduced]
+            return self._parts(len(ranges), lambda n: self._reduce_range(n, ranges[n]), follow=True)
+        return self._parts(self._reducers, lambda n: self._reduce(n, inputs[n]))
 
     def _parts(
         self, count: int, task: Callable[[int], Iterator[bytes]], *, follow: bool = False
@@ -91,7 +84,7 @@ class LocalJob:
     def _fed(self, task: feed.Task) -> Iterator[bytes]:
         # Frames and recoding change the size of what is fed, so progress is capped at the task's own length.
         left = feed.task_length(task)
-        for block in feed.task_blocks(self._job, self._work, task, self._boundary, self._gaps.lines):
+        for block in feed.task_blocks(self._job, self._work, task, self._boundary):
             yield block
             step = min(left, len(block))
             left -= step
@@ -101,10 +94,6 @@ class LocalJob:
     def _map_and_sort(self, number: int) -> dict[int, Path]:
         file = self._folder / f"map-{number}"
         records = self._keys.records(self._map(number))
-        if self._job.unreduced and self._reducers == 1:
-            records = shuffle.set_aside(
-                records, self._job.unreduced, self._into / f"{_UNREDUCED}{number:05d}"
-            )
         shuffle.sort_lines(self._group, records, file, self._folder)
         runs = shuffle.partition(self._group, file, self._reducers, self._keys)
         return {owner: self._combined(run, number) for owner, run in runs.items()}

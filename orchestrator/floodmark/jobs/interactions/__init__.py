@@ -14,7 +14,6 @@ from floodmark.jobs.interactions.options import read_options
 from floodmark.jobs.interactions.totals import PIPELINES, REDUCE, REDUCER, MonthTotals
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Results
-from floodmark_streaming.interactions import by_file
 from floodmark_streaming.interactions.options import Options, flags
 from floodmark_streaming.interactions.reasons import REMEDIES
 
@@ -47,7 +46,7 @@ class InteractionsJob(Job):
     growth = Growth(ranges=True)
     totals = MonthTotals()
     pipelines = PIPELINES
-    measuring = Measuring.ALSO_LOCALLY
+    measuring = Measuring.IN_THE_JOB
     results = InteractionsResults()
     scripts = (_MAPPER, REDUCER)
 
@@ -79,7 +78,6 @@ class InteractionsJob(Job):
             encoding=self.encoding,
             framed=True,
             scales=True,
-            unreduced=by_file.PREFIX,
         )
         return engine.streaming(job, work)
 

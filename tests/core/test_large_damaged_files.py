@@ -1,16 +1,13 @@
-"""The local engine measures large files while it feeds them. `test_in_the_cluster.py` has the histories."""
+"""On this machine, a large file is checked to its end before the job sees any of it."""
 
 import gzip
-from collections import Counter
 from random import Random
 
 import pytest
 
 from floodmark import Action, JobFailed
-from floodmark.core import context
 from floodmark.engines import feed
 from floodmark.jobs import interactions
-from floodmark.storage import local
 from floodmark_tasks import content
 from tests.support.landing import one_off
 
@@ -25,34 +22,6 @@ def rows(seed):
 
 def packed(text):
     return gzip.compress(text.encode(), 1)
-
-
-@pytest.fixture(autouse=True)
-def bytes_read(monkeypatch):
-    """By the file's name. Files of a few MB are worth reading once."""
-    sizes, usual = Counter(), local._Reader.read
-
-    def noting(reader, size=-1):
-        block = usual(reader, size)
-        sizes[reader._file.rpartition("/")[2]] += len(block)
-        return block
-
-    monkeypatch.setattr(local._Reader, "read", noting)
-    monkeypatch.setattr(context, "WORTH_ONE_READING", 0)
-    return sizes
-
-
-def test_all_but_the_ends_of_a_file_is_read_once(landing, bytes_read):
-    landing.put("a.log", rows(1))
-    landing.put("b.gz", packed(rows(2) * 2))
-
-    landing.run(workers=3)
-
-    assert landing.counts() == one_off(rows(1), rows(2) * 2)
-    assert [1 < bytes_read[each.name] / each.stat().st_size < 1.5 for each in landing.input.iterdir()] == [
-        True
-    ] * 2
-    assert landing.pipeline().verify(deep=True).ok
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-4] + bytes(4), lambda data: data[:-5000]])

@@ -7,10 +7,17 @@ standard library only for some kinds of compression. floodmark reads and digests
 from __future__ import annotations
 
 import io
+import os
 import time
 from typing import Any, Iterator
 
 BLOCK = 1 << 20
+ASSIGNMENTS = "assignments.jsonl"
+"""Shipped with this package. It has a line of JSON for all tasks, and then one for each."""
+FOUND_FAULTS = 3
+"""A task's exit status if its report says that the job's output is of no use."""
+_STDERR = 3
+"""The wrapper keeps the process's own stderr for the error message, and passes the task's on here."""
 
 
 class Unsound(Exception):
@@ -46,6 +53,11 @@ class Readable(io.RawIOBase):
         block = self._read(len(buffer))
         buffer[: len(block)] = block
         return len(block)
+
+
+def show_life() -> None:
+    """Hadoop sees no input go by, and would end a task that is silent for ten minutes."""
+    os.write(_STDERR, b"reporter:status:working\n")
 
 
 def tries(seconds: float, pause: float) -> Iterator[None]:

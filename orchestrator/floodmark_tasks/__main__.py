@@ -1,22 +1,43 @@
-"""python -m floodmark_tasks ASSIGNMENTS NUMBER, as the Hadoop engine's wrapper runs it."""
+"""Do the assignment of one of Hadoop's tasks. The engine's wrapper gives its number as the argument."""
 
+import json
+import os
+import posixpath
 import sys
+import threading
+import time
+from itertools import islice
 
-from floodmark_tasks import HdfsFailed, chores, feed
-from floodmark_tasks.task import FOUND_FAULTS, Task
+from floodmark_tasks import ASSIGNMENTS, FOUND_FAULTS, HdfsFailed, show_life
+from floodmark_tasks.task import CODE, REPORTS, Attempt
+from floodmark_tasks.webhdfs import WebHdfs
 
 
-def main() -> int:
-    task = Task(sys.argv[1], int(sys.argv[2]))
+def main(number: int) -> int:
+    with open(f"{CODE}/{ASSIGNMENTS}", encoding="utf-8") as lines:
+        assignment = {**json.loads(next(lines)), **json.loads(next(islice(lines, number, None)))}
+    # Hadoop's timeout must still end a task whose mapper hangs.
+    if not assignment["feeds_mapper"]:
+        threading.Thread(target=_stay_alive, daemon=True).start()
+    output = os.environ["mapreduce_output_fileoutputformat_outputdir"]  # noqa: SIM112
+    stage = posixpath.dirname("/" + output.partition("://")[2].partition("/")[2])
+    name = f"{number}-{os.urandom(8).hex()}"
     try:
-        report = chores.run(task) if "chores" in task.assignment else feed.run(task)
-        task.report(report)
+        hdfs = WebHdfs(assignment["webhdfs"], assignment["certificates"])
+        report = Attempt(assignment, hdfs, stage, name).run(scratch=os.path.abspath(".."))
+        hdfs.write(f"{stage}/{REPORTS}/{name}", [json.dumps(report).encode()])
     except HdfsFailed as error:
         sys.exit(str(error))
     except ImportError as error:
         sys.exit(f"{sys.executable} lacks the package {error.name}, for this kind of compression")
-    return FOUND_FAULTS if report.get("faults") else 0
+    return FOUND_FAULTS if report["faults"] else 0
+
+
+def _stay_alive() -> None:
+    while True:
+        time.sleep(10)
+        show_life()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(int(sys.argv[1])))

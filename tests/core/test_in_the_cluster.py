@@ -276,7 +276,7 @@ def test_tasks_clean_large_files_for_the_load_job(landing, tasks, monkeypatch):
 
     assert result.counters == {"lines": {"loaded": 19_000, "rejected": 2, "passed over as headings": 1}}
     rejected = sorted(file.read_text()[:5] for file in twins.cluster.results().glob("rejected/*"))
-    assert (rejected, tasks.jobs) == (["a.csv", "b.gz\t"], {"chores": 2})
+    assert (rejected, tasks.jobs) == (["a.csv", "b.gz\t"], {"calls": 2})
 
 
 def test_a_users_merge_stays_here_unless_the_job_asks(landing, tasks):

@@ -20,7 +20,7 @@ from floodmark_streaming.lines import normalise
 from floodmark_tasks import Unsound, digests, unpackers
 from floodmark_tasks.digests import BLOCK_BYTES
 from floodmark_tasks.pieces import Piece, PieceReader
-from tests.support.tasks import Disk
+from tests.support.node import Disk
 
 EXAMINER = Examiner(as_text, quoted=True)
 

@@ -1,59 +1,37 @@
 """The local engine with a cluster's way of reading: its tasks open the files, and measure their gaps.
 
-The assignments, the reading, the chores and the reports are the real ones. Local disk takes the place of
+The assignments, the reading, the functions and the reports are the real ones. Local disk takes the place of
 WebHDFS, and Hadoop is left out, so that a test can make hundreds of runs.
 """
 
-import io
-import json
 import os
+import subprocess
 import tempfile
 from collections import Counter
-from contextlib import chdir, contextmanager
+from contextlib import redirect_stdout
 from pathlib import Path
-from types import SimpleNamespace
 
-import msgspec
 import pytest
 
 from floodmark import engines, wiring
-from floodmark.engines.base import Done, Outcome, Part, TasksCannotRead
-from floodmark.engines.hadoop import HadoopEngine
-from floodmark.engines.hadoop.chores import made_by, shared_out
-from floodmark.engines.hadoop.in_place import InPlace
+from floodmark.engines.base import Called, Outcome, Part, TasksCannotRead, chores_by_calls
+from floodmark.engines.hadoop import HadoopEngine, assignments
 from floodmark.engines.local import LocalEngine, shuffle
 from floodmark.engines.local.keys import Keys
 from floodmark.engines.local.tasks import Tasks
 from floodmark.input import gaps
 from floodmark.storage.local import LocalStorage
-from floodmark_tasks import HdfsFailed, chores, feed
-from floodmark_tasks.task import REPORTS
+from floodmark_tasks import ASSIGNMENTS
+from floodmark_tasks.task import CODE, FILES
+from tests.support import node
+from tests.support.node import Disk
 from tests.support.oldest_python import oldest_python
-
-
-class Disk:
-    """As `floodmark_tasks.webhdfs.WebHdfs`."""
-
-    def __init__(self, block=1 << 20):
-        self._block = block
-
-    def blocks(self, path, start, stop):
-        data = Path(path).read_bytes()[start:stop]
-        if len(data) < stop - start:
-            raise HdfsFailed("it ends early")
-        return (data[at : at + self._block] for at in range(0, len(data), self._block))
-
-    def open(self, path, start, stop):
-        return io.BytesIO(b"".join(self.blocks(path, start, stop)))
-
-    def write(self, path, blocks):
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(b"".join(blocks))
 
 
 class Stage:
     def __init__(self, folder):
         self.folder = folder
+        self.uri = f"file://{folder}"
 
     def put(self, subfolder, files):
         for name, blocks in files:
@@ -63,13 +41,6 @@ class Stage:
         return LocalStorage(self.folder), subfolder
 
 
-def _task(assignment, **where):
-    idle = {"alive": iter, "show_life": lambda: None}
-    return SimpleNamespace(
-        assignment=json.loads(msgspec.json.encode(assignment)), hdfs=Disk(), **idle, **where
-    )
-
-
 class TaskEngine(LocalEngine):
     is_local = False
     _webhdfs = ()
@@ -77,7 +48,7 @@ class TaskEngine(LocalEngine):
     def __init__(self):
         super().__init__()
         self.jobs = Counter()
-        """How many were fed by floodmark, read in place, or chores."""
+        """How many were fed by floodmark, read in place, or calls."""
         self.cannot_read = False
         self.reducers = 1
         self.python = oldest_python()
@@ -93,19 +64,16 @@ class TaskEngine(LocalEngine):
             self.jobs["fed"] += 1
             return self._into_output(super().streaming(job, work), work)
         self._begin("in place")
-        stage, reading = Stage(Path(tempfile.mkdtemp(dir=work.scratch))), InPlace([], job, work, files)
-        assigned = reading.for_mappers(stage)
-        with reading.measuring(assigned, stage), shuffle.workspace(work.scratch, None) as (group, folder):
+        stage = Stage(Path(tempfile.mkdtemp(dir=work.scratch)))
+        assigned = assignments.for_mappers([], job, work, files)
+        with assigned.reporting(stage), shuffle.workspace(work.scratch, None) as (group, folder):
+            program = assigned.put(stage, folder).program
             tasks, mapped = Tasks(group, folder, job.ship, job.environment), []
-            for number, each in enumerate(assigned.tasks):
-                task, report = (
-                    _task(assigned.common | each.work, stage=stage.folder),
-                    {"marks": [], "faults": []},
-                )
-                lines = [block for step in each.work["steps"] for block in feed.lines_of(task, step, report)]
-                stage.put(REPORTS, [(f"{number}-attempt", [json.dumps(report).encode()])])
-                variables = {name: value for name, value in each.variables.items() if "REJECTS" not in name}
-                mapped += tasks.output(job.mapper, lines, variables, "mapper")
+            for number, each in enumerate(assigned.variables):
+                with (folder / "fed").open("w") as fed, redirect_stdout(fed):
+                    node.run(program[f"{CODE}/{ASSIGNMENTS}"], stage.folder, number, folder)
+                variables = {name: value for name, value in each.items() if "REJECTS" not in name}
+                mapped += tasks.output(job.mapper, [(folder / "fed").read_bytes()], variables, "mapper")
             outputs = [mapped]
             if job.reducer:
                 shuffle.sort_lines(group, Keys().records(mapped), folder / "sorted", folder)
@@ -115,25 +83,31 @@ class TaskEngine(LocalEngine):
         parts = [Part(LocalStorage(stage.folder), f"out/{number}") for number in range(len(outputs))]
         return self._into_output(Outcome(parts, tasks.counters), work)
 
-    def chores(self, job, work):
-        self._begin("chores")
+    def call(self, job, work):
+        """Each task is a process of `self.python`."""
+        self._begin("calls")
         stage = Stage(work.output.local_path(folder := f"{work.folder}/{self.jobs.total()}"))
-        reading = HadoopEngine._for_chores(self, job, work)
-        assigned = reading.for_chores(stage, shared_out(job.chores))
-        variables = {**job.environment, "FLOODMARK_PYTHON": str(self.python)}
-        with reading.measuring(assigned, stage), shuffle.workspace(work.scratch, None) as (_, own):
-            _lay_out(job.ship, own / "files")
-            for number, each in enumerate(assigned.tasks):
-                name = f"{number}-attempt"
-                task = _task(
-                    assigned.common | each.work, stage=stage.folder, folder=stage.folder / "files" / name
+        assigned = HadoopEngine._for_calls(self, job, work)
+        with assigned.reporting(stage), shuffle.workspace(work.scratch, None) as (_, own):
+            shipped = {**assigned.job.ship, **assigned.put(stage, own).program}
+            _lay_out(shipped, files := own / "files")
+            variables = {"FLOODMARK_PYTHON": str(self.python), "PATH": f"{files}:{os.environ['PATH']}"}
+            start = f"import sys; sys.path[0] = {str(files / CODE)!r}\n{Path(node.__file__).read_text()}"
+            for number in range(len(assigned.variables)):
+                done = subprocess.run(
+                    [self.python, "-c", start, stage.folder, str(number)],
+                    cwd=files,
+                    env={**os.environ, **job.environment, **variables},
+                    capture_output=True,
+                    text=True,
+                    check=False,
                 )
-                with chdir(own / "files"), _environment(variables):
-                    try:
-                        stage.put(REPORTS, [(name, [json.dumps(chores.run(task)).encode()])])
-                    except HdfsFailed as error:
-                        raise TasksCannotRead(str(error)) from None
-        return Done(made_by(reading.reports, work.output, f"{folder}/files"))
+                if done.returncode:
+                    raise TasksCannotRead(done.stderr.splitlines()[-1])
+        return Called(assigned.answers(work.output, f"{folder}/{FILES}"))
+
+    def chores(self, job, work):
+        return chores_by_calls(self, job, work)
 
     def _begin(self, kind):
         self.jobs[kind] += 1
@@ -153,14 +127,6 @@ def _lay_out(ship, folder):
     for name, file in ship.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).symlink_to(file)
-
-
-@contextmanager
-def _environment(variables):
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in (variables | {"PATH": f"{os.getcwd()}:{os.environ['PATH']}"}).items():
-            patch.setenv(name, value)
-        yield
 
 
 @pytest.fixture

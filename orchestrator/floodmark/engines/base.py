@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from floodmark.engines.archives import Archive
 from floodmark.errors import EngineError, FloodmarkError, TimedOut
@@ -140,6 +140,48 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Call:
+    """A function for a task to run on a node. `floodmark_tasks/task.py` is the function's side of this."""
+
+    function: str
+    """As `module:function`, in `floodmark_tasks`, `floodmark_streaming` or one of the job's `modules`."""
+    argument: object = None
+    """Whatever msgspec can write as JSON."""
+    inputs: Sequence[Part] = ()
+    """Files in the cluster, each with its size. The function has them as `Task.inputs`."""
+    files: Sequence[int] = ()
+    """Indexes into `Work.files`. The function must read each of these `Task.portions`, to measure its gap."""
+
+
+@dataclass(frozen=True)
+class CallsJob:
+    calls: Sequence[Call]
+    ship: Shipped = field(default_factory=dict)
+    """Put into the folder where the functions run, which is also first in PATH."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    modules: Sequence[Path] = ()
+    """Further packages and modules that the functions can import."""
+    encoding: str = "utf-8"
+    quoted: bool = False
+    """These two are as in a `StreamingJob`."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: Any
+    """What the function returned, read from JSON."""
+    files: Mapping[str, Part]
+    """What it wrote, by name. Each has a size and checksum, and lies in `Work.folder` if that is in HDFS."""
+
+
+@dataclass(frozen=True)
+class Called:
+    answers: Sequence[Answer]
+    """One for each call, in their order."""
+    applications: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Chore:
     """Work on large files, for a task to do in floodmark's place."""
 
@@ -169,6 +211,18 @@ class Done:
     files: Sequence[Mapping[str, Part]]
     """What each chore made, by name and with checksums."""
     applications: Sequence[str] = ()
+
+
+def chores_by_calls(engine: "Engine", job: ChoresJob, work: Work) -> Done:
+    calls = []
+    for chore in job.chores:
+        names: dict[str, int] = {}
+        sources = enumerate(work.files[index] for index in chore.files)
+        places = [(names.setdefault(each.path, place), each.start) for place, each in sources]
+        argument = {"pipelines": chore.pipelines, "variables": chore.variables, "places": places}
+        calls.append(Call("floodmark_tasks.chores:run", argument, chore.inputs, chore.files))
+    called = engine.call(CallsJob(calls, job.ship, job.environment, (), job.encoding, job.quoted), work)
+    return Done([each.files for each in called.answers], called.applications)
 
 
 class UnfitFiles(FloodmarkError):
@@ -232,6 +286,13 @@ class Engine(Protocol):
 
     def does_chores(self, output: Storage | None = None) -> bool:
         """At all, or else on the files in this output."""
+
+    def call(self, job: CallsJob, work: Work) -> Called:
+        """Run the calls on the cluster's nodes, in one job. Small calls share a task.
+
+        Raises JobFailed if a function raises `Failed`, UnfitFiles for an unsound one of `Work.files`, and
+        TasksCannotRead if the nodes lack Python or a way to HDFS, or a function raises anything else.
+        """
 
     def chores(self, job: ChoresJob, work: Work) -> Done: ...
 

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from floodmark.engines.base import ChoresJob, Done, Engine, Outcome, PigJob, StreamingJob, Work
+from floodmark.engines.base import (
+    Called,
+    CallsJob,
+    ChoresJob,
+    Done,
+    Engine,
+    Outcome,
+    PigJob,
+    StreamingJob,
+    Work,
+)
 from floodmark.findings import Finding
 from floodmark.storage.base import InputStorage, Storage
 
@@ -18,6 +28,9 @@ class DeferredEngine:
 
     def does_chores(self, output: Storage | None = None) -> bool:
         return self._engine().does_chores(output)
+
+    def call(self, job: CallsJob, work: Work) -> Called:
+        return self._engine().call(job, work)
 
     def chores(self, job: ChoresJob, work: Work) -> Done:
         return self._engine().chores(job, work)

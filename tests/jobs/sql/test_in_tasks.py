@@ -49,7 +49,7 @@ def test_tasks_that_agree_need_one_job(sql_site, in_tasks):
     sql_site.append("a.csv", "x,5\ny\n")
     sql_site.put("c.jsonl", '{"k": "y", "n": 7}\n')
     both(sql_site)
-    assert in_tasks.jobs == {"chores": 2}
+    assert in_tasks.jobs == {"calls": 2}
 
     both(sql_site, "forget", "b.csv.gz")
     assert sql_site.rows() == [("x", 6, 2), ("y", 9, 2)]

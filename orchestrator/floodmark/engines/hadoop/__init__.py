@@ -3,11 +3,20 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from floodmark.engines import java
-from floodmark.engines.base import ChoresJob, Done, Outcome, PigJob, StreamingJob, Work
-from floodmark.engines.hadoop import attempts, checks, direct
-from floodmark.engines.hadoop.chores import run_chores
+from floodmark.engines.base import (
+    Called,
+    CallsJob,
+    ChoresJob,
+    Done,
+    Outcome,
+    PigJob,
+    StreamingJob,
+    Work,
+    chores_by_calls,
+)
+from floodmark.engines.hadoop import assignments, attempts, checks, direct
+from floodmark.engines.hadoop.assignments import Assignments
 from floodmark.engines.hadoop.commands import Commands
-from floodmark.engines.hadoop.in_place import InPlace
 from floodmark.engines.hadoop.streaming import ClusterJob
 from floodmark.engines.pig import Pig, stored_parts
 from floodmark.engines.pig.inputs import copies
@@ -51,13 +60,21 @@ class HadoopEngine:
             return Outcome([])
         cluster_job = ClusterJob(self._commands, job, work, self._python)
         if in_place := self._in_place(job, work):
-            return cluster_job.run_in_place(InPlace(self._webhdfs, job, work, in_place))
+            return cluster_job.run_assigned(assignments.for_mappers(self._webhdfs, job, work, in_place))
         # A file that gets a mapper of its own anyway gains nothing from being copied.
         smallest = direct.LARGE if job.pack else 1
         return direct.run_with_direct_files(work, job.encoding, cluster_job.run, smallest=smallest)
 
+    def call(self, job: CallsJob, work: Work) -> Called:
+        with attempts.attempt(self._commands, work, self._commands.hadoop) as current:
+            assigned = self._for_calls(job, work)
+            log = ClusterJob(self._commands, assigned.job, work, self._python).submit_assigned(
+                current, assigned
+            )
+            return Called(assigned.answers(*current.stage.fetch(FILES)), log.watch.applications)
+
     def chores(self, job: ChoresJob, work: Work) -> Done:
-        return run_chores(self._commands, job, self._for_chores(job, work), self._python)
+        return chores_by_calls(self, job, work)
 
     def pig(self, job: PigJob, work: Work) -> Outcome:
         self._pig.program()
@@ -73,15 +90,10 @@ class HadoopEngine:
         if pig:
             yield from self._pig.check()
 
-    def _for_chores(self, job: ChoresJob, work: Work) -> InPlace:
-        idle = StreamingJob(
-            "cat", None, job.ship, job.environment, encoding=job.encoding, framed=True, quoted=job.quoted
-        )
+    def _for_calls(self, job: CallsJob, work: Work) -> Assignments:
         sources = enumerate(work.files)
-        files = [
-            index for index, each in sources if each.content is None and self.reaches(work.input, each.path)
-        ]
-        return InPlace(self._webhdfs, idle, work, files)
+        opened = [i for i, each in sources if each.content is None and self.reaches(work.input, each.path)]
+        return assignments.for_calls(self._webhdfs, job, work, opened)
 
     def _in_place(self, job: StreamingJob, work: Work) -> list[int]:
         """The files for the tasks to open. Where all are small, copying them is quicker and asks less."""
@@ -100,13 +112,13 @@ class HadoopEngine:
         files = [index for index, source in enumerate(work.files) if source.gap]
         if not files:
             return []
-        idle = StreamingJob("cat", encoding=job.encoding)
-        reading = InPlace(self._webhdfs, idle, work, files)
-        assignments = reading.for_pig(job, direct_files)
-        source = assignments.put(current)
-        with reading.measuring(assignments, current.stage):
-            ClusterJob(self._commands, idle, work, self._python).submit(current, source, "measured")
-        return [f"{current.stage.uri}/{FILES}/{report.name}" for report in reading.reports if report.wrote]
+        assigned = assignments.for_pig(self._webhdfs, job, work, files, direct_files)
+        ClusterJob(self._commands, assigned.job, work, self._python).submit_assigned(
+            current, assigned, "measured"
+        )
+        return [
+            f"{current.stage.uri}/{FILES}/{each.name}/0" for each in assigned.reports if each.answers[0].files
+        ]
 
     def _run_pig(self, job: PigJob, work: Work, files: Collection[int]) -> Outcome:
         with attempts.attempt(self._commands, work, self._pig.program()) as current:

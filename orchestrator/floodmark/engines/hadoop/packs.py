@@ -22,6 +22,12 @@ def plan(
     )
 
 
+def variables(job: StreamingJob, work: Work, task: feed.Task, boundary: str) -> dict[str, str]:
+    """What a task's mapper is told about its input."""
+    framing = {feed.BOUNDARY_VARIABLE: boundary} if job.framed else {}
+    return feed.split_of(work, task[0]) | rejects.variable(task) | framing
+
+
 def gzipped(blocks: Iterable[bytes]) -> Iterator[bytes]:
     compressor = zlib.compressobj(1, wbits=_GZIP)
     yield from filter(None, map(compressor.compress, blocks))
@@ -43,11 +49,7 @@ class Packs:
         job, work = self._job, self._work
         tasks = {f"{current.tag}-{number:06}.gz": task for number, task in enumerate(self._tasks)}
         current.stage.put("in", ((name, self._blocks(task)) for name, task in tasks.items()))
-        framing = {feed.BOUNDARY_VARIABLE: self._boundary} if job.framed else {}
-        packs = {
-            name: feed.split_of(work, task[0]) | rejects.variable(task) | framing
-            for name, task in tasks.items()
-        }
+        packs = {name: variables(job, work, task, self._boundary) for name, task in tasks.items()}
         inputs = [*([f"{current.stage.uri}/in"] if tasks else []), *self._direct]
         return wrappers.MapperInput(
             arguments=[word for uri in inputs for word in ("-input", uri)],

@@ -7,10 +7,10 @@ from floodmark.engines import feed, java, processes, rejects
 from floodmark.engines import properties as names
 from floodmark.engines.base import Outcome, Part, StreamingJob, TasksCannotRead, Work
 from floodmark.engines.hadoop import wrappers, yarn
+from floodmark.engines.hadoop.assignments import Assignments
 from floodmark.engines.hadoop.attempts import Attempt, attempt
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.engines.hadoop.counters import CounterReport
-from floodmark.engines.hadoop.in_place import InPlace
 from floodmark.engines.hadoop.packs import Packs
 from floodmark.errors import EngineError, FloodmarkError, JobFailed, not_text
 from floodmark.remedies import Remedy
@@ -39,19 +39,21 @@ class ClusterJob:
         """Hadoop reads the files with these indexes, and floodmark packs the others."""
         packs = Packs(self._job, self._work, direct)
         with attempt(self._commands, self._work, self._commands.hadoop) as current:
-            log = self.submit(current, packs.put(current))
+            log = self._submit(current, packs.put(current))
             parts, rejected = _parts(current)
         return self._outcome(self._work, parts if self._reducers else packs.in_order(parts), rejected, log)
 
-    def run_in_place(self, reading: InPlace) -> Outcome:
+    def run_assigned(self, assignments: Assignments) -> Outcome:
         with attempt(self._commands, self._work, self._commands.hadoop) as current:
-            assignments = reading.for_mappers(current.stage)
-            source = assignments.put(current)
-            with reading.measuring(assignments, current.stage):
-                log = self.submit(current, source)
-            return self._outcome(reading.work, *_parts(current), log)
+            log = self.submit_assigned(current, assignments)
+            return self._outcome(assignments.work, *_parts(current), log)
 
-    def submit(self, current: Attempt, source: wrappers.MapperInput, output: str = "out") -> "_Log":
+    def submit_assigned(self, current: Attempt, assignments: Assignments, output: str = "out") -> "_Log":
+        source = assignments.put(current.stage, current.folder)
+        with assignments.reporting(current.stage):
+            return self._submit(current, source, output)
+
+    def _submit(self, current: Attempt, source: wrappers.MapperInput, output: str = "out") -> "_Log":
         """Run the job to its end. `output` is a subfolder of the stage."""
         work = self._work
         log = _Log(java.Watch(work.progress, reduces=bool(self._reducers)))

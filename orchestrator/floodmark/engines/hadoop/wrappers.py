@@ -17,7 +17,8 @@ from floodmark.engines import feed, processes, rejects
 from floodmark.engines.archives import Archive
 from floodmark.engines.base import Shipped, StreamingJob, Work
 from floodmark.errors import EngineError
-from floodmark_tasks.task import FOUND_FAULTS
+from floodmark_tasks import FOUND_FAULTS
+from floodmark_tasks.task import CODE
 
 SCRIPT_FAILED = 113
 NO_PYTHON = 114
@@ -43,8 +44,6 @@ SAID = re.compile(rf"{_STDERR}floodmark-task: that was its stderr$", re.MULTILIN
 UNREAD = re.compile(r"^floodmark-task: cannot read: (?P<cause>.*)$", re.MULTILINE)
 """Finds why a task could not do its assignment."""
 
-PROGRAM = "floodmark-tasks.pyz"
-ASSIGNMENTS = "floodmark-assignments.jsonl"
 _ARCHIVE = "floodmark-shipped.tar"
 
 # In uber mode all tasks start in one folder, so each makes its own.
@@ -92,7 +91,7 @@ fi
 
 # After an unsound file the job's output is thrown away, so a script that failed on it needs no other attempt.
 _ASSIGNED = f"""\
-{{{{ "$FLOODMARK_PYTHON" "$container/{PROGRAM}" "$container/{ASSIGNMENTS}" "$number" 3>&2 2>"$task/unread"
+{{{{ "$FLOODMARK_PYTHON" "$PWD/{CODE}" "$number" 3>&2 2>"$task/unread"
   echo $? >"$task/fed"; }}}} | (
 {{run}})
 status=$?
@@ -111,16 +110,16 @@ class MapperInput:
     variables: str
     """Shell code that sets what depends on the task's input."""
     properties: Mapping[str, str] = field(default_factory=dict)
-    assigned: bool = False
-    """The mapper reads what PROGRAM writes, and not what Hadoop does."""
+    program: Shipped = field(default_factory=dict)
+    """`floodmark_tasks` and its assignments. With them, the mapper reads what that writes, and not Hadoop."""
 
 
 def write(
     job: StreamingJob, folder: Path, python: str, source: MapperInput
 ) -> tuple[list[str], dict[str, str]]:
     """The files for `-files`, written into `folder`, and the command for each role."""
-    _archive(job.ship, folder / _ARCHIVE)
-    files, commands = [_ARCHIVE, *((PROGRAM, ASSIGNMENTS) if source.assigned else ())], {}
+    _archive({**job.ship, **source.program}, folder / _ARCHIVE)
+    files, commands = [_ARCHIVE], {}
     variables = _exports({**job.environment, "FLOODMARK_PYTHON": python})
     reducer = None if job.aggregates else job.reducer
     for role, command in (("mapper", job.mapper), ("combiner", job.combiner), ("reducer", reducer)):
@@ -128,7 +127,7 @@ def write(
         if command:
             name = f"floodmark-{role}.sh"
             run = _run(role, command, watched=not job.framed)
-            if role == "mapper" and source.assigned:
+            if role == "mapper" and source.program:
                 run = _ASSIGNED.format(run=run)
             (folder / name).write_bytes(os.fsencode(f"{variables}\n{own}\n{_SET_UP}{run}"))
             files.append(name)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from floodmark import waiting
-from floodmark.engines.base import ChoresJob, Done, Outcome, PigJob, StreamingJob, Work
+from floodmark.engines.base import Called, CallsJob, ChoresJob, Done, Outcome, PigJob, StreamingJob, Work
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.streaming import LocalJob
 from floodmark.errors import FloodmarkError
@@ -26,6 +26,9 @@ class LocalEngine:
 
     def does_chores(self, output: Storage | None = None) -> bool:
         return False
+
+    def call(self, job: CallsJob, work: Work) -> Called:
+        raise AssertionError("The local engine has no nodes.")
 
     def chores(self, job: ChoresJob, work: Work) -> Done:
         raise AssertionError("The local engine does no chores.")

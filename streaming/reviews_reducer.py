@@ -24,7 +24,7 @@ from contextlib import ExitStack
 from itertools import groupby
 from operator import itemgetter
 from tempfile import SpooledTemporaryFile
-from typing import BinaryIO, Callable, Collection
+from typing import BinaryIO, Callable
 
 from floodmark_streaming.reviews import records
 from floodmark_streaming.reviews.results import COMMENTS, SUMMARY, score
@@ -34,22 +34,11 @@ BETWEEN_COMMENTS = b" || "
 ROW_IN_MEMORY = 16 << 20
 
 
-def reduce(
-    stream: BinaryIO,
-    start_row: Callable[[str], BinaryIO],
-    spill: str | None = None,
-    wanted: Collection[str] = FILES,
-) -> None:
-    """`start_row` takes a result file's name, and gives the stream to which its next row goes.
-
-    Of the files with comments, only those in `wanted` get rows.
-    """
+def reduce(stream: BinaryIO, start_row: Callable[[str], BinaryIO], spill: str | None = None) -> None:
+    """`start_row` takes a result file's name, and gives the stream to which its next row goes."""
     for (product, price), of_product in groupby(records.runs(stream), itemgetter(0, 1)):
         counts = dict.fromkeys(COMMENTS, 0)
         for sentiment, runs in groupby(of_product, itemgetter(2)):
-            if COMMENTS[sentiment] not in wanted:
-                counts[sentiment] = sum(len(comments) for *_, comments in runs)
-                continue
             # A row gives its count before its comments, so they wait: in the folder `spill`, if many.
             with SpooledTemporaryFile(ROW_IN_MEMORY, dir=spill) as waiting:
                 for *_, comments in runs:
@@ -69,10 +58,10 @@ def quoted(field: bytes) -> bytes:
     return b'"%b"' % field.replace(b'"', b'""') if b";" in field or b'"' in field else field
 
 
-def write_files(stream: BinaryIO, folder: str, names: Collection[str] = FILES) -> None:
+def write_files(stream: BinaryIO, folder: str) -> None:
     with ExitStack() as stack:
-        files = {name: stack.enter_context(open(os.path.join(folder, name), "wb")) for name in names}
-        reduce(stream, files.__getitem__, folder, names)
+        files = {name: stack.enter_context(open(os.path.join(folder, name), "wb")) for name in FILES}
+        reduce(stream, files.__getitem__, folder)
 
 
 def start_row_on_stdout(name: str) -> BinaryIO:

@@ -260,7 +260,7 @@ class Partition(Struct, frozen=True, omit_defaults=True):
     """None while no counted file adds to it."""
     results: dict[str, Checksum]
     pieces: list[Stored] = []
-    """The files that add up to the total, if it was not written whole. The last lies at the total's path.
+    """The files that add up to the total, where an earlier release did not write it whole. Only read.
 
     The checksum in `total` is then that of no file. It only tells an export whether the total has changed.
     """
@@ -318,6 +318,10 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     """The output began in format 1."""
     job_state: str = ""
     """What the job has learnt from its input and keeps to, such as the types of the columns."""
+
+    @property
+    def has_totals(self) -> bool:
+        return bool(self.partitions)
 
 
 class Head(Struct, frozen=True, omit_defaults=True):

@@ -11,7 +11,7 @@ from pyarrow import parquet
 import floodmark
 from floodmark import SettingsError
 from floodmark.engines.base import StreamingJob
-from floodmark.jobs.base import Growth, Job, fingerprint_of
+from floodmark.jobs.base import Final, Growth, Job, Totals, fingerprint_of
 from floodmark.jobs.registry import BUILT_IN
 from floodmark.jobs.results import Results
 from floodmark.jobs.tables import PartitionColumn, TotalsTable
@@ -44,21 +44,22 @@ class LevelResults(Results):
         return max(LEVELS.all_rows(snapshot), key=lambda row: row[2], default=None)
 
 
-class LevelTotals:
-    def split(self, parts, folder):
+class LevelTotals(Totals):
+    def partial(self, parts, folder, by_range, deadline):
         for part in parts:
             with part.storage.open(part.path) as stream:
                 for line in stream.read().splitlines(keepends=True):
                     level, message = line.split(b" ", 1)
                     with (folder / level.decode()).open("ab") as partition:
                         partition.write(message)
-        return iter(())
+        return ()
 
     def merge(self, partials, total, deadline):
         total.write_bytes(b"".join(partial.read_bytes() for partial in partials))
 
-    def render(self, partition, total, folder):
-        (folder / f"{partition}.txt").write_bytes(total.read_bytes())
+    def final(self, total, engine, work):
+        (work.scratch / f"{total.partition}.txt").write_bytes(total.local.read_bytes())
+        return Final.of(work.scratch)
 
 
 class LevelsJob(Job):

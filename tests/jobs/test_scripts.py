@@ -9,6 +9,7 @@ import pytest
 from floodmark.engines.base import Source, Work
 from floodmark.engines.local import LocalEngine
 from floodmark.errors import JobFailed, SettingsError
+from floodmark.jobs.base import Total
 from floodmark.jobs.scripts import ScriptJob
 from floodmark.storage.local import LocalStorage
 
@@ -52,16 +53,17 @@ class Project:
         partials = []
         for texts in batches:
             folder = self._new_folder()
-            assert list(job.totals.split(self.parts(job, texts), folder)) == []
+            assert list(job.totals.partial(self.parts(job, texts), folder, False, None)) == []
             assert [file.name for file in folder.iterdir()] == ["total"]
             partials.append(folder / "total")
         total = partials[0] if len(partials) == 1 else self._new_folder() / "total"
         if len(partials) != 1:
             job.totals.merge(partials, total, None)
-        results = self._new_folder()
-        job.totals.render("total", total, results)
-        assert [file.name for file in results.iterdir()] == ["part-total"]
-        return (results / "part-total").read_text()
+        storage = LocalStorage(self._new_folder())
+        work = Work(storage, [], storage, "work", self._new_folder())
+        results = job.totals.final(Total("total", total), LocalEngine(2), work).files
+        assert list(results) == ["part-total"]
+        return results["part-total"].read_text()
 
     def _new_folder(self):
         return Path(tempfile.mkdtemp(dir=self._folder))

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from floodmark import waiting
+from floodmark.engines.base import Part
 from floodmark.errors import Unreadable
 from floodmark.records import Checksum, Stored
 from floodmark.storage.base import InputStorage
-from floodmark.storage.blocks import blocks_of, file_blocks, stored_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
 from floodmark_tasks.unpackers import zstd_module
 
 _THREADS = 2
@@ -20,6 +21,10 @@ def checksum_of(blocks: Iterable[bytes]) -> Checksum:
     for block in blocks:
         size, crc = size + len(block), zlib.crc32(block, crc)
     return Checksum(size, crc)
+
+
+def blocks_in(file: Path | Part) -> Iterator[bytes]:
+    return file_blocks(file) if isinstance(file, Path) else stored_blocks(file.storage, file.path)
 
 
 def is_intact(output: InputStorage, stored: Stored) -> bool:
@@ -56,12 +61,6 @@ def fetch(output: InputStorage, stored: Stored, spare: Path) -> Path | None:
     with zstd_module().open(compressed) as source, spare.open("wb") as target:
         shutil.copyfileobj(source, target)
     return spare
-
-
-def content_of(output: InputStorage, stored: Stored) -> Iterator[bytes]:
-    """The content of a file that was found intact, in blocks and with no copy on this machine."""
-    with output.open(stored.path) as stream:
-        yield from blocks_of(zstd_module().open(stream) if stored.plain else stream)
 
 
 def _download(output: InputStorage, stored: Stored, spare: Path) -> Path | None:

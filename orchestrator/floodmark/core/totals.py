@@ -16,6 +16,17 @@ SPANS = (100, 2500)
 """How many batches a subtotal covers. Each length is a multiple of the one before."""
 
 
+def add_up(totals: Totals, files: Sequence[Path], spare: Path, deadline: float | None = None) -> Path:
+    """The total of some partials, in `spare` if need be. A single one is its own total."""
+    if len(files) == 1:
+        return files[0]
+    if files:
+        totals.merge(files, spare, deadline)
+    else:
+        spare.touch()
+    return spare
+
+
 def spans_of(partition: str, batch: int) -> list[Span]:
     """The spans that hold a batch, shortest first."""
     firsts = ((batch - (batch - 1) % length, length) for length in SPANS)
@@ -121,13 +132,8 @@ class Merger:
             yield from (self._partial(batch, each) for each in addends.partials.get(batch, ()))
 
     def merge(self, name: str, inputs: Sequence[tuple[Path, Stored]]) -> Path:
-        """A single input is its own total."""
-        if len(inputs) == 1:
-            return inputs[0][0]
         assert self.totals
-        total = self.new_folder() / name
-        self.totals.merge([file for file, _ in inputs], total, self.deadline)
-        return total
+        return add_up(self.totals, [file for file, _ in inputs], self.new_folder() / name, self.deadline)
 
     def _all_spans(self, name: str) -> list[Span]:
         return [spans_of(name, first)[-1] for first in range(1, self.history.batch + 1, SPANS[-1])]

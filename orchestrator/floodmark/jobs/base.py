@@ -1,13 +1,12 @@
 """What floodmark needs from a job."""
 
+import filecmp
 import hashlib
-import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import BinaryIO, Protocol, runtime_checkable
 
 import msgspec
 
@@ -17,6 +16,7 @@ from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
 from floodmark.jobs.results import Results
 from floodmark.records import Summary
+from floodmark.remedies import Remedy
 from floodmark_tasks.packs import BY_RANGE as BY_RANGE
 
 
@@ -56,87 +56,108 @@ class LayoutChanged(FloodmarkError):
     """A job met a header that moves the columns, in files that came with one layout. A run plans again."""
 
     def __init__(self, paths: Collection[str]) -> None:
-        redo = f"floodmark redo {shlex.quote(f'./{min(paths)}')}"
-        super().__init__(f"A later header moves the columns of {min(paths)}. Run `{redo}`.")
+        redo = Remedy.for_file("redo", min(paths))
+        super().__init__(f"A later header moves the columns of {min(paths)}. Run {redo}.")
         self.paths = paths
 
 
-class Totals(Protocol):
-    """How a job's partial results add up. It runs on this machine, on local files.
+@dataclass(frozen=True)
+class Total:
+    """All partials of one partition, added up."""
+
+    partition: str
+    file: Path | Part
+    """It is empty if nothing adds to the partition, and a part only if the nodes merged it."""
+    earlier: Collection[str] = ()
+    """The names of the partition's result files before this batch."""
+
+    @property
+    def local(self) -> Path:
+        assert isinstance(self.file, Path)
+        return self.file
+
+
+@dataclass(frozen=True)
+class Final:
+    """The result files of one total."""
+
+    files: Mapping[str, Path | Part]
+    """By name in `results/`."""
+    outcome: Outcome | None = None
+    """With the counters and bad lines, if an engine made them."""
+
+    @classmethod
+    def of(cls, folder: Path) -> "Final":
+        return cls({file.relative_to(folder).as_posix(): file for file in files_in(folder)})
+
+
+class Totals(ABC):
+    """How a job's batches add up, in three steps: `partial`, `merge` and `final`. The rest has defaults.
 
     Totals are kept in partitions, such as one for each month, so that a batch merges only those it touches.
-    A partition's name is safe as a file name.
+    A partition's name is safe as a file name. Several partitions may be worked on at once, in threads.
     """
 
-    def split(self, parts: Sequence[Part], folder: Path) -> Iterator[Reject]:
-        """Write one partial for each partition into `folder`, named for it, and yield the bad lines."""
+    is_text = True
+    """Its partials are worth compressing, and equal partials give equal results, byte for byte."""
+    keeps_ranges = False
+    """It has `regroup`, so one range of a group can be withdrawn alone."""
 
+    @abstractmethod
+    def partial(
+        self, parts: Sequence[Part], folder: Path, by_range: bool, deadline: float | None
+    ) -> Iterable[Reject]:
+        """Write one partial for each partition into `folder`, named for it, and give the bad lines.
+
+        `by_range` is set for a group of several ranges. With `keeps_ranges`, also write the file BY_RANGE.
+        """
+
+    @abstractmethod
     def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
-        """Add up one partition's partial results or totals, of which there may be none."""
+        """Add up one partition's partials or totals. A single partial must be fit to serve as a total."""
 
-    def render(self, partition: str, total: Path, folder: Path) -> None:
-        """Write the partition's result files into `folder`, all of them even if the total is empty."""
+    @abstractmethod
+    def final(self, total: Total, engine: Engine, work: Work) -> Final:
+        """Make the partition's result files, as a rule in `work.scratch`."""
 
-
-@runtime_checkable
-class RangeTotals(Totals, Protocol):
-    """Totals that keep what each range of a group added, so that one range can be withdrawn alone."""
-
-    def split(self, parts: Sequence[Part], folder: Path, *, by_range: bool = False) -> Iterator[Reject]:
-        """With `by_range`, which is set for a group of several ranges, also write the file BY_RANGE."""
+    @property
+    def pipelines(self) -> TotalsPipelines | None:
+        """With them, large totals are split and merged on the cluster."""
+        return None
 
     def regroup(
         self, stored: Callable[[str], Path], slots: Collection[int], folder: Path, deadline: float | None
     ) -> Counters:
-        """Write what `split` would write for only these ranges, byte for byte, and return their counters.
+        """Write what `partial` would write for only these ranges, byte for byte, and return their counters.
 
         `stored` fetches BY_RANGE or one of the group's partials by its name. The ranges keep their slots.
         """
+        raise NotImplementedError
 
+    def same(self, one: Path, other: Path) -> bool:
+        """Whether two partials or totals hold the same."""
+        return filecmp.cmp(one, other, shallow=False)
 
-@runtime_checkable
-class LineTotals(Totals, Protocol):
-    """Totals that are all the lines of their partials in byte order, and so grow with the input.
+    def stop(self) -> None:  # noqa: B027 (a command ends by the signal that stops the run)
+        """End the steps that other threads have begun."""
 
-    A small batch does not write such a total again, nor the result files that it leaves as they are.
-    """
+    # The rest serves results that are one table, in typed files that must all have the same columns.
 
-    def changed_by(self, lines: Iterable[bytes]) -> Collection[str]:
-        """The names of the result files that change if these lines, given without their ends, are added."""
-
-    def render_only(self, names: Collection[str], total: BinaryIO, folder: Path) -> None:
-        """Read the total to its end, and write these result files as `render` does."""
-
-
-class TableTotals(ABC):
-    """RangeTotals whose results are one table, in typed files that must all have the same columns.
-
-    A result's name never recurs, so a file that `render` leaves out is withdrawn and not emptied.
-    """
-
-    @abstractmethod
     def outdated(self) -> bool:
         """Whether the results of earlier batches must all be written again, as when a type has widened."""
+        return False
 
-    @abstractmethod
     def types(self) -> object:
-        """A value that changes whenever `render` has had to widen a type."""
+        """A value that changes whenever `final` has had to widen a type."""
+        return None
 
-    @abstractmethod
     def parts(self, by_range: Path, folder: Path) -> list[Part]:
         """A group's own result files, made from its BY_RANGE. None, if its rows go into the totals."""
+        return []
 
-    @abstractmethod
-    def render_nothing(self, folder: Path) -> None:
-        """Write the file that stands for the table while no other does."""
-
-    @abstractmethod
-    def stop(self) -> None:
-        """End the merges that other threads have begun."""
-
-    @abstractmethod
-    def same(self, one: Path, other: Path) -> bool:
-        """Whether two partials or totals hold the same, though their bytes may differ."""
+    def placeholder(self, folder: Path) -> Final:
+        """The file that stands for the table while no other does."""
+        return Final({})
 
 
 class Job(ABC):
@@ -150,10 +171,6 @@ class Job(ABC):
     """Of the input. The core checks every encoding but UTF-8, so by default a job may read binary files."""
     totals: Totals | None = None
     """None for a job whose parts are its results."""
-    pipelines: TotalsPipelines | None = None
-    """With them, large totals are split and merged on the cluster."""
-    final: Callable[[Engine, Work, Path | Part], Outcome] | None = None
-    """Makes the result files of a total, in place of `totals.render`, where that takes an engine."""
     has_own_merge = False
     """The user wrote how its totals add up, so `try` and `verify` test that."""
     measuring = Measuring.NEVER
@@ -188,7 +205,7 @@ class Job(ABC):
         return ""
 
     def for_trial(self) -> "Job":
-        """The same job, but writing nothing except its parts, and with no `final` left to do."""
+        """The same job, but writing nothing except its parts, and with all the user's steps in `run`."""
         return self
 
     def close(self) -> None:  # noqa: B027 (few jobs hold anything)

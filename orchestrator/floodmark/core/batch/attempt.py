@@ -59,11 +59,15 @@ class Attempt:
         else:
             self.write(name, stored_blocks(part.storage, part.path))
 
-    def adopt(self, part: Part, name: str) -> Checksum:
-        """Take a file that a chore made in the output."""
-        assert part.checksum
-        self.move(part, name)
-        return part.checksum
+    def keep(self, file: Path | Part, name: str) -> Checksum:
+        """Take a file, and return its checksum. A file that a task has summed is not read."""
+        if isinstance(file, Path):
+            checksum = checksum_of(file_blocks(file))
+            self.take(file, name)
+        else:
+            checksum = file.checksum or checksum_of(stored_blocks(file.storage, file.path))
+            self.place(file, name)
+        return checksum
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))

@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -18,10 +17,9 @@ from floodmark.core.batch.attempt import Attempt
 from floodmark.core.batch.caps import capped
 from floodmark.core.batch.culprits import culprits
 from floodmark.core.batch.groups import GroupRunner, with_counts
-from floodmark.core.batch.partitions import PartitionMerger
-from floodmark.core.batch.reduction import Reduction
+from floodmark.core.batch.partitions import PartitionMerger, without_totals
+from floodmark.core.batch.reporting import with_outcome
 from floodmark.core.batch.summary import caches_of, checkpoint, summarise
-from floodmark.core.batch.table import TableWriter
 from floodmark.core.checksums import is_intact
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -29,10 +27,10 @@ from floodmark.core.layout import MANIFEST, REJECTED, RESULTS
 from floodmark.core.plan import planner
 from floodmark.core.plan.decisions import Count, Lane, Plan, Situation
 from floodmark.core.strays import Strays
-from floodmark.engines.base import Part, Source, UnfitFiles
+from floodmark.engines.base import Source, UnfitFiles
 from floodmark.errors import Damaged, EngineError, FloodmarkError, JobFailed, Unreadable
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress
-from floodmark.jobs.base import LayoutChanged, TableTotals
+from floodmark.jobs.base import LayoutChanged
 from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest, Partition
 from floodmark.remedies import Remedy
 from floodmark.storage.base import FileInfo
@@ -104,28 +102,32 @@ class Builder:
 
         self.progress(1, "updating the results")
         republish = {*batch.republish, *batch.strays.missing}
-        stale = [name for name, each in before.partitions.items() if not republish.isdisjoint(each.results)]
-        merger = PartitionMerger(context, history, attempt, self.reader.deadline, runner.chores)
+        stale = {*batch.strays.totals.values()}
+        if republish:
+            stale.update(
+                name for name, each in before.partitions.items() if not republish.isdisjoint(each.results)
+            )
+        replaced, own = [*plan.withdraws, *trimmed], len(groups)
+        merger = PartitionMerger(history, runner) if context.job.totals else None
         with logs.stage("merging the totals"):
-            replaced, strays = [*plan.withdraws, *trimmed], set(batch.strays.totals.values())
-            judged = groups
-            if isinstance(table := context.job.totals, TableTotals):
-                writer = TableWriter(table, history, runner, merger)
-                groups, replaced = writer.with_parts(groups, replaced)
-                partitions = writer.partitions(groups, replaced, stale, strays)
+            if merger:
+                groups, replaced = merger.with_parts(groups, replaced)
+                partitions = self._merge(merger, plan, groups, replaced, stale)
             else:
-                partitions = merger.update(runner.partials, replaced, stale, strays)
-        if context.job.final:
-            reduction = Reduction(history, runner)
-            partitions = self._reduce(reduction, partitions, merger.merged, plan)
-            judged = groups = reduction.reported(groups, replaced)
-        contents = with_rejections(history, plan, judged, batch.dismissed, context.max_bad_lines)
+                partitions = without_totals(
+                    history, runner, stale.union(*(each.partials for each in replaced))
+                )
+        for outcome in merger.outcomes if merger else ():
+            runner.warnings += outcome.warnings
+            if groups:
+                groups[-1] = with_outcome(groups[-1], outcome, runner, history, replaced)
+        contents = with_rejections(history, plan, groups[:own], batch.dismissed, context.max_bad_lines)
         self.warnings.extend(runner.warnings)
         runner.keep_partials()
         if runner.rejected.exists() and runner.rejected.stat().st_size:
             attempt.take(runner.rejected, REJECTED)
 
-        totals = {name for partition in partitions.values() for name in partition.results} - merger.unchanged
+        totals = {name for partition in partitions.values() for name in partition.results}
         parts = [name for record in groups for name in record.parts]
         parts += self._copy_parts(attempt, republish - totals, replaced)
         after = sorted((before.partitions | partitions).items())
@@ -158,7 +160,9 @@ class Builder:
             contents=contents,
             groups=groups,
             withdraws=[record.group for record in plan.withdraws],
-            subtotals=merger.subtotals(replaced) if summary.checkpoint != before.checkpoint else [],
+            subtotals=merger.subtotals(replaced)
+            if merger and summary.checkpoint != before.checkpoint
+            else [],
             stopped=plan.stopped,
             retracts={name: record.group.batch for record in replaced for name in record.parts}
             | dict.fromkeys([*sorted(ended), *batch.strays.parts], attempt.batch),
@@ -170,20 +174,20 @@ class Builder:
         attempt.write(MANIFEST, [msgspec.json.encode(manifest), b"\n"])
         return manifest
 
-    def _reduce(
+    def _merge(
         self,
-        reduction: Reduction,
-        changed: Mapping[str, Partition],
-        totals: Mapping[str, Path | Part],
+        merger: PartitionMerger,
         plan: Plan,
+        groups: Sequence[GroupRecord],
+        replaced: Collection[GroupRecord],
+        stale: Collection[str],
     ) -> dict[str, Partition]:
         try:
-            with logs.stage("reducing"):
-                return reduction.with_results(changed, totals)
+            return merger.update(groups, replaced, stale)
         except JobFailed as error:
             if self.context.on_error == "isolate" and plan.counts:
                 sources = [each.source for each in plan.counts]
-                self._condemn(culprits(sources, error, (), reduction.runner.execute_alone))
+                self._condemn(culprits(sources, error, (), merger.runner.execute_alone))
             raise
 
     def _run_plan(self, runner: GroupRunner, batch: Batch) -> tuple[Plan, list[GroupRecord]]:

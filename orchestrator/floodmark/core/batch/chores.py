@@ -58,8 +58,9 @@ class Chores:
 
     @property
     def _pipelines(self) -> TotalsPipelines:
-        assert self.context.job.pipelines
-        return self.context.job.pipelines
+        assert self.context.job.totals
+        assert self.context.job.totals.pipelines
+        return self.context.job.totals.pipelines
 
     def _run(self, chores: Sequence[Chore], work: Work) -> Sequence[Mapping[str, Part]]:
         job = ChoresJob(chores, self._pipelines.ship, self._pipelines.environment)

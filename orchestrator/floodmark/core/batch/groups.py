@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
-from typing import cast
 
 from msgspec.structs import replace
 
@@ -17,11 +16,12 @@ from floodmark.core.context import Context
 from floodmark.core.folds import BatchFiles
 from floodmark.core.layout import PARTIALS, RESULTS, numbered, work_folder
 from floodmark.core.plan.decisions import Count
+from floodmark.core.rejected_lines import rejected_line
 from floodmark.engines.base import Learn, Outcome, Part, Reject, Source, Work
 from floodmark.errors import Damaged
 from floodmark.input.headings import Headings
 from floodmark.input.reader import Progress
-from floodmark.jobs.base import BY_RANGE, RangeTotals, TableTotals
+from floodmark.jobs.base import BY_RANGE, Final, Total, Totals
 from floodmark.records import Group, GroupRecord, Range, Stored
 from floodmark.remedies import Remedy
 from floodmark.storage.blocks import file_blocks, in_whole_lines, stored_blocks
@@ -80,40 +80,51 @@ class GroupRunner:
         return self.attempt.scratch / "rejected"
 
     @property
+    def totals(self) -> Totals:
+        assert self.context.job.totals
+        return self.context.job.totals
+
+    @property
     def chores(self) -> Chores:
         return Chores(self.context, lambda: self._work(()))
 
     def execute(self, sources: Sequence[Source]) -> Outcome:
-        return self.context.job.run(self.context.engine, self._work(sources))
+        """Run the job as far as its partials, and keep nothing."""
+        outcome = self.context.job.run(self.context.engine, work := self._work(sources))
+        self._split(outcome.parts, work, self.attempt.new_folder())
+        return outcome
 
     def execute_alone(self, sources: Sequence[Source]) -> Outcome:
         """With the job's last step too."""
         return self.context.job.for_trial().run(self.context.engine, self._work(sources))
 
-    def final(self, total: Path | Part) -> tuple[Outcome, bool]:
-        """What the job's last step makes of a total, and whether that is too large to come this way."""
-        assert self.context.job.final
-        outcome = self.context.job.final(self.context.engine, work := self._work(()), total)
-        return outcome, work.is_for_chores(outcome.parts)
+    def final(self, total: Total) -> Final:
+        """Large files come as copies that tasks have summed, so that they need not pass this machine."""
+        final = self.totals.final(total, self.context.engine, work := self._work(()))
+        parts = {
+            name: each for name, each in final.files.items() if isinstance(each, Part) and each.size != 0
+        }
+        if not work.is_for_chores([*parts.values()]):
+            return final
+        copies = zip(parts, self.chores.copies([*parts.values()]), strict=True)
+        return Final({**final.files, **dict(copies)}, final.outcome)
 
     def run(self, index: int, counts: Sequence[Count]) -> GroupRecord:
         job, work = self.context.job, self._work([each.source for each in counts])
         outcome, folder = job.run(self.context.engine, work), self.attempt.new_folder()
-        is_large, by_range = work.is_for_chores(outcome.parts), len(counts) > 1
         headings, bad = (
             defaultdict(Headings, outcome.passed_over),
             defaultdict[int | None, Counter[str]](Counter),
         )
         bad.update((slot, Counter(reasons)) for slot, reasons in outcome.set_aside.items())
-        split = self.chores.split(outcome.parts, by_range=by_range) if is_large and job.pipelines else None
-        shuffled = self._rejects(split) if split else self._split(outcome.parts, folder, by_range)
+        split, shuffled = self._split(outcome.parts, work, folder)
         with self.rejected.open("ab") as rejected:
             for reject in chain(_bad_ones(shuffled, headings), outcome.rejects):
                 path = "" if reject.file is None else work.files[reject.file].path
                 if path:
                     self.bad_lines[path][reject.reason] += 1
                 # A line that names no file can only come from the group's file, if it has just one.
-                bad[reject.file if by_range else 0][reject.reason] += 1
+                bad[reject.file if len(counts) > 1 else 0][reject.reason] += 1
                 rejected.write(rejected_line(path, reject.reason, reject.line))
         self.warnings += outcome.warnings
         partials = self._moved(split, str(index)) if split else self._partials(folder, str(index))
@@ -131,7 +142,7 @@ class GroupRunner:
             ],
             by_range=partials.pop(BY_RANGE, None),
             partials=partials,
-            parts={} if job.totals else self._parts_of(outcome.parts, is_large),
+            parts={} if job.totals else self._parts_of(outcome.parts, work.is_for_chores(outcome.parts)),
             counters=outcome.counters,
             applications=list(outcome.applications),
             untraced=self.by_reason(bad[None]),
@@ -146,20 +157,20 @@ class GroupRunner:
         def stored(name: str) -> Path:
             return self._fetch(files[name], record, kept)
 
-        folder, totals = attempt.new_folder(), cast(RangeTotals, self.context.job.totals)
-        counters = totals.regroup(stored, {each.slot for each in ranges}, folder, self.deadline)
+        folder = attempt.new_folder()
+        counters = self.totals.regroup(stored, {each.slot for each in ranges}, folder, self.deadline)
         if bad := sum((Counter(dict(each.bad)) for each in ranges if each.bad), Counter[str]()):
             counters = counters | {self.context.job.results.rejects_counter: dict(bad)}
         partials = self._partials(folder, f"trimmed-{next(self._trims)}")
         by_range, self.packs[record.group] = partials.pop(BY_RANGE), folder / BY_RANGE
         return replace(record, ranges=ranges, partials=partials, by_range=by_range, counters=counters)
 
-    def with_parts(self, record: GroupRecord, totals: TableTotals, kept: BatchFiles) -> GroupRecord:
+    def with_parts(self, record: GroupRecord, kept: BatchFiles) -> GroupRecord:
         """Write a group's rows in the table's types, which are settled only when all groups have run."""
         if not record.by_range:
             return record
         pack = self.packs.get(record.group) or self._fetch(record.by_range, record, kept)
-        parts = totals.parts(pack, self.attempt.new_folder())
+        parts = self.totals.parts(pack, self.attempt.new_folder())
         return replace(record, parts=self._parts_of(parts, False))
 
     def reject(self, lines: Iterable[tuple[str, str, bytes]]) -> None:
@@ -174,7 +185,7 @@ class GroupRunner:
 
     def by_reason(self, bad: Counter[str]) -> tuple[tuple[str, int], ...]:
         """A script may give each line a reason of its own. `trim` needs all reasons, but gets no script's."""
-        if len(bad) <= _MOST_REASONS or isinstance(self.context.job.totals, RangeTotals):
+        if len(bad) <= _MOST_REASONS or (self.context.job.totals and self.totals.keeps_ranges):
             return tuple(bad.items())
         commonest = Counter(dict(bad.most_common(_MOST_REASONS)))
         commonest["other reasons"] += bad.total() - commonest.total()
@@ -206,11 +217,15 @@ class GroupRunner:
             )
         return file
 
-    def _split(self, parts: Sequence[Part], folder: Path, by_range: bool) -> Iterable[Reject]:
-        totals = self.context.job.totals
-        if isinstance(totals, RangeTotals):
-            return totals.split(parts, folder, by_range=by_range)
-        return totals.split(parts, folder) if totals else ()
+    def _split(
+        self, parts: Sequence[Part], work: Work, folder: Path
+    ) -> tuple[Split | None, Iterable[Reject]]:
+        """The partials go into `folder`, unless the cluster makes them."""
+        totals, by_range = self.context.job.totals, len(work.files) > 1
+        if totals and totals.pipelines and work.is_for_chores(parts):
+            split = self.chores.split(parts, by_range=by_range)
+            return split, self._rejects(split)
+        return None, totals.partial(parts, folder, by_range, self.deadline) if totals else ()
 
     def _rejects(self, split: Split) -> Iterator[Reject]:
         if split.rejects and split.rejects.size:
@@ -222,7 +237,7 @@ class GroupRunner:
         found = {}
         for partition, part in split.partials.items():
             name = f"{PARTIALS}/{prefix}-{partition}"
-            found[partition] = Stored(self.attempt.committed_path(name), self.attempt.adopt(part, name))
+            found[partition] = Stored(self.attempt.committed_path(name), self.attempt.keep(part, name))
             if partition != BY_RANGE:
                 moved = dataclasses.replace(part, path=f"{self.attempt.folder}/{name}")
                 self.partials[partition].append(Partial(moved, found[partition]))
@@ -239,7 +254,7 @@ class GroupRunner:
     def _store(self, file: Path, name: str) -> Stored:
         """A partial is stored compressed, unless that would make it no smaller, as with a table's files."""
         compressed = self.attempt.new_folder() / file.name
-        if not isinstance(self.context.job.totals, TableTotals):
+        if self.totals.is_text:
             compress(file, compressed)
         if not compressed.exists() or compressed.stat().st_size >= file.stat().st_size:
             self._to_keep[name] = file
@@ -277,7 +292,3 @@ def _bad_ones(found: Iterable[Reject], headings: defaultdict[int, Headings]) -> 
             headings[each.file].add(each.reason, each.line.decode())
         else:
             yield each
-
-
-def rejected_line(path: str, reason: str, line: bytes) -> bytes:
-    return b"%s\t%s\t%s\n" % (escape(path.encode()), reason.encode(), line)

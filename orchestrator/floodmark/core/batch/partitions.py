@@ -1,98 +1,113 @@
-"""Bring the running totals up to date, on the partitions that a batch touches."""
+"""Bring the partitions that a batch touches up to date: merge each total, and make its result files."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from floodmark import waiting
-from floodmark.core.batch import additions
-from floodmark.core.batch.attempt import Attempt
-from floodmark.core.batch.chores import Chores, Merged
-from floodmark.core.batch.groups import Partial
+from floodmark.core.batch.groups import GroupRunner
 from floodmark.core.batch.subtotals import make_subtotals
-from floodmark.core.checksums import checksum_of, fetch
-from floodmark.core.context import Context
+from floodmark.core.checksums import blocks_in, checksum_of, fetch
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS, TOTALS, numbered
+from floodmark.core.strays import PART
 from floodmark.core.totals import Merger
-from floodmark.engines.base import Part
-from floodmark.jobs.base import LineTotals, TableTotals, Totals, files_in
+from floodmark.engines.base import Outcome, Part
+from floodmark.jobs.base import Final, Total
 from floodmark.records import Checksum, GroupRecord, Partition, Stored, Subtotal
-from floodmark.storage.blocks import file_blocks, stored_blocks
+
+NOTHING = "_nothing"
+"""The partition that holds a table's placeholder while no other partition or group has a file."""
 
 
-def files_by_name(folder: Path) -> dict[str, Path]:
-    return {file.relative_to(folder).as_posix(): file for file in files_in(folder)}
+@dataclass(frozen=True)
+class _Merged:
+    file: Path | Part
+    inputs: Sequence[Stored]
+    final: Final | None = None
+    """The result files, if the node that merged the total made them too."""
 
 
 @dataclass
 class PartitionMerger:
-    context: Context
-    history: History
-    attempt: Attempt
-    deadline: float | None
-    chores: Chores
-    unchanged: set[str] = field(default_factory=set)
-    """The result files of the updated partitions that stay as they are, and so are not in the attempt."""
-    merged: dict[str, Path | Part] = field(default_factory=dict)
-    """Where the total of each updated partition lies, for a job that has a last step to run on it."""
+    """For a job with totals. What it returns is then in the attempt."""
 
-    @property
-    def totals(self) -> Totals | None:
-        return self.context.job.totals
+    history: History
+    runner: GroupRunner
+    outcomes: list[Outcome] = field(default_factory=list)
+    """Of the engines that made result files."""
+
+    def with_parts(
+        self, groups: Sequence[GroupRecord], replaced: Sequence[GroupRecord]
+    ) -> tuple[list[GroupRecord], list[GroupRecord]]:
+        """The batch's groups with their own result files, and the records that they replace.
+
+        If a table's types have changed, the earlier groups that have such files follow in both lists.
+        """
+        outdated = self._others_with_parts(replaced) if self.runner.totals.outdated() else []
+        written = [self.runner.with_parts(each, self.history.files) for each in (*groups, *outdated)]
+        return written, [*replaced, *outdated]
 
     def update(
-        self,
-        added: Mapping[str, Sequence[Partial]],
-        replaced: Collection[GroupRecord],
-        stale: Collection[str],
-        strays: Collection[str],
+        self, groups: Sequence[GroupRecord], replaced: Collection[GroupRecord], stale: Collection[str]
     ) -> dict[str, Partition]:
-        """The partitions that change. Their result files and totals are then in the attempt.
-
-        `strays` are partitions whose result files may have been written by batches that are lost.
-        """
-        merger = self._merger
-        disturbed = {*stale, *strays, *(name for record in replaced for name in record.partials)}
-        names = {*added, *disturbed}
-        done = self._on_cluster(names, added, replaced)
-        for name in sorted(names - disturbed - done.keys()):
-            if partition := self._with_addition(name, added[name]):
-                done[name] = partition
-        counted = merger.counted(names - done.keys(), replaced)
-
-        def update(name: str) -> Partition:
-            new = [(self._local(partial.file), partial.stored) for partial in added.get(name, ())]
-            return self._partition(merger, name, counted[name] + new)
-
-        def stop() -> None:
-            if isinstance(self.totals, TableTotals):
-                self.totals.stop()
-
-        updated = waiting.in_threads(update, counted, waiting.workers(), stop)
-        return done | dict(zip(counted, updated, strict=True))
-
-    def nothing(self, totals: TableTotals) -> Partition:
-        totals.render_nothing(rendered := self.attempt.new_folder())
-        return Partition(None, self._publish(rendered))
+        """The partitions that change: those that gain or lose a partial, and the `stale` ones."""
+        totals = self.runner.totals
+        names = {*self.runner.partials, *stale, *(name for record in replaced for name in record.partials)}
+        if totals.outdated():
+            names.update(self._before)
+        types, changed = totals.types(), self._update(names, replaced)
+        # A type can widen while a result is written, and the files before that one must then follow.
+        while types != totals.types():
+            types, changed = totals.types(), self._update(names.union(self._before), replaced)
+        return changed | self._placeholder(changed, groups, replaced)
 
     def subtotals(self, replaced: Collection[GroupRecord]) -> list[Subtotal]:
-        return make_subtotals(self._merger, self.attempt, replaced, self._most_local) if self.totals else []
+        return make_subtotals(self._merger, self.runner.attempt, replaced, self._most_local)
+
+    @property
+    def _before(self) -> Mapping[str, Partition]:
+        return self.history.summary.partitions
+
+    @property
+    def _merger(self) -> Merger:
+        return Merger(self.runner.totals, self.history, self.runner.attempt.new_folder, self.runner.deadline)
 
     @property
     def _most_local(self) -> int | None:
-        return self.context.chores_above if self.context.job.pipelines else None
+        return self.runner.context.chores_above if self.runner.totals.pipelines else None
 
-    def _on_cluster(
-        self,
-        names: Collection[str],
-        added: Mapping[str, Sequence[Partial]],
-        replaced: Collection[GroupRecord],
-    ) -> dict[str, Partition]:
+    def _update(self, names: set[str], replaced: Collection[GroupRecord]) -> dict[str, Partition]:
+        merged = self._merge_on_nodes(names, replaced)
+        merged |= self._merge_here(names - merged.keys(), replaced)
+
+        def partition(name: str) -> Partition:
+            return self._partition(name, merged[name])
+
+        # Ctrl-C reaches only this thread, and a lone total's `final` may be a long job on the cluster.
+        if len(merged) <= 1:
+            return {name: partition(name) for name in merged}
+        made = waiting.in_threads(partition, merged, waiting.workers(), self.runner.totals.stop)
+        return dict(zip(merged, made, strict=True))
+
+    def _merge_here(self, names: Collection[str], replaced: Collection[GroupRecord]) -> dict[str, _Merged]:
+        counted = self._merger.counted(names, replaced)
+
+        def merge(name: str) -> _Merged:
+            new = [(self._local(each.file), each.stored) for each in self.runner.partials.get(name, ())]
+            inputs = counted[name] + new
+            return _Merged(self._merger.merge(name, inputs), [stored for _, stored in inputs])
+
+        merged = waiting.in_threads(merge, counted, waiting.workers(), self.runner.totals.stop)
+        return dict(zip(counted, merged, strict=True))
+
+    def _merge_on_nodes(
+        self, names: Collection[str], replaced: Collection[GroupRecord]
+    ) -> dict[str, _Merged]:
         """Nothing, unless they are large. One with a lost input is left to the merge that can mend that."""
         if self._most_local is None:
             return {}
-        counted = self._merger.stored(names, replaced)
+        counted, added = self._merger.stored(names, replaced), self.runner.partials
         stored = {
             name: [*old, *(each.stored for each in added.get(name, ()))] for name, old in counted.items()
         }
@@ -104,94 +119,97 @@ class PartitionMerger:
             old = list(filter(None, map(self._reachable, counted[name])))
             if len(old) == len(counted[name]):
                 inputs[name] = [*old, *(each.file for each in added.get(name, ()))]
-        merged = self.chores.merge(inputs) if inputs else {}
-        self.merged.update((name, files[0]) for name, files in inputs.items())
-        return {name: self._adopt(name, each, stored[name][0]) for name, each in merged.items()}
+        merged = self.runner.chores.merge(inputs) if inputs else {}
+        return {
+            name: _Merged(
+                each.total or inputs[name][0], stored[name], Final(each.results) if each.results else None
+            )
+            for name, each in merged.items()
+        }
 
-    def _with_addition(self, name: str, new: Sequence[Partial]) -> Partition | None:
-        """None if the total has to be merged whole."""
-        before = self.history.summary.partitions.get(name)
-        if not (before and isinstance(self.totals, LineTotals)):
-            return None
-        made = additions.add(self.totals, self.history, self.attempt, before, new, self._total_path(name))
-        if made is None:
-            return None
-        changed = self._publish(made.rendered)
-        self.unchanged.update(before.results.keys() - changed.keys())
-        return Partition(made.total, before.results | changed, made.pieces)
+    def _partition(self, name: str, merged: _Merged) -> Partition:
+        attempt, final = self.runner.attempt, merged.final
+        earlier = list(before.results) if (before := self._before.get(name)) else []
+        # With neither inputs nor results, `final` is for the files that a lost batch may have left.
+        if final is None and (merged.inputs or not earlier):
+            final = self.runner.final(Total(name, merged.file, earlier))
+        results = self._publish(final or Final({})) | emptied(
+            self.runner, earlier, final.files if final else ()
+        )
+        total = merged.inputs[0] if merged.inputs else None
+        if len(merged.inputs) > 1:
+            path = f"{TOTALS}/{numbered(attempt.batch)}-{name}"
+            total = Stored(path, attempt.keep(merged.file, f"{attempt.staged}/{path}"))
+        return Partition(total, dict(sorted(results.items())))
+
+    def _publish(self, final: Final) -> dict[str, Checksum]:
+        attempt = self.runner.attempt
+        if final.outcome:
+            self.outcomes.append(final.outcome)
+        return {
+            name: attempt.keep(file, f"{attempt.staged}/{RESULTS}/{name}")
+            for name, file in final.files.items()
+        }
+
+    def _placeholder(
+        self,
+        changed: Mapping[str, Partition],
+        groups: Sequence[GroupRecord],
+        replaced: Collection[GroupRecord],
+    ) -> dict[str, Partition]:
+        """A table is never left without a file, since its readers would fail."""
+        before = self._before
+        if (
+            any(each.parts for each in groups)
+            or any(each.results for each in changed.values())
+            or any(before[name].results for name in before if name not in changed and name != NOTHING)
+        ):
+            return {NOTHING: Partition(None, {})} if NOTHING in before else {}
+        if NOTHING in before and NOTHING not in changed:
+            return {}
+        # A batch that replaces nothing cannot empty a table that had a file.
+        if (self.history.summary.job_state and not (replaced or changed)) or self._others_with_parts(
+            replaced
+        ):
+            return {}
+        results = self._publish(self.runner.totals.placeholder(self.runner.attempt.new_folder()))
+        return {NOTHING: Partition(None, results)} if results else {}
+
+    def _others_with_parts(self, replaced: Collection[GroupRecord]) -> list[GroupRecord]:
+        gone = {each.group for each in replaced}
+        return [each for each in self.history.all_groups() if each.parts and each.group not in gone]
 
     def _reachable(self, stored: Stored) -> Part | Path | None:
         """A task can read neither a fold nor Zstandard, so such a file comes through this machine."""
-        output = self.attempt.output
-        if (
-            stored.plain is None
-            and (found := output.stat(stored.path))
-            and found.size == stored.checksum.size
-        ):
-            return Part(output, stored.path, size=found.size, checksum=stored.checksum)
-        return fetch(self.history.files, stored, self.attempt.new_folder() / "stored")
-
-    def _adopt(self, name: str, merged: Merged, total: Stored) -> Partition:
-        attempt = self.attempt
-        if merged.total:
-            path = self._total_path(name)
-            total = Stored(path, attempt.adopt(merged.total, f"{attempt.staged}/{path}"))
-            self.merged[name] = self._staged(total)
-        folder = f"{attempt.staged}/{RESULTS}"
-        return Partition(
-            total, {each: attempt.adopt(part, f"{folder}/{each}") for each, part in merged.results.items()}
-        )
-
-    def _staged(self, total: Stored) -> Part:
-        attempt = self.attempt
-        return Part(
-            attempt.output, f"{attempt.folder}/{attempt.staged}/{total.path}", size=total.content.size
-        )
+        attempt = self.runner.attempt
+        found = attempt.output.stat(stored.path) if stored.plain is None else None
+        if found and found.size == stored.checksum.size:
+            return Part(attempt.output, stored.path, size=found.size, checksum=stored.checksum)
+        return fetch(self.history.files, stored, attempt.new_folder() / "stored")
 
     def _local(self, file: Path | Part) -> Path:
         if isinstance(file, Path):
             return file
-        with (local := self.attempt.new_folder() / "partial").open("wb") as stream:
-            stream.writelines(stored_blocks(file.storage, file.path))
+        with (local := self.runner.attempt.new_folder() / "partial").open("wb") as stream:
+            stream.writelines(blocks_in(file))
         return local
 
-    def _total_path(self, name: str) -> str:
-        return f"{TOTALS}/{numbered(self.attempt.batch)}-{name}"
 
-    @property
-    def _merger(self) -> Merger:
-        return Merger(self.totals, self.history, self.attempt.new_folder, self.deadline)
+def without_totals(history: History, runner: GroupRunner, names: Collection[str]) -> dict[str, Partition]:
+    """These partitions are left from a job that had totals, and this one has none."""
+    before = history.summary.partitions
+    return {
+        name: Partition(None, emptied(runner, before[name].results, ())) for name in names if name in before
+    }
 
-    def _partition(self, merger: Merger, name: str, inputs: list[tuple[Path, Stored]]) -> Partition:
-        attempt, before = self.attempt, self.history.summary.partitions.get(name)
-        rendered = attempt.new_folder()
-        if isinstance(self.totals, TableTotals) or self.context.job.final:
-            before = None
-            if not inputs:
-                return Partition(None, {})
-        # A result that has become empty is published as an empty file, since its name can recur.
-        for result in before.results if before else ():
-            (rendered / result).parent.mkdir(exist_ok=True)
-            (rendered / result).touch()
-        if not inputs:
-            if self.totals and not before:
-                (empty := attempt.new_folder() / name).touch()
-                self.totals.render(name, empty, rendered)
-            return Partition(None, self._publish(rendered))
 
-        assert self.totals
-        file, total = merger.merge(name, inputs), inputs[0][1]
-        self.totals.render(name, file, rendered)
-        self.merged[name] = file
-        if len(inputs) > 1:
-            total = Stored(self._total_path(name), checksum_of(file_blocks(file)))
-            attempt.take(file, f"{attempt.staged}/{total.path}")
-            self.merged[name] = self._staged(total)
-        return Partition(total, self._publish(rendered))
+def emptied(runner: GroupRunner, earlier: Collection[str], made: Collection[str]) -> dict[str, Checksum]:
+    """The result files that are no longer made, but stay as empty files.
 
-    def _publish(self, folder: Path) -> dict[str, Checksum]:
-        results = {}
-        for name, file in files_by_name(folder).items():
-            results[name] = checksum_of(file_blocks(file))
-            self.attempt.take(file, f"{self.attempt.staged}/{RESULTS}/{name}")
-        return results
+    A name that can recur is never withdrawn, since a stalled run would then withdraw the newer file too.
+    One with a batch's number cannot recur.
+    """
+    names = [name for name in earlier if name not in made and not PART.search(name)]
+    for name in names:
+        runner.attempt.write(f"{runner.attempt.staged}/{RESULTS}/{name}", [])
+    return dict.fromkeys(names, checksum_of([]))

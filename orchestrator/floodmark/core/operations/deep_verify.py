@@ -6,14 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
-from floodmark.core.batch.attempt import Attempt, attempt_at
+from floodmark.core.batch.attempt import attempt_at
 from floodmark.core.batch.groups import GroupRunner
-from floodmark.core.batch.partitions import files_by_name
-from floodmark.core.batch.reduction import result_name
 from floodmark.core.changes import retried_states
-from floodmark.core.checksums import checksum_of, fetch
+from floodmark.core.checksums import blocks_in, checksum_of, fetch
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.operations import merge_check
@@ -23,11 +20,10 @@ from floodmark.engines.base import UnfitFiles
 from floodmark.findings import Finding
 from floodmark.input.compression import content_blocks
 from floodmark.input.reader import InputReader, Question, silent
-from floodmark.jobs.base import LayoutChanged, TableTotals, Totals
-from floodmark.records import GroupRecord, Range, Stored
+from floodmark.jobs.base import LayoutChanged, Total, Totals
+from floodmark.records import GroupRecord, Partition, Range, Stored
 from floodmark.remedies import REDO_ALL, Remedy
 from floodmark.storage.base import InputStorage
-from floodmark.storage.blocks import file_blocks, stored_blocks
 
 
 def recompute(context: Context, history: History) -> Iterator[Finding]:
@@ -70,7 +66,7 @@ def _against_one_run(
     with attempt_at(context.output, 0) as attempt:
         runner = GroupRunner(context, attempt, None, silent)
         runner.run(0, [each for _, counts in groups for each in counts])
-        at_once = {name: cast(Path, partial.file) for name, (partial,) in runner.partials.items()}
+        at_once = _partials_of(runner)
         steps = defaultdict[str, list[Path]](list)
         for record, _ in groups:
             for name, stored in record.partials.items():
@@ -109,40 +105,36 @@ def _gives_the_same(context: Context, history: History, counts: list[Count], rec
     # No batch has the number 0, so this attempt cannot be committed.
     with attempt_at(context.output, 0) as attempt:
         runner = GroupRunner(context, attempt, None, silent)
-        if isinstance(table := context.job.totals, TableTotals):
-            return _same_tables(table, runner, history, counts, record)
         if context.job.totals:
-            again = runner.run(0, counts).partials
-            return _checksums(again) == _checksums(record.partials)
+            return _gives_the_same_partials(runner, history, counts, record)
         parts = runner.execute([each.source for each in counts]).parts
         stored = [(history.files, each.path) for each in record.parts.values()]
         return _lines((part.storage, part.path) for part in parts) == _lines(stored)
 
 
-def _same_tables(
-    table: TableTotals, runner: GroupRunner, history: History, counts: list[Count], record: GroupRecord
+def _gives_the_same_partials(
+    runner: GroupRunner, history: History, counts: list[Count], record: GroupRecord
 ) -> bool:
     try:
         again = runner.run(0, counts)
     except (UnfitFiles, LayoutChanged):
         return False
-    pairs = [
-        (cast(Path, runner.partials[name][0].file), record.partials.get(name)) for name in again.partials
-    ]
-    if record.parts or not record.partials:
-        pairs += [(runner.packs[again.group], record.by_range)] if again.by_range else []
+    pairs = [(file, record.partials.get(name)) for name, file in _partials_of(runner).items()]
+    if again.by_range and not again.partials and not runner.totals.is_text:
+        pairs.append((runner.packs[again.group], record.by_range))  # It holds the rows of the group's parts.
     return again.partials.keys() == record.partials.keys() and all(
-        _holds(table, file, stored, history, runner.attempt) for file, stored in pairs
+        _holds(runner, history, file, stored) for file, stored in pairs
     )
 
 
-def _holds(table: TableTotals, file: Path, stored: Stored | None, history: History, attempt: Attempt) -> bool:
-    other = fetch(history.files, stored, attempt.new_folder() / "stored") if stored else None
-    return other is not None and table.same(file, other)
+def _partials_of(runner: GroupRunner) -> dict[str, Path]:
+    """Those of its one group. They are all local, since `verify` leaves nothing to the cluster."""
+    return {name: each.file for name, (each,) in runner.partials.items() if isinstance(each.file, Path)}
 
 
-def _checksums(files: dict[str, Stored]) -> dict[str, object]:
-    return {name: stored.content for name, stored in files.items()}
+def _holds(runner: GroupRunner, history: History, file: Path, stored: Stored | None) -> bool:
+    other = fetch(history.files, stored, runner.attempt.new_folder() / "stored") if stored else None
+    return other is not None and runner.totals.same(file, other)
 
 
 def _lines(files: Iterable[tuple[InputStorage, str]]) -> int:
@@ -169,8 +161,8 @@ def _totals(context: Context, history: History) -> Iterator[Finding]:
     wrong: list[str] = []
     for name, stored_files in partials.items():
         with attempt_at(context.output, 0) as attempt:
-            partition = history.summary.partitions[name]
-            if not _adds_up(GroupRunner(context, attempt, None, silent), history, name, stored_files):
+            partition, runner = history.summary.partitions[name], GroupRunner(context, attempt, None, silent)
+            if not _adds_up(runner, history, name, partition, stored_files):
                 wrong += partition.results or [name]
     for result in wrong:
         remedy = f"Make the job's commands give the same in steps as at once; then {REDO_ALL}."
@@ -179,17 +171,16 @@ def _totals(context: Context, history: History) -> Iterator[Finding]:
         yield Finding("totals", True, "the partial results add up to the results")
 
 
-def _adds_up(runner: GroupRunner, history: History, name: str, partials: list[Stored]) -> bool:
-    attempt, totals, partition = runner.attempt, runner.context.job.totals, history.summary.partitions[name]
-    assert totals
+def _adds_up(
+    runner: GroupRunner, history: History, name: str, partition: Partition, partials: list[Stored]
+) -> bool:
+    attempt = runner.attempt
     files = [file for each in partials if (file := fetch(history.files, each, attempt.new_folder() / name))]
-    total, rendered = attempt.new_folder() / name, attempt.new_folder()
-    totals.merge(files, total, None)
-    if isinstance(totals, TableTotals):
+    runner.totals.merge(files, total := attempt.new_folder() / name, None)
+    if not runner.totals.is_text:
         # Where a query has ties, two results of the same total may differ.
-        return _holds(totals, total, partition.total, history, attempt)
-    totals.render(name, total, rendered)
-    found = {result: checksum_of(file_blocks(file)) for result, file in files_by_name(rendered).items()}
-    for number, part in enumerate(runner.final(total)[0].parts if runner.context.job.final else ()):
-        found[result_name(number)] = checksum_of(stored_blocks(part.storage, part.path))
-    return found.items() <= partition.results.items()
+        return _holds(runner, history, total, partition.total)
+    results = runner.final(Total(name, total, partition.results)).files
+    return all(
+        checksum_of(blocks_in(file)) == partition.results.get(result) for result, file in results.items()
+    )

@@ -1,11 +1,13 @@
 """Hold the user's `merge` against the job's output for all the same lines at once."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+from floodmark.core.totals import add_up
 from floodmark.jobs.base import Totals
 
 REMEDY = "Leave `merge` out, so that the reducer runs over all batches, or keep sums and counts in its lines."
@@ -22,11 +24,8 @@ def difference(
 ) -> str:
     """The first line in which they differ, in words. Both hold partial results, by partition."""
     for name in sorted({*steps, *at_once}):
-        (nothing := new_folder() / name).touch()
-        total, *others = steps.get(name) or [nothing]
-        if others:
-            totals.merge(steps[name], total := new_folder() / name, None)
-        with total.open("rb") as merged, at_once.get(name, nothing).open("rb") as whole:
+        total = add_up(totals, steps.get(name, ()), new_folder() / name)
+        with total.open("rb") as merged, open(at_once.get(name, os.devnull), "rb") as whole:
             for one, other in zip_longest(merged, whole, fillvalue=b""):
                 if one != other and not _only_rounded(one, other):
                     return f"`merge` gives {_shown(one)} in steps, and the job gives {_shown(other)} at once"

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from floodmark.core.history import History
-from floodmark.core.layout import REJECTED, batch_folder
 from floodmark.core.plan import reasons
+from floodmark.core.rejected_lines import UNTRACED, rejected_file, rejected_in
 from floodmark.errors import Missing, Unreadable
 from floodmark.records import Content, Group, GroupRecord
-from floodmark.storage.blocks import in_whole_lines, stored_blocks
 from floodmark_streaming.rejects import escape
 
 # Whether half a line counts by now is known from the ranges.
 _HALF_LINES = (reasons.UNFINISHED.encode(), reasons.CONTINUED.encode())
-_UNTRACED = b""
 
 
 @dataclass
@@ -42,13 +40,12 @@ class Rejected:
 
     def _paths_in(self, group: GroupRecord) -> Iterator[bytes]:
         files = self.history.files
-        shared = f"{batch_folder(group.group.batch)}/{REJECTED}"
+        shared = rejected_file(group.group.batch)
         own = [part.path for name, part in group.parts.items() if name.startswith(f"{self.folder}/")]
         for file in (shared, *own):
             try:
-                for block in in_whole_lines(stored_blocks(files, file)):
-                    rows = (line.split(b"\t", 2) for line in block.split(b"\n")[:-1])
-                    yield from (row[0] for row in rows if not (row[1:] and row[1] in _HALF_LINES))
+                rows = rejected_in(files, file)
+                yield from (row[0] for row in rows if not (row[1:] and row[1] in _HALF_LINES))
             except Unreadable as error:
                 if not (file == shared and isinstance(error, Missing)):
-                    yield _UNTRACED
+                    yield UNTRACED

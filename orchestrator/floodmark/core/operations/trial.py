@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from floodmark.core.checksums import blocks_in
 from floodmark.core.context import Context
 from floodmark.core.operations import merge_check
 from floodmark.engines.base import Counters, Outcome, Part, Reject, Source, UnfitFiles, Work
@@ -17,10 +18,10 @@ from floodmark.input.compression import StoredContent, content_blocks
 from floodmark.input.inspection import Examiner, inspect
 from floodmark.input.samples import first_lines
 from floodmark.input.verdict import HEAD_BYTES
-from floodmark.jobs.base import Job, files_in
+from floodmark.jobs.base import Job, Total
 from floodmark.records import Summary
 from floodmark.storage.base import FileInfo, InputStorage, Storage
-from floodmark.storage.blocks import file_blocks, stored_blocks
+from floodmark.storage.blocks import stored_blocks
 from floodmark_streaming.lines import normalise, to_utf8
 from floodmark_streaming.rejects import HEADER, TITLE
 from floodmark_tasks.content import is_compressed
@@ -112,7 +113,7 @@ class _Bench:
                     raise
                 raise JobFailed(f"{error}\nIf the job needs whole files, give --lines 0.") from error
             else:
-                tried = self._collect(outcome, sources, files.values())
+                tried = self._collect(outcome, samples, sources, files.values())
                 if doubt := self._test_merge(outcome, samples, sources):
                     return replace(tried, warnings=[*tried.warnings, doubt], merge_fails=True)
                 return tried
@@ -164,7 +165,7 @@ class _Bench:
             return ""
 
         def partials(outcome: Outcome) -> dict[str, Path]:
-            list(totals.split(outcome.parts, folder := self._new_folder()))
+            list(totals.partial(outcome.parts, folder := self._new_folder(), False, self.deadline))
             return {file.name: file for file in folder.iterdir()}
 
         for half in halves:
@@ -198,8 +199,10 @@ class _Bench:
             row_limit=self.lines or None,
         )
 
-    def _collect(self, outcome: Outcome, sources: Sequence[Source], files: Iterable[TriedFile]) -> Trial:
-        results, rejects = self._results(outcome)
+    def _collect(
+        self, outcome: Outcome, samples: Storage, sources: Sequence[Source], files: Iterable[TriedFile]
+    ) -> Trial:
+        results, rejects = self._results(outcome, samples)
         bad = [
             BadLine("" if each.file is None else sources[each.file].path, each.reason, _text(each.line))
             for each in (*rejects, *outcome.rejects)
@@ -219,19 +222,17 @@ class _Bench:
             list(outcome.warnings),
         )
 
-    def _results(self, outcome: Outcome) -> tuple[dict[str, list[str]], list[Reject]]:
+    def _results(self, outcome: Outcome, samples: Storage) -> tuple[dict[str, list[str]], list[Reject]]:
         """Also the bad lines that came through the shuffle."""
         if (preview := self.job.preview(outcome, self._new_folder())) is not None:
             return {"result": [_text(line.removesuffix(b"\n")) for line in preview]}, []
         if not (totals := self.job.totals):
             return dict(filter(None, map(_part, range(len(outcome.parts)), outcome.parts))), []
-        partials, rendered = self._new_folder(), self._new_folder()
-        rejects = list(totals.split(outcome.parts, partials))
+        rejects = list(totals.partial(outcome.parts, partials := self._new_folder(), False, self.deadline))
+        results = {}
         for partial in sorted(partials.iterdir()):
-            totals.render(partial.name, partial, rendered)
-        results = {
-            file.relative_to(rendered).as_posix(): _lines(file_blocks(file)) for file in files_in(rendered)
-        }
+            final = totals.final(Total(partial.name, partial), self.context.engine, self._work(samples, ()))
+            results |= {name: _lines(blocks_in(file)) for name, file in final.files.items()}
         return {name: lines for name, lines in results.items() if lines}, rejects
 
     def _judged(self, file: TriedFile, bad: Sequence[BadLine]) -> TriedFile:

@@ -11,7 +11,7 @@ from floodmark.jobs.bad_lines import rejects_in, verdict_of
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
-from floodmark.jobs.interactions.totals import PIPELINES, REDUCE, REDUCER, MonthTotals
+from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Results
 from floodmark_streaming.interactions.options import Options, flags
@@ -45,7 +45,6 @@ class InteractionsResults(Results):
 class InteractionsJob(Job):
     growth = Growth(ranges=True)
     totals = MonthTotals()
-    pipelines = PIPELINES
     measuring = Measuring.IN_THE_JOB
     results = InteractionsResults()
     scripts = (_MAPPER, REDUCER)

@@ -1,12 +1,12 @@
 """How the partials of the `interactions` job add up, and become its result files."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from floodmark.engines.base import Counters, Part, Reject
-from floodmark.jobs.base import BY_RANGE, TotalsPipelines
+from floodmark.engines.base import Counters, Engine, Part, Reject, Work
+from floodmark.jobs.base import BY_RANGE, Final, Total, Totals, TotalsPipelines
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.partials import render, split
 from floodmark.jobs.on_nodes import MERGE_SORTED, own_command, own_files
@@ -24,10 +24,15 @@ PIPELINES = TotalsPipelines(
 )
 
 
-class MonthTotals:
+class MonthTotals(Totals):
     """One partition for each month, in the reducer's mergeable form: `2014-01;A;B<TAB>n1;…`."""
 
-    def split(self, parts: Sequence[Part], folder: Path, *, by_range: bool = False) -> Iterator[Reject]:
+    keeps_ranges = True
+    pipelines = PIPELINES
+
+    def partial(
+        self, parts: Sequence[Part], folder: Path, by_range: bool, deadline: float | None
+    ) -> Iterable[Reject]:
         return split_parts(split, parts, folder, by_range)
 
     def regroup(
@@ -56,15 +61,16 @@ class MonthTotals:
 
         merge_sorted(partials, REDUCE, total, ship=script_files(REDUCER), deadline=deadline)
 
-    def render(self, partition: str, total: Path, folder: Path) -> None:
-        with total.open("rb") as stream:
-            render(partition, whole_lines(stream), folder)
+    def final(self, total: Total, engine: Engine, work: Work) -> Final:
+        with total.local.open("rb") as stream:
+            render(total.partition, whole_lines(stream), work.scratch)
+        return Final.of(work.scratch)
 
 
 def _map_again(pack: PackTrimmer, out: BinaryIO, check_deadline: Callable[[], None]) -> None:
-    from floodmark_streaming.interactions.totals import Totals
+    from floodmark_streaming.interactions.totals import Totals as Sums
 
-    totals = Totals(out)
+    totals = Sums(out)
     for line in filter(pack.stays, pack.own_lines()):
         check_deadline()
         if surplus := by_file.surplus_in(line):

@@ -17,7 +17,7 @@ from floodmark.jobs.results import PageOptions, Ranking, Results
 from floodmark.jobs.reviews.options import read_options
 from floodmark.jobs.reviews.shipped import shipped_digests
 from floodmark.jobs.reviews.splitting import run_with_splits
-from floodmark.jobs.reviews.totals import PASS_ON, PIPELINES, REDUCER, SortedReviews
+from floodmark.jobs.reviews.totals import PASS_ON, REDUCER, SortedReviews
 from floodmark.jobs.reviews.upgrade import earlier_fingerprints
 from floodmark_streaming.reviews import options as job_options
 from floodmark_streaming.reviews.options import WORD_LISTS
@@ -56,7 +56,6 @@ class ReviewsResults(Results):
 class ReviewsJob(Job):
     growth = Growth(ranges=True, quoted=True)
     totals = SortedReviews()
-    pipelines = PIPELINES
     measuring = Measuring.IN_THE_JOB
     results = ReviewsResults()
     scripts = (_MAPPER, REDUCER)

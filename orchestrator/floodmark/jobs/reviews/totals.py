@@ -1,17 +1,14 @@
 """How the partials of the `reviews` job add up, and become its result files."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
-from floodmark.engines.base import Counters, Part, Reject
-from floodmark.jobs.base import BY_RANGE, TotalsPipelines
+from floodmark.engines.base import Counters, Engine, Part, Reject, Work
+from floodmark.jobs.base import BY_RANGE, Final, Total, Totals, TotalsPipelines
 from floodmark.jobs.bundled import script_command, script_files, script_function
 from floodmark.jobs.on_nodes import MERGE_SORTED, own_command, own_files
 from floodmark.jobs.range_packs import PackTrimmer, split_parts
 from floodmark.jobs.reviews.partials import PARTITION, split
-from floodmark_streaming.reviews import records
-from floodmark_streaming.reviews.results import COMMENTS, SUMMARY
 
 REDUCER = "reviews_reducer.py"
 # Every comment is kept, so there is nothing to reduce until the result files are rendered.
@@ -24,10 +21,15 @@ PIPELINES = TotalsPipelines(
 )
 
 
-class SortedReviews:
+class SortedReviews(Totals):
     """The mapper's records in byte order. There is one partition, as each result file spans all products."""
 
-    def split(self, parts: Sequence[Part], folder: Path, *, by_range: bool = False) -> Iterator[Reject]:
+    keeps_ranges = True
+    pipelines = PIPELINES
+
+    def partial(
+        self, parts: Sequence[Part], folder: Path, by_range: bool, deadline: float | None
+    ) -> Iterable[Reject]:
         return split_parts(split, parts, folder, by_range)
 
     def regroup(
@@ -51,12 +53,7 @@ class SortedReviews:
 
         merge_sorted(partials, PASS_ON, total, deadline=deadline)
 
-    def render(self, partition: str, total: Path, folder: Path) -> None:
-        with total.open("rb") as stream:
-            script_function(REDUCER, "write_files")(stream, str(folder))
-
-    def changed_by(self, lines: Iterable[bytes]) -> Collection[str]:
-        return {SUMMARY, *(COMMENTS[records.read(line)[2]] for line in lines)}
-
-    def render_only(self, names: Collection[str], total: BinaryIO, folder: Path) -> None:
-        script_function(REDUCER, "write_files")(total, str(folder), names)
+    def final(self, total: Total, engine: Engine, work: Work) -> Final:
+        with total.local.open("rb") as stream:
+            script_function(REDUCER, "write_files")(stream, str(work.scratch))
+        return Final.of(work.scratch)

@@ -10,19 +10,22 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from floodmark import logs
 from floodmark.engines import properties as names
 from floodmark.engines.base import Engine, Outcome, Part, Source, StreamingJob, Work
 from floodmark.engines.local import LocalEngine, shuffle
 from floodmark.engines.local.keys import Keys, RankedKeys, keys_of
 from floodmark.engines.local.tasks import Tasks
 from floodmark.errors import JobFailed, SettingsError
-from floodmark.jobs.base import TotalsPipelines
+from floodmark.jobs.base import Final, Total, TotalsPipelines
 from floodmark.jobs.on_nodes import MERGE_SORTED, SORT, own_files
 from floodmark.jobs.scripts.separators import rejoined, rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE
 from floodmark.jobs.scripts.totals import ScriptTotals
+from floodmark.jobs.scripts.ways import is_empty, wrote_nothing
 from floodmark.storage.blocks import file_blocks, stored_blocks, stored_range
 from floodmark.storage.local import LocalStorage
+from floodmark_tasks.records import Rejoin
 
 MOST_REDUCED_HERE = 64 << 20
 """This machine reduces so many bytes in about the time that a job on YARN takes to start and end."""
@@ -33,18 +36,21 @@ _FOR_THE_INPUT = re.compile(
 _BETWEEN_THE_STEPS = re.compile(r"stream\.(map\.output|reduce\.input|io\.)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MapOutput(ScriptTotals):
     """A partial result and a total are lines as a mapper writes them, sorted. `command` is any combiner."""
 
-    keys: Keys = field(default_factory=Keys)
+    reducer: StreamingJob
+    rejoins: Sequence[Rejoin]
+    keys: Keys
     failures: list[str] = field(default_factory=list)
     """Why the combiner could not be used."""
 
     @property
-    def pipelines(self) -> TotalsPipelines:
+    def pipelines(self) -> TotalsPipelines | None:
         if self.command:
-            return dataclasses.replace(super().pipelines, render="true")
+            merging = super().pipelines
+            return merging and dataclasses.replace(merging, render="true")
         split = ['cat "$@"', SORT, 'cat >"$OUT/partials/total"']
         return TotalsPipelines(split, [MERGE_SORTED], "true", own_files())
 
@@ -54,8 +60,39 @@ class MapOutput(ScriptTotals):
         else:
             shuffle.merge_sorted(partials, "cat", total, deadline=deadline)
 
-    def render(self, partition: str, total: Path, folder: Path) -> None:
-        """Nothing is written, since the results are what `Steps.reduce` makes of the total."""
+    def final(self, total: Total, engine: Engine, work: Work) -> Final:
+        file = total.file
+        if isinstance(file, Path):
+            file = Part(LocalStorage(file.parent), file.name, size=file.stat().st_size)
+        if not file.size:
+            return Final({})
+        with logs.stage("reducing"):
+            outcome = self._reduce(engine, work, file)
+        warnings = list(outcome.warnings)
+        if all(map(is_empty, outcome.parts)):
+            warnings = [wrote_nothing("the job's reducer read the output of its mapper", outcome)]
+        if self.failures and not self.reducer.aggregates:
+            warnings.append(f"the mapper's output is kept without combining it further. {self.failures[-1]}")
+        self.failures.clear()
+        files = {f"part-{number:05d}": part for number, part in enumerate(outcome.parts)}
+        return Final(files, dataclasses.replace(outcome, warnings=warnings))
+
+    def _reduce(self, engine: Engine, work: Work, total: Part) -> Outcome:
+        """The parts are in the order of their reducers."""
+        if not work.is_for_chores([total]):
+            total = _with_its_first_bytes(total, work.scratch)
+        assert total.size
+        source = Source(total.path, total.size, total.size)
+        work = dataclasses.replace(work, input=total.storage, files=[source])
+        if not engine.is_local and total.size <= min(MOST_REDUCED_HERE, work.max_copy or MOST_REDUCED_HERE):
+            # The reducer may need a program or a property that only the cluster has.
+            with suppress(JobFailed, SettingsError):
+                return self._reduced(LocalEngine(1), work)
+        return self._reduced(engine, work)
+
+    def _reduced(self, engine: Engine, work: Work) -> Outcome:
+        outcome = engine.streaming(self.reducer, work)
+        return dataclasses.replace(outcome, parts=rejoined(outcome.parts, self.rejoins, engine, work))
 
     def _add_up(self, blocks: Iterable[bytes], total: Path, deadline: float | None) -> None:
         with shuffle.workspace(total.parent, deadline) as (group, folder):
@@ -83,11 +120,7 @@ class Steps:
         combiner = shlex.join([AGGREGATE, "--combine"]) if job.aggregates else job.combiner
         environment = names.variables({names.REDUCES: str(job.reducers)}) | dict(job.environment)
         command = (keys and combiner) or ""
-        self.totals = MapOutput(
-            command, job.ship, names.variables(job.properties) | environment, keys=keys or Keys()
-        )
         is_ranked = isinstance(keys, RankedKeys)
-        self.pipelines = None if command and is_ranked else self.totals.pipelines
         # Only with the usual keys does a line come out of a shuffle as a mapper might have written it.
         shuffles = bool(command and job.combiner and not is_ranked)
         self._map = dataclasses.replace(
@@ -97,7 +130,7 @@ class Steps:
             aggregates=False,
             environment=environment,
         )
-        self._reduce = dataclasses.replace(
+        reducer = dataclasses.replace(
             job,
             mapper="cat",
             combiner=None if command else job.combiner,
@@ -105,7 +138,15 @@ class Steps:
             pack=True,
             properties={key: value for key, value in job.properties.items() if not _FOR_THE_INPUT.match(key)},
         )
-        self._rejoins = rejoins_of(self._reduce, identity=identity)
+        self.totals = MapOutput(
+            command,
+            job.ship,
+            names.variables(job.properties) | environment,
+            on_cluster=not is_ranked,
+            reducer=reducer,
+            rejoins=rejoins_of(reducer, identity=identity),
+            keys=keys or Keys(),
+        )
 
     def map(self, engine: Engine, work: Work) -> Outcome:
         for name, value in self._map.properties.items():
@@ -115,25 +156,6 @@ class Steps:
                     "Give `merge`, or set `per_batch = true`."
                 )
         return engine.streaming(self._map, work)
-
-    def reduce(self, engine: Engine, work: Work, total: Part) -> Outcome:
-        """The parts are in the order of their reducers."""
-        if not total.size:
-            return Outcome([])
-        if not work.is_for_chores([total]):
-            total = _with_its_first_bytes(total, work.scratch)
-        assert total.size
-        source = Source(total.path, total.size, total.size)
-        work = dataclasses.replace(work, input=total.storage, files=[source])
-        if not engine.is_local and total.size <= min(MOST_REDUCED_HERE, work.max_copy or MOST_REDUCED_HERE):
-            # The reducer may need a program or a property that only the cluster has.
-            with suppress(JobFailed, SettingsError):
-                return self._reduced(LocalEngine(1), work)
-        return self._reduced(engine, work)
-
-    def _reduced(self, engine: Engine, work: Work) -> Outcome:
-        outcome = engine.streaming(self._reduce, work)
-        return dataclasses.replace(outcome, parts=rejoined(outcome.parts, self._rejoins, engine, work))
 
 
 def _combining_keys(job: StreamingJob) -> Keys | None:

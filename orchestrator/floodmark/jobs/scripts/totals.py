@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,18 +12,17 @@ from typing import Annotated
 
 import msgspec
 
-from floodmark.engines.base import Part, Reject, Shipped
+from floodmark.engines.base import Engine, Part, Reject, Shipped, Work
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.keys import Keys
 from floodmark.engines.local.tasks import Tasks, scratch_errors
 from floodmark.engines.processes import shell
 from floodmark.errors import SettingsError
-from floodmark.jobs.base import TotalsPipelines
+from floodmark.jobs.base import Final, Total, Totals, TotalsPipelines
 from floodmark.jobs.on_nodes import SORT, own_files
 from floodmark.jobs.scripts.partitions import read_partitioning
 from floodmark.jobs.scripts.separators import step_command
 from floodmark.storage.blocks import file_blocks, in_whole_lines, stored_blocks
-from floodmark.storage.local import LocalStorage
 from floodmark_tasks.partitions import BadKeys, Partitioning
 
 Buckets = Annotated[int, msgspec.Meta(ge=2, le=1024)]
@@ -34,16 +32,19 @@ _RESULT = "part-total"
 
 
 @dataclass(frozen=True)
-class ScriptTotals:
+class ScriptTotals(Totals):
     """A partial result and a total are both what the command wrote, sorted by key."""
 
     command: str
     ship: Shipped
     environment: Mapping[str, str]
     partitioning: Partitioning | None = None
+    on_cluster: bool = False
 
     @property
-    def pipelines(self) -> TotalsPipelines:
+    def pipelines(self) -> TotalsPipelines | None:
+        if not self.on_cluster:
+            return None
         # The command may leave input unread, which is no failure of the one before it.
         command = f'{shlex.join(shell(self.command))}; status=$?; cat >/dev/null; exit "$status"'
         add_up = ['cat "$@"', step_command("tabs"), SORT, command, step_command("lines"), SORT]
@@ -57,27 +58,16 @@ class ScriptTotals:
         render = f'mkdir -p "{folder}" && cat >"{folder}/{_RESULT}"'
         return TotalsPipelines(split, merge, render, {**self.ship, **own_files()}, self.environment)
 
-    def partial(self, parts: Sequence[Part], scratch: Path, deadline: float | None) -> Part:
+    def partial(
+        self, parts: Sequence[Part], folder: Path, by_range: bool, deadline: float | None
+    ) -> Iterable[Reject]:
         """Merge even one batch's output, so that a total does not depend on the number of batches."""
-        with scratch_errors(scratch):
-            folder = Path(tempfile.mkdtemp(prefix="partial-", dir=scratch))
-        self._add_up(_read_parts(parts), folder / _PARTITION, deadline)
-        return Part(LocalStorage(folder), _PARTITION)
-
-    def split(self, parts: Sequence[Part], folder: Path) -> Iterator[Reject]:
-        """A part that `partial` has merged needs only to be copied."""
-        whole = folder / _PARTITION
-        with scratch_errors(folder), _as_settings_error():
-            blocks = _read_parts(parts)
-            if len(parts) != 1:
-                self._add_up(blocks, whole, None)
-                blocks = file_blocks(whole)
-            if self.partitioning:
-                self.partitioning.share_out(in_whole_lines(blocks), folder)
-                whole.unlink(missing_ok=True)
-            elif len(parts) == 1:
-                shuffle.write(blocks, whole)
-        return iter(())
+        self._add_up(_read_parts(parts), whole := folder / _PARTITION, deadline)
+        if self.partitioning:
+            with scratch_errors(folder), _as_settings_error():
+                self.partitioning.share_out(in_whole_lines(file_blocks(whole)), folder)
+                whole.unlink()
+        return ()
 
     def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
         self._add_up(chain.from_iterable(map(file_blocks, partials)), total, deadline)
@@ -85,11 +75,10 @@ class ScriptTotals:
             with _as_settings_error():
                 deque(self.partitioning.checked(total.name, in_whole_lines(file_blocks(total))), maxlen=0)
 
-    def render(self, partition: str, total: Path, folder: Path) -> None:
-        with scratch_errors(folder):
-            if partition != _PARTITION:
-                (folder := folder / partition).mkdir(exist_ok=True)
-            shutil.copyfile(total, folder / _RESULT)
+    def final(self, total: Total, engine: Engine, work: Work) -> Final:
+        with scratch_errors(work.scratch):
+            shutil.copyfile(total.local, copy := work.scratch / _RESULT)
+        return Final({_RESULT if total.partition == _PARTITION else f"{total.partition}/{_RESULT}": copy})
 
     def _add_up(self, blocks: Iterable[bytes], total: Path, deadline: float | None) -> None:
         with shuffle.workspace(total.parent, deadline) as (group, folder):

@@ -2,6 +2,7 @@
 
 from enum import Enum
 
+from floodmark.engines.base import Outcome, Part
 from floodmark.errors import SettingsError
 from floodmark.records import Summary
 from floodmark.remedies import REDO_ALL
@@ -18,7 +19,7 @@ class Way(Enum):
 
 def was_per_batch(summary: Summary) -> bool:
     """Whether the output has files for each batch, and was begun when there was no other way but `merge`."""
-    return bool(summary.groups and not summary.job_state and not summary.partitions)
+    return bool(summary.groups and not summary.job_state and not summary.has_totals)
 
 
 def require_shape(shape: str, summary: Summary) -> None:
@@ -51,3 +52,14 @@ def of_alone(*, asked: bool) -> list[str]:
     how = "The reducer runs on each batch alone, so a key may be in several result files."
     remedy = f" For one result over all batches, set `per_batch = false` and run {REDO_ALL}."
     return [how if asked else how + remedy]
+
+
+def is_empty(part: Part) -> bool:
+    info = part.storage.stat(part.path)
+    return not (info and info.size)
+
+
+def wrote_nothing(what_ran: str, outcome: Outcome) -> str:
+    last = " | ".join(filter(None, map(str.strip, outcome.stderr().splitlines()[-5:])))
+    said = f"Its stderr ends with: {last}" if last else "Its stderr is empty too"
+    return f"{what_ran}, and wrote nothing. If a script needs other files, name them in `files`. {said}"

@@ -96,8 +96,7 @@ class SmrJob(Job):
                 retries=self._spec.retries,
                 on_done=lambda _: work.progress(next(fractions), "mapping"),
             )
-        part = Part(LocalStorage(work.scratch), "part")
-        return Outcome([self.totals.partial([part], work.scratch, work.deadline) if self.totals else part])
+        return Outcome([Part(LocalStorage(work.scratch), "part")])
 
     def check(self, engine: Engine) -> Iterable[Finding]:
         try:

@@ -43,7 +43,7 @@ class SqlJob(Job):
         self.encoding = self._spec.options.encoding
         self.growth = Growth(ranges=True, quoted=self._spec.may_quote)
         self.fingerprint = fingerprint_of(self._spec.definition, self._spec.lookups)
-        self._begin(Summary(), State(layout=Layout(prefixed=True)), 0)
+        self._begin(State(layout=Layout(prefixed=True)), 0)
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SqlJob":
         recorded = msgspec.json.decode(summary.job_state or "{}", type=State)
@@ -56,7 +56,7 @@ class SqlJob(Job):
         if batch:
             recorded = self._with_rename(recorded)
         job = copy.copy(self)
-        job._begin(summary, replace(recorded, layout=layout), batch)
+        job._begin(replace(recorded, layout=layout), batch)
         if batch and (afresh or recorded.fingerprint != self.fingerprint):
             with tempfile.TemporaryDirectory(prefix="floodmark-") as scratch:
                 try:
@@ -95,12 +95,10 @@ class SqlJob(Job):
             for column, kind in list(types.items())[:1]
         )
 
-    def _begin(self, summary: Summary, recorded: State, number: int) -> None:
+    def _begin(self, recorded: State, number: int) -> None:
         self._recorded, self._number = recorded, number
         self._begun: Batch | None = None
-        self.totals = SqlTotals(
-            self._batch, self._spec.partition_by, number, summary.partitions, self._outdated, recorded.layout
-        )
+        self.totals = SqlTotals(self._batch, self._spec.partition_by, number, self._outdated, recorded.layout)
 
     @property
     def state(self) -> str:  # type: ignore[override]

@@ -2,19 +2,18 @@
 
 import shutil
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from floodmark.engines.base import Counters, Part, Reject
-from floodmark.jobs.base import BY_RANGE, TableTotals
+from floodmark.engines.base import Counters, Engine, Part, Reject, Work
+from floodmark.jobs.base import BY_RANGE, Final, Total, Totals
 from floodmark.jobs.sql.connection import name, text
 from floodmark.jobs.sql.huge_integers import as_decimal, as_text, has_unsigned
 from floodmark.jobs.sql.partitioning import by_value, folder_of, unprefixed_folder_of
 from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Columns, Layout, Plan, Way
-from floodmark.records import Partition
 from floodmark.storage.local import LocalStorage
 
 if TYPE_CHECKING:
@@ -27,12 +26,14 @@ _PLACE = "floodmark place"
 
 
 @dataclass
-class SqlTotals(TableTotals):
+class SqlTotals(Totals):
+    is_text = False
+    keeps_ranges = True
+
     batch: Callable[[], "Batch"]
     partition_by: str
     number: int
     """The batch's, which goes into the names of new result files."""
-    partitions: Mapping[str, Partition]
     is_outdated: Callable[[], bool]
     layout: Layout
     _stopped: bool = False
@@ -48,7 +49,9 @@ class SqlTotals(TableTotals):
     def types(self) -> object:
         return self.layout
 
-    def split(self, parts: Sequence[Part], folder: Path, *, by_range: bool = False) -> Iterator[Reject]:
+    def partial(
+        self, parts: Sequence[Part], folder: Path, by_range: bool, deadline: float | None
+    ) -> Iterable[Reject]:
         for part in parts:
             rows = part.storage.local_path(part.path)
             assert rows
@@ -56,7 +59,7 @@ class SqlTotals(TableTotals):
                 self._split(cursor, rows, folder, several=by_range)
             if by_range or self._plan.way is Way.ROWS:
                 shutil.move(rows, folder / BY_RANGE)
-        return iter(())
+        return ()
 
     def regroup(
         self, stored: Callable[[str], Path], slots: Collection[int], folder: Path, deadline: float | None
@@ -74,12 +77,15 @@ class SqlTotals(TableTotals):
             cursor.view(STORED, cursor.reading(partials, self._plan.stored))
             cursor.write(self._plan.merge, self._plan.stored, total)
 
-    def render(self, partition: str, total: Path, folder: Path) -> None:
-        self._render(self._plan, partition, [total], folder, always=not self._plan.keyed)
+    def final(self, total: Total, engine: Engine, work: Work) -> Final:
+        if total.local.stat().st_size:
+            self._render(self._plan, total.earlier, [total.local], work.scratch, always=not self._plan.keyed)
+        return Final.of(work.scratch)
 
-    def render_nothing(self, folder: Path) -> None:
+    def placeholder(self, folder: Path) -> Final:
         if plan := self.batch().plan_of_nothing(folder.parent):
-            self._render(plan, "", [], folder, always=True)
+            self._render(plan, (), [], folder, always=True)
+        return Final.of(folder)
 
     def parts(self, by_range: Path, folder: Path) -> list[Part]:
         if self._plan.way is not Way.ROWS:
@@ -124,7 +130,9 @@ class SqlTotals(TableTotals):
         session.deadline = 0 if self._stopped else deadline or session.deadline
         return session.cursor()
 
-    def _render(self, plan: Plan, partition: str, totals: list[Path], folder: Path, *, always: bool) -> None:
+    def _render(
+        self, plan: Plan, earlier: Collection[str], totals: list[Path], folder: Path, *, always: bool
+    ) -> None:
         """With `always`, there is a file even if no value of `partition_by` calls for one."""
         with self._cursor(folder) as cursor:
             _show_result(cursor, plan, totals)
@@ -136,9 +144,9 @@ class SqlTotals(TableTotals):
                     cursor, plan, "FROM floodmark_numbered", columns, folder.parent
                 ):
                     ordered = f"{rows} ORDER BY {name(_PLACE)}"
-                    self._write_result(cursor, plan, ordered, folder / self._name(partition, subfolder))
+                    self._write_result(cursor, plan, ordered, folder / self._name(earlier, subfolder))
             if always and not any(folder.iterdir()):
-                file = folder / self._name(partition, self._folder(plan, None))
+                file = folder / self._name(earlier, self._folder(plan, None))
                 self._write_result(cursor, plan, f"FROM {_RESULT}", file)
 
     def _write_result(self, cursor: "Cursor", plan: Plan, rows: str, file: Path) -> int:
@@ -201,10 +209,9 @@ class SqlTotals(TableTotals):
             return folder_of(column, value, columns)
         return unprefixed_folder_of(column, value)
 
-    def _name(self, partition: str, subfolder: str) -> str:
+    def _name(self, earlier: Collection[str], subfolder: str) -> str:
         """A file keeps its name while it lasts, so that readers see it replaced in one step."""
-        before = self.partitions[partition].results if partition in self.partitions else ()
-        kept = (each for each in before if each.rpartition("/")[0] == subfolder)
+        kept = (each for each in earlier if each.rpartition("/")[0] == subfolder)
         return next(kept, f"{subfolder}/part-{self.number:06d}-00000-total.parquet".lstrip("/"))
 
 

@@ -1,20 +1,15 @@
-"""The keys and values in the lines of a user's job, and what is done to them after the job.
-
-As `python -m floodmark_tasks.records STEP JSON`, it is one command of a chore's pipeline.
-"""
+"""The keys and values in the lines of a user's job, and what is done to them after the job."""
 
 from __future__ import annotations
 
-import json
-import os
 import re
 import sys
-from pathlib import Path
-from typing import Iterable, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple, Sequence
 
-from floodmark_streaming.lines import normalise, read_blocks, tabs_and_newlines
-from floodmark_tasks.packs import blocks_of
-from floodmark_tasks.partitions import BadKeys, Partitioning
+from floodmark_streaming.lines import tabs_and_newlines, whole_lines
+
+if TYPE_CHECKING:
+    from floodmark_tasks.task import Task
 
 _LONE_CR = re.compile(rb"\r[^\n]")
 
@@ -87,28 +82,14 @@ def _without(ending: bytes, text: bytes) -> bytes:
     return text[: len(text) - len(ending)] if text.endswith(ending) else text
 
 
-def main(step: str, argument: str = "null") -> None:
-    """Separators are given in hexadecimal."""
-    given, stdin, stdout = json.loads(argument), sys.stdin.buffer, sys.stdout.buffer
-    if step == "rejoin":
-        rejoin = Rejoin(Fields(bytes.fromhex(given[0]), given[1]), bytes.fromhex(given[2]))
-        stdout.writelines(map(rejoin.apply, blocks_of(stdin)))
-    elif step == "tabs":
-        stdout.writelines(with_tabs(read_blocks(stdin)))
-    elif step == "lines":
-        stdout.writelines(normalise(written := Written(read_blocks(stdin)), strip_bom=False))
-        if written.is_binary:
-            sys.exit("The merge command wrote binary data. Have it write text, such as Base64.")
-    else:
-        partitioning = Partitioning(given[0], given[1], bytes.fromhex(given[2]))
-        if step == "share":
-            partitioning.share_out(blocks_of(stdin), Path(os.environ["OUT"], "partials"))
-        else:
-            stdout.writelines(partitioning.checked(os.environ["PARTITION"], blocks_of(stdin)))
+def rejoin(blocks: Iterable[bytes], steps: Sequence[Rejoin]) -> Iterator[bytes]:
+    lines = whole_lines(blocks, sys.maxsize)
+    for step in steps:
+        lines = map(step.apply, lines)
+    return lines
 
 
-if __name__ == "__main__":
-    try:
-        main(*sys.argv[1:])
-    except BadKeys as error:
-        sys.exit(str(error))
+def rejoin_input(task: Task, steps: list[list[Any]]) -> None:
+    """On a node, for one large part. The separators are given in hexadecimal."""
+    given = [Rejoin(Fields(bytes.fromhex(old), keys), bytes.fromhex(new)) for old, keys, new in steps]
+    task.write("part", rejoin(task.read(task.inputs[0]), given))

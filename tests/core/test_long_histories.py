@@ -9,7 +9,7 @@ import pytest
 from floodmark.core import totals
 from floodmark.core.batch import subtotals, summary
 from floodmark.errors import TimedOut
-from floodmark.jobs.scripts.totals import ScriptTotals
+from floodmark.jobs.text_totals import TextTotals
 from floodmark.storage.local import LocalStorage
 from tests.support.landing import Landing, log
 
@@ -62,9 +62,9 @@ def reads(monkeypatch):
 @pytest.fixture
 def merges(monkeypatch):
     """How many files each merge gets."""
-    found, real = [], ScriptTotals.merge
+    found, real = [], TextTotals.merge
     monkeypatch.setattr(
-        ScriptTotals, "merge", lambda self, files, *more: (found.append(len(files)), real(self, files, *more))
+        TextTotals, "merge", lambda self, files, *more: (found.append(len(files)), real(self, files, *more))
     )
     return found
 

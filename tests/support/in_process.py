@@ -6,6 +6,7 @@ The job's own mapper and reducer get the bytes that the local engine would feed 
 
 import io
 import os
+import runpy
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -15,13 +16,16 @@ import pytest
 from floodmark.engines import feed
 from floodmark.engines.base import Outcome, Part
 from floodmark.engines.local import LocalEngine, shuffle
-from floodmark.jobs.bundled import script_function
+from floodmark.jobs.bundled import bundled
 from floodmark.jobs.interactions.totals import MonthTotals
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming import frames
 from floodmark_streaming.interactions.options import Options
 
-_function = cache(script_function)
+
+@cache
+def _function(script, name):
+    return runpy.run_path(str(bundled("streaming") / script))[name]
 
 
 def _sorted(blocks):

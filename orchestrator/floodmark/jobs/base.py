@@ -4,13 +4,13 @@ import filecmp
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
 import msgspec
 
-from floodmark.engines.base import Counters, Engine, Outcome, Part, Reject, Shipped, Work
+from floodmark.engines.base import CallsJob, Counters, Engine, Outcome, Part, Reject, Work
 from floodmark.errors import FloodmarkError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
@@ -29,17 +29,14 @@ class Measuring(Enum):
 
 
 @dataclass(frozen=True)
-class TotalsPipelines:
-    """What a job's Totals do, as shell commands for a node. Each list is a pipeline that reads "$@"."""
+class OnNodes:
+    """What a task needs to take a job's steps, with `floodmark_tasks/totals.py`."""
 
-    split: Sequence[str]
-    """Writes into "$OUT/partials", with BY_RANGE if "$BY_RANGE" is set. Bad lines go to "$OUT/rejects"."""
-    merge: Sequence[str]
-    """Prints the total of "$PARTITION"."""
-    render: str
-    """Reads that total, and writes into "$OUT/results"."""
-    ship: Shipped
-    environment: Mapping[str, str] = field(default_factory=dict)
+    steps: Mapping[str, object]
+    job: CallsJob
+    """With the files, modules and environment, and no calls yet."""
+    rejects_in: Callable[[bytes], Iterable[Reject]]
+    """Reads whole records of the bad lines that `partial` found there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,8 +118,8 @@ class Totals(ABC):
         """Make the partition's result files, as a rule in `work.scratch`."""
 
     @property
-    def pipelines(self) -> TotalsPipelines | None:
-        """With them, large totals are split and merged on the cluster."""
+    def on_nodes(self) -> OnNodes | None:
+        """With it, large totals are split and merged on the cluster."""
         return None
 
     def regroup(
@@ -221,10 +218,6 @@ class Job(ABC):
         By default every file is accepted, since only the scripts know their input. An empty line may count.
         """
         return Verdict(blank=whole and not head)
-
-    def rejects_in(self, records: bytes) -> Iterable[Reject]:
-        """Read whole lines of what `pipelines.split` wrote of the bad lines."""
-        return ()
 
     def remedy(self, reason: str) -> str:
         """What to do about lines that were rejected for this reason."""

@@ -1,10 +1,8 @@
 """The scripts that come with floodmark: where they are, and how they are run."""
 
-import runpy
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -23,8 +21,3 @@ def script_files(*scripts: str) -> dict[str, Path]:
 def script_command(script: str, flags: Sequence[str] = ()) -> str:
     # The scripts need nothing from site-packages, and start faster without it.
     return f'"$FLOODMARK_PYTHON" -S {shlex.join([script, *flags])}'
-
-
-def script_function(script: str, name: str) -> Any:
-    """A function of a script in `streaming/`, to be called in this process."""
-    return runpy.run_path(str(bundled("streaming") / script))[name]

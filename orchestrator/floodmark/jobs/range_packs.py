@@ -10,41 +10,17 @@ bad line, title and header. The rest is the job's own:
 A group of one range has no pack. Like a partial, a pack is stored compressed.
 """
 
-import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import chain
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping
 from typing import IO
 
-from floodmark.engines.base import Counters, Part, Reject, Work
-from floodmark.jobs.bad_lines import rejects_in
-from floodmark.storage.blocks import file_blocks, in_whole_lines, stored_blocks
+from floodmark.engines.base import Counters, Work
 from floodmark_streaming import frames, rejects
-from floodmark_tasks.packs import Split
 
 
 def mapper_environment(work: Work) -> Mapping[str, str]:
     """Asks the mapper to say what each range added, if there are several."""
     return {frames.BY_FILE: "1" if len(work.files) > 1 else ""}
-
-
-def split_parts(split: Split, parts: Sequence[Part], folder: Path, by_range: bool) -> Iterator[Reject]:
-    """Split a job's output on this machine. The parts of several reducers are merged first."""
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        blocks: Iterator[bytes]
-        if all(part.follows for part in parts[1:]):
-            blocks = chain.from_iterable(stored_blocks(part.storage, part.path) for part in parts)
-        else:
-            from floodmark.engines.local import shuffle
-
-            files = [Path(scratch, str(number)) for number in range(len(parts))]
-            for part, file in zip(parts, files, strict=True):
-                shuffle.write(stored_blocks(part.storage, part.path), file)
-            shuffle.merge_sorted(files, "cat", merged := Path(scratch, "merged"))
-            blocks = file_blocks(merged)
-        for records in split(in_whole_lines(blocks), folder, by_range):
-            yield from rejects_in(records)
 
 
 class PackTrimmer:

@@ -1,7 +1,7 @@
 """Run the job on one group, and keep what it made in the attempt."""
 
 import dataclasses
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from floodmark.core.batch.attempt import Attempt
-from floodmark.core.batch.chores import Chores, Split
+from floodmark.core.batch.nodes import Nodes
 from floodmark.core.checksums import checksum_of, compress, fetch
 from floodmark.core.context import Context
 from floodmark.core.folds import BatchFiles
@@ -24,7 +24,7 @@ from floodmark.input.reader import Progress
 from floodmark.jobs.base import BY_RANGE, Final, Total, Totals
 from floodmark.records import Group, GroupRecord, Range, Stored
 from floodmark.remedies import Remedy
-from floodmark.storage.blocks import file_blocks, in_whole_lines, stored_blocks
+from floodmark.storage.blocks import file_blocks, stored_blocks
 from floodmark_streaming.rejects import HEADER, TITLE, escape
 from floodmark_tasks.content import COMPRESSED
 
@@ -85,13 +85,13 @@ class GroupRunner:
         return self.context.job.totals
 
     @property
-    def chores(self) -> Chores:
-        return Chores(self.context, lambda: self._work(()))
+    def nodes(self) -> Nodes:
+        return Nodes(self.context.engine, lambda: self._work(()))
 
     def execute(self, sources: Sequence[Source]) -> Outcome:
         """Run the job as far as its partials, and keep nothing."""
         outcome = self.context.job.run(self.context.engine, work := self._work(sources))
-        self._split(outcome.parts, work, self.attempt.new_folder())
+        deque(self._split(outcome.parts, work, self.attempt.new_folder())[1], maxlen=0)
         return outcome
 
     def execute_alone(self, sources: Sequence[Source]) -> Outcome:
@@ -106,7 +106,7 @@ class GroupRunner:
         }
         if not work.is_for_chores([*parts.values()]):
             return final
-        copies = zip(parts, self.chores.copies([*parts.values()]), strict=True)
+        copies = zip(parts, self.nodes.copies([*parts.values()]), strict=True)
         return Final({**final.files, **dict(copies)}, final.outcome)
 
     def run(self, index: int, counts: Sequence[Count]) -> GroupRecord:
@@ -127,7 +127,7 @@ class GroupRunner:
                 bad[reject.file if len(counts) > 1 else 0][reject.reason] += 1
                 rejected.write(rejected_line(path, reject.reason, reject.line))
         self.warnings += outcome.warnings
-        partials = self._moved(split, str(index)) if split else self._partials(folder, str(index))
+        partials = self._moved(split, str(index)) if split is not None else self._partials(folder, str(index))
         self.packs[Group(self.attempt.batch, index)] = folder / BY_RANGE
         return GroupRecord(
             group=Group(self.attempt.batch, index),
@@ -219,23 +219,17 @@ class GroupRunner:
 
     def _split(
         self, parts: Sequence[Part], work: Work, folder: Path
-    ) -> tuple[Split | None, Iterable[Reject]]:
-        """The partials go into `folder`, unless the cluster makes them."""
+    ) -> tuple[dict[str, Part] | None, Iterable[Reject]]:
+        """The partials go into `folder`, as the bad lines are read, unless the cluster makes them."""
         totals, by_range = self.context.job.totals, len(work.files) > 1
-        if totals and totals.pipelines and work.is_for_chores(parts):
-            split = self.chores.split(parts, by_range=by_range)
-            return split, self._rejects(split)
+        if totals and work.is_for_chores(parts) and totals.on_nodes:
+            return self.nodes.partial(totals.on_nodes, parts, by_range)
         return None, totals.partial(parts, folder, by_range, self.deadline) if totals else ()
 
-    def _rejects(self, split: Split) -> Iterator[Reject]:
-        if split.rejects and split.rejects.size:
-            for records in in_whole_lines(stored_blocks(split.rejects.storage, split.rejects.path)):
-                yield from self.context.job.rejects_in(records)
-
-    def _moved(self, split: Split, prefix: str) -> dict[str, Stored]:
+    def _moved(self, split: dict[str, Part], prefix: str) -> dict[str, Stored]:
         """Partials that the cluster made are stored as they are, since a node may lack Zstandard."""
         found = {}
-        for partition, part in split.partials.items():
+        for partition, part in split.items():
             name = f"{PARTIALS}/{prefix}-{partition}"
             found[partition] = Stored(self.attempt.committed_path(name), self.attempt.keep(part, name))
             if partition != BY_RANGE:
@@ -264,7 +258,7 @@ class GroupRunner:
 
     def _parts_of(self, parts: Sequence[Part], is_large: bool) -> dict[str, Stored]:
         parts = [part for part in parts if part.size != 0]
-        copies = self.chores.copies(parts) if is_large else [None] * len(parts)
+        copies = self.nodes.copies(parts) if is_large else [None] * len(parts)
         return dict(filter(None, map(self._keep, parts, copies)))
 
     def _keep(self, part: Part, copy: Part | None) -> tuple[str, Stored] | None:

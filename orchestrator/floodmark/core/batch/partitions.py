@@ -6,6 +6,7 @@ from pathlib import Path
 
 from floodmark import waiting
 from floodmark.core.batch.groups import GroupRunner
+from floodmark.core.batch.nodes import Merged
 from floodmark.core.batch.subtotals import make_subtotals
 from floodmark.core.checksums import blocks_in, checksum_of, fetch
 from floodmark.core.history import History
@@ -20,12 +21,8 @@ NOTHING = "_nothing"
 """The partition that holds a table's placeholder while no other partition or group has a file."""
 
 
-@dataclass(frozen=True)
-class _Merged:
-    file: Path | Part
-    inputs: Sequence[Stored]
-    final: Final | None = None
-    """The result files, if the node that merged the total made them too."""
+_Merged = tuple[Merged, Sequence[Stored]]
+"""With the files that went into it."""
 
 
 @dataclass
@@ -75,14 +72,14 @@ class PartitionMerger:
 
     @property
     def _most_local(self) -> int | None:
-        return self.runner.context.chores_above if self.runner.totals.pipelines else None
+        return self.runner.context.chores_above if self.runner.totals.on_nodes else None
 
     def _update(self, names: set[str], replaced: Collection[GroupRecord]) -> dict[str, Partition]:
         merged = self._merge_on_nodes(names, replaced)
         merged |= self._merge_here(names - merged.keys(), replaced)
 
         def partition(name: str) -> Partition:
-            return self._partition(name, merged[name])
+            return self._partition(name, *merged[name])
 
         # Ctrl-C reaches only this thread, and a lone total's `final` may be a long job on the cluster.
         if len(merged) <= 1:
@@ -96,7 +93,7 @@ class PartitionMerger:
         def merge(name: str) -> _Merged:
             new = [(self._local(each.file), each.stored) for each in self.runner.partials.get(name, ())]
             inputs = counted[name] + new
-            return _Merged(self._merger.merge(name, inputs), [stored for _, stored in inputs])
+            return Merged(self._merger.merge(name, inputs)), [stored for _, stored in inputs]
 
         merged = waiting.in_threads(merge, counted, waiting.workers(), self.runner.totals.stop)
         return dict(zip(counted, merged, strict=True))
@@ -105,7 +102,7 @@ class PartitionMerger:
         self, names: Collection[str], replaced: Collection[GroupRecord]
     ) -> dict[str, _Merged]:
         """Nothing, unless they are large. One with a lost input is left to the merge that can mend that."""
-        if self._most_local is None:
+        if self._most_local is None or not (how := self.runner.totals.on_nodes):
             return {}
         counted, added = self._merger.stored(names, replaced), self.runner.partials
         stored = {
@@ -119,27 +116,22 @@ class PartitionMerger:
             old = list(filter(None, map(self._reachable, counted[name])))
             if len(old) == len(counted[name]):
                 inputs[name] = [*old, *(each.file for each in added.get(name, ()))]
-        merged = self.runner.chores.merge(inputs) if inputs else {}
-        return {
-            name: _Merged(
-                each.total or inputs[name][0], stored[name], Final(each.results) if each.results else None
-            )
-            for name, each in merged.items()
-        }
+        merged = self.runner.nodes.merge(how, inputs) if inputs else {}
+        return {name: (each, stored[name]) for name, each in merged.items()}
 
-    def _partition(self, name: str, merged: _Merged) -> Partition:
+    def _partition(self, name: str, merged: Merged, inputs: Sequence[Stored]) -> Partition:
         attempt, final = self.runner.attempt, merged.final
         earlier = list(before.results) if (before := self._before.get(name)) else []
         # With neither inputs nor results, `final` is for the files that a lost batch may have left.
-        if final is None and (merged.inputs or not earlier):
-            final = self.runner.final(Total(name, merged.file, earlier))
+        if final is None and (inputs or not earlier):
+            final = self.runner.final(Total(name, merged.total, earlier))
         results = self._publish(final or Final({})) | emptied(
             self.runner, earlier, final.files if final else ()
         )
-        total = merged.inputs[0] if merged.inputs else None
-        if len(merged.inputs) > 1:
+        total = inputs[0] if inputs else None
+        if len(inputs) > 1:
             path = f"{TOTALS}/{numbered(attempt.batch)}-{name}"
-            total = Stored(path, attempt.keep(merged.file, f"{attempt.staged}/{path}"))
+            total = Stored(path, attempt.keep(merged.total, f"{attempt.staged}/{path}"))
         return Partition(total, dict(sorted(results.items())))
 
     def _publish(self, final: Final) -> dict[str, Checksum]:

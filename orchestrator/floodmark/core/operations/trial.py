@@ -229,7 +229,7 @@ class _Bench:
         if not (totals := self.job.totals):
             return dict(filter(None, map(_part, range(len(outcome.parts)), outcome.parts))), []
         rejects = list(totals.partial(outcome.parts, partials := self._new_folder(), False, self.deadline))
-        results = {}
+        results: dict[str, list[str]] = {}
         for partial in sorted(partials.iterdir()):
             final = totals.final(Total(partial.name, partial), self.context.engine, self._work(samples, ()))
             results |= {name: _lines(blocks_in(file)) for name, file in final.files.items()}

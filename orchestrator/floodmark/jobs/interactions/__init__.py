@@ -1,16 +1,17 @@
 """The `interactions` job: daily counts for each pair, by the scripts in `streaming/`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from floodmark.engines.base import Engine, Outcome, Reject, StreamingJob, Work
+from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.input.verdict import Verdict
-from floodmark.jobs.bad_lines import rejects_in, verdict_of
+from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
+from floodmark.jobs.interactions.steps import Months
 from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Results
@@ -44,7 +45,7 @@ class InteractionsResults(Results):
 
 class InteractionsJob(Job):
     growth = Growth(ranges=True)
-    totals = MonthTotals()
+    totals = MonthTotals(Months(REDUCE), script_files(REDUCER))
     measuring = Measuring.IN_THE_JOB
     results = InteractionsResults()
     scripts = (_MAPPER, REDUCER)
@@ -59,9 +60,6 @@ class InteractionsJob(Job):
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
         return verdict_of(_examine()(head, whole, self._options), whole, REMEDIES)
-
-    def rejects_in(self, records: bytes) -> Iterable[Reject]:
-        return rejects_in(records)
 
     def remedy(self, reason: str) -> str:
         return REMEDIES[reason]

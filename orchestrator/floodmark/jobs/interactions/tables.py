@@ -4,7 +4,7 @@ import calendar
 from collections.abc import Iterable, Iterator
 from datetime import date
 
-from floodmark.jobs.interactions.partials import MONTH
+from floodmark.jobs.interactions.steps import MONTH
 from floodmark.jobs.tables import PartitionColumn, Row, TotalsTable
 from floodmark_streaming.table import fields
 

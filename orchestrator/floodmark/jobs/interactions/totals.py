@@ -1,39 +1,25 @@
-"""How the partials of the `interactions` job add up, and become its result files."""
+"""The totals of the `interactions` job, and how a group's partials are made again without some ranges."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import BinaryIO
 
-from floodmark.engines.base import Counters, Engine, Part, Reject, Work
-from floodmark.jobs.base import BY_RANGE, Final, Total, Totals, TotalsPipelines
-from floodmark.jobs.bundled import script_command, script_files
-from floodmark.jobs.interactions.partials import render, split
-from floodmark.jobs.on_nodes import MERGE_SORTED, own_command, own_files
-from floodmark.jobs.range_packs import PackTrimmer, split_parts
+from floodmark.engines.base import Counters
+from floodmark.jobs.base import BY_RANGE
+from floodmark.jobs.bundled import script_command
+from floodmark.jobs.interactions.steps import split
+from floodmark.jobs.range_packs import PackTrimmer
+from floodmark.jobs.text_totals import TextTotals
 from floodmark.storage.blocks import whole_lines
 from floodmark_streaming.interactions import by_file
 
 REDUCER = "interactions_reducer.py"
 REDUCE = script_command(REDUCER, ["--mergeable"])
-PIPELINES = TotalsPipelines(
-    split=[MERGE_SORTED, own_command("-m", "partials", "split")],
-    merge=[MERGE_SORTED, REDUCE],
-    render=own_command("-m", "partials", "render"),
-    ship=script_files(REDUCER) | own_files(Path(__file__).with_name("partials.py")),
-)
 
 
-class MonthTotals(Totals):
-    """One partition for each month, in the reducer's mergeable form: `2014-01;A;B<TAB>n1;…`."""
-
+class MonthTotals(TextTotals):
     keeps_ranges = True
-    pipelines = PIPELINES
-
-    def partial(
-        self, parts: Sequence[Part], folder: Path, by_range: bool, deadline: float | None
-    ) -> Iterable[Reject]:
-        return split_parts(split, parts, folder, by_range)
 
     def regroup(
         self, stored: Callable[[str], Path], slots: Collection[int], folder: Path, deadline: float | None
@@ -56,21 +42,11 @@ class MonthTotals(Totals):
                 deque(split(whole_lines(stream), folder, False), maxlen=0)
         return pack.counters
 
-    def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
-        from floodmark.engines.local.shuffle import merge_sorted
-
-        merge_sorted(partials, REDUCE, total, ship=script_files(REDUCER), deadline=deadline)
-
-    def final(self, total: Total, engine: Engine, work: Work) -> Final:
-        with total.local.open("rb") as stream:
-            render(total.partition, whole_lines(stream), work.scratch)
-        return Final.of(work.scratch)
-
 
 def _map_again(pack: PackTrimmer, out: BinaryIO, check_deadline: Callable[[], None]) -> None:
-    from floodmark_streaming.interactions.totals import Totals as Sums
+    from floodmark_streaming.interactions.totals import Totals
 
-    totals = Sums(out)
+    totals = Totals(out)
     for line in filter(pack.stays, pack.own_lines()):
         check_deadline()
         if surplus := by_file.surplus_in(line):

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from floodmark.engines.base import Engine, Outcome, Reject, StreamingJob, Work
+from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.errors import SettingsError
 from floodmark.findings import Finding
 from floodmark.input.verdict import Verdict
-from floodmark.jobs.bad_lines import rejects_in, verdict_of
+from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.range_packs import mapper_environment
@@ -17,7 +17,8 @@ from floodmark.jobs.results import PageOptions, Ranking, Results
 from floodmark.jobs.reviews.options import read_options
 from floodmark.jobs.reviews.shipped import shipped_digests
 from floodmark.jobs.reviews.splitting import run_with_splits
-from floodmark.jobs.reviews.totals import PASS_ON, REDUCER, SortedReviews
+from floodmark.jobs.reviews.steps import PASS_ON, REDUCER, ReviewSteps
+from floodmark.jobs.reviews.totals import SortedReviews
 from floodmark.jobs.reviews.upgrade import earlier_fingerprints
 from floodmark_streaming.reviews import options as job_options
 from floodmark_streaming.reviews.options import WORD_LISTS
@@ -55,7 +56,7 @@ class ReviewsResults(Results):
 
 class ReviewsJob(Job):
     growth = Growth(ranges=True, quoted=True)
-    totals = SortedReviews()
+    totals = SortedReviews(ReviewSteps(), script_files(REDUCER))
     measuring = Measuring.IN_THE_JOB
     results = ReviewsResults()
     scripts = (_MAPPER, REDUCER)
@@ -78,9 +79,6 @@ class ReviewsJob(Job):
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
         return verdict_of(examine(head, whole, Reviews(self._options)), whole, REMEDIES)
-
-    def rejects_in(self, records: bytes) -> Iterable[Reject]:
-        return rejects_in(records)
 
     def remedy(self, reason: str) -> str:
         return REMEDIES[reason]

@@ -14,7 +14,6 @@ from floodmark.jobs.scripts import ways
 from floodmark.jobs.scripts.script import Script, ScriptResults
 from floodmark.jobs.scripts.separators import rejoined
 from floodmark.jobs.scripts.spec import IDENTITY_REDUCER
-from floodmark.jobs.scripts.totals import ScriptTotals
 from floodmark.jobs.scripts.ways import Way, require_shape, was_per_batch
 from floodmark.records import Summary
 
@@ -32,14 +31,13 @@ class _Mode:
 
 
 class _ScriptInMode(Job):
-    totals: ScriptTotals | None
     results = ScriptResults()
 
     def __init__(self, script: Script, mode: _Mode) -> None:
         self._script, self._mode = script, mode
         self._way = Way.ALONE if mode.began_per_batch else script.way
-        self._steps = None if mode.began_per_batch or mode.is_trial else script.steps
-        self.totals = self._steps.totals if self._steps else script.merged
+        self._halves = None if mode.began_per_batch or mode.is_trial else script.halves
+        self.totals = self._halves.totals if self._halves else script.merged
         self.state = "" if mode.began_per_batch else self._way.value or script.shape
         self.fingerprint, self.encoding, self.results = script.fingerprint, script.encoding, script.results
         self.measuring = Measuring.NEVER if script.needs_hadoop else Measuring.IN_THE_JOB
@@ -49,7 +47,7 @@ class _ScriptInMode(Job):
 
     def for_output(self, summary: Summary) -> "_ScriptInMode":
         script = self._script
-        began_per_batch = bool(script.steps) and script.spec.per_batch is None and was_per_batch(summary)
+        began_per_batch = bool(script.halves) and script.spec.per_batch is None and was_per_batch(summary)
         return _ScriptInMode(script, _Mode(not summary.job_state, began_per_batch, self._mode.is_trial))
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> Job:
@@ -63,8 +61,8 @@ class _ScriptInMode(Job):
 
     def describe(self) -> list[str]:
         script = self._script
-        if script.steps and self._way is Way.REDUCED:
-            return ways.of_reduced(combines=bool(script.steps.totals.command), is_first=self._mode.is_first)
+        if script.halves and self._way is Way.REDUCED:
+            return ways.of_reduced(combines=bool(script.halves.combiner), is_first=self._mode.is_first)
         if self._way is Way.MERGED:
             return ways.of_merged(partitioned=bool(script.shape))
         reduces = script.spec.reducer not in (None, IDENTITY_REDUCER)
@@ -82,8 +80,8 @@ class _ScriptInMode(Job):
         return "The job's own script gave this reason."
 
     def run(self, engine: Engine, work: Work) -> Outcome:
-        if self._steps:
-            outcome = self._steps.map(engine, work)
+        if self._halves:
+            outcome = self._halves.map(engine, work)
             parts = outcome.parts
         else:
             outcome = engine.streaming(self._script.job, work)

@@ -4,7 +4,7 @@ import codecs
 import dataclasses
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -15,17 +15,18 @@ from floodmark.engines import properties as names
 from floodmark.engines.base import Engine, Outcome, Part, Source, StreamingJob, Work
 from floodmark.engines.local import LocalEngine, shuffle
 from floodmark.engines.local.keys import Keys, RankedKeys, keys_of
-from floodmark.engines.local.tasks import Tasks
 from floodmark.errors import JobFailed, SettingsError
-from floodmark.jobs.base import Final, Total, TotalsPipelines
-from floodmark.jobs.on_nodes import MERGE_SORTED, SORT, own_files
+from floodmark.jobs.base import Final, Total
+from floodmark.jobs.local_shell import LocalShell
 from floodmark.jobs.scripts.separators import rejoined, rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE
-from floodmark.jobs.scripts.totals import ScriptTotals
+from floodmark.jobs.scripts.steps import MapOutputSteps
 from floodmark.jobs.scripts.ways import is_empty, wrote_nothing
+from floodmark.jobs.text_totals import TextTotals
 from floodmark.storage.blocks import file_blocks, stored_blocks, stored_range
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.records import Rejoin
+from floodmark_tasks.steps import save
 
 MOST_REDUCED_HERE = 64 << 20
 """This machine reduces so many bytes in about the time that a job on YARN takes to start and end."""
@@ -37,28 +38,14 @@ _BETWEEN_THE_STEPS = re.compile(r"stream\.(map\.output|reduce\.input|io\.)")
 
 
 @dataclass(frozen=True, kw_only=True)
-class MapOutput(ScriptTotals):
-    """A partial result and a total are lines as a mapper writes them, sorted. `command` is any combiner."""
+class MapOutput(TextTotals):
+    """Its `final` has an engine run the reducer on the mapper's lines."""
 
     reducer: StreamingJob
     rejoins: Sequence[Rejoin]
     keys: Keys
     failures: list[str] = field(default_factory=list)
     """Why the combiner could not be used."""
-
-    @property
-    def pipelines(self) -> TotalsPipelines | None:
-        if self.command:
-            merging = super().pipelines
-            return merging and dataclasses.replace(merging, render="true")
-        split = ['cat "$@"', SORT, 'cat >"$OUT/partials/total"']
-        return TotalsPipelines(split, [MERGE_SORTED], "true", own_files())
-
-    def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
-        if self.command:
-            super().merge(partials, total, deadline)
-        else:
-            shuffle.merge_sorted(partials, "cat", total, deadline=deadline)
 
     def final(self, total: Total, engine: Engine, work: Work) -> Final:
         file = total.file
@@ -94,32 +81,35 @@ class MapOutput(ScriptTotals):
         outcome = engine.streaming(self.reducer, work)
         return dataclasses.replace(outcome, parts=rejoined(outcome.parts, self.rejoins, engine, work))
 
-    def _add_up(self, blocks: Iterable[bytes], total: Path, deadline: float | None) -> None:
-        with shuffle.workspace(total.parent, deadline) as (group, folder):
-            if self.command:
-                mapped, records = folder / "mapped", folder / "records"
-                shuffle.write(blocks, mapped)
-                shuffle.sort_lines(group, self.keys.records(file_blocks(mapped)), records, folder)
-                tasks = Tasks(group, folder, self.ship, self.environment)
-                combined = shuffle.reduced(tasks, [records], self.command, {}, "combiner", self.keys)
-                try:
-                    shuffle.write(combined, kept := folder / "combined")
-                except JobFailed as error:
-                    # A combiner may run any number of times, so one that works only on the nodes is left out.
-                    self.failures.append(str(error))
-                    kept = mapped
-                blocks = file_blocks(kept)
-            shuffle.sort_lines(group, blocks, total, folder)
+    def _new_shell(self, folder: Path, deadline: float | None) -> LocalShell:
+        return _CombiningShell(self, folder, deadline)
 
 
-class Steps:
+class _CombiningShell(LocalShell):
+    def __init__(self, totals: MapOutput, parent: Path, deadline: float | None) -> None:
+        super().__init__(totals.ship, totals.environment, parent, deadline)
+        self._keys, self._failures = totals.keys, totals.failures
+
+    def shuffled(self, blocks: Iterable[bytes], command: str) -> Iterator[bytes]:
+        mapped = save(blocks, self.new_file())
+        self.sort(self._keys.records(file_blocks(mapped)), records := self.new_file())
+        combined = shuffle.reduced(self._tasks, [records], command, {}, "combiner", self._keys)
+        try:
+            return file_blocks(save(combined, self.new_file()))
+        except JobFailed as error:
+            # A combiner may run any number of times, so one that works only on the nodes is left out.
+            self._failures.append(str(error))
+            return file_blocks(mapped)
+
+
+class Halves:
     """A Streaming job, cut in two between its mapper and its reducer."""
 
     def __init__(self, job: StreamingJob, *, identity: bool) -> None:
         keys = _combining_keys(job)
         combiner = shlex.join([AGGREGATE, "--combine"]) if job.aggregates else job.combiner
         environment = names.variables({names.REDUCES: str(job.reducers)}) | dict(job.environment)
-        command = (keys and combiner) or ""
+        self.combiner = command = (keys and combiner) or ""
         is_ranked = isinstance(keys, RankedKeys)
         # Only with the usual keys does a line come out of a shuffle as a mapper might have written it.
         shuffles = bool(command and job.combiner and not is_ranked)
@@ -139,8 +129,8 @@ class Steps:
             properties={key: value for key, value in job.properties.items() if not _FOR_THE_INPUT.match(key)},
         )
         self.totals = MapOutput(
-            command,
-            job.ship,
+            MapOutputSteps(command),
+            job.ship if command else {},
             names.variables(job.properties) | environment,
             on_cluster=not is_ranked,
             reducer=reducer,

@@ -13,10 +13,10 @@ from floodmark.errors import SettingsError
 from floodmark.jobs.base import files_in, fingerprint_of
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
-from floodmark.jobs.scripts.map_output import Steps
+from floodmark.jobs.scripts.map_output import Halves
 from floodmark.jobs.scripts.separators import rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, is_hadoops, read_spec
-from floodmark.jobs.scripts.totals import ScriptTotals, partitioning_of
+from floodmark.jobs.scripts.totals import merged_by, partitioning_of
 from floodmark.jobs.scripts.upgrade import later_keys
 from floodmark.jobs.scripts.ways import Way
 from floodmark.storage.blocks import BLOCK
@@ -75,7 +75,7 @@ class Script:
         self.merged = (
             None
             if merge is None
-            else ScriptTotals(merge, ship, for_merge, partitioning, checked.merge_on_cluster)
+            else merged_by(merge, ship, for_merge, partitioning, checked.merge_on_cluster)
         )
         # A property such as another record delimiter takes effect only where Hadoop reads the input.
         self.needs_hadoop = any(names.needs_hadoop(*each) for each in properties.items())
@@ -103,7 +103,7 @@ class Script:
         }
         is_alone = reducer is None or (identity if checked.per_batch is None else checked.per_batch)
         self.way = Way.MERGED if merge is not None else Way.ALONE if is_alone else Way.REDUCED
-        self.steps = Steps(self.job, identity=identity) if self.way is Way.REDUCED else None
+        self.halves = Halves(self.job, identity=identity) if self.way is Way.REDUCED else None
 
 
 def _variables(options: Mapping[str, object]) -> dict[str, str]:

@@ -1,17 +1,16 @@
 """Hadoop cuts each line of a job's output into key and value, and writes the two with its own separator."""
 
-import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from floodmark.engines import properties as names
-from floodmark.engines.base import Chore, ChoresJob, Engine, Part, StreamingJob, Work
+from floodmark.engines.base import Call, CallsJob, Engine, Part, StreamingJob, Work
 from floodmark.engines.local.tasks import scratch_errors
-from floodmark.jobs.on_nodes import own_command, own_files
-from floodmark.storage.blocks import in_whole_lines, stored_blocks
+from floodmark.storage.blocks import stored_blocks
 from floodmark.storage.local import LocalStorage
-from floodmark_tasks.records import Fields, Rejoin
+from floodmark_tasks.records import Fields, Rejoin, rejoin
+from floodmark_tasks.steps import save
 
 
 def rejoins_of(job: StreamingJob, *, identity: bool) -> list[Rejoin]:
@@ -31,26 +30,16 @@ def rejoins_of(job: StreamingJob, *, identity: bool) -> list[Rejoin]:
     return [*steps, Rejoin(fields, separator)] if identity or fields.separator != separator else steps
 
 
-def step_command(step: str, argument: object = None) -> str:
-    """A step of `floodmark_tasks.records`, for a chore."""
-    return own_command("-m", "floodmark_tasks.records", step, json.dumps(argument))
-
-
 def rejoined(parts: Sequence[Part], steps: Sequence[Rejoin], engine: Engine, work: Work) -> Sequence[Part]:
     if not steps:
         return parts
     if work.is_for_chores(parts):
-        commands = [step_command("rejoin", [old.hex(), keys, new.hex()]) for (old, keys), new in steps]
-        pipeline = ['cat "$@"', *commands, 'cat >"$OUT/part"']
-        job = ChoresJob([Chore([part], [pipeline]) for part in parts], own_files())
-        return [files["part"] for files in engine.chores(job, work).files]
+        given = [[old.hex(), keys, new.hex()] for (old, keys), new in steps]
+        calls = [Call("floodmark_tasks.records:rejoin_input", given, [part]) for part in parts]
+        return [answer.files["part"] for answer in engine.call(CallsJob(calls), work).answers]
     with scratch_errors(work.scratch):
         folder = Path(tempfile.mkdtemp(prefix="rejoined-", dir=work.scratch))
         for number, part in enumerate(parts):
-            blocks = in_whole_lines(stored_blocks(part.storage, part.path))
-            for step in steps:
-                blocks = map(step.apply, blocks)
-            with (folder / str(number)).open("wb") as out:
-                out.writelines(blocks)
+            save(rejoin(stored_blocks(part.storage, part.path), steps), folder / str(number))
             work.check_deadline()
     return [Part(LocalStorage(folder), str(number)) for number in range(len(parts))]

@@ -19,7 +19,7 @@ from floodmark.findings import Finding
 from floodmark.jobs.base import Job, fingerprint_of
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
-from floodmark.jobs.scripts.totals import Buckets, ScriptTotals, partitioning_of
+from floodmark.jobs.scripts.totals import Buckets, merged_by, partitioning_of
 from floodmark.jobs.scripts.ways import Way, require_shape
 from floodmark.jobs.smr.neighbours import files_of
 from floodmark.records import Summary
@@ -44,8 +44,6 @@ class _Spec(msgspec.Struct, frozen=True):
 
 
 class SmrJob(Job):
-    totals: ScriptTotals | None
-
     def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         self._spec = checked = validated(spec, _Spec, "job")
         self._base = base
@@ -69,9 +67,7 @@ class SmrJob(Job):
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
         environment = {"PYTHONUTF8": "1"}
         self.has_own_merge = merge is not None
-        self.totals = (
-            None if merge is None else ScriptTotals(merge, shipment.files, environment, partitioning)
-        )
+        self.totals = None if merge is None else merged_by(merge, shipment.files, environment, partitioning)
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SmrJob":
         if batch and not afresh:

@@ -17,15 +17,8 @@ def run(task: Task, chore: dict[str, Any]) -> None:
         copy(task, "copy")
         return
     inputs = list(map(str, task.fetch()))
-    (contents := task.scratch / "files").mkdir()
-    for (name, offset), portion in zip(chore["places"], task.portions):
-        (file := contents / str(name)).touch()
-        with file.open("r+b") as content:
-            content.seek(offset)
-            for _ in task.lines(portion, content.write):
-                pass
-    folders = {"OUT": str(task.out), "FILES": str(contents), "TMPDIR": str(task.scratch)}
-    for commands in () if task.met_unsound_file else chore["pipelines"]:
+    folders = {"OUT": str(task.out), "TMPDIR": str(task.scratch)}
+    for commands in chore["pipelines"]:
         _run_pipeline(commands, inputs, {**os.environ, **chore["variables"], **folders})
 
 

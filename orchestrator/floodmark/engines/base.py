@@ -190,11 +190,6 @@ class Chore:
     pipelines: Sequence[Sequence[str]] = ()
     """Shell commands that get the inputs as "$@" and write into "$OUT". With none, one input is copied."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    files: Sequence[int] = ()
-    """Indexes into `Work.files`. Their contents are put into "$FILES", and their gaps are measured.
-
-    A file there is named for the place of its first range in this list, and has each range at its own offset.
-    """
 
 
 @dataclass(frozen=True)
@@ -202,8 +197,6 @@ class ChoresJob:
     chores: Sequence[Chore]
     ship: Shipped = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
-    encoding: str = "utf-8"
-    quoted: bool = False
 
 
 @dataclass(frozen=True)
@@ -216,12 +209,9 @@ class Done:
 def chores_by_calls(engine: "Engine", job: ChoresJob, work: Work) -> Done:
     calls = []
     for chore in job.chores:
-        names: dict[str, int] = {}
-        sources = enumerate(work.files[index] for index in chore.files)
-        places = [(names.setdefault(each.path, place), each.start) for place, each in sources]
-        argument = {"pipelines": chore.pipelines, "variables": chore.variables, "places": places}
-        calls.append(Call("floodmark_tasks.chores:run", argument, chore.inputs, chore.files))
-    called = engine.call(CallsJob(calls, job.ship, job.environment, (), job.encoding, job.quoted), work)
+        argument = {"pipelines": chore.pipelines, "variables": chore.variables}
+        calls.append(Call("floodmark_tasks.chores:run", argument, chore.inputs))
+    called = engine.call(CallsJob(calls, job.ship, job.environment), work)
     return Done([each.files for each in called.answers], called.applications)
 
 

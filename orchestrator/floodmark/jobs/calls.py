@@ -1,23 +1,22 @@
 """Call a job's own function in tasks, each on some of a work's files, for a job that has no mapper script."""
 
-import os
-import pickle
-import tempfile
+import json
+import pkgutil
+from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_type_hints
 
 import msgspec
 
 from floodmark.engines import feed
-from floodmark.engines.base import Chore, ChoresJob, Engine, Part, Source, UnfitFiles, Work
+from floodmark.engines.base import Call, CallsJob, Engine, Part, Source, UnfitFiles, Work
 from floodmark.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.jobs.base import LayoutChanged
-from floodmark.jobs.on_nodes import FOLDER, own_command, own_files
-from floodmark.storage.blocks import stored_blocks
 from floodmark.storage.local import LocalStorage
-from floodmark_tasks.call import ANSWER, SPARE
+from floodmark_tasks.own_code import SPARE
+from floodmark_tasks.task import Portion, Task
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -57,11 +56,6 @@ def raise_any(failures: Collection[Failure]) -> None:
         raise next(kinds, EngineError)(failure.message)
 
 
-class _Answer(msgspec.Struct, Generic[R]):
-    value: R | None = None
-    lack: str = ""
-
-
 @dataclass(frozen=True)
 class Called(Generic[R]):
     value: R
@@ -71,42 +65,43 @@ class Called(Generic[R]):
 
 @dataclass
 class Calls(Generic[A, R]):
-    """`function` is one of a module's own. It takes the argument, the task's work, and a folder `out`."""
+    """`function` is one of a module's own. It takes an `order`, the task's work, and a folder `out`.
+
+    The order and the result travel as JSON, and are read back as the types that the function declares.
+    """
 
     engine: Engine
     work: Work
     function: Callable[[A, Work, Path], R]
-    returns: type[R]
     encoding: str
     quoted: bool = False
     packages: Sequence[str] = ()
     """Those that the nodes must have."""
     applications: Sequence[str] = ()
 
-    def __call__(self, arguments: Mapping[range, A], ship: Mapping[str, Path] = {}) -> dict[range, Called[R]]:
+    def __call__(self, orders: Mapping[range, A], ship: Mapping[str, Path] = {}) -> dict[range, Called[R]]:
         """Each range of files gets a task. `ship` is put into its current folder."""
-        work, chores = self.work, []
-        calls = Path(tempfile.mkdtemp(dir=work.scratch))
-        for share, argument in arguments.items():
-            sources = [replace(work.files[index], content=None) for index in share]
-            (calls / str(share.start)).write_bytes(pickle.dumps((self.function, argument, sources)))
-            command = own_command(
-                "-m", "floodmark_tasks.call", f"calls/{share.start}", *self.packages, site=True
-            )
-            chores.append(Chore([], [[command]], files=share))
-        own = {"floodmark": Path(__file__).parents[1], f"{SPARE}/msgspec": Path(msgspec.__path__[0])}
-        shipped = {f"{FOLDER}/{name}": file for name, file in {**own, "calls": calls, **ship}.items()}
-        job = ChoresJob(chores, own_files() | shipped, encoding=self.encoding, quoted=self.quoted)
-        done = self.engine.chores(job, work)
-        self.applications = [*self.applications, *done.applications]
-        return {share: self._called(files) for share, files in zip(arguments, done.files, strict=True)}
-
-    def _called(self, files: Mapping[str, Part]) -> Called[R]:
-        text = b"".join(stored_blocks(files[ANSWER].storage, files[ANSWER].path))
-        answer: _Answer[Any] = msgspec.json.decode(text, type=_Answer[self.returns])  # type: ignore[name-defined]
-        if answer.lack:
-            raise NodesLack(answer.lack)
-        return Called(answer.value, files)  # type: ignore[arg-type]
+        function, calls = f"{self.function.__module__}:{self.function.__name__}", []
+        for share, order in orders.items():
+            sources = [replace(self.work.files[index], content=None) for index in share]
+            argument = {"function": function, "order": order, "sources": sources, "packages": self.packages}
+            calls.append(Call("floodmark_tasks.own_code:call", argument, files=share))
+        job = CallsJob(
+            calls,
+            {**ship, f"{SPARE}/msgspec": Path(msgspec.__path__[0])},
+            modules=[Path(__file__).parents[1]],
+            encoding=self.encoding,
+            quoted=self.quoted,
+        )
+        called = self.engine.call(job, self.work)
+        self.applications = [*self.applications, *called.applications]
+        if lacks := [each.value["lacks"] for each in called.answers if "lacks" in each.value]:
+            raise NodesLack(lacks[0])
+        returns = get_type_hints(self.function)["return"]
+        return {
+            share: Called(msgspec.convert(each.value["value"], returns, str_keys=True), each.files)
+            for share, each in zip(orders, called.answers, strict=True)
+        }
 
 
 def shares(work: Work) -> list[range]:
@@ -121,25 +116,39 @@ def shares(work: Work) -> list[range]:
     return found
 
 
-def answer(call: str) -> None:
-    """On the node, where the chore has fetched each file's content."""
-    function, argument, sources = pickle.loads(Path(call).read_bytes())
-    storage, out = _Fetched(Path(os.environ["FILES"]), sources), Path(os.environ["OUT"])
-    scratch = Path(tempfile.mkdtemp())
-    work = Work(storage, list(map(storage.as_fetched, sources)), LocalStorage(scratch), "", scratch)
-    (out / ANSWER).write_bytes(msgspec.json.encode(_Answer(function(argument, work, out))))
+def answer(task: Task, argument: Mapping[str, Any]) -> Any:
+    """On the node: fetch the files, and give them to the job's function as local ones."""
+    function = pkgutil.resolve_name(argument["function"])
+    order = msgspec.convert(argument["order"], get_type_hints(function)["order"], str_keys=True)
+    (scratch := task.scratch / "work").mkdir()
+    fetched = _Fetched(task.scratch)
+    sources = [
+        fetched.add(source, task, portion)
+        for source, portion in zip(
+            msgspec.convert(argument["sources"], list[Source]), task.portions, strict=True
+        )
+    ]
+    if task.met_unsound_file:
+        return None
+    work = Work(fetched, sources, LocalStorage(scratch), "", scratch)
+    return json.loads(msgspec.json.encode(function(order, work, task.out)))
 
 
 class _Fetched(LocalStorage):
-    """A file is named for the place of its first range, and each range lies at its own offset in it."""
+    """Copies of input files under their own paths, although a node's disk may not allow such names."""
 
-    def __init__(self, folder: Path, sources: Sequence[Source]) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._names = {source.path: str(place) for place, source in reversed([*enumerate(sources)])}
+        self._names: dict[str, str] = {}
 
-    def as_fetched(self, source: Source) -> Source:
-        estimated = source.gap and source.gap.stop is None
-        length = self.local_path(source.path).stat().st_size if estimated else source.length
+    def add(self, source: Source, task: Task, portion: Portion) -> Source:
+        """Write a range at its own offset, decompressed. Returns the range as it is in the copy."""
+        self._names.setdefault(source.path, str(len(self._names)))
+        (file := self.local_path(source.path)).touch()
+        with file.open("r+b") as copy:
+            copy.seek(source.start)
+            deque(task.lines(portion, copy.write), maxlen=0)
+            length = copy.tell() if source.gap and source.gap.stop is None else source.length
         return replace(source, size=length, length=length, plain=True, gap=None)
 
     def _file(self, path: str) -> str:

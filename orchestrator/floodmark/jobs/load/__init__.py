@@ -12,6 +12,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from floodmark.engines import feed
 from floodmark.engines.base import Engine, Outcome, Part, PigJob, Source, StreamingJob, Work
 from floodmark.errors import JobFailed, SettingsError
@@ -122,9 +124,10 @@ class LoadJob(Job):
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         if any(source.gap for source in work.files):
-            cleaned, encoding = cleaned_in_tasks(self._cleaned, self.encoding, engine, work), "utf-8"
+            options = structs.replace(self._options, hbase_table=self._table or None)
+            cleaned, encoding = cleaned_in_tasks(options, engine, work), "utf-8"
         elif (loaded := self._rows_if_clean(work)) is None:
-            cleaned, encoding = self._cleaned(work), "utf-8"
+            cleaned, encoding = self.cleaned(work), "utf-8"
         else:
             cleaned, encoding = Cleaned(work, +Counter(loaded=loaded), [], {}, {}), self.encoding
         scratch = work.scratch / "pig"
@@ -189,7 +192,7 @@ class LoadJob(Job):
             rows += stretch.text.count("\n")
         return rows
 
-    def _cleaned(self, work: Work) -> Cleaned:
+    def cleaned(self, work: Work) -> Cleaned:
         """Write the rows that fit into one local file, and the rejects into another."""
         counts, headings = Counter({"loaded": 0}), defaultdict[int, Headings](Headings)
         bad = defaultdict[int, Counter[str]](Counter)

@@ -2,16 +2,17 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from floodmark.engines.base import Engine, Part, Source, TasksCannotRead, Work
 from floodmark.errors import FloodmarkError
 from floodmark.input.headings import Headings
 from floodmark.jobs.calls import Calls, Failure, NodesLack, raise_any, shares
+from floodmark.jobs.load.options import Options
 from floodmark.records import Heading
 
 ROWS = "rows"
@@ -38,10 +39,10 @@ class _Read(Struct):
     failure: Failure | None = None
 
 
-def cleaned_in_tasks(clean: Callable[[Work], Cleaned], encoding: str, engine: Engine, work: Work) -> Cleaned:
-    calls = Calls(engine, work, _clean, _Read, encoding)
+def cleaned_in_tasks(options: Options, engine: Engine, work: Work) -> Cleaned:
+    calls = Calls(engine, work, _clean, options.encoding)
     try:
-        reads = calls(dict.fromkeys(shares(work), clean))
+        reads = calls(dict.fromkeys(shares(work), options))
     except NodesLack as lack:
         raise TasksCannotRead(str(lack)) from None
     raise_any([each.value.failure for each in reads.values() if each.value.failure])
@@ -57,10 +58,12 @@ def cleaned_in_tasks(clean: Callable[[Work], Cleaned], encoding: str, engine: En
     return Cleaned(again, counts, rejected, headings, bad, tuple(calls.applications))
 
 
-def _clean(clean: Callable[[Work], Cleaned], work: Work, out: Path) -> _Read:
+def _clean(order: Options, work: Work, out: Path) -> _Read:
     """On a node."""
+    from floodmark.jobs.load import LoadJob
+
     try:
-        cleaned = clean(work)
+        cleaned = LoadJob(structs.asdict(order), work.scratch).cleaned(work)
     except FloodmarkError as error:
         return _Read(failure=Failure.of(error))
     for name in (ROWS, REJECTED):

@@ -30,6 +30,8 @@ from floodmark.storage.local import LocalStorage
 @dataclass(frozen=True)
 class _Order:
     spec: Spec
+    """Without its lookups, since JSON has no paths."""
+    lookups: dict[str, str]
     state: State
     first_slot: int
 
@@ -49,7 +51,7 @@ class _Read(Struct):
 
 def run_in_tasks(batch: Batch, spec: Spec, engine: Engine, work: Work) -> Outcome:
     session = batch.begin(work)
-    calls = Calls(engine, work, _read, _Read, spec.options.encoding, spec.may_quote, ["duckdb"])
+    calls = Calls(engine, work, _read, spec.options.encoding, spec.may_quote, ["duckdb"])
     reads = _call(calls, spec, batch.state, shares(work))
     raise_any(
         [each.value.failure for each in reads.values() if each.value.failure and not each.value.may_pass]
@@ -86,12 +88,10 @@ def run_in_tasks(batch: Batch, spec: Spec, engine: Engine, work: Work) -> Outcom
 def _call(
     calls: Calls[_Order, _Read], spec: Spec, state: State, of: list[range]
 ) -> dict[range, Called[_Read]]:
-    lookups = {
-        name: Path(f"lookup-{place}", file.name) for place, (name, file) in enumerate(spec.lookups.items())
-    }
-    orders = {share: _Order(replace(spec, lookups=lookups), state, share.start) for share in of}
+    lookups = {name: f"lookup-{place}/{file.name}" for place, (name, file) in enumerate(spec.lookups.items())}
+    orders = {share: _Order(replace(spec, lookups={}), lookups, state, share.start) for share in of}
     try:
-        return calls(orders, {str(lookups[name]): file for name, file in spec.lookups.items()})
+        return calls(orders, {lookups[name]: file for name, file in spec.lookups.items()})
     except NodesLack as lack:
         raise EngineError(
             f"The SQL job's tasks cannot run, since on a node {lack}. Set `task_python` to a Python that has "
@@ -113,7 +113,8 @@ def _download(part: Part, work: Work) -> Path:
 
 def _read(order: _Order, work: Work, out: Path) -> _Read:
     """On a node."""
-    with closing(Batch(order.spec, order.state.fingerprint, order.state, 0)) as batch:
+    spec = replace(order.spec, lookups={name: Path(file) for name, file in order.lookups.items()})
+    with closing(Batch(spec, order.state.fingerprint, order.state, 0)) as batch:
         try:
             outcome = batch.run(work, order.first_slot)
         except FloodmarkError as error:

@@ -45,7 +45,7 @@ def run(
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly under `| head`.
     options = parse_flags(sys.argv[1:])
-    framed = "FLOODMARK_BOUNDARY" in os.environ or "FLOODMARK_FRAME" in os.environ
+    framed = "FLOODMARK_BOUNDARY" in os.environ
     if not framed and os.environ.get("mapreduce_map_input_start", "0") != "0":  # noqa: SIM112
         sys.exit(
             "Hadoop has split a file, and a piece has no header and may start inside a quoted field. "

@@ -1,8 +1,7 @@
 """Many files, or pieces of files, on one mapper's standard input.
 
 FLOODMARK_BOUNDARY holds a random token. A line of that token followed by
-`{"file": 7, "first": true, "layout": "..."}` starts a piece. FLOODMARK_FRAME may hold the same JSON for
-the start of the input. Framed input is UTF-8 with LF line ends.
+`{"file": 7, "first": true, "layout": "..."}` starts a piece. Framed input is UTF-8 with LF line ends.
 
 If FLOODMARK_BY_FILE is set, the mapper's records also say what each file added, so that floodmark can
 later withdraw one file without reading the others.
@@ -33,11 +32,11 @@ UNFRAMED = Frame(None, True, "")
 
 def read(stream: BinaryIO, environ: Mapping[str, str], encoding: str) -> Iterator[Frame | bytes]:
     """Yield each piece's frame, then its text in blocks of whole lines."""
-    boundary, opening = environ.get("FLOODMARK_BOUNDARY"), environ.get("FLOODMARK_FRAME")
+    boundary = environ.get("FLOODMARK_BOUNDARY")
     blocks = lines.read_blocks(stream)
-    if not boundary and not opening:
+    if not boundary:
         blocks = lines.normalise(lines.to_utf8(blocks, encoding))
-    yield _parse(opening) if opening else UNFRAMED
+    yield UNFRAMED
     blocks = lines.whole_lines(blocks)
     yield from _split(blocks, boundary.encode()) if boundary else blocks
 

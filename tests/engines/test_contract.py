@@ -119,7 +119,6 @@ def test_a_framed_mapper_knows_the_file_and_layout_of_each_line(bench, tmp_path)
     mapper = """
 import json, os, sys
 boundary = os.environ.get("FLOODMARK_BOUNDARY")
-frame = json.loads(os.environ.get("FLOODMARK_FRAME", "null"))
 for line in sys.stdin:
     if boundary and line.startswith(boundary):
         frame = json.loads(line[len(boundary):])

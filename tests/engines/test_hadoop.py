@@ -14,7 +14,7 @@ import pytest
 
 from floodmark.engines import java
 from floodmark.engines.base import StreamingJob
-from floodmark.engines.hadoop import HadoopEngine, direct
+from floodmark.engines.hadoop import HadoopEngine
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.errors import EngineError, JobFailed
 from floodmark.storage.local import LocalStorage
@@ -113,46 +113,40 @@ def test_doctor_passes_the_cluster_and_notices_jobs_that_would_stay_local():
     assert all(finding.ok for finding in HadoopEngine(hadoop=HADOOP, pig=str(BIN / "pig")).check(pig=True))
 
 
-FRAMES = """
+ORIGINS = """
 import json, os, sys
-boundary = os.environ.get("FLOODMARK_BOUNDARY", "").encode()
-frame = json.loads(os.environ.get("FLOODMARK_FRAME", "null"))
-print("reporter:counter:mappers,%s,1" % ("packed" if boundary else "direct"), file=sys.stderr)
+name, start = os.environ["map_input_file"].rpartition("/")[2], os.environ["mapreduce_map_input_start"]
+print("reporter:counter:mappers,%s,1" % name, file=sys.stderr)
 for line in sys.stdin.buffer:
-    if boundary and line.startswith(boundary):
-        frame = json.loads(line[len(boundary):])
-    else:
-        print(json.dumps([frame["file"], frame["layout"], line.decode(), frame["first"]]))
+    print(json.dumps([name, line.decode(), start == "0"]))
 """
 
 
 @pytest.mark.cluster
-def test_large_plain_files_are_split_where_they_lie_and_the_rest_packed(hadoop, monkeypatch, tmp_path):
-    monkeypatch.setattr(direct, "LARGE", 1000)
-    (tmp_path / "m.py").write_text(FRAMES)
+def test_large_plain_files_are_split_where_they_lie_and_the_rest_packed(hadoop, tmp_path):
+    (tmp_path / "m.py").write_text(ORIGINS)
     rows = [f"row {number}\n" for number in range(500)]
     large = "\ufeff" + "".join(rows).replace("\n", "\r\n").rstrip()
     names = ["large", "odd [name]", "unsplittable"]
     notes = []
     work = hadoop.work(
         dict.fromkeys(names, large.encode()) | {"small": b"row 0\n"},
-        layouts={"large": "it's"},
         progress=lambda fraction, note: notes.append((fraction, note)),
     )
     files = [dataclasses.replace(file, splittable=file.path != "unsplittable") for file in work.files]
     splits = {"mapreduce.input.fileinputformat.split.minsize": "2000", "mapreduce.job.maps": "1000"}
 
     outcome = HadoopEngine(hadoop=HADOOP, properties=splits).streaming(
-        StreamingJob("python m.py", ship={"m.py": tmp_path / "m.py"}, framed=True),
+        StreamingJob("python m.py", ship={"m.py": tmp_path / "m.py"}, pack=False),
         dataclasses.replace(work, files=files),
     )
 
     seen = [json.loads(line) for line in b"".join(hadoop.parts(outcome)).splitlines()]
-    expected = [[file, layout, row] for file, layout in enumerate(["it's", "", ""]) for row in rows]
-    assert sorted(line[:3] for line in seen) == sorted([*expected, [3, "", "row 0\n"]])
-    first = {row: first for file, _, row, first in seen if file == 0}
+    expected = [[name, row] for name in names for row in rows]
+    assert sorted(line[:2] for line in seen) == sorted([*expected, ["small", "row 0\n"]])
+    first = {row: first for name, row, first in seen if name == "large"}
     assert (first[rows[0]], first[rows[-1]]) == (True, False)
-    assert outcome.counters == {"mappers": {"direct": 3, "packed": 1}}
+    assert outcome.counters == {"mappers": {"large": 3, "odd [name]": 1, "unsplittable": 1, "small": 1}}
     assert [notes[0], notes[-1]] == [(0, *outcome.applications), (1, *outcome.applications)]
 
 

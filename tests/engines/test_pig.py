@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from floodmark.engines.base import PigJob
-from floodmark.engines.hadoop import direct
+from floodmark.engines.hadoop import text_input
 from floodmark.engines.local import LocalEngine
 from floodmark.engines.pig import Pig
 from floodmark.engines.pig.parameters import require_harmless
@@ -75,7 +75,7 @@ def test_a_name_that_cannot_be_a_parameter_is_refused(name):
 
 @pytest.mark.cluster
 def test_files_and_values_stay_data_and_each_store_comes_back(either, job, monkeypatch, tmp_path):
-    monkeypatch.setattr(direct, "LARGE", 15)
+    monkeypatch.setattr(text_input, "LARGE", 15)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "low.macro").write_text("DEFINE low(a) RETURNS b { $b = FILTER $a BY id < 10; };")
     value = "it's \\'; `id` $input \"é\" 😀 \\u0027 -- \\"

@@ -41,9 +41,9 @@ def test_pieces_are_read_by_their_own_layout_and_bad_lines_keep_their_file():
     def frame(file, first, head):
         return json.dumps({"file": file, "first": first, "layout": examine(head, True, Options()).layout})
 
-    data = one + f"XYZ{frame(2, True, two)}\n".encode() + two
+    data = f"XYZ{frame(1, True, one)}\n".encode() + one + f"XYZ{frame(2, True, two)}\n".encode() + two
     data += f"XYZ{frame(1, False, one)}\nb;a;2014-01-18\nb;a;\tnever\n".encode()
-    result = run("mapper", data, FLOODMARK_BOUNDARY="XYZ", FLOODMARK_FRAME=frame(1, True, one))
+    result = run("mapper", data, FLOODMARK_BOUNDARY="XYZ")
 
     headings = b"!;1\ttitle\tCalls\n!;1\theader\tto;from;time\n"
     assert result.stdout == headings + b"!;1\tbad time\tb;a;\\tnever\n2014-01;a;b\t17:2,18:1\n"

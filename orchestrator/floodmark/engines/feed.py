@@ -18,7 +18,6 @@ from floodmark_streaming.lines import LINE_END, normalise, to_utf8
 from floodmark_tasks.digests import BLOCK_BYTES
 
 BOUNDARY_VARIABLE = "FLOODMARK_BOUNDARY"
-FRAME_VARIABLE = "FLOODMARK_FRAME"
 
 SMALLEST_TASK = 1 << 20
 """Less input than this does not pay for starting a process."""

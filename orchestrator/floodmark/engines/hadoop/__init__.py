@@ -14,7 +14,7 @@ from floodmark.engines.base import (
     Work,
     chores_by_calls,
 )
-from floodmark.engines.hadoop import assignments, attempts, checks, direct
+from floodmark.engines.hadoop import assignments, attempts, checks, text_input
 from floodmark.engines.hadoop.assignments import Assignments
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.engines.hadoop.streaming import ClusterJob
@@ -61,9 +61,14 @@ class HadoopEngine:
         cluster_job = ClusterJob(self._commands, job, work, self._python)
         if in_place := self._in_place(job, work):
             return cluster_job.run_assigned(assignments.for_mappers(self._webhdfs, job, work, in_place))
+        if job.framed:
+            # Hadoop's own splits would come without frames.
+            return cluster_job.run_on_text(direct=())
         # A file that gets a mapper of its own anyway gains nothing from being copied.
-        smallest = direct.LARGE if job.pack else 1
-        return direct.run_with_direct_files(work, job.encoding, cluster_job.run, smallest=smallest)
+        smallest = text_input.LARGE if job.pack else 1
+        return text_input.run_with_direct_files(
+            work, job.encoding, cluster_job.run_on_text, smallest=smallest
+        )
 
     def call(self, job: CallsJob, work: Work) -> Called:
         with attempts.attempt(self._commands, work, self._commands.hadoop) as current:
@@ -78,8 +83,8 @@ class HadoopEngine:
 
     def pig(self, job: PigJob, work: Work) -> Outcome:
         self._pig.program()
-        return direct.run_with_direct_files(
-            work, job.encoding, lambda files: self._run_pig(job, work, files), smallest=direct.LARGE
+        return text_input.run_with_direct_files(
+            work, job.encoding, lambda files: self._run_pig(job, work, files), smallest=text_input.LARGE
         )
 
     def sweep(self, output: Storage, folder: str) -> None:

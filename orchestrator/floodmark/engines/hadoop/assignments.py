@@ -29,7 +29,7 @@ from floodmark.engines.base import (
     UnfitFiles,
     Work,
 )
-from floodmark.engines.hadoop import packs, wrappers
+from floodmark.engines.hadoop import map_tasks, wrappers
 from floodmark.engines.hadoop.attempts import Stage, hdfs_path
 from floodmark.engines.pig.inputs import minds_files, plain_name
 from floodmark.errors import EngineError, JobFailed, StorageError
@@ -157,7 +157,7 @@ class Assignments:
         size = 0
         for place, blocks in self._packed:
             place.append(size)
-            for block in packs.gzipped(blocks):
+            for block in map_tasks.gzipped(blocks):
                 size += len(block)
                 yield block
             place.append(size)
@@ -199,7 +199,7 @@ def for_mappers(
     """Each task feeds its mapper. It opens the files with these indexes, and gets the others packed."""
     assigned, opened = Assignments(webhdfs, job, work, feeds_mapper=True), frozenset(opened)
     boundary = feed.new_boundary() if job.framed else ""
-    for pieces in packs.plan(job, work, range(len(work.files)), cut_anywhere=opened):
+    for pieces in map_tasks.plan(job, work, range(len(work.files)), cut_anywhere=opened):
         frames, portions = [], []
         for is_opened, neighbours in groupby(pieces, lambda piece: piece.file in opened):
             stretch = list(neighbours)
@@ -212,7 +212,7 @@ def for_mappers(
                     assigned.packed(stretch[0].file, feed.task_blocks(job, work, stretch, boundary))
                 )
         call = task.Call("floodmark_tasks.feed:to_mapper", frames, (), portions)
-        assigned.add([call], packs.variables(job, work, pieces, boundary))
+        assigned.add([call], map_tasks.variables(work, pieces, boundary))
     return assigned
 
 
@@ -229,7 +229,7 @@ def for_pig(
         return f"{index:06}/{plain_name(work.files[index].path)}" if by_file else "rows"
 
     to_cut = replace(work, files=[replace(each, splittable=not by_file) for each in work.files])
-    for pieces in packs.plan(assigned.job, to_cut, files, cut_anywhere=frozenset(files)):
+    for pieces in map_tasks.plan(assigned.job, to_cut, files, cut_anywhere=frozenset(files)):
         names, portions = [copy(each.file) for each in pieces], list(map(assigned.opened, pieces))
         assigned.add([task.Call("floodmark_tasks.feed:to_files", names, (), portions)])
     return assigned

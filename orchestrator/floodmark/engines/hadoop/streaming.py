@@ -11,7 +11,7 @@ from floodmark.engines.hadoop.assignments import Assignments
 from floodmark.engines.hadoop.attempts import Attempt, attempt
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.engines.hadoop.counters import CounterReport
-from floodmark.engines.hadoop.packs import Packs
+from floodmark.engines.hadoop.text_input import TextInput
 from floodmark.errors import EngineError, FloodmarkError, JobFailed, not_text
 from floodmark.remedies import Remedy
 
@@ -35,13 +35,13 @@ class ClusterJob:
             worth = -(-sum(source.span for source in work.files) // BYTES_PER_REDUCER)
             self._reducers = max(1, min(worth, _MOST_REDUCERS))
 
-    def run(self, direct: Collection[int]) -> Outcome:
+    def run_on_text(self, direct: Collection[int]) -> Outcome:
         """Hadoop reads the files with these indexes, and floodmark packs the others."""
-        packs = Packs(self._job, self._work, direct)
+        text = TextInput(self._job, self._work, direct)
         with attempt(self._commands, self._work, self._commands.hadoop) as current:
-            log = self._submit(current, packs.put(current))
+            log = self._submit(current, text.put(current))
             parts, rejected = _parts(current)
-        return self._outcome(self._work, parts if self._reducers else packs.in_order(parts), rejected, log)
+        return self._outcome(self._work, parts if self._reducers else text.in_order(parts), rejected, log)
 
     def run_assigned(self, assignments: Assignments) -> Outcome:
         with attempt(self._commands, self._work, self._commands.hadoop) as current:

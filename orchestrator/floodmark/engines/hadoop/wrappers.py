@@ -13,9 +13,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from floodmark.engines import feed, processes, rejects
+from floodmark.engines import processes, rejects
 from floodmark.engines.archives import Archive
-from floodmark.engines.base import Shipped, StreamingJob, Work
+from floodmark.engines.base import Shipped, StreamingJob
 from floodmark.errors import EngineError
 from floodmark_tasks import FOUND_FAULTS
 from floodmark_tasks.task import CODE
@@ -141,25 +141,15 @@ def by_number(tasks: Sequence[Mapping[str, str]]) -> str:
     return "\n".join(["read -r number", "number=${number##*[!0-9]}", 'case "$number" in', *cases, "esac"])
 
 
-def by_input_file(
-    job: StreamingJob, work: Work, packs: Mapping[str, Mapping[str, str]], direct: Mapping[str, int]
-) -> str:
-    """Shell code that sets a task's variables. `packs` has them by file name, and `direct` is by URI."""
-    cases = []
-    for uri, index in direct.items():
-        own = {"map_input_file": uri, "mapreduce_map_input_file": uri}
-        variables = _exports(own | rejects.variable([feed.whole(work, index)]))
-        if job.framed:
-            first, later = (
-                _exports({feed.FRAME_VARIABLE: feed.frame(work, feed.Piece(index, start, 0))})
-                for start in (0, 1)
-            )
-            variables += f'; if [ "$mapreduce_map_input_start" = 0 ]; then {first}; else {later}; fi'
-        # Hadoop spells the NameNode's address its own way.
-        cases.append(f"{shlex.quote(uri.split('/', 3)[3])}) {variables} ;;")
-    cases += [f"*/{name}) {_exports(each)} ;;" for name, each in packs.items()]
+def by_input_file(files: Mapping[str, Mapping[str, str]]) -> str:
+    """Shell code that sets a task's variables. `files` has them by absolute path in HDFS, or by base name."""
+    cases = [
+        f"{shlex.quote(name) if name.startswith('/') else f'*/{name}'}) {_exports(each)} ;;"
+        for name, each in files.items()
+    ]
     unknown = '*) echo "floodmark-task: unknown input $mapreduce_map_input_file" >&2; exit 1 ;;'
-    return "\n".join(['case "${mapreduce_map_input_file#*://*/}" in', *cases, unknown, "esac"])
+    # Hadoop spells the NameNode's address its own way.
+    return "\n".join(['case "/${mapreduce_map_input_file#*://*/}" in', *cases, unknown, "esac"])
 
 
 def _exports(variables: Mapping[str, str]) -> str:

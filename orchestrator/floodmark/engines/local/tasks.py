@@ -20,7 +20,7 @@ from floodmark import waiting
 from floodmark.engines import rejects
 from floodmark.engines.archives import Archive
 from floodmark.engines.base import Counters, Shipped
-from floodmark.engines.feed import BOUNDARY_VARIABLE, FRAME_VARIABLE
+from floodmark.engines.feed import BOUNDARY_VARIABLE
 from floodmark.engines.processes import Child, Group, in_background, printable, shell
 from floodmark.errors import EngineError, FloodmarkError, JobFailed, not_text
 from floodmark_streaming.lines import normalise
@@ -33,7 +33,7 @@ _BLOCK = 1 << 18
 _PIPE_BYTES = 1 << 20
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 # Many Docker images set PYTHONUNBUFFERED, with which a script would make a system call for each line.
-_NOT_INHERITED = (BOUNDARY_VARIABLE, FRAME_VARIABLE, "FLOODMARK_OPTION_", "PYTHONUNBUFFERED")
+_NOT_INHERITED = (BOUNDARY_VARIABLE, "FLOODMARK_OPTION_", "PYTHONUNBUFFERED")
 
 
 @contextmanager

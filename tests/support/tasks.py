@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from floodmark import engines, wiring
-from floodmark.engines.base import Called, Outcome, Part, TasksCannotRead, chores_by_calls
+from floodmark.engines.base import Called, Outcome, Part, TasksCannotRead
 from floodmark.engines.hadoop import HadoopEngine, assignments
 from floodmark.engines.local import LocalEngine, shuffle
 from floodmark.engines.local.keys import Keys
@@ -56,7 +56,7 @@ class TaskEngine(LocalEngine):
     def reaches(self, storage, path):
         return ".zip/" not in path
 
-    def does_chores(self, output=None):
+    def can_call(self, output=None):
         return True
 
     def streaming(self, job, work):
@@ -105,9 +105,6 @@ class TaskEngine(LocalEngine):
                 if done.returncode:
                     raise TasksCannotRead(done.stderr.splitlines()[-1])
         return Called(assigned.answers(work.output, f"{folder}/{FILES}"))
-
-    def chores(self, job, work):
-        return chores_by_calls(self, job, work)
 
     def _begin(self, kind):
         self.jobs[kind] += 1

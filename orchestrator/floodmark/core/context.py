@@ -46,9 +46,9 @@ class Context:
     max_copy: int = 0
 
     @property
-    def chores_above(self) -> int | None:
+    def in_cluster_above(self) -> int | None:
         """The size above which output is left to the cluster, if it can be."""
-        return self.max_copy if self.keep_in_cluster and self.engine.does_chores(self.output) else None
+        return self.max_copy if self.keep_in_cluster and self.engine.can_call(self.output) else None
 
     @property
     def tasks(self) -> Tasks | None:

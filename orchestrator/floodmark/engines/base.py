@@ -77,9 +77,9 @@ class Work:
     learn: Learn | None = None
     """Without it, tasks open no file themselves."""
     max_copy: int | None = None
-    """More output than this is left to chores. None where the engine does none."""
+    """More output than this is left to calls on the nodes. None where the engine makes none."""
 
-    def is_for_chores(self, parts: Sequence["Part"]) -> bool:
+    def stays_in_cluster(self, parts: Sequence["Part"]) -> bool:
         sizes = [part.size for part in parts if part.storage is self.output and part.size is not None]
         return self.max_copy is not None and len(sizes) == len(parts) and sum(sizes) > self.max_copy
 
@@ -181,40 +181,6 @@ class Called:
     applications: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Chore:
-    """Work on large files, for a task to do in floodmark's place."""
-
-    inputs: Sequence[Part]
-    """Each has its size."""
-    pipelines: Sequence[Sequence[str]] = ()
-    """Shell commands that get the inputs as "$@" and write into "$OUT". With none, one input is copied."""
-    variables: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class ChoresJob:
-    chores: Sequence[Chore]
-    ship: Shipped = field(default_factory=dict)
-    environment: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Done:
-    files: Sequence[Mapping[str, Part]]
-    """What each chore made, by name and with checksums."""
-    applications: Sequence[str] = ()
-
-
-def chores_by_calls(engine: "Engine", job: ChoresJob, work: Work) -> Done:
-    calls = []
-    for chore in job.chores:
-        argument = {"pipelines": chore.pipelines, "variables": chore.variables}
-        calls.append(Call("floodmark_tasks.chores:run", argument, chore.inputs))
-    called = engine.call(CallsJob(calls, job.ship, job.environment), work)
-    return Done([each.files for each in called.answers], called.applications)
-
-
 class UnfitFiles(FloodmarkError):
     """Running the job showed that it cannot take some files. A run plans again without them."""
 
@@ -274,8 +240,8 @@ class Engine(Protocol):
 
     def streaming(self, job: StreamingJob, work: Work) -> Outcome: ...
 
-    def does_chores(self, output: Storage | None = None) -> bool:
-        """At all, or else on the files in this output."""
+    def can_call(self, output: Storage | None = None) -> bool:
+        """Whether `call` works at all, or else on the files in this output."""
 
     def call(self, job: CallsJob, work: Work) -> Called:
         """Run the calls on the cluster's nodes, in one job. Small calls share a task.
@@ -283,8 +249,6 @@ class Engine(Protocol):
         Raises JobFailed if a function raises `Failed`, UnfitFiles for an unsound one of `Work.files`, and
         TasksCannotRead if the nodes lack Python or a way to HDFS, or a function raises anything else.
         """
-
-    def chores(self, job: ChoresJob, work: Work) -> Done: ...
 
     def pig(self, job: PigJob, work: Work) -> Outcome: ...
 

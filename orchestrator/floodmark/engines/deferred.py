@@ -3,17 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from floodmark.engines.base import (
-    Called,
-    CallsJob,
-    ChoresJob,
-    Done,
-    Engine,
-    Outcome,
-    PigJob,
-    StreamingJob,
-    Work,
-)
+from floodmark.engines.base import Called, CallsJob, Engine, Outcome, PigJob, StreamingJob, Work
 from floodmark.findings import Finding
 from floodmark.storage.base import InputStorage, Storage
 
@@ -26,14 +16,11 @@ class DeferredEngine:
     def reaches(self, storage: InputStorage, path: str) -> bool:
         return self._engine().reaches(storage, path)
 
-    def does_chores(self, output: Storage | None = None) -> bool:
-        return self._engine().does_chores(output)
+    def can_call(self, output: Storage | None = None) -> bool:
+        return self._engine().can_call(output)
 
     def call(self, job: CallsJob, work: Work) -> Called:
         return self._engine().call(job, work)
-
-    def chores(self, job: ChoresJob, work: Work) -> Done:
-        return self._engine().chores(job, work)
 
     def streaming(self, job: StreamingJob, work: Work) -> Outcome:
         return self._engine().streaming(job, work)

@@ -104,7 +104,7 @@ class GroupRunner:
         parts = {
             name: each for name, each in final.files.items() if isinstance(each, Part) and each.size != 0
         }
-        if not work.is_for_chores([*parts.values()]):
+        if not work.stays_in_cluster([*parts.values()]):
             return final
         copies = zip(parts, self.nodes.copies([*parts.values()]), strict=True)
         return Final({**final.files, **dict(copies)}, final.outcome)
@@ -142,7 +142,7 @@ class GroupRunner:
             ],
             by_range=partials.pop(BY_RANGE, None),
             partials=partials,
-            parts={} if job.totals else self._parts_of(outcome.parts, work.is_for_chores(outcome.parts)),
+            parts={} if job.totals else self._parts_of(outcome.parts, work.stays_in_cluster(outcome.parts)),
             counters=outcome.counters,
             applications=list(outcome.applications),
             untraced=self.by_reason(bad[None]),
@@ -203,7 +203,7 @@ class GroupRunner:
             deadline=self.deadline,
             progress=self.progress,
             learn=self.learn,
-            max_copy=context.chores_above,
+            max_copy=context.in_cluster_above,
         )
         work.check_deadline()
         return work
@@ -222,7 +222,7 @@ class GroupRunner:
     ) -> tuple[dict[str, Part] | None, Iterable[Reject]]:
         """The partials go into `folder`, as the bad lines are read, unless the cluster makes them."""
         totals, by_range = self.context.job.totals, len(work.files) > 1
-        if totals and work.is_for_chores(parts) and totals.on_nodes:
+        if totals and work.stays_in_cluster(parts) and totals.on_nodes:
             return self.nodes.partial(totals.on_nodes, parts, by_range)
         return None, totals.partial(parts, folder, by_range, self.deadline) if totals else ()
 

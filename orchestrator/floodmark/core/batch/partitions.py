@@ -72,7 +72,7 @@ class PartitionMerger:
 
     @property
     def _most_local(self) -> int | None:
-        return self.runner.context.chores_above if self.runner.totals.on_nodes else None
+        return self.runner.context.in_cluster_above if self.runner.totals.on_nodes else None
 
     def _update(self, names: set[str], replaced: Collection[GroupRecord]) -> dict[str, Partition]:
         merged = self._merge_on_nodes(names, replaced)

@@ -3,17 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from floodmark.engines import java
-from floodmark.engines.base import (
-    Called,
-    CallsJob,
-    ChoresJob,
-    Done,
-    Outcome,
-    PigJob,
-    StreamingJob,
-    Work,
-    chores_by_calls,
-)
+from floodmark.engines.base import Called, CallsJob, Outcome, PigJob, StreamingJob, Work
 from floodmark.engines.hadoop import assignments, attempts, checks, text_input
 from floodmark.engines.hadoop.assignments import Assignments
 from floodmark.engines.hadoop.commands import Commands
@@ -52,7 +42,7 @@ class HadoopEngine:
     def reaches(self, storage: InputStorage, path: str) -> bool:
         return bool(self._webhdfs) and storage.uri(path).startswith("hdfs://") and not may_be_member(path)
 
-    def does_chores(self, output: Storage | None = None) -> bool:
+    def can_call(self, output: Storage | None = None) -> bool:
         return bool(self._webhdfs) and (output is None or attempts.cluster_reaches(output, "folder"))
 
     def streaming(self, job: StreamingJob, work: Work) -> Outcome:
@@ -77,9 +67,6 @@ class HadoopEngine:
                 current, assigned
             )
             return Called(assigned.answers(*current.stage.fetch(FILES)), log.watch.applications)
-
-    def chores(self, job: ChoresJob, work: Work) -> Done:
-        return chores_by_calls(self, job, work)
 
     def pig(self, job: PigJob, work: Work) -> Outcome:
         self._pig.program()

@@ -200,7 +200,7 @@ def for_mappers(
     assigned, opened = Assignments(webhdfs, job, work, feeds_mapper=True), frozenset(opened)
     boundary = feed.new_boundary() if job.framed else ""
     for pieces in map_tasks.plan(job, work, range(len(work.files)), cut_anywhere=opened):
-        frames, portions = [], []
+        frames, portions = list[str](), list[Portion]()
         for is_opened, neighbours in groupby(pieces, lambda piece: piece.file in opened):
             stretch = list(neighbours)
             if is_opened:

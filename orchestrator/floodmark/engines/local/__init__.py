@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from floodmark import waiting
-from floodmark.engines.base import Called, CallsJob, ChoresJob, Done, Outcome, PigJob, StreamingJob, Work
+from floodmark.engines.base import Called, CallsJob, Outcome, PigJob, StreamingJob, Work
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.streaming import LocalJob
 from floodmark.errors import FloodmarkError
@@ -24,14 +24,11 @@ class LocalEngine:
     def reaches(self, storage: InputStorage, path: str) -> bool:
         return False
 
-    def does_chores(self, output: Storage | None = None) -> bool:
+    def can_call(self, output: Storage | None = None) -> bool:
         return False
 
     def call(self, job: CallsJob, work: Work) -> Called:
         raise AssertionError("The local engine has no nodes.")
-
-    def chores(self, job: ChoresJob, work: Work) -> Done:
-        raise AssertionError("The local engine does no chores.")
 
     def streaming(self, job: StreamingJob, work: Work) -> Outcome:
         with shuffle.workspace(work.scratch, work.deadline) as (group, folder):

@@ -66,7 +66,7 @@ class MapOutput(TextTotals):
 
     def _reduce(self, engine: Engine, work: Work, total: Part) -> Outcome:
         """The parts are in the order of their reducers."""
-        if not work.is_for_chores([total]):
+        if not work.stays_in_cluster([total]):
             total = _with_its_first_bytes(total, work.scratch)
         assert total.size
         source = Source(total.path, total.size, total.size)

@@ -33,7 +33,7 @@ def rejoins_of(job: StreamingJob, *, identity: bool) -> list[Rejoin]:
 def rejoined(parts: Sequence[Part], steps: Sequence[Rejoin], engine: Engine, work: Work) -> Sequence[Part]:
     if not steps:
         return parts
-    if work.is_for_chores(parts):
+    if work.stays_in_cluster(parts):
         given = [[old.hex(), keys, new.hex()] for (old, keys), new in steps]
         calls = [Call("floodmark_tasks.records:rejoin_input", given, [part]) for part in parts]
         return [answer.files["part"] for answer in engine.call(CallsJob(calls), work).answers]

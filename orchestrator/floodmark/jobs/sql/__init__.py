@@ -116,7 +116,7 @@ class SqlJob(Job):
 
     def run(self, engine: Engine, work: Work) -> Outcome:
         batch = self._batch()
-        if work.files and work.learn and engine.does_chores():
+        if work.files and work.learn and engine.can_call():
             from floodmark.jobs.sql.cluster import run_in_tasks
 
             return run_in_tasks(batch, self._spec, engine, work)

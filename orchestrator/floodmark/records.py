@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from floodmark.storage.base import FileInfo
 
-FORMAT = 2
+FORMAT = 3
 
 Counters = dict[str, dict[str, int]]
 """By the counter's group, then its name."""

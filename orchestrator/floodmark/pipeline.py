@@ -242,8 +242,8 @@ class Pipeline:
         if not inner or context.input.stat(inner):
             return True
         with self._held(lock=False):
-            files = History(context.output, context.ledger, repair=False).inputs().files
-        return inner in files or any(other.startswith(f"{inner}/") for other in files)
+            history = History(context.output, context.ledger)
+            return bool(history.files_at([inner])) or any(history.files_under(f"{inner}/"))
 
     @_addressed
     def verify(self, *, deep: bool = False, repair: bool = False) -> "Verification":

@@ -4,6 +4,7 @@ A reader passes over fields that it does not know, and a missing field takes its
 can add optional fields without a new format.
 """
 
+from collections import defaultdict
 from enum import StrEnum
 
 from msgspec import Struct
@@ -25,7 +26,7 @@ class Point(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     tail: str = ""
     """The digest of the last one or two blocks alone, where there are more."""
     flat: bool = False
-    """The digest is one SHA-256 over all the bytes, as format 1 made it."""
+    """The digest is one SHA-256 over all the bytes. Only an upgraded output has such points."""
 
 
 class State(StrEnum):
@@ -131,7 +132,7 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     twin: str = ""
     """A counted file that had the same short content when this one arrived."""
     in_quotes: bool | None = False
-    """Its last range may end inside a quoted field. None where format 1 counted it, which did not ask."""
+    """Its last range may end inside a quoted field. None if that was not recorded."""
     reported: int = 0
     """Its length when an unfinished last line was reported, so that this is done once."""
     apart: bool = False
@@ -177,6 +178,8 @@ class FileRecord(Struct, frozen=True, omit_defaults=True, gc=False):
     """With the file id, this tells the file from any other that has had that id. 0 if it is not known."""
     former: str = ""
     """The content that was at this path before."""
+    followed: bool = False
+    """The file is one of an upstream pipeline's results."""
 
     @property
     def path(self) -> str:
@@ -224,33 +227,44 @@ class Range(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Its file was older than the watermark when it came."""
     passed_over: tuple[Heading, ...] = ()
     bad: tuple[tuple[str, int], ...] = ()
-    """How many of its lines were bad for each reason. Early releases noted that only for a SQL job."""
+    """How many of its lines were bad for each reason."""
 
 
-class GroupRecord(Struct, frozen=True, omit_defaults=True):
-    """What one run of the job made. A later batch that withdraws some of its ranges writes it anew."""
+class GroupOutput(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What one run of the job made, without its ranges, which can be many."""
 
     group: Group
-    fingerprint: str
-    ranges: list[Range]
     partials: dict[str, Stored] = {}
     """By partition, for a job with totals."""
     parts: dict[str, Stored] = {}
     """By name in `results/`, for any other job."""
     by_range: Stored | None = None
     """The partials of the single ranges, packed into one file, for a job that keeps them."""
-    counters: Counters = {}
-    applications: list[str] = []
     untraced: tuple[tuple[str, int], ...] = ()
     """For each reason, how many bad lines could not be traced to one of its ranges."""
+
+    @property
+    def stored(self) -> list[Stored]:
+        return [*self.partials.values(), *self.parts.values(), *filter(None, [self.by_range])]
+
+
+class GroupRecord(GroupOutput, frozen=True, kw_only=True, omit_defaults=True):
+    """One run of the job. A later batch that withdraws some of its ranges writes it anew."""
+
+    fingerprint: str
+    ranges: list[Range]
+    counters: Counters = {}
+    applications: list[str] = []
 
     @property
     def size(self) -> int:
         return sum(each.size for each in self.ranges)
 
-    @property
-    def stored(self) -> list[Stored]:
-        return [*self.partials.values(), *self.parts.values(), *filter(None, [self.by_range])]
+    def by_content(self) -> dict[str, list[Range]]:
+        found = defaultdict(list)
+        for each in self.ranges:
+            found[each.content].append(each)
+        return found
 
 
 class Partition(Struct, frozen=True, omit_defaults=True):
@@ -259,16 +273,13 @@ class Partition(Struct, frozen=True, omit_defaults=True):
     total: Stored | None
     """None while no counted file adds to it."""
     results: dict[str, Checksum]
-    pieces: list[Stored] = []
-    """The files that add up to the total, where an earlier release did not write it whole. Only read.
-
-    The checksum in `total` is then that of no file. It only tells an export whether the total has changed.
-    """
+    cached: bool = True
+    """False if the total's file does not exist. Its checksum then only tells an export whether it has changed."""
 
     @property
-    def files(self) -> list[Stored]:
-        """Those that hold the total."""
-        return self.pieces or ([self.total] if self.total else [])
+    def file(self) -> Stored | None:
+        """The one that holds the total."""
+        return self.total if self.cached else None
 
 
 class Span(Struct, frozen=True, array_like=True, gc=False):
@@ -283,29 +294,65 @@ class Subtotal(Struct, frozen=True):
     """The sum of a span's partials. It holds until one of the span's groups is withdrawn or written anew."""
 
     span: Span
-    stored: Stored
+    stored: Stored | None
+    """None once it no longer holds."""
+
+
+class BatchNote(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """What is looked up of a batch, so that nobody needs to read all the manifests."""
+
+    batch: int
+    written_ms: int
+    stopped: int = 0
+    """How many files it newly held or quarantined."""
+    ranges: int = 0
+    """How many it counted, including those that were withdrawn later."""
+    size: int = 0
+    """Of those ranges."""
+
+
+class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Records that are in force as of a batch: those of its manifest, or one page of a checkpoint."""
+
+    batch: int
+    notes: list[BatchNote] = []
+    partitions: dict[str, Partition | None] = {}
+    """None for one that has ended."""
+    groups: list[GroupRecord] = []
+    withdraws: list[Group] = []
+    subtotals: list[Subtotal] = []
+    contents: list[Content] = []
+    files: list[FileRecord] = []
 
 
 class Checkpoint(Struct, frozen=True):
-    """The whole state as of one batch, in two files, since most readers need only the first."""
+    """A file with all the records that are in force as of one batch."""
 
     batch: int
-    inputs: Stored
-    groups: Stored
+    file: Stored
 
 
 class Summary(Struct, frozen=True, omit_defaults=True):
-    """The whole pipeline after a batch, so that a run needs only the newest manifest."""
+    """What an idle run needs to know of the whole pipeline. Its size does not grow with the past."""
 
     watermark_ms: int = 0
-    digest: str = ""
-    """Of the files that are present and decided."""
+    listing: str = ""
+    """The digest of the files that are present and decided. `inventory.py` defines it."""
+    cursor: str = ""
+    """If that was all the input, a digest of the plain files and of each upstream pipeline's newest batch."""
+    results: str = ""
+    """The digest of the names in `results/`."""
+    counted: int = 0
+    """How many files count."""
     held: int = 0
     groups: int = 0
     """Those not withdrawn."""
     ranges: int = 0
-    partitions: dict[str, Partition] = {}
+    parts: int = 0
+    partitions: int = 0
     checkpoint: Checkpoint | None = None
+    origin: Checkpoint | None = None
+    """What an upgrade made of the batches before it. Unlike `checkpoint`, this is no cache."""
     unfinished: list[str] = []
     """The paths whose last line waits for its end."""
     retried: bool = False
@@ -314,14 +361,12 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     """While the input lists no file, the first batch that found it so."""
     first_part: int = 0
     """Part files are numbered from here, to keep clear of the strays of a lost history."""
-    upgraded: bool = False
-    """The output began in format 1."""
+    restored: bool = False
+    """This batch found that later ones had been lost, and has left their strays to the next."""
+    flat: bool = False
+    """Some contents have flat points, and some zip archives are on record as single files."""
     job_state: str = ""
     """What the job has learnt from its input and keeps to, such as the types of the columns."""
-
-    @property
-    def has_totals(self) -> bool:
-        return bool(self.partitions)
 
 
 class Head(Struct, frozen=True, omit_defaults=True):
@@ -350,20 +395,22 @@ class Outline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     on_change: str
     on_duplicate: str
     summary: Summary
-    withdraws: list[Group] = []
-    subtotals: list[Subtotal] = []
     stopped: int = 0
     """How many files it newly held or quarantined."""
-    retracts: dict[str, int] = {}
-    """The part files that leave `results/`, each with the batch that keeps it until `prune`."""
     staged: str
-    """The batch's subfolder from which files are moved into place."""
+    """The folder from which its files are moved into place. Each has its final path below that."""
     publishes: list[str] = []
     """The names that enter `results/`."""
-    caches: list[str] = []
-    """The other paths that enter the output folder: totals and checkpoints."""
+    retracts: list[str] = []
+    """The names that leave it."""
+    strays: list[str] = []
+    """The names that leave it for the batch's own folder, since no batch has a copy of them."""
+    switches: bool = False
+    """Rows move between result files, or the columns change, so readers should see all of it at once."""
+    places: list[str] = []
+    """The other paths that enter the output folder: totals, a checkpoint and the bad lines."""
     evicts: list[str] = []
-    """The paths of those that are no longer needed."""
+    """The paths of the totals and the checkpoint that are no longer needed."""
 
     @property
     def head(self) -> Head:
@@ -374,7 +421,30 @@ class Manifest(Outline, frozen=True, kw_only=True, omit_defaults=True):
     files: list[FileRecord] = []
     contents: list[Content] = []
     groups: list[GroupRecord] = []
-    """Its own groups, and earlier ones that lose some of their ranges."""
+    """Its own groups, and earlier ones that it writes anew."""
+    withdraws: list[Group] = []
+    partitions: dict[str, Partition | None] = {}
+    """Those that change. None for one that ends."""
+    subtotals: list[Subtotal] = []
+
+    @property
+    def own_groups(self) -> list[GroupRecord]:
+        return [record for record in self.groups if record.group.batch == self.batch]
+
+    @property
+    def records(self) -> Records:
+        own = self.own_groups
+        ranges, size = sum(len(each.ranges) for each in own), sum(each.size for each in own)
+        return Records(
+            batch=self.batch,
+            notes=[BatchNote(self.batch, self.written_ms, self.stopped, ranges, size)],
+            partitions=self.partitions,
+            groups=self.groups,
+            withdraws=self.withdraws,
+            subtotals=self.subtotals,
+            contents=self.contents,
+            files=self.files,
+        )
 
 
 class LastRun(Struct, frozen=True):

@@ -58,6 +58,9 @@ def _named(context: Context, typed: str) -> list[Original]:
 
 def _newest(context: Context, folder: str) -> list[Original]:
     listed = context.scope.files(context.input, [])
+    # A folder of the user's choice has no upstream pipelines.
+    results = (each.info for each in context.upstreams.files() if context.input.url == context.upstreams.url)
+    listed = list({*listed, *(info for info in results if not context.scope.ignores(info.path))})
     files = [file for file in listed if file.size and file.path.startswith(f"{folder}/".lstrip("/"))]
     return _few(context.input, sorted(files, key=lambda file: (file.mtime_ms, file.path), reverse=True))
 

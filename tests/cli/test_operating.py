@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from floodmark.records import LastRun
-from tests.support.landing import log, one_off
+from tests.support.landing import log, one_off, without_ids
 from tests.support.manual import shell
 
 
@@ -91,7 +91,7 @@ def test_the_operators_commands_speak_json(calls):
 
     assert ask("why", "a").items() >= {"state": "counted", "batch": 1}.items()
     assert ask("redo", "--batch", "1")["processed"] == ["a"]
-    assert ask("prune", "--dry-run")["paths"] == ["batches/000001/partials/0-2014-01.zst"]
+    assert without_ids(ask("prune", "--dry-run")["paths"]) == ["batches/000001/partials/0-2014-01.zst"]
     assert ask("verify", "--deep")["ok"] is True
     assert ask("forget", "--all")["files"][0]["action"] == "forget"
     assert ask("status")["counted_files"] == 0

@@ -286,13 +286,13 @@ def test_folded_part_files_are_read_and_files_that_no_batch_wrote_are_not(landin
 
 @pytest.mark.parametrize(
     ("job", "path"),
-    [(CAT, f"batches/000001/partials/{PART}"), ("interactions", "results/interactions-2014-01.csv")],
+    [(CAT, f"batches/000001/*/partials/{PART}"), ("interactions", "results/interactions-2014-01.csv")],
 )
 @pytest.mark.parametrize("damage", [lambda text: text.replace("a", "x"), lambda text: text[:3], None])
 def test_a_damaged_result_stops_the_run_until_it_is_repaired(landing, job, path, damage):
     chain = Chain(landing, job, CAT)
     deliver(chain, a=log("a"))
-    file, sound = chain.output(0) / path, chain.lines(0)
+    (file,), sound = chain.output(0).glob(path), chain.lines(0)
     file.write_text(damage(file.read_text())) if damage else file.unlink()
     with pytest.raises(StorageError, match="`verify --repair` on p0"):
         chain[1].run()

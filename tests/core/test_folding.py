@@ -16,7 +16,7 @@ from floodmark.core.operations import fold
 from floodmark.core.plan.decisions import Request
 from floodmark.core.run import run
 from floodmark.errors import Damaged
-from tests.support.landing import log, one_off
+from tests.support.landing import log, one_off, without_ids
 
 CAT = {"mapper": "cat"}
 SUM = {"mapper": "cat", "merge": "cat"}
@@ -105,17 +105,17 @@ def test_a_folded_file_of_a_built_in_job_is_explained_reported_exported_and_with
 
 
 @slow
-@pytest.mark.parametrize("step", ["write", "claim"])
+@pytest.mark.parametrize("step", ["take", "create"])
 def test_a_run_that_wakes_after_its_number_was_folded_does_not_win(anywhere, monkeypatch, step):
     anywhere.put("a", log("a"))
     context = anywhere.pipeline(CAT)._context
     real = getattr(context.output, step)
 
     def stall(path, *more):
-        if step == "claim" or path.endswith("manifest.json"):
+        if step == "create" or "/partials/" in more[0]:
             monkeypatch.undo()
             # A run may fail to sweep up the attempts that it has beaten, so `prune` must not rely on that.
-            monkeypatch.setattr("floodmark.core.run.discard_beaten", lambda *_: [])
+            monkeypatch.setattr("floodmark.core.run.discard_decided", lambda *_: [])
             assert batches_of(anywhere, "bc").prune(fold=True).folded == 1
         return real(path, *more)
 
@@ -123,6 +123,8 @@ def test_a_run_that_wakes_after_its_number_was_folded_does_not_win(anywhere, mon
     with closing(context.ledger):
         assert run(context, Request()).batches == []
 
+    assert anywhere.pipeline(CAT).verify().ok
+    anywhere.pipeline(CAT).prune(fold=True)
     assert sorted(context.output.names("batches")) == ["000002", "folded"]
     assert anywhere.lines() == log(*"abc").splitlines()
 
@@ -131,14 +133,13 @@ def test_the_manifests_of_a_span_are_the_same_folded_or_not(landing):
     pipeline = batches_of(landing, "abcd")
     context = pipeline._context
     with closing(context.ledger):
-        before = list(History(context.output, context.ledger, repair=False).manifests(2, 4))
-        opened_before = History(context.output, context.ledger, repair=False)
+        before = list(History(context.output, context.ledger).manifests(2))
+        opened_before = History(context.output, context.ledger)
 
     pipeline.prune(fold=True)
 
     assert [each.batch for each in before] == [2, 3, 4]
-    assert list(opened_before.manifests(2, 4)) == before
-    assert list(opened_before.manifests(2, 3)) == before[:2]
+    assert list(opened_before.manifests(2)) == before
 
 
 def test_folding_again_and_again_fills_one_fold_before_it_starts_the_next(landing, monkeypatch):
@@ -167,9 +168,10 @@ def test_a_plain_prune_frees_what_was_withdrawn_from_a_fold(landing):
 
     pruned = pipeline.prune()
 
-    assert pruned.paths == [f"batches/000001/{top}/part-000001-00000" for top in ("partials", "withdrawn")]
-    assert (pruned.size, pruned.folded) == (2 * len(log("a")), 0)
-    assert [name for name in members(landing) if "partials" in name] == ["000002/partials/part-000002-00000"]
+    assert without_ids(pruned.paths) == ["batches/000001/partials/part-000001-00000"]
+    assert (pruned.size, pruned.folded) == (len(log("a")), 0)
+    partials = [name for name in members(landing) if "partials" in name]
+    assert without_ids(partials) == ["000002/partials/part-000002-00000"]
     assert kept(landing) == ["000001-000002.zip", "000003", "000004", "folded"]
     assert pipeline.verify().ok
 
@@ -228,7 +230,7 @@ def test_a_damaged_partial_in_a_fold_stops_folding_until_its_batch_is_redone(lan
     with pytest.raises(Damaged, match="verify --repair"):
         pipeline.prune(fold=True)
 
-    assert pipeline.verify(repair=True).repaired == ["batches/000001/partials/part-000001-00000"]
+    assert without_ids(pipeline.verify(repair=True).repaired) == ["batches/000001/partials/part-000001-00000"]
     assert pipeline.prune(fold=True).folded == 2
     assert pipeline.verify(deep=True).ok
 
@@ -252,7 +254,7 @@ def test_an_output_of_format_1_is_folded_and_carries_on(tmp_path, name):
 
     def carried_on(*, folding):
         pipeline = load(tmp_path / "floodmark.toml")[name]
-        assert pipeline.prune(fold=folding).folded == 7 * folding
+        assert pipeline.prune(fold=folding).folded == 8 * folding
         assert pipeline.verify().ok
         (tmp_path / name / "out/ledger.sqlite").unlink()
         pipeline.forget("kept")

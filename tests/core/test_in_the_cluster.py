@@ -293,7 +293,7 @@ def test_a_merge_that_fails_on_the_cluster_commits_nothing_and_shows_its_error(l
             engine="hadoop",
             max_copy=1,
         )
-    assert not list(landing.output.glob("batches/*"))
+    assert not list(landing.output.glob("batches/*/manifest.json"))
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_a_mapper_that_fails_on_a_sound_file_fails_the_run(landing, monkeypatch)
     landing.put("a.gz", packed(rows(1)))
     with pytest.raises(JobFailed, match="oh no"):
         landing.run()
-    assert not list(landing.output.glob("batches/*"))
+    assert not list(landing.output.glob("batches/*/manifest.json"))
 
 
 def test_a_users_script_never_sees_a_damaged_file(landing, tmp_path):

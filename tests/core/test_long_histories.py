@@ -91,11 +91,11 @@ def status(site):
     assert site.pipeline(JOB).status().counted_files == len(NAMES)
 
 
-@pytest.mark.parametrize("work", [rebuild, forget, report, status])
-def test_no_batch_before_the_checkpoint_is_read(site, reads, work):
+@pytest.mark.parametrize(("work", "first"), [(rebuild, 25), (forget, 26), (report, 26), (status, 26)])
+def test_only_a_rebuild_reads_earlier_batches_and_none_before_the_checkpoint(site, reads, work, first):
     work(site)
 
-    assert min(reads) == 25
+    assert min(reads) == first
 
 
 def lost(file, other):
@@ -103,7 +103,7 @@ def lost(file, other):
 
 
 def damaged(file, other):
-    file.write_bytes(file.read_bytes().replace(b"1", b"2", 1))
+    file.write_bytes(file.read_bytes()[:-1] + b"?")
 
 
 def stale(file, other):
@@ -111,17 +111,15 @@ def stale(file, other):
     shutil.copy(other, file)
 
 
-@pytest.mark.parametrize("part", ["inputs", "groups"])
 @pytest.mark.parametrize("spoil", [lost, damaged, stale])
-def test_a_bad_checkpoint_costs_one_reading_of_all_batches_and_is_written_anew(
-    site, model, reads, part, spoil
-):
-    pipeline, older = site.pipeline(JOB), model.output / f"checkpoints/000024-{part}.json"
+def test_a_bad_checkpoint_costs_one_reading_of_all_batches_and_is_written_anew(site, model, reads, spoil):
+    pipeline, older = site.pipeline(JOB), model.output / "checkpoints/000024-state.jsonl.zst"
     for name in NAMES[-3:]:
         pipeline.redo(name)
-    spoil(site.output / f"checkpoints/000028-{part}.json", older)
+    spoil(site.output / "checkpoints/000028-state.jsonl.zst", older)
     reads.clear()
 
+    site.lose_ledger()
     forget(site)
 
     assert reads >= set(range(1, 30))
@@ -173,7 +171,7 @@ def test_a_subtotal_that_included_a_withdrawn_file_is_freed_and_made_anew(site, 
 
 
 def test_a_lost_subtotal_gives_way_to_what_it_was_made_from(site, merges):
-    (file,) = site.output.glob("batches/*/subtotals/000013-000024-*")
+    (file,) = site.output.glob("batches/*/*/subtotals/000013-000024-*")
     file.write_bytes(b"damaged")
 
     forget(site)
@@ -194,10 +192,10 @@ def test_a_batch_commits_although_its_subtotals_cannot_be_made(landing, monkeypa
     if trouble == "a time-out":
         monkeypatch.setattr(subtotals, "compress", time_out)
     else:
-        landing.lose("batches/000001/partials")
+        shutil.rmtree(*landing.output.glob("batches/000001/*/partials"))
     landing.put("05", log("05"))
 
     assert pipeline.run().batches == [5]
 
     assert [line[:2] for line in landing.lines()] == NAMES[:5]
-    assert not list(landing.output.glob("batches/*/subtotals"))
+    assert not list(landing.output.glob("batches/*/*/subtotals"))

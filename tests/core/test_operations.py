@@ -3,7 +3,7 @@
 import pytest
 
 from floodmark import Action, FloodmarkError, SettingsError
-from tests.support.landing import log, one_off
+from tests.support.landing import log, one_off, without_ids
 
 COPY = {"mapper": "cat"}
 FEBRUARY = log("feb", day="2014-02-01")
@@ -112,7 +112,7 @@ def test_a_plain_run_makes_lost_totals_again(anywhere):
     assert anywhere.counts() == one_off(log("a", "b"), FEBRUARY)
 
 
-@pytest.mark.parametrize("victim", ["results/*", "totals/*", "batches/000001/partials/*"])
+@pytest.mark.parametrize("victim", ["results/*", "totals/*", "batches/000001/*/partials/*"])
 @pytest.mark.slow
 def test_verify_finds_and_repairs_an_edited_file(landing, victim):
     pipeline = in_batches(landing, {"a": log("a")}, {"b": log("b")})
@@ -144,8 +144,8 @@ def test_prune_frees_withdrawn_output_and_nothing_that_a_repair_needs(anywhere):
     pipeline = in_batches(anywhere, {"a": "wrong\n"}, {"b": "b\n"}, job=COPY)
     anywhere.put("a", "right\n")
     pipeline.redo("a")
-    expected = [f"batches/000001/{folder}/part-000001-00000" for folder in ("partials", "withdrawn")]
-    assert pipeline.prune(dry_run=True).paths == pipeline.prune().paths == expected
+    assert (paths := pipeline.prune(dry_run=True).paths) == pipeline.prune().paths
+    assert without_ids(paths) == ["batches/000001/partials/part-000001-00000"]
     assert pipeline.prune().paths == []
 
     anywhere.lose_ledger()

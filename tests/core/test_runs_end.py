@@ -98,6 +98,6 @@ def test_tasks_that_cannot_read_get_one_more_try(landing, after_each_job):
 def test_a_run_that_loses_every_race_leaves_the_work_to_the_winner(landing, after_each_job, monkeypatch):
     landing.put("a.log", log("a"))
     after_each_job(lambda number: None)
-    monkeypatch.setattr("floodmark.core.run.commit", lambda *_: False)
+    monkeypatch.setattr("floodmark.core.batch.attempt.commit", lambda *_: False)
     with pytest.raises(Busy, match="Another run"):
         landing.run()

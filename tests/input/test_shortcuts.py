@@ -1,15 +1,13 @@
 """The quick ways to read a small file and to go through a listing give what the plain ones give."""
 
-import hashlib
 from unittest.mock import patch
 
-import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from floodmark.input import inspection
-from floodmark.input.scope import UNFINISHED, Scope, digest_of
+from floodmark.input.scope import UNFINISHED, Scope
 from floodmark.input.verdict import Verdict
 from floodmark.storage.base import FileInfo
 from tests.support.world import World
@@ -44,12 +42,6 @@ def test_a_small_file_is_inspected_as_any_other(pieces, header_lines, quoted, in
     with patch.object(inspection, "_is_small_and_tidy", return_value=False):
         plainly = inspected()
     assert inspected() == plainly
-
-
-@pytest.mark.parametrize("count", [0, 1, 15, 16, 4096, 4100, 65_536])
-def test_a_listings_digest_is_the_one_that_manifests_hold(count):
-    files = [FileInfo(f"{number:06d}", number, 5, 6, "stamp") for number in range(count)]
-    assert digest_of(reversed(files)) == hashlib.sha256(msgspec.msgpack.encode(files)).hexdigest()[:32]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def test_a_table_is_refused_however_the_input_reaches_it(landing, log_file, plac
     landing.put(DATA, log("a"))
     with pytest.raises(SettingsError, match=f"in/lake/calls is an? {LOGS[log_file]} table.*count twice"):
         Pipeline("interactions", INPUTS[place], "out", base=landing.folder).run()
-    assert not list(landing.output.glob("batches/*"))
+    assert not list(landing.output.glob("batches/*/manifest.json"))
 
 
 def test_leaving_out_only_the_tables_log_does_not_help(landing):

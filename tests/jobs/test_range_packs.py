@@ -57,7 +57,7 @@ class Site(Landing):
         return {name: text for name, text in results(self.output).items() if text}
 
     def partials(self, pattern="*"):
-        return sorted(self.output.glob(f"batches/*/partials/{pattern}"))
+        return sorted(self.output.glob(f"batches/*/*/partials/{pattern}"))
 
 
 @pytest.fixture(params=["interactions", "reviews"])

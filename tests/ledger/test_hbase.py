@@ -115,7 +115,7 @@ def test_the_table_is_made_by_racing_first_writes_and_not_by_reads(hbase, hbase_
     ledgers = [HBaseLedger(f"hbase://{THRIFT}/{hbase_table}", name) for name in "abcd"]
     first = ledgers[0]
     assert first.head() is first.script_watermark() is None
-    assert first.scan("out") == first.get("out", ["a"]) == []
+    assert first.scan("out", "", "", 10**6) == first.get("out", ["a"]) == []
     assert next(first.check()).ok
     assert hbase_table.encode() not in hbase.tables()
     start = threading.Barrier(4)
@@ -191,7 +191,11 @@ def test_a_dropped_idle_connection_goes_unnoticed(proxy, proxied, direct):
         ledger.put("out", [entry("a")])
         proxy.drop_connections()
         assert ledger.advance(None, head(1))
-    assert (direct.head(), direct.scan("out"), is_free(direct)) == (head(1), [entry("a")], True)
+    assert (direct.head(), direct.scan("out", "", "", 10**6), is_free(direct)) == (
+        head(1),
+        [entry("a")],
+        True,
+    )
 
 
 @cluster
@@ -219,7 +223,7 @@ def test_a_swap_that_never_arrives_is_an_error(proxy, proxied, direct):
 def test_an_interrupted_scan_starts_over(proxy, proxied, direct):
     direct.put("out", [entry("a"), entry("b")])
     proxy.fail(Fault.LOSE_REPLY, b"scannerGetList")
-    assert proxied().scan("out") == [entry("a"), entry("b")]
+    assert proxied().scan("out", "", "", 10**6) == [entry("a"), entry("b")]
     assert proxy.faults_left == 0
 
 

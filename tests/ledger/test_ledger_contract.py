@@ -58,7 +58,7 @@ def ledger(connect):
 
 def test_a_new_ledger_is_empty_and_sound(ledger):
     assert ledger.head() is ledger.last_run() is ledger.script_watermark("no-such-row") is None
-    assert ledger.scan("out") == ledger.get("out", ["a"]) == ledger.get("out", []) == []
+    assert ledger.scan("out", "", "", 10**6) == ledger.get("out", ["a"]) == ledger.get("out", []) == []
     assert [finding.ok for finding in ledger.check()] == [True]
 
 
@@ -92,14 +92,14 @@ def test_the_entry_of_the_highest_batch_holds_however_late_another_is_written(le
     for batch in (1, 10, 2, 10):
         ledger.put("out", [entry("a", batch), entry("ab")])
     ledger.put("out", [])
-    assert sorted(ledger.scan("out")) == [entry("a", 10), entry("ab")]
+    assert sorted(ledger.scan("out", "", "", 10**6)) == [entry("a", 10), entry("ab")]
     assert ledger.get("out", ["a", "a", "unknown"]) == [entry("a", 10)]
 
 
 def test_any_key_can_be_stored(ledger):
     keys = ["a\0e9", "a\0ff", "a", "new\nline", "'; --", "🌊", "\U0010ffff", "é" * 20_000, "é" * 20_000 + "x"]
     ledger.put("out", [entry(key) for key in keys])
-    assert sorted(found.key for found in ledger.scan("out")) == sorted(keys)
+    assert sorted(found.key for found in ledger.scan("out", "", "", 10**6)) == sorted(keys)
     for key in keys:
         assert ledger.get("out", [key]) == [entry(key)]
 
@@ -110,8 +110,8 @@ def test_indexes_and_pipelines_are_kept_apart(ledger, connect):
     ledger.advance(None, head(1))
     other = connect("2")
     assert other.head() is None
-    assert other.scan("out") == other.get("out", ["a"]) == ledger.get("out2", ["a"]) == []
-    assert ledger.scan("out") == [entry("a")]
+    assert other.scan("out", "", "", 10**6) == other.get("out", ["a"]) == ledger.get("out2", ["a"]) == []
+    assert ledger.scan("out", "", "", 10**6) == [entry("a")]
 
 
 def test_a_key_collects_its_members(ledger):
@@ -125,13 +125,17 @@ def test_a_dropped_index_is_gone_and_the_others_stay(ledger):
     ledger.put("old", [entry("a")])
     ledger.put("older", [entry("b")])
     ledger.drop(head(1, index="old"))
-    assert (ledger.scan("old"), ledger.scan("older")) == ([], [entry("b")])
+    assert (ledger.scan("old", "", "", 10**6), ledger.scan("older", "", "", 10**6)) == ([], [entry("b")])
 
 
 def test_thousands_of_entries_all_come_back(ledger):
     entries = [entry(f"day/{n:05}.csv") for n in range(12_000)]
     ledger.put("out", entries)
-    assert sorted(ledger.scan("out")) == sorted(ledger.get("out", [each.key for each in entries])) == entries
+    assert (
+        sorted(ledger.scan("out", "", "", 10**6))
+        == sorted(ledger.get("out", [each.key for each in entries]))
+        == entries
+    )
 
 
 def test_the_last_run_is_kept_beside_the_head_and_across_close(ledger):

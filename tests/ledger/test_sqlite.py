@@ -28,7 +28,7 @@ def fill(file):
 
 def test_reading_creates_nothing(tmp_path):
     ledger = SqliteLedger(tmp_path / "new" / "ledger.db", "p")
-    assert (ledger.head(), ledger.scan("out"), next(ledger.check()).ok) == (None, [], True)
+    assert (ledger.head(), ledger.scan("out", "", "", 10**6), next(ledger.check()).ok) == (None, [], True)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -44,7 +44,7 @@ def test_an_empty_file_is_an_empty_ledger(file):
     [
         lambda file: file.write_bytes(b"not a database" * 100),
         lambda file: file.write_bytes(file.read_bytes()[:20_000]),
-        lambda file: execute(file, "UPDATE entries SET key = CAST(x'ff' || key AS BLOB)"),
+        lambda file: execute(file, "UPDATE entries SET key = CAST(x'fe' || key AS BLOB)"),
         lambda file: execute(file, "DROP TABLE entries"),
     ],
     ids=["overwritten", "cut short", "bad record", "table dropped"],
@@ -54,7 +54,7 @@ def test_a_damaged_file_can_be_deleted(file, damage):
     damage(file)
     with closing(SqliteLedger(file, "p")) as ledger:
         with pytest.raises(LedgerError, match="Deleting a ledger loses nothing"):
-            ledger.scan("out")
+            ledger.scan("out", "", "", 10**6)
         file.unlink()
         assert ledger.head() is None
 

@@ -191,7 +191,7 @@ class _Recording(Tripwire):
             method(*arguments)
             self._committed()
 
-        return super().write(name, noted if name == "claim" else method, *arguments)
+        return super().write(name, noted if name == "create" else method, *arguments)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -91,7 +91,7 @@ def redo(scene):
 def recovery(scene):
     """The last run died just after its commit, and the ledger is lost too."""
     later_run(scene)
-    next(where for where in scene.tries(crash) if where == "after claim")
+    next(where for where in scene.tries(crash) if where == "after create")
     scene.site.lose_ledger()
 
 
@@ -105,7 +105,7 @@ def test_a_crash_at_any_step_loses_and_doubles_nothing(landing, job, prepare):
         scene.check(where)
         seen.add(where)
     assert seen >= {"before move", "after move", "before put", "after advance"}
-    assert ("after claim" in seen) == (prepare is not recovery)
+    assert ("after create" in seen) == (prepare is not recovery)
 
 
 @JOBS
@@ -131,7 +131,7 @@ def test_a_run_that_stalls_at_any_step_and_wakes_late_does_no_harm(landing, job,
 def test_the_loser_of_a_race_plans_again(landing):
     scene = Scene(landing, "interactions")
     first_run(scene)
-    step = next(step for step, where in enumerate(scene.tries(crash)) if where == "before claim")
+    step = next(step for step, where in enumerate(scene.tries(crash)) if where == "before create")
     landing.lose("")
 
     def win_with_less():

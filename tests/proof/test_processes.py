@@ -59,11 +59,13 @@ def test_sigkill_at_random_moments(landing, kill):
     chance, texts, killed = random.Random(6), [], 0
     for round_ in range(8):
         texts += deliver(landing, range(round_ * 4, round_ * 4 + 4))
-        before = len(list(landing.output.glob("batches/*")))
+        before = len(list(landing.output.glob("batches/*/manifest.json")))
         command = [*FLOODMARK, "run", "--quiet", "--max-files=1", *landing.flags]
         with subprocess.Popen(command, start_new_session=True) as process:
             # The moments count from its first commit, so that they fall inside the run on any machine.
-            while process.poll() is None and len(list(landing.output.glob("batches/*"))) == before:
+            while (
+                process.poll() is None and len(list(landing.output.glob("batches/*/manifest.json"))) == before
+            ):
                 time.sleep(0.001)
             time.sleep(chance.random() ** 3 * 0.3)
             with suppress(ProcessLookupError):

@@ -9,7 +9,7 @@ from pathlib import Path
 import tomli_w
 
 from floodmark import Pipeline, load
-from floodmark.core.history import History
+from floodmark.core.recovery import recovered
 from tests.support.landing import counts_in, one_off
 from tests.support.tripwire import Crash, _Wired
 
@@ -68,7 +68,7 @@ class Chain:
                 shutil.copytree(self.output(number), copy, ignore=shutil.ignore_patterns("_tmp"))
             context = Pipeline("interactions", self.landing.input, copy)._context
             with closing(context.ledger):
-                History(context.output, context.ledger, repair=True)
+                recovered(context)
             return look(copy / "results")
 
 

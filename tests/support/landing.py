@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import time
 from collections import Counter
@@ -118,3 +119,8 @@ class Landing:
 @pytest.fixture
 def landing(tmp_path):
     return Landing(tmp_path)
+
+
+def without_ids(paths):
+    """Paths in `batches/`, without the folder that is named for an attempt's random id."""
+    return [re.sub("/[0-9a-f]{16}/", "/", path) for path in paths]

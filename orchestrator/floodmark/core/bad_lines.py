@@ -8,11 +8,12 @@ lines of their group, and are told under the name of the group's first file.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from floodmark.core.entries import first_batch_of
 from floodmark.core.history import History
 from floodmark.core.outcomes import BadLines
 from floodmark.core.plan.decisions import Plan, Selection
@@ -46,7 +47,7 @@ def dismissible(history: History, plan: Plan, named: Selection) -> dict[str, Con
     if not named:
         return {}
     found = {}
-    for recorded in history.all_contents():
+    for recorded in history.flawed():
         if recorded.rejections and recorded.rejections.excess_in:
             planned = plan.contents.get(recorded.id, recorded)
             if any(map(named.names, (recorded.path, *recorded.paths, *planned.paths))):
@@ -60,7 +61,7 @@ def with_rejections(
     """The contents for the next batch's manifest. `groups` has its new groups and those that it trims."""
     batch, dismissed = history.batch + 1, set(dismissed)
     new = [record for record in groups if record.group.batch == batch]
-    losing = [*plan.withdraws, *(history.groups().live[group] for group in plan.trims)]
+    losing = [*plan.withdraws, *history.groups(plan.trims).values()]
     withdrawn = {each.content for record in losing for each in record.ranges}
     older = (withdrawn | dismissed) - plan.contents.keys()
     contents = {**plan.contents, **history.contents(older)}
@@ -69,7 +70,7 @@ def with_rejections(
     # A log that gets its first bad lines has no sum of its earlier lines yet.
     grown = {each.content for each in plan.counts if each.source.start}
     recounted |= {key for key in grown & added.keys() if not contents[key].rejections}
-    kept = _sums(_earlier_groups(history, plan, groups), recounted.__contains__) if recounted else {}
+    kept = _sums(_earlier_groups(history, plan, groups, recounted), recounted.__contains__)
 
     written = dict(plan.contents)
     for key in sorted(added.keys() | recounted | dismissed):
@@ -131,10 +132,14 @@ def _sums(
     return dict(sums)
 
 
-def _earlier_groups(history: History, plan: Plan, groups: Sequence[GroupRecord]) -> list[GroupRecord]:
-    """The groups of earlier batches, as they will be once the plan is committed."""
+def _earlier_groups(
+    history: History, plan: Plan, groups: Sequence[GroupRecord], keys: Collection[str]
+) -> list[GroupRecord]:
+    """These contents' groups of earlier batches, as they will be once the plan is committed."""
     withdrawn, rewritten = {each.group for each in plan.withdraws}, {each.group: each for each in groups}
-    return [rewritten.get(each.group, each) for each in history.all_groups() if each.group not in withdrawn]
+    recorded = history.contents([key for key in keys if first_batch_of(key) <= history.batch]).values()
+    found = {each.group: each for content in recorded for each in history.groups_of(content)}
+    return [rewritten.get(group, each) for group, each in found.items() if group not in withdrawn]
 
 
 def _judged(

@@ -1,10 +1,11 @@
-"""An input in which other pipelines' results are listed and read as those pipelines committed them.
+"""The upstream pipelines of an input, whose results are a source of their own.
 
 Such a result file is *followed*. It is known by its name alone, and its rows count exactly as long as its
-pipeline has it (`plan/followed.py`). Any other file is left to the storage underneath.
+pipeline has it (`plan/followed.py`). A walk finds these pipelines and leaves their folders out, `files` has
+their results as they committed them, and `cursor` tells without that whether any may have changed.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,24 +13,24 @@ from typing import IO, TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from floodmark.core.layout import BATCHES, LEDGER_FILE, MANIFEST, RESULTS
-from floodmark.core.plan.decisions import is_followed
-from floodmark.core.strays import PART
+from floodmark.core.layout import BATCHES, LEDGER_FILE, RESULTS, manifest_file
 from floodmark.errors import Missing, StorageError
 from floodmark.findings import Finding
 from floodmark.records import FileRecord
 from floodmark.storage.base import FileInfo, InputStorage, Storage
 
 if TYPE_CHECKING:
-    from floodmark.core.upstream import Upstream
+    from floodmark.core.upstream import ResultFile, Upstream
 
 
 def is_output(folder: Storage) -> bool:
     """Whether a pipeline has run with this folder as its output."""
     if folder.stat(BATCHES):
         return False
-    if numbers := [name for name in folder.names(BATCHES) if name.isdecimal()]:
-        return folder.stat(f"{BATCHES}/{max(numbers, key=int)}/{MANIFEST}") is not None
+    # The highest folder may hold only attempts.
+    numbers = sorted(int(name) for name in folder.names(BATCHES) if name.isdecimal())
+    if any(folder.stat(manifest_file(number)) for number in numbers[-2:]):
+        return True
     return folder.stat(LEDGER_FILE) is not None and not folder.names(RESULTS)
 
 
@@ -97,30 +98,31 @@ class Upstreams:
         for upstream in self._known.values():
             upstream.discard_copies()
 
-    def files(self) -> list[FileInfo]:
-        """All that can be followed, whatever the pipeline's scope. One that two links reach comes once."""
-        found: dict[tuple[str, str], FileInfo] = {}
+    @property
+    def cursor(self) -> list[tuple[str, str, str]]:
+        """Where each link leads, with the token of its pipeline's newest batch."""
+        newest = ((link, link.upstream.log.newest) for link in self.links)
+        return sorted((link.folder, link.below, each.token if each else "") for link, each in newest)
+
+    def files(self) -> list["ResultFile"]:
+        """All that can be followed, under their paths in the input. One that two links reach comes once."""
+        found: dict[tuple[str, str], ResultFile] = {}
         for link in self.links:
-            upstream, newest = link.upstream, link.upstream.committed.newest
+            upstream, newest = link.upstream, link.upstream.log.newest
             left_out = f"{self._following.left_out(newest.job) if newest else ''}/"
             for name, file in upstream.files.items():
                 if name.startswith(link.below) and not name.startswith(left_out):
-                    found.setdefault((upstream.output.url, name), replace(file.info, path=link.path_of(name)))
+                    info = replace(file.info, path=link.path_of(name))
+                    found.setdefault((upstream.output.url, name), file._replace(info=info))
         return list(found.values())
 
-    def is_withdrawn(self, path: str, record: FileRecord | None) -> bool:
-        """Whether a path held a result that its pipeline no longer has.
-
-        Earlier releases recorded results as plain files, and then only a part file's name tells.
-        """
+    def has_result(self, path: str) -> bool:
         link = self.link_of(path)
-        was_result = (record and is_followed(record.seen)) or PART.search(path)
-        return bool(link and was_result and link.name_of(path) not in link.upstream.files)
+        return bool(link and link.name_of(path) in link.upstream.files)
 
-    def absent(self, records: Iterable[FileRecord], listing: Mapping[str, FileInfo]) -> list[FileRecord]:
-        """The records of the files that were present, and have since been withdrawn upstream."""
-        left = (each for each in records if not each.gone and each.path not in listing) if self.links else ()
-        return [record for record in left if self.is_withdrawn(record.path, record)]
+    def has_withdrawn(self, record: FileRecord) -> bool:
+        """Whether the file was a result that its pipeline no longer has."""
+        return bool(record.followed and self.link_of(record.path) and not self.has_result(record.path))
 
     @property
     def url(self) -> str:
@@ -149,12 +151,9 @@ class Upstreams:
         # A pipeline may have committed its first batch during the walk.
         if plain and not links and (link := self._whole_input()):
             links[""], plain = link, []
-        if not links:
-            return plain
         if records := tuple(outputs) if self._following.only_results else ():
             plain = [file for file in plain if not file.path.startswith(records)]
-        followed = [file for file in self.files() if not folder or file.path.startswith(f"{folder}/")]
-        return plain + _outside_skipped(followed, skip)
+        return plain
 
     def stat(self, path: str) -> FileInfo | None:
         if not (link := self.link_of(path)):
@@ -176,7 +175,7 @@ class Upstreams:
         self.refresh()
         try:
             if link := self._linked().get(""):
-                batch, name = link.upstream.committed.batch, link.upstream.name
+                batch, name = link.upstream.log.batch, link.upstream.name
                 state = f"as of its batch {batch}" if batch else "which has no batch yet"
                 yield Finding(self.url, True, f"follows the results of {name}, {state}")
                 return
@@ -235,15 +234,3 @@ class Upstreams:
                     links[link.folder] = link
                     return True
         return False
-
-
-def _outside_skipped(files: list[FileInfo], skip: Callable[[str], bool] | None) -> list[FileInfo]:
-    """As in a walk, `skip` is asked once about each folder that is reached."""
-    skipped = {"": False}
-
-    def is_skipped(folder: str) -> bool:
-        if folder not in skipped:
-            skipped[folder] = is_skipped(folder.rpartition("/")[0]) or bool(skip and skip(folder))
-        return skipped[folder]
-
-    return [file for file in files if not is_skipped(file.path.rpartition("/")[0])]

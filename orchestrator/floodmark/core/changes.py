@@ -2,22 +2,23 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from floodmark import logs
+from floodmark.core import inventory
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.listing import Listing, list_input, waiting
-from floodmark.core.plan.decisions import Plan, Request, Selection, Situation, is_followed, is_part
+from floodmark.core.listing import Listing, list_input, list_plain_files, waiting, with_results
+from floodmark.core.plan.decisions import Plan, Request, Selection, Situation
 from floodmark.errors import SettingsError, StorageError
 from floodmark.input.reader import InputReader, Wait
-from floodmark.input.scope import digest_of
 from floodmark.records import FileRecord, State
 from floodmark.remedies import ACCEPT_CHANGE, REDO_ALL, Remedy
 from floodmark.storage.base import FileInfo
 
 _LISTINGS = 4
+_RECORDS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,10 @@ class Changes:
     situation: Situation
     plan: Plan
     """For the first batch."""
-    present: dict[str, FileInfo]
-    """What the records in force have seen of the files that are not gone."""
+    listing: Listing | None = None
+    """None if the input was not listed."""
     new_settings: bool = False
     """A batch must record them, even if it does nothing else."""
-    listed: bool = True
 
     def situation_for(self, files: Sequence[FileInfo], history: History) -> Situation:
         """A later batch of the same run, which has only new files."""
@@ -40,7 +40,6 @@ class Changes:
             "absent": (),
             "left": (),
             "withdrawn": (),
-            "superseded": (),
             "waiting": {},
         }
         return dataclasses.replace(self.situation, **changes)  # type: ignore[arg-type]
@@ -51,7 +50,7 @@ def find_changes(
     history: History,
     reader: InputReader,
     request: Request,
-    first: Callable[[list[FileInfo]], Sequence[FileInfo]],
+    first: Callable[[list[FileInfo], Listing], Sequence[FileInfo]],
 ) -> Changes:
     """`first` chooses the new files for the first batch, from all of them with the oldest first."""
     retry = retried_states(context, history, request)
@@ -61,32 +60,39 @@ def find_changes(
         listing={},
         policy=context.policy(history.summary),
         request=request,
-        upgraded=history.summary.upgraded,
+        flat=history.summary.flat,
         watermark_ms=history.summary.watermark_ms,
         has_holds=bool(history.summary.held),
     )
     if request.republish is not None and not retry:
-        return Changes(situation, Plan(), history.inputs().present(), listed=False)
-    listing = _list(context, history)
+        return Changes(situation, Plan())
+    summary = history.summary
+    with logs.stage("listing the input"):
+        listing = list_plain_files(context, history)
+        has_doubts = retry or summary.unfinished or summary.retried or summary.emptied
+        if request.plain and not has_doubts and listing.cursor and listing.cursor == summary.cursor:
+            return Changes(situation, Plan())
+        listing = with_results(listing, context, history)
     for selection in (request.redo, request.forget, request.dismiss):
         _check_known(selection, listing, history)
     retried = history.retried()
     for tries_left in reversed(range(_LISTINGS)):
-        quick = _above_the_watermark(listing, history) if request.plain and not (retry or retried) else None
-        quick = quick if quick and _has_followed(context, quick[0]) else None
-        present, changed, new = quick or _against_all_records(listing, history, request, retry)
+        differing, missing = differences(listing, history)
+        doubted = listing if retry or request.selects else [*summary.unfinished, *retried]
+        changed, new = _due({*differing, *listing.keys() & doubted}, listing, history, request, retry)
         unnamed = [info for info in (*changed, *new) if not request.names(info.path)]
-        waits = _of_other_days(request, unnamed, retry) | waiting(context, reader, listing, unnamed)
+        waits = _of_other_days(request, listing, unnamed, retry) | waiting(context, reader, listing, unnamed)
         ready = sorted(
             (info for info in new if info.path not in waits), key=lambda info: (info.mtime_ms, info.path)
         )
-        taken = {info.path for info in (first(ready) if request.plain else ())}
+        taken = {info.path for info in (first(ready, listing) if request.plain else ())}
         taken |= {info.path for info in new if request.names(info.path)} if request.selects else set()
-        withdrawn, superseded = ([], []) if quick else _withdrawn_upstream(context, history, listing)
-        replaced = any(is_followed(info) and present.get(info.path) != info for info in changed)
-        taken |= _with_the_changes(request, new, bool(withdrawn or superseded or replaced))
-        missing = present.keys() - listing.keys() - {record.path for record in withdrawn} if not quick else ()
-        gone = sorted(missing)
+        absent = sorted(history.files_at(missing).values(), key=lambda record: record.path)
+        withdrawn = _withdrawn_upstream(context, absent)
+        gone = [record for record in absent if record.path not in withdrawn]
+        taken |= _with_the_changes(
+            request, listing, new, bool(withdrawn) or _replaces(listing, changed, history)
+        )
         situation = dataclasses.replace(
             situation,
             listing=listing,
@@ -95,10 +101,10 @@ def find_changes(
                 *(info for info in ready if info.path not in taken),
                 *(i for i in new if i.path in waits),
             ],
-            absent=list(history.files_at(gone).values()),
+            followed=listing.followed,
+            absent=gone,
             left=_left_while_empty(history) if listing else (),
-            withdrawn=withdrawn,
-            superseded=superseded,
+            withdrawn=list(withdrawn.values()),
             waiting=waits,
             retried=Selection(frozenset(retried)),
         )
@@ -106,10 +112,12 @@ def find_changes(
             made = plan_for(situation, history, reader)
         if not (tries_left and made.changes and (gone or made.lets_go)):
             break
-        listing = _list(context, history, again=True)
-        if _steady(situation, listing, made):
+        with logs.stage("listing the input"):
+            later = list_input(context, history, again=True)
+        if _steady(situation, later, made):
             break
-    return Changes(situation, made, present, bool(retry))
+        listing = later
+    return Changes(situation, made, listing, bool(retry))
 
 
 def plan_for(situation: Situation, history: History, reader: InputReader) -> Plan:
@@ -126,46 +134,31 @@ def is_vacant(record: FileRecord | None) -> bool:
     return record is None or (record.gone and not record.content)
 
 
-def _list(context: Context, history: History, *, again: bool = False) -> Listing:
-    with logs.stage("listing the input"):
-        return list_input(context, history, again=again)
+def differences(listing: Listing, history: History) -> tuple[list[str], list[str]]:
+    """The paths that are not listed as they are on record, and those on record that are not listed."""
+    if listing.digest == history.summary.listing:
+        return [], []
+    now, before = listing.digests, history.listing_digests()
+    buckets = [each for each in now.keys() | before.keys() if now.get(each) != before.get(each)]
+    rows, differing, missing = history.listing_rows(buckets), list[str](), list[str]()
+    for bucket in buckets:
+        recorded = set(inventory.files_in(rows[bucket]) if bucket in rows else ())
+        differing += [file.path for file in listing.buckets.get(bucket, ()) if file not in recorded]
+        missing += [file.path for file in recorded if file.path not in listing]
+    return differing, missing
 
 
-_Found = tuple[dict[str, FileInfo], list[FileInfo], list[FileInfo]]
-"""What is on record as present, the files that have changed, and the new ones."""
-
-
-def _above_the_watermark(listing: dict[str, FileInfo], history: History) -> _Found | None:
-    """The usual case: files have arrived or grown, and one digest vouches for all the others."""
-    summary = history.summary
-    unfinished = {path for path in summary.unfinished if path in listing}
-    watermark_ms = summary.watermark_ms
-    above = {file.path for file in listing.values() if file.mtime_ms > watermark_ms} | unfinished
-    records, present = history.files_at(above), dict(listing)
-    changed: list[FileInfo] = []
-    new: list[FileInfo] = []
-    for path in above:
-        record = records.get(path)
-        if record is None or record.gone:
-            (new if is_vacant(record) else changed).append(present.pop(path))
-        elif record.seen != listing[path] or path in unfinished:
-            changed.append(listing[path])
-            present[path] = record.seen
-    return (present, sorted(changed), new) if digest_of(present.values()) == summary.digest else None
-
-
-def _against_all_records(
-    listing: dict[str, FileInfo], history: History, request: Request, retry: frozenset[State]
-) -> _Found:
-    inputs, unfinished = history.inputs(), set(history.summary.unfinished)
-    history.mend_ledger()
+def _due(
+    paths: Collection[str], listing: Listing, history: History, request: Request, retry: frozenset[State]
+) -> tuple[list[FileInfo], list[FileInfo]]:
+    """Of some listed files, those that have changed or are to be judged again, and the new ones."""
+    unfinished = set(history.summary.unfinished)
+    held = {each.id for each in history.held() if each.hold} if State.HELD in retry else set()
 
     def is_due(info: FileInfo, record: FileRecord) -> bool:
         if record.gone or record.seen != info or record.state in retry or record.retry:
             return True
-        if info.path in unfinished:
-            return True
-        if State.HELD in retry and record.content and inputs.contents[record.content].hold:
+        if info.path in unfinished or record.content in held:
             return True
         # A file that has no range gets another try when its batch is redone.
         uncounted = record.state in (State.QUARANTINED, State.COUNTED)
@@ -173,69 +166,56 @@ def _against_all_records(
             request.names(info.path) or (uncounted and request.redo.covers(record.batch))
         )
 
-    changed, new = [], []
-    for path, info in listing.items():
-        record = inputs.files.get(path)
-        if record is None or is_vacant(record):
-            new.append(info)
-        elif is_due(info, record):
-            changed.append(info)
-    return inputs.present(), sorted(changed), new
+    changed, new, ordered = [], [], sorted(paths)
+    for start in range(0, len(ordered), _RECORDS_AT_ONCE):
+        records = history.files_at(some := ordered[start : start + _RECORDS_AT_ONCE])
+        for path in some:
+            record = records.get(path)
+            if record is None or is_vacant(record):
+                new.append(listing[path])
+            elif is_due(listing[path], record):
+                changed.append(listing[path])
+    return changed, new
 
 
-def _of_other_days(request: Request, unnamed: Sequence[FileInfo], retry: frozenset[State]) -> dict[str, Wait]:
+def _of_other_days(
+    request: Request, listing: Listing, unnamed: Sequence[FileInfo], retry: frozenset[State]
+) -> dict[str, Wait]:
     """The files that --from and --to leave alone. They wait, so content that moves is still followed.
 
-    An upstream's batch cannot be taken in part, and changed settings get no second batch to act in.
+    An upstream's batch cannot be taken in part. Nor may files wait when the job or `on_change` has changed:
+    this batch records the new settings, so no later one would judge those files again.
     """
     if retry or not (request.redo.matches or request.forget.matches):
         return {}
-    return {info.path: Wait.OTHER_DAY for info in unnamed if not is_followed(info)}
+    return {info.path: Wait.OTHER_DAY for info in unnamed if info.path not in listing.followed}
 
 
-def _has_followed(context: Context, present: Mapping[str, FileInfo]) -> bool:
-    """Whether each upstream is known to have been followed before, so that nothing it withdrew is left."""
-    return all(
-        any(is_followed(file) and path.startswith(link.folder) for path, file in present.items())
-        for link in context.upstreams.links
-    )
-
-
-def _withdrawn_upstream(
-    context: Context, history: History, listing: Listing
-) -> tuple[list[FileRecord], list[str]]:
-    """The records of the files that have just left an upstream's results, and the contents that left before.
-
-    Earlier releases let those go on counting, as they would a deleted or an overwritten file.
-    """
+def _withdrawn_upstream(context: Context, absent: Sequence[FileRecord]) -> dict[str, FileRecord]:
+    """By path, the records of the files that have just left an upstream's results."""
     upstreams = context.upstreams
-    if not upstreams.links:
-        return [], []
-    inputs = history.inputs()
-    records = upstreams.absent(inputs.files.values(), listing)
-    superseded = [
-        content
-        for content in inputs.contents.values()
-        if not content.paths and (content.counted_in or content.hold)
-        if (content.path in listing and is_followed(listing[content.path]))
-        or upstreams.is_withdrawn(content.path, inputs.files.get(content.path))
-    ]
-    for path in [*(record.path for record in records), *(content.path for content in superseded)]:
-        if (link := upstreams.link_of(path)) and not link.upstream.committed.batch:
+    withdrawn = {record.path: record for record in absent if upstreams.has_withdrawn(record)}
+    for path in withdrawn:
+        if (link := upstreams.link_of(path)) and not link.upstream.log.batch:
             raise StorageError(
                 f"{link.upstream.output.url} has no batch, although this pipeline has counted its results. "
                 "Mount or restore that folder, or run its pipeline first."
             )
-    return records, [content.id for content in superseded]
+    return withdrawn
 
 
-def _with_the_changes(request: Request, new: list[FileInfo], withdraws: bool) -> set[str]:
+def _replaces(listing: Listing, changed: Sequence[FileInfo], history: History) -> bool:
+    """Whether an upstream pipeline has replaced one of these files."""
+    records = history.files_at([info.path for info in changed if info.path in listing.followed])
+    return any(record.gone or record.seen != listing[path] for path, record in records.items())
+
+
+def _with_the_changes(request: Request, listing: Listing, new: list[FileInfo], withdraws: bool) -> set[str]:
     """The new results that cannot wait for a later batch, since this one would show half of an upstream's."""
     if request.forget.everything or request.adopt_until_ms is not None:
         return set()
-    results = [file for file in new if is_followed(file)]
-    totals = request.plain and not all(map(is_part, results))
-    return {file.path for file in results} if withdraws or totals else set()
+    results = {file.path for file in new if file.path in listing.followed}
+    return results if withdraws or (request.plain and results & listing.totals) else set()
 
 
 def _left_while_empty(history: History) -> list[FileRecord]:
@@ -244,7 +224,7 @@ def _left_while_empty(history: History) -> list[FileRecord]:
     records = (
         {each.path: each for manifest in history.manifests(first) for each in manifest.files} if first else {}
     )
-    return [record for record in records.values() if record.gone and not is_followed(record.seen)]
+    return [record for record in records.values() if record.gone and not record.followed]
 
 
 def _steady(situation: Situation, after: Mapping[str, FileInfo], made: Plan) -> bool:
@@ -265,7 +245,7 @@ def retried_states(context: Context, history: History, request: Request) -> froz
     newest, states = history.newest, set()
     if newest and newest.summary.held:
         policy = newest.on_change, newest.on_duplicate
-        if policy != (context.on_change, context.on_duplicate) or history.is_format_1:
+        if policy != (context.on_change, context.on_duplicate):
             states.add(State.HELD)
     if newest and context.job.takes_more_than(newest.summary):
         states |= {State.QUARANTINED, State.HELD}
@@ -295,13 +275,14 @@ def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history:
         if not 1 <= batch <= history.batch:
             raise SettingsError(f"There is no batch {batch}; the newest is {history.batch}.")
     for path in [path for path in selection.paths if path not in listing]:
-        inputs = history.inputs()
-        record = inputs.files.get(path)
+        record = history.files_at([path]).get(path)
         if record and record.state is not State.MOVED:
             continue
-        if any(other.startswith(f"{path}/") for other in (*listing, *inputs.files)):
+        if any(other.startswith(f"{path}/") for other in listing) or any(history.files_under(f"{path}/")):
             continue
-        if not any(each.needs_attention and each.path == path for each in inputs.contents.values()):
+        if not any(
+            each.needs_attention and each.path == path for each in (*history.held(), *history.flawed())
+        ):
             ask = f"{Remedy.for_file('why', path)} tells what became of it."
             hint = f"It was {record.reason}." if record else ask
             raise SettingsError(f"{path} is not one of the pipeline's files. {hint}")

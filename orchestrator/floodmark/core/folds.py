@@ -131,7 +131,13 @@ class BatchFiles:
         return f"{fold.file.path}, as {member_of(path)}" if fold else path
 
     def open(self, path: str, offset: int = 0, size: int = 0) -> AbstractContextManager[IO[bytes]]:
-        return self._find(path, lambda place: place.open(path, offset))
+        loose = batch_of(path) and path.endswith(MANIFEST) and not self._fold_of(path)
+        opened = self._find(path, lambda place: place.open(path, offset))
+        # A stalled run can create a manifest under a number that is folded. The fold overrules it.
+        if loose and self.refresh() and self._fold_of(path):
+            with opened:
+                return self.open(path, offset)
+        return opened
 
     def stat(self, path: str) -> FileInfo | None:
         def stat(place: InputStorage | Fold) -> FileInfo:

@@ -1,57 +1,30 @@
-"""The ledger as an index of files and contents.
+"""A ledger's index of the log: how batches enter it, and how its rows are read as of one batch.
 
 Each rebuild writes an index under a new name, and the head says which one is complete. So a stalled run
 that wakes can only write into the index that it knew.
 """
 
-import secrets
-from collections import defaultdict
+import hashlib
 from collections.abc import Collection, Iterable
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from floodmark.core.state import Inputs
-from floodmark.input import names
-from floodmark.input.digests import SHORT
-from floodmark.input.inspection import is_indexed
+from floodmark.core import inventory
+from floodmark.core.entries import Kind, entries_of
 from floodmark.ledger.base import Entry, Ledger
-from floodmark.records import Content, FileRecord, Head, Manifest
+from floodmark.records import Head, Records
+from floodmark.storage.base import FileInfo
 
-T = TypeVar("T")
-
-_FILE, _CONTENT, _LINK = "file ", "content ", "link "
-_EDITION = "b"
-"""An index's name ends with this. One that was made with other keys is rebuilt by the next batch."""
-_NAME_BYTES = 4
-_encode = msgspec.json.Encoder().encode
+_EDITION = "c"
+"""An index's name ends with this. One that was made with other keys is rebuilt."""
+_NAME_LENGTH = 8
+_ENTRIES_AT_ONCE = 20_000
+_BYTES_AT_ONCE = 8 << 20
 
 
 class Outdated(Exception):
     """The index cannot answer for the batch that was asked about."""
-
-
-def keys_of(content: Content) -> list[str]:
-    """The digests by which a file that repeats the content finds it, and the key of its folder's parts."""
-    paths = content.paths or content.names[-1:]
-    keys = [parts_key(names.folder_of(path)) for path in paths if names.is_part(path)]
-    if content.keys:
-        points = [*filter(is_indexed, content.points), *filter(None, [content.end])]
-        keys += [*content.keys, *(point.digest[:SHORT] for point in points if point.digest)]
-    return keys
-
-
-def parts_key(folder: str) -> str:
-    return f"parts {folder}"
-
-
-def entries_of(files: Iterable[FileRecord], contents: Iterable[Content]) -> list[Entry]:
-    entries = [Entry(_FILE + record.path, "", record.batch, _encode(record)) for record in files]
-    for content in contents:
-        entries.append(Entry(_CONTENT + content.id, "", content.batch, _encode(content)))
-        entries += [Entry(_LINK + key, content.id, 0, b"") for key in set(keys_of(content))]
-    return entries
 
 
 class Index:
@@ -64,35 +37,73 @@ class Index:
         return self.head is not None and replace(self.head, index="") == head
 
     def answers_for(self, head: Head) -> bool:
-        return self.is_at(head) and bool(self.head and self.head.index[2 * _NAME_BYTES :] == _EDITION)
+        return self.is_at(head) and bool(self.head and self.head.index[_NAME_LENGTH:] == _EDITION)
 
-    def files(self, paths: Collection[str]) -> dict[str, FileRecord]:
-        return self._records(_FILE, paths, FileRecord)
-
-    def contents(self, ids: Collection[str]) -> dict[str, Content]:
-        found = self._records(_CONTENT, ids, Content)
-        if len(found) < len(set(ids)):
-            raise Outdated
-        return found
-
-    def linked(self, keys: Collection[str]) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for entry in self._get(_LINK, keys):
-            found[entry.key.removeprefix(_LINK)].append(entry.member)
-        return found
-
-    def advance(self, manifests: Iterable[Manifest], head: Head) -> None:
-        """Add the batches that follow the ledger's head, and move that last."""
+    def get(self, keys: Collection[str]) -> list[Entry]:
         assert self.head
-        for manifest in manifests:
-            self._ledger.put(self.head.index, entries_of(manifest.files, manifest.contents))
+        return self._checked(self._ledger.get(self.head.index, keys))
+
+    def scan(self, prefix: str, after: str, limit: int) -> list[Entry]:
+        assert self.head
+        return self._checked(self._ledger.scan(self.head.index, prefix, after, limit))
+
+    def advance(self, log: Iterable[Records], head: Head, rows: dict[int, bytes] | None = None) -> None:
+        """Add the records that follow the ledger's head, and move that last.
+
+        `rows` are the buckets that those records change, if the caller has them at hand.
+        """
+        assert self.head
+        self._add(self.head.index, log, head.batch, rows)
         self._move_head(replace(head, index=self.head.index))
 
-    def rebuild(self, inputs: Inputs, head: Head) -> None:
-        old, new = self.head, replace(head, index=secrets.token_hex(_NAME_BYTES) + _EDITION)
-        self._ledger.put(new.index, entries_of(inputs.files.values(), inputs.contents.values()))
-        if unused := old if self._move_head(new) else new:
+    def rebuild(self, log: Iterable[Records], head: Head) -> None:
+        """A rebuild that is cut short leaves no waste, since the next one fills the same name."""
+        old = self.head
+        name = hashlib.sha256(f"{head.token} {old and old.index}".encode()).hexdigest()[:_NAME_LENGTH]
+        new = replace(head, index=name + _EDITION)
+        self._add(new.index, log, head.batch, None, is_empty=True)
+        unused = old if self._move_head(new) else new
+        if unused and not (self.head and self.head.index == unused.index):
             self._ledger.drop(unused)
+
+    def _add(
+        self,
+        index: str,
+        log: Iterable[Records],
+        batch: int,
+        rows: dict[int, bytes] | None,
+        *,
+        is_empty: bool = False,
+    ) -> None:
+        """Applying a file's record to its bucket twice does no harm, so a crash may come at any point."""
+        entries: list[Entry] = []
+        changes: dict[int, dict[str, FileInfo | None]] = {}
+        size = 0
+        for records in log:
+            entries += (new := list(entries_of(records)))
+            size += sum(len(each.value) for each in new)
+            for bucket, seen in inventory.changes_by_bucket(records.files if rows is None else ()).items():
+                changes.setdefault(bucket, {}).update(seen)
+                for path in [path for path, info in seen.items() if info is None] if is_empty else ():
+                    del changes[bucket][path]
+            if len(entries) > _ENTRIES_AT_ONCE or size > _BYTES_AT_ONCE:
+                self._ledger.put(index, entries)
+                entries, size = [], 0
+        if rows or changes:
+            keys = [] if is_empty else [Kind.DIGESTS.value, *(f"{Kind.BUCKET}{each}" for each in changes)]
+            before = {entry.key: entry.value for entry in self._ledger.get(index, keys)}
+            try:
+                rows = rows or {
+                    bucket: inventory.changed_row(before.get(f"{Kind.BUCKET}{bucket}", b""), seen)
+                    for bucket, seen in changes.items()
+                }
+                digests = inventory.digests_in(before[Kind.DIGESTS]) if Kind.DIGESTS in before else {}
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                raise Outdated from None
+            entries += [Entry(f"{Kind.BUCKET}{bucket}", "", batch, row) for bucket, row in rows.items()]
+            digests = inventory.with_rows(digests, rows)
+            entries.append(Entry(Kind.DIGESTS.value, "", batch, inventory.as_digests_row(digests)))
+        self._ledger.put(index, entries)
 
     def _move_head(self, new: Head) -> bool:
         # If the head has moved, another run has done all this too.
@@ -100,18 +111,11 @@ class Index:
         self.head = new if moved else self._ledger.head()
         return moved
 
-    def _records(self, kind: str, keys: Collection[str], record: type[T]) -> dict[str, T]:
-        decode = msgspec.json.Decoder(record).decode
-        try:
-            return {entry.key.removeprefix(kind): decode(entry.value) for entry in self._get(kind, keys)}
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            raise Outdated from None
-
-    def _get(self, kind: str, keys: Collection[str]) -> list[Entry]:
+    def _checked(self, found: list[Entry]) -> list[Entry]:
+        """A later batch writes its entries with its own number, and an index is dropped only after the head
+        has left it. So these two checks see any run that has changed the answer."""
         assert self.head
-        found = self._ledger.get(self.head.index, [kind + key for key in keys])
-        # Entries are written before the head moves, and an index is dropped after. So these two checks
-        # see any run that has come in between.
-        if any(entry.batch > self.head.batch for entry in found) or self._ledger.head() != self.head:
+        now = self._ledger.head()
+        if not now or now.index != self.head.index or any(each.batch > self.head.batch for each in found):
             raise Outdated
         return found

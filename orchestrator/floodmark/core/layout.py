@@ -1,5 +1,9 @@
 """The names in an output folder."""
 
+import re
+
+from floodmark.storage.base import Readers, Storage
+
 RESULTS = "results"
 BATCHES = "batches"
 TOTALS = "totals"
@@ -15,6 +19,11 @@ REJECTED = "rejected.tsv"
 PARTIALS = "partials"
 SUBTOTALS = "subtotals"
 WITHDRAWN = "withdrawn"
+STAGED = "staged"
+
+PART = re.compile(r"(?:^|/)part-(?P<batch>\d{6,})-(?P<index>\d+)[^/]*$")
+"""The name of a part file in `results/`."""
+_TOKEN = re.compile("[0-9a-f]{16}")
 
 
 def numbered(batch: int) -> str:
@@ -23,6 +32,25 @@ def numbered(batch: int) -> str:
 
 def batch_folder(batch: int) -> str:
     return f"{BATCHES}/{numbered(batch)}"
+
+
+def manifest_file(batch: int) -> str:
+    return f"{batch_folder(batch)}/{MANIFEST}"
+
+
+def rejected_file(batch: int) -> str:
+    return f"{batch_folder(batch)}/{REJECTED}"
+
+
+def attempt_folder(token: str) -> str:
+    """Where an attempt writes its files. A token is the batch's number, a hyphen and a random id."""
+    return f"{BATCHES}/{token.replace('-', '/')}"
+
+
+def kind_of(path: str) -> str:
+    """The top name of a batch's file, such as PARTIALS, within its attempt's folder if it is in one."""
+    names = f"{path}//".split("/")[2:]
+    return names[1] if _TOKEN.fullmatch(names[0]) else names[0]
 
 
 def batch_of(path: str) -> int:
@@ -38,3 +66,8 @@ def fold_file(batches: range) -> str:
 
 def work_folder(token: str) -> str:
     return f"{ATTEMPTS}/{token}/work"
+
+
+def readers_of_results(output: Storage) -> Readers:
+    """Who may read an output, whether the whole folder was closed or only floodmark's own in it."""
+    return output.readers([RESULTS])

@@ -8,10 +8,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from itertools import takewhile
 
-from floodmark.core.layout import FAILURES_FILE, FOLDERS, LEDGER_FILE, RESULTS
+from floodmark.core.layout import FAILURES_FILE, FOLDERS, LEDGER_FILE
 from floodmark.errors import StorageError
 from floodmark.ledger.base import Ledger
-from floodmark.storage.base import Folder, Readers, Storage, folders_above
+from floodmark.storage.base import Folder, Storage, folders_above
 
 
 def close_new_output(source: Folder, paths: Collection[str], output: Storage, ledger: Ledger) -> None:
@@ -32,11 +32,6 @@ def close_new_output(source: Folder, paths: Collection[str], output: Storage, le
     for name in FOLDERS:
         output.make_folder(name)
         output.restrict(name, readers)
-
-
-def readers_of_results(output: Storage) -> Readers:
-    """Who may read an output, whether the whole folder was closed or only floodmark's own in it."""
-    return output.readers([RESULTS])
 
 
 def _holds(folder: Folder, output: Storage) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from floodmark.core.layout import REJECTED, batch_folder
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import in_whole_lines, stored_blocks
 from floodmark_streaming.rejects import escape
@@ -13,10 +12,6 @@ UNTRACED = b""
 
 def rejected_line(path: str, reason: str, line: bytes) -> bytes:
     return b"%s\t%s\t%s\n" % (escape(path.encode()), reason.encode(), line)
-
-
-def rejected_file(batch: int) -> str:
-    return f"{batch_folder(batch)}/{REJECTED}"
 
 
 def rejected_in(files: InputStorage, path: str) -> Iterator[list[bytes]]:

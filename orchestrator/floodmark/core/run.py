@@ -14,18 +14,19 @@ from typing import TYPE_CHECKING
 
 from floodmark import logs
 from floodmark.core import bad_lines
-from floodmark.core.batch.attempt import attempt_at, attempts, discard_beaten
+from floodmark.core.batch.attempt import attempt_at, attempts, discard_decided
 from floodmark.core.batch.caps import capped
 from floodmark.core.changes import Changes, find_changes, plan_for
-from floodmark.core.commit import commit
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.layout import RESULTS, WITHDRAWN, batch_folder, work_folder
+from floodmark.core.listing import Listing
 from floodmark.core.manifests import newest_batch
 from floodmark.core.outcomes import FileOutcome, RunResult
-from floodmark.core.plan.decisions import Action, Plan, Request, Situation, is_followed
+from floodmark.core.plan.decisions import Action, Plan, Request, Situation
 from floodmark.core.privacy import close_new_output
-from floodmark.core.strays import Strays, find_strays
+from floodmark.core.recovery import recovered
+from floodmark.core.strays import Strays, find_strays, lost_results
 from floodmark.engines.base import TasksCannotRead
 from floodmark.errors import Busy, FloodmarkError, LedgerError, SettingsError, TimedOut
 from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progress, Wait, silent
@@ -96,8 +97,8 @@ class _Runner:
 
     def rehearse(self) -> None:
         """All new files are planned together, since no batch is committed for a later one to build on."""
-        history = History(self.context.output, self.context.ledger, repair=False)
-        plan = find_changes(self.context, history, self.reader, self.request, lambda new: new).plan
+        history = History(self.context.output, self.context.ledger)
+        plan = find_changes(self.context, history, self.reader, self.request, lambda new, _: new).plan
         if plan.changes:
             refuse_table_around(self.context.source)
         self._note_files(plan, plan.files.values(), None)
@@ -114,8 +115,8 @@ class _Runner:
         while True:
             try:
                 with logs.stage("reading the history"):
-                    history = History(context.output, context.ledger, repair=True)
-                discard_beaten(context.output, left, history.batch)
+                    history = recovered(context)
+                discard_decided(context.output, left, history)
                 self._commit_all(history)
             except _LostRace:
                 if (lost_races := lost_races + 1) == _MOST_LOST_RACES:
@@ -133,7 +134,7 @@ class _Runner:
                 self.taken_on = None
             else:
                 if self.result.batches:
-                    discard_beaten(context.output, left, history.batch)
+                    discard_decided(context.output, left, history)
                 return
 
     def _note_faults(self, paths: Collection[str]) -> None:
@@ -155,12 +156,13 @@ class _Runner:
         )
 
     def _commit_all(self, history: History) -> None:
-        found = find_changes(
-            self.context, history, self.reader, self.request, lambda new: next(self._capped(new), [])
-        )
+        def first(new: list[FileInfo], listing: Listing) -> list[FileInfo]:
+            return next(self._capped(new, listing.followed), [])
+
+        found = find_changes(self.context, history, self.reader, self.request, first)
         self.listed = found.situation.listing.keys()
-        present, waiting = found.present, dict(found.plan.waiting)
-        republish = self._lost_results(history) | (self.request.republish or set())
+        waiting = dict(found.plan.waiting)
+        republish = lost_results(self.context.output, history) | (self.request.republish or set())
         dismissed = bad_lines.dismissible(history, found.plan, self.request.dismiss)
         forced = (
             found.new_settings
@@ -173,12 +175,13 @@ class _Runner:
             if plan.changes or forced:
                 from floodmark.core.batch.builder import Batch
 
-                _note_presence(present, plan.files.values())
                 batch = Batch(
                     situation=situation,
                     plan=plan,
-                    present=present,
-                    unfinished=_unfinished(history, waiting) if found.listed else history.summary.unfinished,
+                    listing=found.listing,
+                    unfinished=_unfinished(history, waiting)
+                    if found.listing is not None
+                    else history.summary.unfinished,
                     emptied=_emptied(history, found),
                     dismissed=dismissed.keys(),
                     republish=republish,
@@ -194,32 +197,28 @@ class _Runner:
         yield found.situation, found.plan
         later = found.situation.later if self.request.plain else ()
         done = found.plan.files.keys() | found.plan.waiting.keys()
-        for files in self._capped(info for info in later if info.path not in done):
+        for files in self._capped(
+            (info for info in later if info.path not in done), found.situation.followed
+        ):
             with logs.stage("planning"):
                 situation = found.situation_for(files, history)
                 plan = plan_for(situation, history, self.reader)
             yield situation, plan
 
-    def _capped(self, files: Iterable[FileInfo]) -> Iterator[list[FileInfo]]:
+    def _capped(self, files: Iterable[FileInfo], followed: Collection[str]) -> Iterator[list[FileInfo]]:
         """The part files of one upstream batch have one mtime, and stay together whatever the caps."""
         if self.taken_on is not None:
-            files = (file for file in files if file.path in self.taken_on or is_followed(file))
+            files = (file for file in files if file.path in self.taken_on or file.path in followed)
         batch: list[FileInfo] = []
         for chunk in capped(files, lambda file: file.size, self.context.max_files, self.context.max_bytes):
             if batch:
-                rest = list(takewhile(partial(_same_upstream_batch, batch[-1]), chunk))
+                rest = list(takewhile(partial(_same_upstream_batch, followed, batch[-1]), chunk))
                 batch, chunk = batch + rest, chunk[len(rest) :]
             if batch and chunk:
                 yield batch
             batch = chunk or batch
         if batch:
             yield batch
-
-    def _lost_results(self, history: History) -> set[str]:
-        names = {name for partition in history.summary.partitions.values() for name in partition.results}
-        # Of results in a folder for each partition, only the folder is looked for, which costs no listing.
-        found = set(self.context.output.names(RESULTS)) if names else set()
-        return {name for name in names if name.partition("/")[0] not in found}
 
     def _commit(self, batch: "Batch", history: History) -> None:
         from floodmark.core.batch.builder import Builder
@@ -239,9 +238,9 @@ class _Runner:
                     raise _LostRace from error
                 raise
             with logs.stage(f"committing batch {attempt.batch}"):
-                if not commit(output, attempt.folder, manifest):
+                if not attempt.commit(manifest):
                     raise _LostRace
-                history.extend(manifest)
+                history.extend(manifest, builder.listing_rows)
         self._note_files(batch.plan, manifest.files, manifest.batch)
         self._note_job(manifest)
         self.result.warnings += builder.warnings
@@ -289,16 +288,8 @@ class _Runner:
         self.result.watermark_ms = history.summary.watermark_ms
 
 
-def _same_upstream_batch(one: FileInfo, other: FileInfo) -> bool:
-    return is_followed(one) and is_followed(other) and one.mtime_ms == other.mtime_ms
-
-
-def _note_presence(present: dict[str, FileInfo], records: Iterable[FileRecord]) -> None:
-    for record in records:
-        if record.gone:
-            present.pop(record.path, None)
-        else:
-            present[record.path] = record.seen
+def _same_upstream_batch(followed: Collection[str], one: FileInfo, other: FileInfo) -> bool:
+    return one.path in followed and other.path in followed and one.mtime_ms == other.mtime_ms
 
 
 def _unfinished(history: History, waiting: Mapping[str, Wait]) -> list[str]:
@@ -307,6 +298,6 @@ def _unfinished(history: History, waiting: Mapping[str, Wait]) -> list[str]:
 
 
 def _emptied(history: History, found: Changes) -> int:
-    if not found.listed or found.plan.postponed:
+    if found.listing is None or found.plan.postponed:
         return history.summary.emptied
     return 0 if found.situation.listing else history.summary.emptied or history.batch + 1

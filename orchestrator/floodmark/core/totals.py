@@ -75,42 +75,43 @@ class Merger:
         That is its total alone, unless the total is lost or includes one of those groups. Then it is the
         subtotals that still hold, and the other partials.
         """
-        history, partitions = self.history, self.history.summary.partitions
-        afresh = _touched(names, withdraws)
+        partitions, afresh = self.history.partitions(), _touched(names, withdraws)
         found: dict[str, list[tuple[Path, Stored]]] = {name: [] for name in sorted(names)}
         for name in (found.keys() & partitions.keys()) - afresh:
-            for stored in partitions[name].files:
-                if file := fetch(history.files, stored, self.new_folder() / "total"):
-                    found[name].append((file, stored))
-                else:
-                    afresh.add(name)
+            stored = partitions[name].file
+            if stored and (file := fetch(self.history.files, stored, self.new_folder() / "total")):
+                found[name].append((file, stored))
+            elif partitions[name].total:
+                afresh.add(name)
         for name, addends in self.addends(afresh, withdraws).items():
             found[name] = [each for span in self._all_spans(name) for each in self.fetch(addends, span)]
         return found
 
     def stored(self, names: Collection[str], withdraws: Collection[GroupRecord]) -> dict[str, list[Stored]]:
         """The same files where they are stored, if none of them is lost."""
-        partitions, found = self.history.summary.partitions, dict[str, list[Stored]]()
-        afresh = self.addends(_touched(names, withdraws), withdraws)
+        partitions, found = self.history.partitions(), dict[str, list[Stored]]()
+        uncached = {name for name in names if name in partitions and not partitions[name].cached}
+        afresh = self.addends(_touched(names, withdraws) | uncached, withdraws)
         for name in sorted(names):
             if name in afresh:
                 found[name] = [file for span in self._all_spans(name) for file in afresh[name].files(span)]
             else:
-                found[name] = partitions[name].files if name in partitions else []
+                found[name] = [total] if name in partitions and (total := partitions[name].total) else []
         return found
 
     def addends(self, names: Collection[str], withdraws: Collection[GroupRecord]) -> dict[str, Addends]:
         found = {name: Addends() for name in names}
         if not found:
             return found
-        groups, withdrawn = self.history.groups(), {record.group for record in withdraws}
-        for group, record in groups.live.items():
+        withdrawn = {record.group for record in withdraws}
+        for record in self.history.all_outputs():
+            group = record.group
             for name in record.partials.keys() & found.keys():
                 if group in withdrawn:
                     found[name].withdrawn.update(spans_of(name, group.batch))
                 else:
                     found[name].partials[group.batch].append(record.partials[name])
-        for span, stored in groups.subtotals.items():
+        for span, stored in self.history.subtotals().items():
             if (addends := found.get(span.partition)) and span not in addends.withdrawn:
                 addends.subtotals[span] = stored
         return found

@@ -15,14 +15,12 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from floodmark.core.checksums import checksum_of
-from floodmark.core.commit import staged_folder
-from floodmark.core.committed import Committed
 from floodmark.core.layout import RESULTS, batch_of
+from floodmark.core.log import Log
 from floodmark.core.manifests import newest_batch
-from floodmark.core.plan.decisions import PART_STAMP, TOTAL_STAMP
 from floodmark.errors import Damaged, FloodmarkError, StorageError, Unreadable
 from floodmark.input.reader import InputChanged
-from floodmark.records import Checksum, Partition
+from floodmark.records import Checksum, Group, Partition, Stored
 from floodmark.storage.base import FileInfo, Storage
 from floodmark.storage.blocks import file_blocks, stored_blocks
 from floodmark_tasks import Readable
@@ -49,26 +47,28 @@ class Upstream:
     def __init__(self, output: Storage, name: str = "") -> None:
         self.output = output
         self.name = name or output.url
-        self._pinned: Committed | None = None
-        self._files: dict[str, ResultFile] = {}
+        self._log: Log | None = None
+        self._files: dict[str, ResultFile] | None = None
         self._copies: dict[FileInfo, Path] = {}
         self._scratch: tuple[str, Callable[[], object]] | None = None
         self._lock = threading.Lock()
 
     @property
-    def committed(self) -> Committed:
-        self._pin()
-        assert self._pinned
-        return self._pinned
+    def log(self) -> Log:
+        with self._followable():
+            self._log = self._log or Log(self.output)
+        return self._log
 
     @property
     def files(self) -> dict[str, ResultFile]:
-        self._pin()
+        if self._files is None:
+            with self._followable():
+                self._files = {file.info.path: file for file in _result_files(self.log)}
         return self._files
 
     def refresh(self) -> None:
         """Go on to the newest batch. Copies stay, so a run that has to plan again gets further each time."""
-        self._pinned, self._files = None, {}
+        self._log = self._files = None
 
     def discard_copies(self) -> None:
         if self._scratch:
@@ -76,9 +76,13 @@ class Upstream:
         self._scratch, self._copies = None, {}
 
     def uri(self, name: str) -> str:
-        """Hadoop reads a large file in HDFS where it lies, which is safe only for a part that is in place."""
+        """Hadoop reads a large file in HDFS where it lies, which is safe only for a part that is in place.
+
+        A table's part is not, since a later batch may write it again under its name.
+        """
         file, path = self.files.get(name), f"{RESULTS}/{name}"
-        safe = self.output.local_path(path) or (file and file.kept and self.output.stat(path))
+        is_final = file and file.kept and not name.endswith(".parquet")
+        safe = self.output.local_path(path) or (is_final and self.output.stat(path))
         return f"{'' if safe else 'floodmark:'}{self.output.uri(path)}"
 
     @contextmanager
@@ -87,7 +91,7 @@ class Upstream:
             try:
                 with self._lock:
                     if file.kept:
-                        stream = stack.enter_context(self.committed.files.open(file.kept, offset))
+                        stream = stack.enter_context(self.log.files.open(file.kept, offset))
                     else:
                         stream = stack.enter_context(self._copy(file).open("rb"))
                         stream.seek(offset)
@@ -95,27 +99,23 @@ class Upstream:
                 raise self._lost(file, str(error)) from error
             yield cast(IO[bytes], _Checked(stream, file.checksum, offset, lambda why: self._lost(file, why)))
 
-    def _pin(self) -> None:
-        if self._pinned is None:
-            try:
-                committed = Committed(self.output)
-                self._files = {file.info.path: file for file in _result_files(committed)}
-            except Damaged as error:
-                raise StorageError(f"The results of {self.name} cannot be followed: {error}") from error
-            self._pinned = committed
+    @contextmanager
+    def _followable(self) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as error:
+            raise StorageError(f"The results of {self.name} cannot be followed: {error}") from error
 
     def _copy(self, file: ResultFile) -> Path:
         """Totals are replaced in place, so a job that takes long would never find them unchanged."""
         if file.info in self._copies:
             return self._copies[file.info]
-        newest, path = self.committed.newest, f"{RESULTS}/{file.info.path}"
+        newest, path = self.log.newest, f"{RESULTS}/{file.info.path}"
         assert newest
         try:
             copy = Path(self._folder(), str(len(self._copies)))
             # A file moves from its batch into `results/`, so it cannot slip through between these two looks.
-            staged = file.info.path in newest.publishes and self._fetch(
-                f"{staged_folder(newest)}/{path}", copy
-            )
+            staged = file.info.path in newest.publishes and self._fetch(f"{newest.staged}/{path}", copy)
             if not (staged or self._fetch(path, copy)):
                 raise Unreadable("it is missing, or may not be read")
             if checksum_of(file_blocks(copy)) != file.checksum:
@@ -142,7 +142,7 @@ class Upstream:
 
     def _lost(self, file: ResultFile, cause: str) -> FloodmarkError:
         """Never Unreadable: the file is sound, and to quarantine it would leave its rows out."""
-        if newest_batch(self.output) != self.committed.batch:
+        if newest_batch(self.output) != self.log.batch:
             return UpstreamMoved(self.name)
         path = file.kept or f"{RESULTS}/{file.info.path}"
         return StorageError(
@@ -151,23 +151,28 @@ class Upstream:
         )
 
 
-def _result_files(committed: Committed) -> Iterator[ResultFile]:
+def _result_files(log: Log) -> Iterator[ResultFile]:
     """A file's mtime is when its batch was written, and its stamp changes whenever its content may have."""
-    if committed.newest is None:
-        return
-    groups, output_id = committed.groups(), committed.newest.output_id
+    written_ms, parts = dict[int, int](), dict[Group, dict[str, Stored]]()
+    partitions: dict[str, Partition | None] = {}
+    for records in log.records(results_only=True):
+        written_ms.update((note.batch, note.written_ms) for note in records.notes)
+        partitions |= records.partitions
+        for group in records.withdraws:
+            parts.pop(group, None)
+        parts.update((record.group, record.parts) for record in records.groups)
 
     def describe(name: str, checksum: Checksum, batch: int, kind: str) -> FileInfo:
-        stamp = f"{kind} {output_id} {batch} {checksum.crc32:x}"
-        return FileInfo(name, checksum.size, groups.notes[batch - 1].written_ms, 0, stamp)
+        assert log.newest
+        stamp = f"upstream {kind} {log.newest.output_id} {batch} {checksum.crc32:x}"
+        return FileInfo(name, checksum.size, written_ms[batch], 0, stamp)
 
-    for record in groups.live.values():
-        for name, stored in record.parts.items():
-            info = describe(name, stored.checksum, batch_of(stored.path), PART_STAMP)
-            yield ResultFile(info, stored.checksum, stored.path)
-    for partition in committed.summary.partitions.values():
+    for name, stored in (each for some in parts.values() for each in some.items()):
+        info = describe(name, stored.checksum, batch_of(stored.path), "part")
+        yield ResultFile(info, stored.checksum, stored.path)
+    for partition in filter(None, partitions.values()):
         for name, checksum in partition.results.items():
-            yield ResultFile(describe(name, checksum, _merged_in(partition), TOTAL_STAMP), checksum)
+            yield ResultFile(describe(name, checksum, _merged_in(partition), "total"), checksum)
 
 
 def _merged_in(partition: Partition) -> int:

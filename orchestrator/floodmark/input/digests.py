@@ -67,7 +67,7 @@ class Meter(digests.Meter[Mark]):
 
 
 class FlatMeter:
-    """The same for the points of format 1."""
+    """The same for flat points."""
 
     def __init__(self, cuts: Collection[int]) -> None:
         self.points: dict[int, Point] = {}

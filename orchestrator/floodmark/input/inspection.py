@@ -23,8 +23,8 @@ LONG = 1 << 10
 MOST_ALIKE = 32
 """A file is compared with so many of the newest contents that have one of its digests. Without a limit,
 files with a common preamble would each be compared with all the others."""
-FORMAT_1_START = 256
-"""The offset at which format 1 kept a digest of each content's start."""
+FLAT_START = 256
+"""A content that has only a flat digest is found by that of its first so many bytes."""
 
 _KEY_OFFSETS = (4 << 10, 16 << 10, BLOCK_BYTES)
 _REMARKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:#[^\r\n]*)?(?:\r\n?|\n))*")

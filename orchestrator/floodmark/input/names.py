@@ -86,6 +86,11 @@ def is_backup(path: str) -> bool:
     return bool(_BACKUP.search(base_of(path)))
 
 
+def parts_key(folder: str) -> str:
+    """The key under which a ledger links to the contents of a folder's part files."""
+    return f"parts {folder}"
+
+
 def is_part(path: str) -> bool:
     """Whether MapReduce, Spark or Hive would give this name to one of the files of a folder."""
     return bool(_PART.match(path, path.rfind("/") + 1))

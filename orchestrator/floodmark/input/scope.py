@@ -1,12 +1,9 @@
 """Which files of the input folder belong to the pipeline."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from operator import attrgetter
-
-import msgspec
 
 from floodmark.input import tables
 from floodmark.storage.base import FileInfo, InputStorage
@@ -15,7 +12,6 @@ from floodmark.storage.globs import Globs
 
 UNFINISHED = ("._copying_", ".tmp", ".part", ".partial", ".filepart", ".crdownload", ".opdownload")
 _PATH = attrgetter("path")
-_FILES_AT_ONCE = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -62,6 +58,18 @@ class Scope:
             return f"it is none of {self.globs.shown}"
         return self._by_name(path)
 
+    def pinned(self) -> "Scope":
+        """The same scope, with its window of days as it is now."""
+        dated = self.dated() if self.dated else None
+        return replace(self, dated=(lambda: dated) if dated else None)
+
+    @property
+    def rules(self) -> object:
+        """A plain value that is equal for two scopes only if they take the same files."""
+        dated = self.dated() if self.dated else None
+        days = (dated.template, dated.days) if dated else None
+        return self.include, self.exclude, self.marker, days, self.globs.shown if self.globs else None
+
     def _is_marker(self, path: str) -> bool:
         return path.rpartition("/")[2] == self.marker
 
@@ -100,17 +108,3 @@ def _matching(path: str, patterns: Sequence[str]) -> str:
         elif any(fnmatchcase(name, bare) for name in names):
             return pattern
     return ""
-
-
-def digest_of(files: Iterable[FileInfo]) -> str:
-    """The SHA-256 of the files as one MessagePack array, which is encoded in pieces to save memory."""
-    ordered = sorted(files, key=_PATH)
-    digest = hashlib.sha256(_array_header(len(ordered)))
-    for start in range(0, len(ordered), _FILES_AT_ONCE):
-        some = ordered[start : start + _FILES_AT_ONCE]
-        digest.update(msgspec.msgpack.encode(some)[len(_array_header(len(some))) :])
-    return digest.hexdigest()[:32]
-
-
-def _array_header(length: int) -> bytes:
-    return msgspec.msgpack.encode([None] * length)[: -length or None]

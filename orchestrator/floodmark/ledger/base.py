@@ -47,8 +47,12 @@ class Ledger(Protocol):
     def get(self, index: str, keys: Collection[str]) -> list[Entry]:
         """The entries that hold for these keys, in any order."""
 
-    def scan(self, index: str) -> list[Entry]:
-        """All entries that hold, in any order."""
+    def scan(self, index: str, prefix: str, after: str, limit: int) -> list[Entry]:
+        """The entries that hold for the next keys that start with `prefix`, in the order of their keys.
+
+        They follow the key `after`, if that is not empty. There are at most `limit` keys, and none only at
+        the end.
+        """
 
     def drop(self, head: Head) -> None:
         """Delete the index of a head that has been replaced."""

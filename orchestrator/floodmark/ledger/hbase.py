@@ -1,6 +1,8 @@
 """The ledger in an HBase table, which pipelines share. docs/cluster.md shows the rows."""
 
 import hashlib
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -29,6 +31,10 @@ _WATERMARK = b"cf:processedTime"
 _LAST_RUN = b"cf:lastRun"
 _KEY = b"cf:key"
 _PLAIN_KEY_BYTES = 1000
+_CELL_BYTES = 512 << 10
+"""A framed gateway takes 2 MB in one request."""
+_COLUMN = re.compile(rb"(?s)cf:(\d+)(?:\+(\d+))?(?: (.*))?")
+_ROWS_AT_ONCE = 1000
 _encode = msgspec.json.Encoder().encode
 
 
@@ -78,25 +84,33 @@ class HBaseLedger:
             return
         self._prepare()
         self._table.put(
-            (self._row_key(index, each.key), _long_key(each.key) | {_column(each): each.value})
+            (self._row_key(index, each.key), _long_key(each.key) | {column: value})
             for each in entries
+            for column, value in _cells(each)
         )
         changing = {self._row_key(index, each.key) for each in entries if each.batch}
-        superseded = {
-            key: [_column(entry) for entry in self._entries(key, cells)[:-1]]
-            for key, cells in self._table.rows(changing).items()
-        }
+        superseded = {key: _superseded(cells) for key, cells in self._table.rows(changing).items()}
         self._table.delete_columns({key: columns for key, columns in superseded.items() if columns})
 
     def get(self, index: str, keys: Collection[str]) -> list[Entry]:
         return self._holding(self._table.rows({self._row_key(index, key) for key in keys}))
 
-    def scan(self, index: str) -> list[Entry]:
-        return self._holding(self._table.scan(*self._span(index)))
+    def scan(self, index: str, prefix: str, after: str, limit: int) -> list[Entry]:
+        first = self._row_key(index, "") + prefix.encode()[:_PLAIN_KEY_BYTES]
+        start = self._row_key(index, after) + b"\0" if after else first
+        # No UTF-8 text holds the byte FF, so it sorts after every key.
+        while rows := self._table.scan(start, first + b"\xff", limit=limit):
+            if found := [each for each in self._holding(rows) if each.key.startswith(prefix)]:
+                return found
+            start = max(rows) + b"\0"
+        return []
 
     def drop(self, head: Head) -> None:
-        # Format 1 kept its rows under the output's id.
-        self._table.delete(self._table.scan(*self._span(head.index or head.output_id)), _FAMILY)
+        # An index that has no name lies under the output's id.
+        start = first = self._row_key(head.index or head.output_id, "")
+        while rows := self._table.scan(start, first + b"\xff", limit=_ROWS_AT_ONCE):
+            self._table.delete(rows, _FAMILY)
+            start = max(rows) + b"\0"
 
     def discard(self) -> None:
         self._table.delete_columns({self._key: [_HEAD, _LAST_RUN]})
@@ -183,11 +197,6 @@ class HBaseLedger:
             name = name[:_PLAIN_KEY_BYTES] + hashlib.sha256(name).hexdigest().encode()
         return b"\0".join((self._key, index.encode(), name))
 
-    def _span(self, index: str) -> tuple[bytes, bytes]:
-        start = self._row_key(index, "")
-        # No UTF-8 text holds the byte FF, so it sorts after every key.
-        return start, start + b"\xff"
-
     def _holding(self, rows: Mapping[bytes, Cells]) -> list[Entry]:
         entries = (entry for key, cells in rows.items() for entry in self._entries(key, cells))
         return list({(entry.key, entry.member): entry for entry in entries}.values())
@@ -195,12 +204,12 @@ class HBaseLedger:
     def _entries(self, row_key: bytes, cells: Cells) -> list[Entry]:
         """Those of one row, the oldest first."""
         key = cells[_KEY].value if _KEY in cells else row_key[len(self._key) + 1 :].partition(b"\0")[2]
-        found = []
-        for column in cells.keys() - {_KEY}:
-            batch, _, member = column.removeprefix(b"cf:").decode(errors="replace").partition(" ")
-            if batch.isdecimal():
-                found.append(Entry(key.decode(errors="replace"), member, int(batch), cells[column].value))
-        return sorted(found)
+        values = defaultdict[tuple[int, str], bytes](bytes)
+        for batch, member, _, column in _columns(cells):
+            values[batch, member] += cells[column].value
+        return [
+            Entry(key.decode(errors="replace"), each[1], each[0], value) for each, value in values.items()
+        ]
 
     def _decode(self, stored: bytes, kind: type[T]) -> T | None:
         try:
@@ -212,8 +221,27 @@ class HBaseLedger:
             ) from error
 
 
-def _column(entry: Entry) -> bytes:
-    return f"cf:{entry.batch} {entry.member}".rstrip().encode()
+def _cells(entry: Entry) -> Iterator[tuple[bytes, bytes]]:
+    """`cf:<batch> <member>`. A long value goes on in `cf:<batch>+1 <member>`, and so on."""
+    for piece, start in enumerate(range(0, len(entry.value) or 1, _CELL_BYTES)):
+        column = f"cf:{entry.batch}{f'+{piece}' if piece else ''} {entry.member}".rstrip()
+        yield column.encode(), entry.value[start : start + _CELL_BYTES]
+
+
+def _columns(cells: Cells) -> list[tuple[int, str, int, bytes]]:
+    """The batch, member, piece and name of each of a row's columns that holds an entry, in order."""
+    found = (_COLUMN.fullmatch(column) for column in cells)
+    return sorted(
+        (int(each[1]), (each[3] or b"").decode(errors="replace"), int(each[2] or 0), each[0])
+        for each in found
+        if each
+    )
+
+
+def _superseded(cells: Cells) -> list[bytes]:
+    columns = _columns(cells)
+    newest = {member: batch for batch, member, _, _ in columns}
+    return [column for batch, member, _, column in columns if batch < newest[member]]
 
 
 def _long_key(key: str) -> dict[bytes, bytes]:

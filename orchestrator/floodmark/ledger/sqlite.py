@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -120,8 +121,15 @@ class SqliteLedger:
             )
         return found
 
-    def scan(self, index: str) -> list[Entry]:
-        return self._entries("name = ?", self._name(index))
+    def scan(self, index: str, prefix: str, after: str, limit: int) -> list[Entry]:
+        # No UTF-8 text holds the byte FF, so it sorts after every key.
+        span = f"{after}\0".encode() if after else prefix.encode(), prefix.encode() + b"\xff"
+        condition = "name = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?"
+        found = self._entries(condition, self._name(index), *span, limit)
+        if len(found) < limit:
+            return found
+        last = found[-1].key
+        return [*(each for each in found if each.key != last), *self.get(index, [last])]
 
     def drop(self, head: Head) -> None:
         with self._writing("the end of an index") as db:
@@ -287,4 +295,17 @@ class SqliteLedger:
         return LedgerError(
             f"Cannot use the ledger {self.url}: {cause}. "
             "It must be a file that this user may write, in a folder with free space."
+        )
+
+
+class ScratchLedger(SqliteLedger):
+    """A ledger of one process, in a temporary file that SQLite deletes when the process lets go of it."""
+
+    def __init__(self) -> None:
+        super().__init__(Path(tempfile.gettempdir()), "")
+        self._db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+
+    def _unusable(self, cause: str) -> LedgerError:
+        return LedgerError(
+            f"Cannot index the batches in {self.url}: {cause}. Set TMPDIR to a folder with room."
         )

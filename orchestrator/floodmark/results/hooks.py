@@ -21,6 +21,7 @@ from floodmark.core.operations.failures import FailureLog
 from floodmark.core.operations.small_files import read_small, replace_small
 from floodmark.core.operations.status import Trouble, held_among, quarantined_among
 from floodmark.core.outcomes import BadLines
+from floodmark.core.recovery import recovered
 from floodmark.engines.processes import Group, shell
 from floodmark.errors import EngineError, FloodmarkError, TimedOut
 from floodmark.records import Head, Manifest
@@ -88,13 +89,14 @@ class _News:
 
 def tell_of_commits(hook: Hook) -> None:
     # A batch that a failed run left half applied is finished first, so that its result files are in place.
-    history = History(hook.context.output, hook.context.ledger, repair=True)
+    history = recovered(hook.context)
     first = hook.heard_until(history) + 1
     if first > history.batch:
         return
     in_place: dict[str, bool] = {}
     for manifest in history.manifests(first):
-        in_place |= dict.fromkeys(manifest.retracts, False) | dict.fromkeys(manifest.publishes, True)
+        in_place |= dict.fromkeys([*manifest.retracts, *manifest.strays], False)
+        in_place |= dict.fromkeys(manifest.publishes, True)
     hook.call(
         "commit",
         batches=list(range(first, history.batch + 1)),
@@ -110,7 +112,7 @@ def tell_of_trouble(hook: Hook, log: FailureLog, *, run_failed: bool) -> None:
     failures, history, news = log.pending(), None, _News()
     try:
         if log.ledger_works:
-            found = History(hook.context.output, hook.context.ledger, repair=False)
+            found = History(hook.context.output, hook.context.ledger)
             if (heard := hook.heard_until(found)) < found.batch:
                 news, history = _news_since(hook.context, found, heard), found
     except FloodmarkError:
@@ -130,11 +132,10 @@ def _news_since(context: Context, history: History, batch: int) -> _News:
     """The files that came to need attention in later batches, and that nobody has dealt with yet."""
     if batch and not any(map(_asks_for_attention, history.manifests(batch + 1))):
         return _News()
-    inputs = history.inputs()
-    rejected = bad_lines.among(inputs.contents.values(), context.remedy)
+    rejected = bad_lines.among(history.flawed(), context.remedy)
     return _News(
-        [each for each in held_among(inputs.contents.values()) if each.batch > batch],
-        [each for each in quarantined_among(inputs.files.values()) if each.batch > batch],
+        [each for each in held_among(history.held()) if each.batch > batch],
+        [each for each in quarantined_among(history.quarantined()) if each.batch > batch],
         [each for each in rejected if each.needs_attention and each.batch > batch],
     )
 

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from floodmark.core.checksums import checksum_of, fetch
-from floodmark.core.commit import staged_folder
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.layout import RESULTS
+from floodmark.core.layout import RESULTS, readers_of_results
 from floodmark.core.manifests import newest_batch
-from floodmark.core.privacy import readers_of_results
 from floodmark.core.totals import Merger
 from floodmark.errors import Busy, Damaged, Missing, StorageError, Unreadable
 from floodmark.records import Checksum, Head, Stored
@@ -28,10 +26,10 @@ _TRIES = 10
 
 class Snapshot:
     def __init__(self, context: Context, scratch: Path) -> None:
-        history = self.history = History(context.output, context.ledger, repair=False)
+        history = self.history = History(context.output, context.ledger)
         history.check_job(context.job_kind)
         self.batch, self.output = history.batch, context.output.url
-        partitions = sorted(history.summary.partitions.items())
+        partitions = sorted(history.partitions().items())
         self.partitions = {name: each.total.checksum for name, each in partitions if each.total}
         """The partitions to which a counted file adds, in order, each with the checksum of its total."""
         self._results = {name: found for _, each in partitions for name, found in each.results.items()}
@@ -105,8 +103,7 @@ class Snapshot:
     @cached_property
     def _parts(self) -> dict[str, Stored]:
         """Each with its batch's own copy."""
-        groups = sorted(self.history.all_groups(), key=lambda record: record.group)
-        return {name: stored for record in groups for name, stored in record.parts.items()}
+        return self.history.parts()
 
     def total(self, name: str) -> Path:
         """A local file with a partition's total, which is only to be read."""
@@ -128,9 +125,10 @@ class Snapshot:
             raise Damaged(f"{self.output}/{RESULTS}/{name} is not as floodmark wrote it. Run {REPAIR}.")
 
     def _copy(self, name: str, copy: Path) -> bool:
+        assert self.history.newest
         # A batch that is committed but not yet applied still holds its result files.
         for path in (
-            f"{staged_folder(self.history.manifest(self.batch))}/{RESULTS}/{name}",
+            f"{self.history.newest.staged}/{RESULTS}/{name}",
             f"{RESULTS}/{name}",
         ):
             try:

@@ -1,5 +1,6 @@
 """What floodmark needs from a place where files live."""
 
+import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -84,6 +85,12 @@ def folders_above(folder: Folder) -> Iterator[Folder]:
         yield (folder := above)
 
 
+def draft_of(path: str) -> str:
+    """A hidden name beside a file, which no other writer has."""
+    folder, slash, name = path.rpartition("/")
+    return f"{folder}{slash}.{name}.{secrets.token_hex(8)}"
+
+
 class Storage(Folder, Protocol):
     """A folder to read and write. Each write makes the parent folders that it needs."""
 
@@ -96,11 +103,24 @@ class Storage(Folder, Protocol):
     def take(self, file: Path, path: str) -> None:
         """Like `write`, from a local file that the caller no longer needs and that may be moved."""
 
-    def claim(self, folder: str, into: str) -> None:
-        """Rename `folder`, which is not empty, to `into/<its name>`, atomically and durably.
+    def create(self, path: str, data: bytes) -> None:
+        """Create a file if it is absent, atomically and durably. A crash can leave a hidden file beside it.
 
         Changes nothing and raises StorageError if that name is taken. The same error can hide a
-        rename that worked, so the caller learns the outcome by looking.
+        creation that worked, so the caller learns the outcome by looking.
+        """
+
+    def claim(self, folder: str, into: str) -> None:
+        """Like `create`, but rename `folder`, which is not empty, to `into/<its name>`.
+
+        Earlier releases committed in this way, so the batch that upgrades their output must too.
+        """
+
+    def switch(self, folder: str, staged: str, leaving: Collection[str]) -> bool:
+        """In one step, give `folder` the files under `<staged>/<folder>`, and take out those in `leaving`.
+
+        `staged` is then gone, and a repeat changes nothing, however late it comes. Returns False, with
+        nothing changed, if this storage cannot do it.
         """
 
     def move(self, path: str, to: str) -> bool:

@@ -17,7 +17,7 @@ from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageErro
 from floodmark.findings import Finding
 from floodmark.kerberos import Login
 from floodmark.storage.access import Readers, in_common
-from floodmark.storage.base import FileInfo
+from floodmark.storage.base import FileInfo, draft_of
 from floodmark.storage.blocks import blocks_of
 from floodmark.storage.hdfs_errors import Refused
 from floodmark.storage.hdfs_replies import BlocksReply, ListReply, PageReply, Status
@@ -192,6 +192,22 @@ class HdfsStorage:
     def take(self, file: Path, path: str) -> None:
         with attempt("read", str(file)), file.open("rb") as source:
             self.write(path, blocks_of(source))
+
+    def create(self, path: str, data: bytes) -> None:
+        # A file that HDFS creates is empty at first. A plain rename is atomic, and fails if a file has the name.
+        draft, created = draft_of(path), False
+        try:
+            self.write(draft, [data])
+            created = self._server.rename(self._absolute(draft), self._absolute(path))
+        finally:
+            if not created:
+                with suppress(StorageError):
+                    self.delete(draft)
+        if not created:
+            raise StorageError(f"{self.uri(path)} already exists, or its folder was deleted.")
+
+    def switch(self, folder: str, staged: str, leaving: Collection[str]) -> bool:
+        return False
 
     def claim(self, folder: str, into: str) -> None:
         # HDFS moves a folder into an existing target folder, and fails if its name is taken there. The

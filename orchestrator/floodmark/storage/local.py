@@ -15,11 +15,12 @@ from floodmark.errors import Missing, StorageError
 from floodmark.findings import Finding
 from floodmark.storage import local_access
 from floodmark.storage.access import Readers
-from floodmark.storage.base import FileInfo
+from floodmark.storage.base import FileInfo, draft_of
 from floodmark.storage.blocks import file_blocks
 from floodmark.storage.local_errors import attempt, read_error, storage_error
 from floodmark.storage.local_listing import Listing, describe
 from floodmark.storage.local_names import from_os, to_os
+from floodmark.storage.local_renames import SPENT, rename_if_absent, switch
 from floodmark_tasks import Readable
 
 
@@ -116,6 +117,24 @@ class LocalStorage:
                 usual = os.fstat(out.fileno())
             if not _move_in(file, target, usual):
                 self.write(path, file_blocks(file))
+
+    def create(self, path: str, data: bytes) -> None:
+        draft = draft_of(path)
+        try:
+            self.write(draft, [data])
+            with attempt("create", target := self._file(path)):
+                rename_if_absent(self._file(draft), target)
+                _sync(os.path.dirname(target))
+        finally:
+            with suppress(StorageError):
+                self.delete(draft)
+
+    def switch(self, folder: str, staged: str, leaving: Collection[str]) -> bool:
+        with attempt("write", live := self._file(folder)):
+            switched = switch(live, self._file(staged), to_os(folder), set(map(to_os, leaving)), _sync)
+        if switched:
+            self.delete(f"{staged}{SPENT}")
+        return switched
 
     def claim(self, folder: str, into: str) -> None:
         source, parent = self._file(folder), self._file(into)

@@ -8,7 +8,7 @@ import pytest
 
 from floodmark import FloodmarkError
 from floodmark.core.changes import is_vacant
-from floodmark.core.index import keys_of
+from floodmark.core.entries import keys_of
 from floodmark.core.plan import planner, survey
 from floodmark.core.plan.decisions import Action, Lane, Policy, Request, Selection, Situation
 from floodmark.core.plan.planner import plan
@@ -62,7 +62,7 @@ class Folder(World):
         for index, lane in enumerate(Lane):
             group, counts = Group(self.batch, index), [c for c in made.counts if c.lane is lane]
             ranges = [Range(n, c.content, c.source.start, c.end, c.lines, 0) for n, c in enumerate(counts)]
-            self.groups |= {group: GroupRecord(group, "", ranges)} if ranges else {}
+            self.groups |= {group: GroupRecord(group=group, fingerprint="", ranges=ranges)} if ranges else {}
         return made
 
     def counts(self, *arguments, **keywords):
@@ -85,6 +85,12 @@ class Folder(World):
 
     def groups_of(self, content):
         return [group for group in self.all_groups() if any(r.content == content.id for r in group.ranges)]
+
+    def groups_in(self, batch):
+        return [record for record in self.all_groups() if record.group.batch == batch]
+
+    def held(self):
+        return [each for each in self.known.values() if each.hold or each.state == "held"]
 
     def all_contents(self):
         return self.known.values()

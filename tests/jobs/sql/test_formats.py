@@ -237,7 +237,7 @@ def test_wrong_keys_are_refused(sql_site, keys, message):
 
     with pytest.raises(SettingsError, match=message):
         sql_site.run()
-    assert not (sql_site.output / "batches/000001").exists()
+    assert not (sql_site.output / "batches/000001/manifest.json").exists()
 
 
 def test_an_empty_object_is_not_null_and_a_null_key_hides_no_other_spelling(sql_site):

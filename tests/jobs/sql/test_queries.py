@@ -164,4 +164,4 @@ def test_a_wrong_query_exits_2_with_duckdbs_message_and_the_columns(sql_site):
 
     assert 'Referenced column "staus" not found' in done.stderr
     assert "The columns of `input` are: time (date), status." in done.stderr
-    assert not list(sql_site.output.glob("batches/*"))
+    assert not list(sql_site.output.glob("batches/*/manifest.json"))

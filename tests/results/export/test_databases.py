@@ -301,7 +301,7 @@ def test_lost_totals_and_edited_results_do_not_reach_the_export(landing, calls, 
     calls.export(sqlite.url)
     assert sqlite.counts() == one_off(JANUARY, FEBRUARY, log("dan"))
 
-    next(landing.output.glob("batches/000002/partials/*")).write_text("damaged\n")
+    next(landing.output.glob("batches/000002/*/partials/*")).write_text("damaged\n")
     with pytest.raises(FloodmarkError, match="verify --repair"):
         calls.export(sqlite.url, replace=True)
     assert sqlite.counts() == one_off(JANUARY, FEBRUARY, log("dan"))

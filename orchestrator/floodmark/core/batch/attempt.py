@@ -1,46 +1,71 @@
-"""The folder in which one batch is written, until it is committed or thrown away."""
+"""One try at a batch: where it writes its files, and what becomes of them.
 
+Its files go straight to their final place, `batches/<number>/<id>/`. Its folder in `_tmp/` has its scratch files,
+and tells later runs of an attempt that may have died.
+"""
+
+import re
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from floodmark.core.checksums import checksum_of
-from floodmark.core.layout import ATTEMPTS, batch_folder, numbered
+from floodmark.core.commit import commit
+from floodmark.core.layout import ATTEMPTS, STAGED, attempt_folder, numbered
+from floodmark.core.log import Log
 from floodmark.engines.base import Part
 from floodmark.errors import StorageError
-from floodmark.records import Checksum, Stored
+from floodmark.records import Checksum, Manifest, Stored
 from floodmark.storage.base import Storage
 from floodmark.storage.blocks import file_blocks, stored_blocks
 
+_TOKEN = re.compile(r"(\d+)-[0-9a-f]+")
 
-@dataclass(frozen=True)
+
+class _Fate(Enum):
+    LOST = auto()
+    """It has not tried to commit, or another attempt has its number."""
+    UNKNOWN = auto()
+    """Its manifest may yet appear, so its files must stay."""
+    WON = auto()
+
+
+@dataclass
 class Attempt:
     output: Storage
     batch: int
+    """0 for work that is never committed."""
     token: str
     scratch: Path
+    fate: _Fate = _Fate.LOST
 
     @property
     def folder(self) -> str:
-        return f"{ATTEMPTS}/{self.token}/{numbered(self.batch)}"
+        return attempt_folder(self.token) if self.batch else f"{ATTEMPTS}/{self.token}/files"
 
     @property
     def staged(self) -> str:
-        """The subfolder for files that leave the batch after its commit. No other attempt has its name."""
-        return f"staged-{self.token.partition('-')[2]}"
+        """The subfolder for files that leave the batch after its commit."""
+        return STAGED
 
-    def committed_path(self, name: str) -> str:
-        return f"{batch_folder(self.batch)}/{name}"
+    def path_of(self, name: str) -> str:
+        return f"{self.folder}/{name}"
+
+    def commit(self, manifest: Manifest) -> bool:
+        self.fate = _Fate.UNKNOWN
+        self.fate = _Fate.WON if commit(self.output, manifest) else _Fate.LOST
+        return self.fate is _Fate.WON
 
     def write(self, name: str, blocks: Iterable[bytes]) -> None:
         self.output.write(f"{self.folder}/{name}", blocks)
 
     def describe(self, file: Path, name: str) -> Stored:
-        """What a local file will be once it is taken under this name and committed."""
-        return Stored(self.committed_path(name), checksum_of(file_blocks(file)))
+        """What a local file will be once it is taken under this name."""
+        return Stored(self.path_of(name), checksum_of(file_blocks(file)))
 
     def take(self, file: Path, name: str) -> None:
         self.output.take(file, f"{self.folder}/{name}")
@@ -79,32 +104,38 @@ def attempt_at(output: Storage, batch: int) -> Iterator[Attempt]:
     token = f"{numbered(batch)}-{secrets.token_hex(8)}"
     top = f"{ATTEMPTS}/{token}"
     # Beside a local output, scratch files can be renamed into the batch, and those of a dead run get swept.
-    beside = output.local_path(top)
+    beside, attempt = output.local_path(top), None
     try:
         if beside:
             beside.mkdir(parents=True)
+        else:
+            output.make_folder(top)
         with tempfile.TemporaryDirectory(
             prefix="floodmark-", dir=beside, ignore_cleanup_errors=True
         ) as scratch:
-            yield Attempt(output, batch, token, Path(scratch))
+            yield (attempt := Attempt(output, batch, token, Path(scratch)))
     except OSError as error:
         where = beside or f"{tempfile.gettempdir()} (set TMPDIR to use another folder)"
         raise StorageError(f"Cannot work in {where}: {error.strerror or error}.") from error
     finally:
-        with suppress(StorageError):
-            output.delete(top)
+        if not (attempt and attempt.fate is _Fate.UNKNOWN):
+            _discard(output, token, has_won=bool(attempt and attempt.fate is _Fate.WON))
 
 
 def attempts(output: Storage) -> dict[str, int]:
     """The tokens in `_tmp/`, each with the batch that it tried to become."""
-    heads = {token: token.partition("-")[0] for token in output.names(ATTEMPTS)}
-    return {token: int(head) for token, head in heads.items() if head.isdecimal()}
+    return {found[0]: int(found[1]) for found in map(_TOKEN.fullmatch, output.names(ATTEMPTS)) if found}
 
 
-def discard_beaten(output: Storage, tokens: dict[str, int], head: int) -> list[str]:
+def discard_decided(output: Storage, tokens: dict[str, int], log: Log) -> None:
     """An attempt above the head may be a stalled run's. Emptied, it could still commit, and lose files."""
-    beaten = [token for token, batch in tokens.items() if batch <= head]
-    for token in beaten:
-        with suppress(StorageError):
-            output.delete(f"{ATTEMPTS}/{token}")
-    return beaten
+    for token, batch in tokens.items():
+        if batch <= log.batch:
+            _discard(output, token, has_won=not batch or log.manifest(batch).token == token)
+
+
+def _discard(output: Storage, token: str, *, has_won: bool) -> None:
+    with suppress(StorageError):
+        if not has_won:
+            output.delete(attempt_folder(token))
+        output.delete(f"{ATTEMPTS}/{token}")

@@ -1,4 +1,4 @@
-"""Turn a plan into a whole batch: run the job, update the totals, and write the manifest last."""
+"""Turn a plan into a whole batch: run the job, update the totals, and make the manifest."""
 
 import dataclasses
 import secrets
@@ -8,10 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec.structs import replace
 
 from floodmark import logs
+from floodmark.core import inventory
 from floodmark.core.bad_lines import with_rejections
 from floodmark.core.batch.attempt import Attempt
 from floodmark.core.batch.caps import capped
@@ -19,11 +19,13 @@ from floodmark.core.batch.culprits import culprits
 from floodmark.core.batch.groups import GroupRunner, with_counts
 from floodmark.core.batch.partitions import PartitionMerger, without_totals
 from floodmark.core.batch.reporting import with_outcome
-from floodmark.core.batch.summary import caches_of, checkpoint, summarise
+from floodmark.core.batch.subtotals import ended_subtotals
+from floodmark.core.batch.summary import caches_of, checkpoint, digest_of_results, listing_rows, summarise
 from floodmark.core.checksums import is_intact
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.layout import MANIFEST, REJECTED, RESULTS
+from floodmark.core.layout import RESULTS, rejected_file
+from floodmark.core.listing import Listing
 from floodmark.core.plan import planner
 from floodmark.core.plan.decisions import Count, Lane, Plan, Situation
 from floodmark.core.strays import Strays
@@ -33,7 +35,6 @@ from floodmark.input.reader import FaultsFound, InputChanged, InputReader, Progr
 from floodmark.jobs.base import LayoutChanged
 from floodmark.records import FORMAT, FileRecord, GroupRecord, Manifest, Partition
 from floodmark.remedies import Remedy
-from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_blocks
 from floodmark_streaming.rejects import CHANGED_HEADER
 
@@ -42,8 +43,7 @@ from floodmark_streaming.rejects import CHANGED_HEADER
 class Batch:
     situation: Situation
     plan: Plan
-    present: Mapping[str, FileInfo]
-    """The files on record once it is committed."""
+    listing: Listing | None
     unfinished: list[str]
     emptied: int
     dismissed: Collection[str] = ()
@@ -62,6 +62,8 @@ class Builder:
     """The job's own, once the batch is built."""
     notes: list[str] = field(default_factory=list)
     """How the job did its work, likewise."""
+    listing_rows: dict[int, bytes] = field(default_factory=dict)
+    """The buckets of the inventory that the batch changes, likewise."""
 
     def build(self, attempt: Attempt, batch: Batch) -> Manifest:
         history, plan, job = self.history, batch.plan, self.context.job
@@ -94,7 +96,7 @@ class Builder:
         runner = GroupRunner(context, attempt, self.reader.deadline, self.progress, first_part, learn)
         with logs.stage("running the job"):
             plan, new = self._run_plan(runner, batch)
-            trimmed = [history.groups().live[group] for group in plan.trims]
+            trimmed = list(history.groups(plan.trims).values())
             groups = [*new, *(runner.trim(each, plan.trims[each.group], history.files) for each in trimmed)]
         self._tell_job_of_withdrawals(plan, batch)
         files = self._with_bad_lines(plan, runner)
@@ -105,7 +107,7 @@ class Builder:
         stale = {*batch.strays.totals.values()}
         if republish:
             stale.update(
-                name for name, each in before.partitions.items() if not republish.isdisjoint(each.results)
+                name for name, each in history.partitions().items() if not republish.isdisjoint(each.results)
             )
         replaced, own = [*plan.withdraws, *trimmed], len(groups)
         merger = PartitionMerger(history, runner) if context.job.totals else None
@@ -124,27 +126,43 @@ class Builder:
         contents = with_rejections(history, plan, groups[:own], batch.dismissed, context.max_bad_lines)
         self.warnings.extend(runner.warnings)
         runner.keep_partials()
+        places = []
         if runner.rejected.exists() and runner.rejected.stat().st_size:
-            attempt.take(runner.rejected, REJECTED)
+            places.append(rejected_file(attempt.batch))
+            attempt.take(runner.rejected, f"{attempt.staged}/{places[0]}")
 
-        totals = {name for partition in partitions.values() for name in partition.results}
-        parts = [name for record in groups for name in record.parts]
-        parts += self._copy_parts(attempt, republish - totals, replaced)
-        after = sorted((before.partitions | partitions).items())
-        ended = {name for each in before.partitions.values() for name in each.results}.difference(
-            *(each.results for _, each in after)
-        )
+        totals = sorted(name for partition in partitions.values() for name in partition.results)
+        publishes = [*totals, *(name for record in groups for name in record.parts)]
+        publishes += self._copy_parts(attempt, republish.difference(publishes), replaced)
+        were = [each for name, each in history.partitions().items() if name in partitions]
+        had = set[str]().union(*(each.results for each in were), *(record.parts for record in replaced))
+        retracts = sorted(had.difference(publishes))
+        changed = {name: each if each.total or each.results else None for name, each in partitions.items()}
+
+        self.listing_rows.update(listing_rows(history, plan))
+        listed = inventory.digest_of(inventory.with_rows(history.listing_digests(), self.listing_rows))
         summary = replace(
-            summarise(history, plan, new, batch.present),
-            partitions={name: each for name, each in after if each.total or each.results},
+            summarise(history, plan, groups, replaced, changed),
+            listing=listed,
+            cursor=batch.listing.cursor
+            if batch.listing is not None and batch.listing.digest == listed
+            else "",
+            results=digest_of_results(attempt.output, publishes, [*retracts, *batch.strays.parts]),
             job_state=context.job.state,
             checkpoint=checkpoint(history, attempt),
             unfinished=batch.unfinished,
             emptied=batch.emptied,
             first_part=first_part,
         )
-        cached, were_cached = caches_of(summary), caches_of(before)
-        manifest = Manifest(
+        subtotals = ended_subtotals(history, replaced)
+        if merger and summary.checkpoint != before.checkpoint:
+            subtotals += merger.subtotals(replaced)
+        cached, were_cached = (
+            caches_of(changed.values(), summary.checkpoint),
+            caches_of(were, before.checkpoint),
+        )
+        moves_rows = replaced or retracts or (merger and merger.changes_columns)
+        return Manifest(
             format=FORMAT,
             output_id=history.newest.output_id if history.newest else secrets.token_hex(8),
             batch=attempt.batch,
@@ -160,19 +178,17 @@ class Builder:
             contents=contents,
             groups=groups,
             withdraws=[record.group for record in plan.withdraws],
-            subtotals=merger.subtotals(replaced)
-            if merger and summary.checkpoint != before.checkpoint
-            else [],
+            partitions=changed,
+            subtotals=subtotals,
             stopped=plan.stopped,
-            retracts={name: record.group.batch for record in replaced for name in record.parts}
-            | dict.fromkeys([*sorted(ended), *batch.strays.parts], attempt.batch),
-            staged=attempt.staged,
-            publishes=sorted(totals) + parts,
-            caches=sorted(cached - were_cached),
+            staged=attempt.path_of(attempt.staged),
+            publishes=publishes,
+            retracts=retracts,
+            strays=list(batch.strays.parts),
+            switches=bool(moves_rows and publishes and len(publishes) + len(retracts) > 1),
+            places=[*places, *sorted(cached - were_cached)],
             evicts=sorted(were_cached.union(batch.strays.totals) - cached),
         )
-        attempt.write(MANIFEST, [msgspec.json.encode(manifest), b"\n"])
-        return manifest
 
     def _merge(
         self,
@@ -300,7 +316,7 @@ class Builder:
     def _copy_parts(self, attempt: Attempt, names: set[str], withdraws: Collection[GroupRecord]) -> list[str]:
         """Publish earlier batches' parts again, from the copies that those batches keep."""
         copied, withdrawn = [], {record.group for record in withdraws}
-        for record in self.history.all_groups() if names else ():
+        for record in self.history.all_outputs() if names else ():
             for name in sorted(names & record.parts.keys()) if record.group not in withdrawn else ():
                 if not is_intact(self.history.files, record.parts[name]):
                     raise Damaged(

@@ -171,7 +171,7 @@ class GroupRunner:
             return record
         pack = self.packs.get(record.group) or self._fetch(record.by_range, record, kept)
         parts = self.totals.parts(pack, self.attempt.new_folder())
-        return replace(record, parts=self._parts_of(parts, False))
+        return replace(record, parts=self._parts_of(parts, False, record.parts))
 
     def reject(self, lines: Iterable[tuple[str, str, bytes]]) -> None:
         """Add lines that the job never got to those that it rejected."""
@@ -231,7 +231,7 @@ class GroupRunner:
         found = {}
         for partition, part in split.items():
             name = f"{PARTIALS}/{prefix}-{partition}"
-            found[partition] = Stored(self.attempt.committed_path(name), self.attempt.keep(part, name))
+            found[partition] = Stored(self.attempt.path_of(name), self.attempt.keep(part, name))
             if partition != BY_RANGE:
                 moved = dataclasses.replace(part, path=f"{self.attempt.folder}/{name}")
                 self.partials[partition].append(Partial(moved, found[partition]))
@@ -256,18 +256,25 @@ class GroupRunner:
         self._to_keep[f"{name}.zst"] = compressed
         return replace(self.attempt.describe(compressed, f"{name}.zst"), plain=checksum_of(file_blocks(file)))
 
-    def _parts_of(self, parts: Sequence[Part], is_large: bool) -> dict[str, Stored]:
+    def _parts_of(
+        self, parts: Sequence[Part], is_large: bool, earlier: Collection[str] = ()
+    ) -> dict[str, Stored]:
+        """A file takes the name of the `earlier` one in its folder, so readers see that replaced in one step."""
         parts = [part for part in parts if part.size != 0]
         copies = self.nodes.copies(parts) if is_large else [None] * len(parts)
-        return dict(filter(None, map(self._keep, parts, copies)))
+        before = {folder: name for folder, _, name in (each.rpartition("/") for each in earlier)}
+        names = [before.pop(part.subfolder, "") for part in parts]
+        return dict(filter(None, map(self._keep, parts, copies, names)))
 
-    def _keep(self, part: Part, copy: Part | None) -> tuple[str, Stored] | None:
+    def _keep(self, part: Part, copy: Part | None, name: str) -> tuple[str, Stored] | None:
         """The batch keeps its own copy of a part, so that `results/` can be made again."""
         checksum = (copy and copy.checksum) or checksum_of(stored_blocks(part.storage, part.path))
         if not checksum.size:
             return None
         ending = next((ending for ending in _ENDINGS if part.path.endswith(ending)), "")
-        name = f"part-{numbered(self.attempt.batch)}-{self.first_part + next(self._parts):05d}{ending}"
+        name = (
+            name or f"part-{numbered(self.attempt.batch)}-{self.first_part + next(self._parts):05d}{ending}"
+        )
         result = f"{part.subfolder}/{name}".lstrip("/")
         staged = f"{self.attempt.staged}/{RESULTS}/{result}"
         if copy:
@@ -276,7 +283,7 @@ class GroupRunner:
             self.attempt.write(staged, stored_blocks(part.storage, part.path))
         kept = f"{PARTIALS}/{name}"
         self.attempt.place(part, kept)
-        return result, Stored(self.attempt.committed_path(kept), checksum)
+        return result, Stored(self.attempt.path_of(kept), checksum)
 
 
 def _bad_ones(found: Iterable[Reject], headings: defaultdict[int, Headings]) -> Iterator[Reject]:

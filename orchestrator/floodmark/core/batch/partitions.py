@@ -10,12 +10,11 @@ from floodmark.core.batch.nodes import Merged
 from floodmark.core.batch.subtotals import make_subtotals
 from floodmark.core.checksums import blocks_in, checksum_of, fetch
 from floodmark.core.history import History
-from floodmark.core.layout import RESULTS, TOTALS, numbered
-from floodmark.core.strays import PART
+from floodmark.core.layout import PART, RESULTS, TOTALS, numbered
 from floodmark.core.totals import Merger
 from floodmark.engines.base import Outcome, Part
 from floodmark.jobs.base import Final, Total
-from floodmark.records import Checksum, GroupRecord, Partition, Stored, Subtotal
+from floodmark.records import Checksum, Group, GroupRecord, Partition, Stored, Subtotal
 
 NOTHING = "_nothing"
 """The partition that holds a table's placeholder while no other partition or group has a file."""
@@ -33,6 +32,7 @@ class PartitionMerger:
     runner: GroupRunner
     outcomes: list[Outcome] = field(default_factory=list)
     """Of the engines that made result files."""
+    changes_columns: bool = False
 
     def with_parts(
         self, groups: Sequence[GroupRecord], replaced: Sequence[GroupRecord]
@@ -41,7 +41,8 @@ class PartitionMerger:
 
         If a table's types have changed, the earlier groups that have such files follow in both lists.
         """
-        outdated = self._others_with_parts(replaced) if self.runner.totals.outdated() else []
+        others = self._others_with_parts(replaced) if self.runner.totals.outdated() else []
+        outdated = list(self.history.groups(others).values())
         written = [self.runner.with_parts(each, self.history.files) for each in (*groups, *outdated)]
         return written, [*replaced, *outdated]
 
@@ -53,9 +54,11 @@ class PartitionMerger:
         names = {*self.runner.partials, *stale, *(name for record in replaced for name in record.partials)}
         if totals.outdated():
             names.update(self._before)
+            self.changes_columns = True
         types, changed = totals.types(), self._update(names, replaced)
         # A type can widen while a result is written, and the files before that one must then follow.
         while types != totals.types():
+            self.changes_columns = True
             types, changed = totals.types(), self._update(names.union(self._before), replaced)
         return changed | self._placeholder(changed, groups, replaced)
 
@@ -64,7 +67,7 @@ class PartitionMerger:
 
     @property
     def _before(self) -> Mapping[str, Partition]:
-        return self.history.summary.partitions
+        return self.history.partitions()
 
     @property
     def _merger(self) -> Merger:
@@ -167,9 +170,10 @@ class PartitionMerger:
         results = self._publish(self.runner.totals.placeholder(self.runner.attempt.new_folder()))
         return {NOTHING: Partition(None, results)} if results else {}
 
-    def _others_with_parts(self, replaced: Collection[GroupRecord]) -> list[GroupRecord]:
+    def _others_with_parts(self, replaced: Collection[GroupRecord]) -> list[Group]:
         gone = {each.group for each in replaced}
-        return [each for each in self.history.all_groups() if each.parts and each.group not in gone]
+        outputs = self.history.all_outputs() if self.history.summary.parts else ()
+        return [each.group for each in outputs if each.parts and each.group not in gone]
 
     def _reachable(self, stored: Stored) -> Part | Path | None:
         """A task can read neither a fold nor Zstandard, so such a file comes through this machine."""
@@ -189,7 +193,7 @@ class PartitionMerger:
 
 def without_totals(history: History, runner: GroupRunner, names: Collection[str]) -> dict[str, Partition]:
     """These partitions are left from a job that had totals, and this one has none."""
-    before = history.summary.partitions
+    before = history.partitions()
     return {
         name: Partition(None, emptied(runner, before[name].results, ())) for name in names if name in before
     }

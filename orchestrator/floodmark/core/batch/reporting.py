@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from floodmark.core.batch.groups import GroupRunner
 from floodmark.core.history import History
-from floodmark.core.rejected_lines import UNTRACED, rejected_file, rejected_in, rejected_line
+from floodmark.core.rejected_lines import UNTRACED, rejected_in, rejected_line
 from floodmark.engines.base import Outcome
 from floodmark.errors import Unreadable
 from floodmark.records import GroupRecord
@@ -50,8 +50,8 @@ def _reported(history: History, replaced: Collection[GroupRecord]) -> Iterator[t
     """The reason and text of each line of no file that the batches of the remaining groups have rejected."""
     gone = {record.group for record in replaced}
     for batch in {
-        each.group.batch for each in history.all_groups() if each.untraced and each.group not in gone
+        each.group.batch for each in history.all_outputs() if each.untraced and each.group not in gone
     }:
         with suppress(Unreadable):
-            rows = rejected_in(history.files, rejected_file(batch))
+            rows = rejected_in(history.files, history.bad_lines_file(batch))
             yield from (tuple(rest) for path, *rest in rows if path == UNTRACED)

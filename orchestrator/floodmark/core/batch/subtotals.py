@@ -9,6 +9,7 @@ from floodmark import logs
 from floodmark.core import totals
 from floodmark.core.batch.attempt import Attempt
 from floodmark.core.checksums import checksum_of, compress
+from floodmark.core.history import History
 from floodmark.core.layout import SUBTOTALS, numbered
 from floodmark.core.totals import Addends, Merger
 from floodmark.errors import Damaged, TimedOut
@@ -28,7 +29,7 @@ def make_subtotals(
     """
     history, made = merger.history, list[Subtotal]()
     with logs.stage("making subtotals"), suppress(TimedOut):
-        for name, addends in merger.addends(history.summary.partitions, withdraws).items():
+        for name, addends in merger.addends(history.partitions(), withdraws).items():
             for span in _due(name, addends, history.batch):
                 sizes = [each.content.size for each in addends.files(span)]
                 if (
@@ -58,3 +59,14 @@ def _make(merger: Merger, attempt: Attempt, addends: Addends, span: Span) -> Sub
     attempt.take(compressed, name)
     addends.subtotals[span], addends.local[span] = stored, total
     return Subtotal(span, stored)
+
+
+def ended_subtotals(history: History, withdraws: Collection[GroupRecord]) -> list[Subtotal]:
+    """Those whose span loses a group."""
+    touched = {
+        span
+        for record in withdraws
+        for name in record.partials
+        for span in totals.spans_of(name, record.group.batch)
+    }
+    return [Subtotal(span, None) for span in history.subtotals() if span in touched] if touched else []

@@ -1,19 +1,20 @@
 """What a manifest says of the whole pipeline: its summary, and now and then a checkpoint."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from floodmark import logs
+from floodmark.core import inventory
 from floodmark.core.batch.attempt import Attempt
-from floodmark.core.checksums import checksum_of
+from floodmark.core.checkpoints import write_pages
 from floodmark.core.history import History
-from floodmark.core.layout import BATCHES, CHECKPOINTS, numbered
+from floodmark.core.layout import CHECKPOINTS, RESULTS, batch_of, numbered
 from floodmark.core.plan.decisions import Action, Plan
-from floodmark.input.scope import digest_of
-from floodmark.records import Checkpoint, GroupRecord, Stored, Summary
-from floodmark.storage.base import FileInfo
+from floodmark.core.strays import digest_of_names
+from floodmark.records import Checkpoint, GroupRecord, Partition, Stored, Summary
+from floodmark.storage.base import Storage
 
 CHECKPOINT_BATCHES = 100
 """A checkpoint is made after this many batches, or after one for each thousand ranges if that is more. So
@@ -22,48 +23,66 @@ _PROCESSED = (Action.COUNT, Action.GROW, Action.REDO, Action.ADOPT, Action.FOLLO
 
 
 def summarise(
-    history: History, plan: Plan, new: Sequence[GroupRecord], present: Mapping[str, FileInfo]
+    history: History,
+    plan: Plan,
+    groups: Sequence[GroupRecord],
+    replaced: Sequence[GroupRecord],
+    partitions: Mapping[str, Partition | None],
 ) -> Summary:
+    """`groups` are those that the batch writes, and `replaced` those that it withdraws or writes anew."""
     before, now = history.summary, time.time() * 1000
     # A future mtime would lift the watermark above every file that is still to come.
     times = [each.seen.mtime_ms for path, each in plan.files.items() if plan.actions.get(path) in _PROCESSED]
-    older = [key for key in plan.contents if not key.startswith(f"{history.batch + 1}.")]
-    were_held = sum(bool(each.hold) for each in history.contents(older).values()) if before.held else 0
-    ranges = sum(len(each.ranges) for each in history.all_groups()) if history.is_format_1 else before.ranges
-    withdrawn = sum(len(each.ranges) for each in plan.withdraws) + sum(map(len, plan.trims.values()))
     retried = {*history.retried()} - plan.files.keys()
     return replace(
         before,
         retried=bool(retried) or any(each.retry and not each.gone for each in plan.files.values()),
         watermark_ms=max([before.watermark_ms, *(time for time in times if time <= now)]),
-        digest=digest_of(present.values()),
-        held=before.held + sum(bool(each.hold) for each in plan.contents.values()) - were_held,
-        groups=before.groups + len(new) - len(plan.withdraws),
-        ranges=ranges + len(plan.counts) - withdrawn,
+        counted=before.counted + plan.counted,
+        held=before.held + plan.held,
+        groups=before.groups + len(groups) - len(replaced),
+        ranges=before.ranges
+        + sum(len(each.ranges) for each in groups)
+        - sum(len(each.ranges) for each in replaced),
+        parts=before.parts
+        + sum(len(each.parts) for each in groups)
+        - sum(len(each.parts) for each in replaced),
+        partitions=sum(map(bool, {**history.partitions(), **partitions}.values())),
+        restored=False,
     )
 
 
+def listing_rows(history: History, plan: Plan) -> dict[int, bytes]:
+    """The buckets of the inventory that the plan changes."""
+    changes = inventory.changes_by_bucket(plan.files.values())
+    rows = history.listing_rows(changes)
+    return {bucket: inventory.changed_row(rows.get(bucket, b""), seen) for bucket, seen in changes.items()}
+
+
+def digest_of_results(output: Storage, publishes: Iterable[str], leaving: Collection[str]) -> str:
+    """Of the names that `results/` will have."""
+    tops = {name.partition("/")[0] for name in publishes}
+    return digest_of_names(tops.union(output.names(RESULTS)).difference(leaving))
+
+
 def checkpoint(history: History, attempt: Attempt) -> Checkpoint | None:
-    """The checkpoint in force after this batch. A new one holds the state before it."""
-    last = history.summary.checkpoint
-    every = max(CHECKPOINT_BATCHES, history.summary.ranges // 1000)
-    if not (
-        history.is_format_1 or history.checkpoint_lost or history.batch - (last.batch if last else 0) >= every
-    ):
-        return last
+    """The checkpoint in force after this batch. A new one holds the state before it.
 
-    def write(part: str, text: bytes) -> Stored:
-        path = f"{CHECKPOINTS}/{numbered(history.batch)}-{part}.json"
-        attempt.write(f"{attempt.staged}/{path}", [text])
-        return Stored(path, checksum_of([text]))
-
+    It is made from the log alone, so that a fault in the ledger cannot outlive the ledger.
+    """
+    summary = history.summary
+    last = summary.checkpoint or summary.origin
+    every = max(CHECKPOINT_BATCHES, summary.ranges // 1000)
+    if not (history.checkpoint_lost or history.batch - (last.batch if last else 0) >= every):
+        return summary.checkpoint
+    path = f"{CHECKPOINTS}/{numbered(history.batch)}-state.jsonl.zst"
     with logs.stage("writing a checkpoint"):
-        inputs, groups = history.inputs().encoded(), history.groups().encoded()
-        return Checkpoint(history.batch, write("inputs", inputs), write("groups", groups))
+        checksum = write_pages(history.replayed().state(), file := attempt.new_folder() / "checkpoint")
+        attempt.take(file, f"{attempt.staged}/{path}")
+    return Checkpoint(history.batch, Stored(path, checksum))
 
 
-def caches_of(summary: Summary) -> set[str]:
+def caches_of(partitions: Iterable[Partition | None], checkpoint: Checkpoint | None) -> set[str]:
     """A partition with one partial result needs no cache: that is its total."""
-    stored = [file for partition in summary.partitions.values() for file in partition.files]
-    stored += [summary.checkpoint.inputs, summary.checkpoint.groups] if summary.checkpoint else []
-    return {each.path for each in stored if not each.path.startswith(f"{BATCHES}/")}
+    stored = [*(each and each.file for each in partitions), checkpoint and checkpoint.file]
+    return {each.path for each in stored if each and not batch_of(each.path)}

@@ -15,8 +15,9 @@ def backfill(context: Context, first: date | None, last: date | None) -> tuple[S
     """The files of these days, and a context that lists them even if they are outside the window."""
     matches, scope = of_days(context.scope, first, last)
     wider = replace(context, scope=scope)
-    history = History(context.output, context.ledger, repair=False)
-    if not (any(map(matches, history.inputs().files)) or any(map(matches, list_input(wider, history)))):
+    history = History(context.output, context.ledger)
+    recorded = (record.path for record in history.files_under())
+    if not (any(map(matches, recorded)) or any(map(matches, list_input(wider, history)))):
         days = " ".join(f"{word} {day}" for word, day in (("from", first), ("up to", last)) if day)
         raise SettingsError(
             f"No file of the days {days} is in {context.input.url}, or on record. Correct --from and --to."

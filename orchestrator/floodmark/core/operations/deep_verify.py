@@ -80,9 +80,10 @@ def _counts(
     context: Context, history: History, reader: InputReader, ranges: list[Range], edited: set[str]
 ) -> list[Count] | None:
     """The ranges as a job gets them, if all are in the input. A file that lost one unseen is `edited`."""
-    inputs, counts = history.inputs(), []
+    contents, counts = history.contents({each.content for each in ranges}), []
+    records = history.files_at({path for content in contents.values() for path in content.paths})
     for each in ranges:
-        content = inputs.contents[each.content]
+        content = contents[each.content]
         info = context.input.stat(content.path)
         ends = [
             other.end
@@ -94,9 +95,7 @@ def _counts(
         if file and reader.agrees(file.info, each.end):
             source = as_read(source_of(file, each.start, each.end.offset), content)
             counts.append(Count(each.content, source, each.end, each.lines))
-        elif (
-            file and file.length >= each.end.offset and content.paths and inputs.files[file.path].seen == info
-        ):
+        elif file and file.length >= each.end.offset and content.paths and records[file.path].seen == info:
             edited.add(file.path)
     return counts if len(counts) == len(ranges) else None
 
@@ -155,13 +154,13 @@ def _number(line: bytes) -> int:
 
 def _totals(context: Context, history: History) -> Iterator[Finding]:
     partials: defaultdict[str, list[Stored]] = defaultdict(list)
-    for record in history.all_groups():
+    for record in history.all_outputs():
         for name, stored in record.partials.items():
             partials[name].append(stored)
     wrong: list[str] = []
     for name, stored_files in partials.items():
         with attempt_at(context.output, 0) as attempt:
-            partition, runner = history.summary.partitions[name], GroupRunner(context, attempt, None, silent)
+            partition, runner = history.partitions()[name], GroupRunner(context, attempt, None, silent)
             if not _adds_up(runner, history, name, partition, stored_files):
                 wrong += partition.results or [name]
     for result in wrong:

@@ -24,7 +24,7 @@ def doctor(context: Context) -> Iterator[Finding]:
 
 def _history(context: Context) -> Finding:
     try:
-        history = History(context.output, context.ledger, repair=False)
+        history = History(context.output, context.ledger)
         retried_states(context, history, Request())
     except FloodmarkError as error:
         return Finding("batches", False, str(error))

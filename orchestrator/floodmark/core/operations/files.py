@@ -8,18 +8,16 @@ kept back, though, if later runs need it to tell which file is which.
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
 
 from msgspec import Struct
 
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.listing import list_input, waiting
+from floodmark.core.listing import Listing, list_input, waiting
 from floodmark.core.operations.rejected import Rejected
 from floodmark.core.plan import reasons
-from floodmark.core.plan.decisions import is_followed
 from floodmark.errors import Unreadable
 from floodmark.input import names, reader, zips
 from floodmark.input.compression import content_blocks
@@ -27,7 +25,7 @@ from floodmark.input.days import without_window
 from floodmark.input.digests import agree
 from floodmark.input.inspection import LONG
 from floodmark.input.reader import Wait
-from floodmark.records import Content, FileRecord, GroupRecord, Point, Range, State
+from floodmark.records import Content, FileRecord, Group, GroupRecord, Point, Range, State
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_range
 from floodmark_tasks.content import most_content
@@ -70,7 +68,7 @@ _Verdict = tuple[FileState, str]
 
 def files(context: Context, older_than: float | None) -> list[InputFile]:
     """Days that have left a window are listed too, since those are the files that one wants to clear away."""
-    history = History(context.output, context.ledger, repair=False)
+    history = History(context.output, context.ledger)
     listing = list_input(replace(context, scope=without_window(context.scope)), history)
     # The listing repeats what a closed folder held when it was last seen, which proves nothing now.
     closed = tuple(path for path in listing if path.endswith("/"))
@@ -81,18 +79,23 @@ def files(context: Context, older_than: float | None) -> list[InputFile]:
         if (path in closed or not path.startswith(closed))
         and (newest_ms is None or info.mtime_ms < newest_ms)
     ]
-    judge = _Judge(context, history, Rejected(history, context.job.results.rejects_folder))
+    records = history.files_at(listing)
+    contents = history.contents({record.content for record in records.values() if record.content})
+    rejected = Rejected(history, context.job.results.rejects_folder)
+    judge = _Judge(context, history, records, contents, rejected)
     verdicts = {info.path: judge.file(info) for info in chosen}
     unsettled = [info for info in chosen if verdicts[info.path][0] in (*DONE, FileState.WAITING)]
     for path, cause in waiting(context, context.reader(), listing, unsettled).items():
         # HDFS lists a file that is being written with the length that it had some time ago.
         if cause is Wait.OPEN or verdicts[path][0] is FileState.WAITING:
             verdicts[path] = FileState.WAITING, str(cause)
-    for path, reason in _needed(listing, history).items():
+    for path, reason in _needed(listing, judge).items():
         if path in verdicts and verdicts[path][0] in DONE:
             verdicts[path] = FileState.NEEDED, reason
     # Another pipeline's results are that pipeline's to remove.
-    chosen = [info for info in chosen if not (is_followed(info) and verdicts[info.path][0] in DONE)]
+    chosen = [
+        info for info in chosen if not (info.path in listing.followed and verdicts[info.path][0] in DONE)
+    ]
     found = []
     for info, members in sorted(_stored_files(context, chosen).items()):
         state, reason = judge.archive(info, members, verdicts) if members else verdicts[info.path]
@@ -110,16 +113,18 @@ def files(context: Context, older_than: float | None) -> list[InputFile]:
     return found
 
 
-def _needed(listing: Mapping[str, FileInfo], history: History) -> dict[str, str]:
+def _needed(listing: Listing, judge: "_Judge") -> dict[str, str]:
     """The files without which a later file would be in doubt, each with the reason."""
-    inputs, newest_parts, found = history.inputs(), dict[str, FileInfo](), {}
-    logs = {names.base_of(content.log) for content in inputs.contents.values()}
-    logs |= {each.log for path in inputs.files for each in names.rotations(path) if each.sure}
+    history, newest_parts, found = judge.history, dict[str, FileInfo](), {}
+    logs = {names.base_of(content.log) for content in history.all_contents()}
+    logs |= {
+        each.log for record in history.files_under() for each in names.rotations(record.path) if each.sure
+    }
     for info in sorted(listing.values(), key=lambda info: (info.mtime_ms, info.path)):
-        record = inputs.files.get(info.path)
-        if record is None or is_followed(info):
+        record = judge.records.get(info.path)
+        if record is None or info.path in listing.followed:
             continue
-        content = inputs.contents.get(record.content)
+        content = judge.contents.get(record.content)
         numbered = (each for each in names.rotations(info.path) if each.counter is not None)
         name_recurs = names.base_of(info.path) in logs or (
             content and any(each.log == names.base_of(content.log) for each in numbered)
@@ -159,21 +164,21 @@ def _zip_folders(path: str) -> Iterator[str]:
 class _Judge:
     context: Context
     history: History
+    records: Mapping[str, FileRecord]
+    contents: Mapping[str, Content]
     rejected: Rejected
+    _ranges: dict[Group, dict[str, list[Range]]] = field(default_factory=dict)
 
-    @cached_property
-    def _counted(self) -> dict[str, list[tuple[GroupRecord, Range]]]:
-        """The ranges in the results, by content."""
-        found = defaultdict(list)
-        for group in self.history.all_groups():
-            for each in group.ranges:
-                found[each.content].append((group, each))
-        return found
+    def _counted(self, content: Content) -> Iterator[tuple[GroupRecord, Range]]:
+        """The content's ranges in the results."""
+        for record in self.history.groups_of(content):
+            if record.group not in self._ranges:
+                self._ranges[record.group] = record.by_content()
+            yield from ((record, each) for each in self._ranges[record.group][content.id])
 
     def file(self, info: FileInfo) -> _Verdict:
-        inputs = self.history.inputs()
-        record = inputs.files.get(info.path)
-        content = inputs.contents[record.content] if record and record.content else None
+        record = self.records.get(info.path)
+        content = self.contents[record.content] if record and record.content else None
         if content and content.hold and info.path in content.paths:
             return FileState.HELD, reasons.held(content)
         if record and record.seen == info and info.path not in self.history.summary.unfinished:
@@ -215,11 +220,11 @@ class _Judge:
         return None
 
     def _with_content(self, record: FileRecord, content: Content) -> _Verdict:
-        counted = self._counted.get(content.id, [])
+        counted = list(self._counted(content))
         ranges = sorted((each for _, each in counted), key=lambda each: each.start)
         if not (ranges and record.end):
             return FileState.LEFT_OUT, f"it was {content.state}"
-        # Earlier versions matched a shorter copy at a few points only, which do not vouch for its last bytes.
+        # A shorter copy may have been matched at a few points only, which do not vouch for its last bytes.
         if not any(end and agree(record.end, end) for end in (content.end, *(each.end for each in ranges))):
             if content.end and record.end.offset > content.end.offset:
                 return FileState.LEFT_OUT, "its last bytes are not counted"

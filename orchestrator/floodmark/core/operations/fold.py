@@ -10,10 +10,20 @@ from pathlib import Path
 from floodmark.core.batch.attempt import attempt_at
 from floodmark.core.checksums import checksum_of, is_intact
 from floodmark.core.folds import BatchFiles, Fold, member_of
-from floodmark.core.layout import BATCHES, MANIFEST, PARTIALS, SUBTOTALS, batch_folder, batch_of, fold_file
-from floodmark.core.manifests import RESTORE, read_stored
+from floodmark.core.layout import (
+    BATCHES,
+    MANIFEST,
+    PARTIALS,
+    SUBTOTALS,
+    batch_folder,
+    batch_of,
+    fold_file,
+    kind_of,
+    manifest_file,
+)
+from floodmark.core.manifests import RESTORE, read_manifest
 from floodmark.errors import Damaged, Missing, StorageError, Unreadable
-from floodmark.records import Stored
+from floodmark.records import Manifest, Stored
 from floodmark.remedies import REPAIR
 from floodmark.storage.base import FileInfo, Storage
 from floodmark.storage.blocks import BLOCK, file_blocks
@@ -66,7 +76,7 @@ def plan_folds(
         shorter = [each.file.path for each in files.listed if each.is_within(batches)]
         # Nothing that holds a needed file is deleted, except by the command that has just copied it.
         is_due = shorter != [fold_file(batches)] or not changed.isdisjoint(batches)
-        manifests = {f"{batch_folder(batch)}/{MANIFEST}" for batch in batches}
+        manifests = {manifest_file(batch) for batch in batches}
         others = sorted({path for batch in batches for path in paths[batch]} - manifests)
         steps.append(
             Step(
@@ -80,7 +90,6 @@ def plan_folds(
 
 
 def fold(output: Storage, files: BatchFiles, step: Step) -> None:
-    """The caller has deleted every attempt at these batches' numbers, for the reason that `commit` gives."""
     for tries_left in reversed(range(_TRIES if step.paths else 0)):
         try:
             _put_in_place(output, files, step)
@@ -131,10 +140,10 @@ def _put_in_place(output: Storage, files: BatchFiles, step: Step) -> None:
 
 def _write(files: BatchFiles, batches: range, paths: Collection[str], to: Path) -> None:
     for batch in batches:
-        read_stored(files, batch)
+        read_manifest(files, batch, Manifest)
     with zipfile.ZipFile(to, "w") as archive:
         for path in paths:
-            entry, top = zipfile.ZipInfo(member_of(path)), path.split("/")[2]
+            entry, top = zipfile.ZipInfo(member_of(path)), kind_of(path)
             entry.external_attr = 0o644 << 16
             entry.compress_type = zipfile.ZIP_STORED if top in (PARTIALS, SUBTOTALS) else zipfile.ZIP_DEFLATED
             try:

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from floodmark.core.committed import Committed
-from floodmark.records import GroupRecord
+from floodmark.core.history import History
+from floodmark.records import Group, GroupOutput
 
 
 class Lineage:
     """A group's result files hold rows of any of its files, so a file need not have a row in each."""
 
-    def __init__(self, committed: Committed) -> None:
-        self._committed = committed
+    def __init__(self, history: History) -> None:
+        self._history = history
 
-    def results_of(self, groups: Iterable[GroupRecord]) -> list[str]:
+    def results_of(self, groups: Iterable[GroupOutput]) -> list[str]:
         """Names in `results/`."""
-        partitions, names = self._committed.summary.partitions, set[str]()
+        partitions, names = self._history.partitions(), set[str]()
         for group in groups:
             names.update(
                 group.parts, *(partitions[key].results for key in group.partials if key in partitions)
@@ -25,15 +25,14 @@ class Lineage:
 
     def sources_of(self, name: str) -> list[str]:
         """Paths in the input."""
-        contents = self._committed.inputs().contents
-        return sorted(
-            {contents[each.content].path for group in self._by_result[name] for each in group.ranges}
-        )
+        groups = self._history.groups(self._by_result[name]).values()
+        contents = self._history.contents({each.content for group in groups for each in group.ranges})
+        return sorted({content.path for content in contents.values()})
 
     @cached_property
-    def _by_result(self) -> defaultdict[str, list[GroupRecord]]:
+    def _by_result(self) -> defaultdict[str, list[Group]]:
         found = defaultdict(list)
-        for group in self._committed.groups().live.values():
-            for name in self.results_of([group]):
-                found[name].append(group)
+        for output in self._history.all_outputs():
+            for name in self.results_of([output]):
+                found[name].append(output.group)
         return found

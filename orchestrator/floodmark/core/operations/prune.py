@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from floodmark.core.batch.attempt import attempts
+from floodmark.core.batch.attempt import attempts, discard_decided
 from floodmark.core.batch.summary import caches_of
 from floodmark.core.context import Context
 from floodmark.core.history import History
@@ -12,16 +12,22 @@ from floodmark.core.layout import (
     ATTEMPTS,
     BATCHES,
     CHECKPOINTS,
+    MANIFEST,
     PARTIALS,
     REJECTED,
+    STAGED,
     SUBTOTALS,
     TOTALS,
     WITHDRAWN,
+    attempt_folder,
     batch_of,
     fold_file,
+    kind_of,
     work_folder,
 )
+from floodmark.core.log import Log
 from floodmark.core.plan.decisions import Request
+from floodmark.core.recovery import recovered
 from floodmark.core.run import run
 from floodmark.storage.base import FileInfo, Storage
 
@@ -42,14 +48,14 @@ def prune(context: Context, *, dry_run: bool, fold: bool = False) -> Pruned:
     from floodmark.core.operations import fold as folding
 
     output = context.output
-    history = History(output, context.ledger, repair=not dry_run)
+    history = History(output, context.ledger) if dry_run else recovered(context)
     left = attempts(output)
     loose, is_spare = output.walk(BATCHES) if history.batch else [], _spare_files(history)
     spare = [*(file for file in loose if is_spare(file.path)), *_old_caches(output, history)]
     sizes = {file.path: file.size for file in spare}
-    sizes |= {
-        f"{ATTEMPTS}/{token}": sum(file.size for file in output.walk(f"{ATTEMPTS}/{token}")) for token in left
-    }
+    undecided = [attempt_folder(token) for token, batch in left.items() if batch > history.batch]
+    folders = [*(f"{ATTEMPTS}/{token}" for token in left), *undecided]
+    freed = {folder: sum(file.size for file in output.walk(folder)) for folder in folders}
     plan = folding.Folding([], 0, {})
     if history.batch:
         # The newest batch keeps its folder, since it may not be applied yet.
@@ -57,37 +63,40 @@ def prune(context: Context, *, dry_run: bool, fold: bool = False) -> Pruned:
     if not dry_run:
         for token in left:
             context.engine.sweep(output, work_folder(token))
-        if max(left.values(), default=0) > history.batch:
+        if undecided:
             # Its run may only be stalled. An empty batch takes the number, so that the attempt can never win.
             run(context, Request(republish=frozenset()))
+        discard_decided(output, left, Log(output))
         for path in sizes:
             output.delete(path)
         for step in plan.steps:
             folding.fold(output, history.files, step)
-    sizes |= plan.dropped
+    sizes |= plan.dropped | {path: size for path, size in freed.items() if size or not batch_of(path)}
     written = [fold_file(step.batches) for step in plan.steps if step.paths]
     return Pruned(context.name, dry_run, sorted(sizes), sum(sizes.values()), plan.added, written)
 
 
 def _spare_files(history: History) -> Callable[[str], bool]:
-    """Tells of a path in `batches/` whether it holds only what was withdrawn."""
-    groups = history.groups()
-    used = {stored.path for record in groups.live.values() for stored in record.stored}
-    used |= {stored.path for stored in groups.subtotals.values()}
-    emptied = {note.batch for note in groups.notes if note.withdrawn_files} - {
-        each.batch for each in groups.live
-    }
+    """Tells of a path in `batches/` whether it holds only what was withdrawn, or never committed."""
+    used, live = {stored.path for stored in history.subtotals().values()}, set[int]()
+    for output in history.all_outputs():
+        used.update(stored.path for stored in output.stored)
+        live.add(output.group.batch)
+    emptied = {note.batch for note in history.notes() if note.ranges} - live
+    unapplied = f"{history.newest.staged}/" if history.newest and not history.applied else "/"
 
     def is_spare(path: str) -> bool:
-        batch, top = batch_of(path), f"{path}/".split("/")[2]
-        spare = top in (WITHDRAWN, PARTIALS, SUBTOTALS) or (top == REJECTED and batch in emptied)
+        batch, kind = batch_of(path), kind_of(path)
+        if kind.startswith((STAGED, f".{MANIFEST}")):
+            return 0 < batch <= history.batch and not path.startswith(unapplied)
+        spare = kind in (WITHDRAWN, PARTIALS, SUBTOTALS) or (kind == REJECTED and batch in emptied)
         return spare and 0 < batch <= history.batch and path not in used
 
     return is_spare
 
 
 def _old_caches(output: Storage, history: History) -> list[FileInfo]:
-    used, found = caches_of(history.summary), []
+    used, found = caches_of(history.partitions().values(), history.summary.checkpoint), []
     for file in [*output.walk(TOTALS), *output.walk(CHECKPOINTS)] if history.batch else ():
         number = file.path.partition("/")[2].partition("-")[0]
         # A checkpoint has the number of the batch before the one that writes it.

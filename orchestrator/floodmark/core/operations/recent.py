@@ -4,10 +4,9 @@ from heapq import merge
 
 from msgspec import Struct
 
-from floodmark.core import bad_lines, format1
+from floodmark.core import bad_lines
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.manifests import read_stored
 from floodmark.core.operations.failures import FailedRun, FailureLog
 from floodmark.core.operations.status import Trouble, held_among, quarantined_among
 from floodmark.core.outcomes import BadLines
@@ -47,9 +46,9 @@ def recent(context: Context, limit: int, *, failed: bool) -> list[HistoryEntry]:
     entries = [_failure(context.name, run) for run in FailureLog(context).all()]
     batches: list[HistoryEntry] = []
     if not failed:
-        history = History(context.output, context.ledger, repair=False)
+        history = History(context.output, context.ledger)
         for number in range(max(0, history.batch - limit) + 1, history.batch + 1):
-            batches.append(_batch(context, read_stored(history.files, number)))
+            batches.append(_batch(context, history.manifest(number)))
     # Merging keeps the batches in the order of their numbers, even if the clock was set back.
     return list(merge(batches, entries, key=lambda entry: entry.ended_ms))[-limit:]
 
@@ -64,10 +63,8 @@ def _failure(pipeline: str, run: FailedRun) -> HistoryEntry:
     )
 
 
-def _batch(context: Context, manifest: Manifest | format1.Manifest) -> HistoryEntry:
-    if isinstance(manifest, format1.Manifest):
-        return _old_batch(context.name, manifest)
-    own = [record for record in manifest.groups if record.group.batch == manifest.batch]
+def _batch(context: Context, manifest: Manifest) -> HistoryEntry:
+    own = manifest.own_groups
     contents = {each.content for record in own for each in record.ranges}
     counted = contents.intersection(record.content for record in manifest.files)
     stopped = manifest.files if manifest.stopped else ()
@@ -83,17 +80,4 @@ def _batch(context: Context, manifest: Manifest | format1.Manifest) -> HistoryEn
         held=[each for each in held_among(manifest.contents) if each.batch == manifest.batch],
         quarantined=quarantined_among(stopped),
         bad_lines=bad_lines.in_batch(manifest, context.remedy),
-    )
-
-
-def _old_batch(pipeline: str, manifest: format1.Manifest) -> HistoryEntry:
-    files = sum(group.files for group in manifest.groups)
-    return HistoryEntry(
-        pipeline=pipeline,
-        batch=manifest.batch,
-        ended_ms=manifest.written_ms,
-        files=files,
-        bytes=sum(group.size for group in manifest.groups),
-        other_files=max(0, len(manifest.rows) - files),
-        withdrew=bool(manifest.withdraws),
     )

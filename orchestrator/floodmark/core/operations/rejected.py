@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from floodmark.core.history import History
 from floodmark.core.plan import reasons
-from floodmark.core.rejected_lines import UNTRACED, rejected_file, rejected_in
+from floodmark.core.rejected_lines import UNTRACED, rejected_in
 from floodmark.errors import Missing, Unreadable
 from floodmark.records import Content, Group, GroupRecord
 from floodmark_streaming.rejects import escape
@@ -35,12 +35,13 @@ class Rejected:
         # The lines have the paths that the files had then.
         held_then = defaultdict(set)
         for record in self.history.manifest(group.group.batch).files:
-            held_then[escape(record.path.encode())].add(record.content)
+            if record.content:
+                held_then[escape(record.path.encode())].add(record.content)
         return {key for path in paths for key in held_then.get(path, everything)}
 
     def _paths_in(self, group: GroupRecord) -> Iterator[bytes]:
         files = self.history.files
-        shared = rejected_file(group.group.batch)
+        shared = self.history.bad_lines_file(group.group.batch)
         own = [part.path for name, part in group.parts.items() if name.startswith(f"{self.folder}/")]
         for file in (shared, *own):
             try:

@@ -1,6 +1,6 @@
 """Small files at the top of the output folder that are rewritten whole, and that no result depends on."""
 
-from floodmark.core.privacy import readers_of_results
+from floodmark.core.layout import readers_of_results
 from floodmark.errors import Missing, StorageError, Unreadable
 from floodmark.storage.base import Storage
 from floodmark.storage.blocks import stored_blocks

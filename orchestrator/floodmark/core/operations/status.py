@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from floodmark.core import bad_lines
-from floodmark.core.changes import is_vacant
+from floodmark.core.changes import differences
 from floodmark.core.context import Context
 from floodmark.core.history import History
 from floodmark.core.listing import list_input
@@ -15,6 +15,7 @@ from floodmark.core.plan import reasons
 from floodmark.errors import StorageError
 from floodmark.input.tables import TableInInput
 from floodmark.records import Content, FileRecord, LastRun, State
+from floodmark.storage.base import FileInfo
 
 
 class Trouble(Struct, frozen=True, order=True):
@@ -68,21 +69,13 @@ class Status(Struct, frozen=True, kw_only=True):
 
 
 def status(context: Context) -> Status:
-    history = History(context.output, context.ledger, repair=False)
-    inputs, unfinished = history.inputs(), history.summary.unfinished
-    contents = inputs.contents.values()
+    history = History(context.output, context.ledger)
     try:
-        listing, error = dict(list_input(context, history)), ""
+        backlog, withdrawn = _backlog(context, history)
+        error = ""
     except (StorageError, TableInInput) as failure:
-        listing, error = {}, str(failure)
-    backlog = [
-        file
-        for path, file in listing.items()
-        if is_vacant(record := inputs.files.get(path))
-        or (record and record.seen != file)
-        or path in unfinished
-    ]
-    withdrawn = [] if error else context.upstreams.absent(inputs.files.values(), listing)
+        backlog, withdrawn, error = [], 0, str(failure)
+    flawed = history.flawed()
     return Status(
         pipeline=context.name,
         input=context.input.url,
@@ -90,21 +83,29 @@ def status(context: Context) -> Status:
         last_run=context.ledger.last_run(),
         batches=history.batch,
         watermark_ms=history.summary.watermark_ms,
-        counted_files=sum(bool(content.counted_in) for content in contents)
-        + sum(record.state is State.COUNTED for record in inputs.files.values()),
-        backlog_files=len(backlog) + len(withdrawn),
+        counted_files=history.summary.counted,
+        backlog_files=len(backlog) + withdrawn,
         backlog_bytes=sum(file.size for file in backlog),
-        held=held_among(contents),
-        quarantined=quarantined_among(inputs.files.values()),
+        held=held_among(history.held()),
+        quarantined=quarantined_among(history.quarantined()),
         duplicates=sorted(
             Trouble(each.path, each.counted_in, reasons.counted_twice(each))
-            for each in contents
+            for each in flawed
             if each.duplicate and each.counted_in
         ),
         input_error=error,
         job_notes=context.job.resume(history.summary).describe(),
-        bad_lines=bad_lines.among(contents, context.remedy),
+        bad_lines=bad_lines.among(flawed, context.remedy),
     )
+
+
+def _backlog(context: Context, history: History) -> tuple[list[FileInfo], int]:
+    """The files that are new or have changed, and how many an upstream pipeline has withdrawn."""
+    listing = list_input(context, history)
+    differing, missing = differences(listing, history)
+    paths = {*differing, *listing.keys() & history.summary.unfinished}
+    withdrawn = sum(map(context.upstreams.has_withdrawn, history.files_at(missing).values()))
+    return [listing[path] for path in paths], withdrawn
 
 
 def held_among(contents: Iterable[Content]) -> list[Trouble]:

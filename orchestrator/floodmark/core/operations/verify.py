@@ -2,27 +2,30 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from msgspec import Struct
 
+from floodmark.core import inventory
 from floodmark.core.checksums import is_intact
+from floodmark.core.commit import publish
 from floodmark.core.context import Context
-from floodmark.core.history import History
-from floodmark.core.index import entries_of
-from floodmark.core.layout import RESULTS, WITHDRAWN, batch_folder
-from floodmark.core.manifests import RESTORE
+from floodmark.core.entries import Kind, entries_of
+from floodmark.core.history import History, does_not_add_up
+from floodmark.core.layout import PART, RESULTS, WITHDRAWN, batch_folder
 from floodmark.core.operations.deep_verify import recompute
 from floodmark.core.plan.decisions import Request, Selection
+from floodmark.core.recovery import recovered
 from floodmark.core.run import run
-from floodmark.core.state import Groups, Inputs
-from floodmark.core.strays import PART, find_strays
+from floodmark.core.strays import find_strays
 from floodmark.errors import Damaged, FloodmarkError, LedgerDamaged
 from floodmark.findings import Finding
-from floodmark.input.scope import digest_of
-from floodmark.records import GroupRecord, Stored
+from floodmark.ledger.base import Ledger
+from floodmark.records import GroupOutput, State, Stored
 from floodmark.remedies import REPAIR
 
 _REPAIR = f"Run {REPAIR}."
+_ROWS_AT_ONCE = 200
 
 
 class Verification(Struct, frozen=True):
@@ -47,11 +50,11 @@ def verify(context: Context, *, deep: bool, repair: bool) -> Verification:
 
 def _verify(context: Context, deep: bool, repair: bool, repaired: list[str]) -> Verification:
     try:
-        audit = _Audit(context, History(context.output, context.ledger, repair=False))
+        audit = _Audit(context, History(context.output, context.ledger))
         findings = list(audit.findings())
         if repair and not all(finding.ok for finding in findings):
             failed, trouble = {finding.subject for finding in findings if not finding.ok}, _repair(context)
-            audit = _Audit(context, History(context.output, context.ledger, repair=False))
+            audit = _Audit(context, History(context.output, context.ledger))
             findings = [*audit.findings(), *trouble]
             repaired = sorted(
                 failed.union(repaired) - {finding.subject for finding in findings if not finding.ok}
@@ -65,11 +68,13 @@ def _verify(context: Context, deep: bool, repair: bool, repaired: list[str]) -> 
 
 def _repair(context: Context) -> list[Finding]:
     """Results change only through a batch, so that a repair is as safe as a run."""
-    history = History(context.output, context.ledger, repair=True)
+    history = recovered(context)
     if history.lost_batches or find_strays(context.output, history):
         run(context, Request(republish=frozenset()))
-    History(context.output, context.ledger, repair=True).catch_up(rebuild=True)
-    audit = _Audit(context, History(context.output, context.ledger, repair=False))
+    if (history := recovered(context)).newest:
+        publish(context.output, history.newest)
+        history.rebuild(from_checkpoint=False)
+    audit = _Audit(context, History(context.output, context.ledger))
     list(audit.findings())
     for name, batch in audit.strays.items():
         context.output.move(f"{RESULTS}/{name}", f"{batch_folder(batch)}/{WITHDRAWN}/{name}")
@@ -96,46 +101,31 @@ class _Audit:
     strays: dict[str, int] = field(default_factory=dict)
 
     def findings(self) -> Iterator[Finding]:
-        inputs, groups = self._read_manifests()
-        live = groups.live.values()
-        yield Finding("manifests", True, f"{self.history.batch:,} batches, whole and consistent")
-        yield self._ledger(inputs)
+        truth = self.history = self.history.replayed(from_checkpoint=False)
+        _check_summary(truth)
+        live = list(truth.all_outputs())
+        yield Finding("manifests", True, f"{truth.batch:,} batches, whole and consistent")
+        yield self._ledger(truth)
         yield from _or_ok(self._partials(live), "partial results", f"those of {len(live):,} jobs are intact")
-        yield from _or_ok(self._results(live), "results", "they match the manifests")
+        yield from _or_ok(self._results(), "results", "they match the manifests")
 
-    def _read_manifests(self) -> tuple[Inputs, Groups]:
-        history, summary = self.history, self.history.summary
-        inputs, groups = history.replay()
-        held = sum(bool(content.hold) for content in inputs.contents.values())
-        counted = {each.content for record in groups.live.values() for each in record.ranges}
-        if (
-            (digest_of(inputs.present().values()), held, len(groups.live))
-            != (summary.digest, summary.held, summary.groups)
-            or counted != {key for key, content in inputs.contents.items() if content.counted_in}
-            or (inputs, groups) != (history.inputs(), history.groups())
-        ):
-            raise Damaged(
-                f"The manifests do not add up to what the newest one says; one was edited. {RESTORE}"
-            )
-        return inputs, groups
-
-    def _ledger(self, inputs: Inputs) -> Finding:
-        history, head = self.history, self.history.index.head
-        if not history.applied:
-            return Finding("ledger", False, f"its head is not batch {history.batch}. {_REPAIR}")
-        if not (history.newest and head and history.index.answers_for(history.newest.head)):
+    def _ledger(self, truth: History) -> Finding:
+        ledger, head = self.context.ledger, truth.index.head
+        if not truth.applied:
+            return Finding("ledger", False, f"its head is not batch {truth.batch}. {_REPAIR}")
+        if not (truth.newest and head and truth.index.answers_for(truth.newest.head)):
             return Finding("ledger", True, "the next batch will make its index")
-        expected = set(entries_of(inputs.files.values(), inputs.contents.values()))
-        found = set(self.context.ledger.scan(head.index))
-        # A link stays when its content has moved on, which only costs a comparison.
-        wrong = {entry.key for entry in expected - found} | {
-            each.key for each in found - expected if each.batch
-        }
-        if wrong:
-            return Finding("ledger", False, f"{len(wrong):,} of its entries are missing or wrong. {_REPAIR}")
-        return Finding("ledger", True, f"its {len(inputs.files):,} files match the manifests")
+        wrong = files = 0
+        for page in truth.state():
+            expected = {(each.key, each.member, each.value) for each in entries_of(page)}
+            found = ledger.get(head.index, {key for key, _, _ in expected})
+            missing = expected.difference((each.key, each.member, each.value) for each in found)
+            wrong, files = wrong + len({key for key, _, _ in missing}), files + len(page.files)
+        if wrong := wrong or _other_faults(ledger, head.index, truth):
+            return Finding("ledger", False, f"{wrong:,} of its entries are missing or wrong. {_REPAIR}")
+        return Finding("ledger", True, f"its {files:,} files match the manifests")
 
-    def _partials(self, live: Collection[GroupRecord]) -> Iterator[Finding]:
+    def _partials(self, live: Collection[GroupOutput]) -> Iterator[Finding]:
         for record in live:
             for stored in record.stored:
                 if not is_intact(self.history.files, stored):
@@ -143,28 +133,64 @@ class _Audit:
                     remedy = f"Restore it, or run {REPAIR} to redo batch {batch}."
                     yield Finding(stored.path, False, f"it is missing or damaged. {remedy}")
 
-    def _results(self, live: Collection[GroupRecord]) -> Iterator[Finding]:
-        output, partitions = self.context.output, self.history.summary.partitions.values()
+    def _results(self) -> Iterator[Finding]:
+        output, partitions = self.context.output, self.history.partitions().values()
         expected = {
             name: checksum for partition in partitions for name, checksum in partition.results.items()
         }
-        for record in live:
-            expected |= {name: stored.checksum for name, stored in record.parts.items()}
+        expected |= {name: stored.checksum for name, stored in self.history.parts().items()}
         for name, checksum in sorted(expected.items()):
             if not is_intact(output, Stored(f"{RESULTS}/{name}", checksum)):
                 self.stale.add(name)
                 yield Finding(f"{RESULTS}/{name}", False, f"it is missing or was changed. {_REPAIR}")
         for partition in partitions:
-            for stored in partition.files:
-                if not is_intact(self.history.files, stored):
-                    self.stale.update(partition.results)
-                    yield Finding(stored.path, False, f"this running total is missing or damaged. {_REPAIR}")
+            if (stored := partition.file) and not is_intact(self.history.files, stored):
+                self.stale.update(partition.results)
+                yield Finding(stored.path, False, f"this running total is missing or damaged. {_REPAIR}")
         for file in output.walk(RESULTS) if self.history.batch else ():
             name = file.path.removeprefix(f"{RESULTS}/")
             if name not in expected and (part := PART.search(name)):
                 if int(part["batch"]) <= self.history.batch:
                     self.strays[name] = int(part["batch"])
                 yield Finding(file.path, False, f"it is not the output of any counted file. {_REPAIR}")
+
+
+def _check_summary(truth: History) -> None:
+    """The newest manifest and its checkpoint must say what all the manifests add up to."""
+    summary, in_groups, groups = truth.summary, set[str](), 0
+    for record in truth.all_groups():
+        in_groups.update(each.content for each in record.ranges)
+        groups += 1
+    counted = {content.id for content in truth.all_contents() if content.counted_in}
+    files = len(counted) + sum(record.state is State.COUNTED for record in truth.files_under())
+    held = sum(bool(content.hold) for content in truth.held())
+    truth.listing_digests()
+    if (held, groups, files, counted) != (summary.held, summary.groups, summary.counted, in_groups):
+        raise does_not_add_up()
+    if summary.checkpoint and any(
+        one != other for one, other in zip_longest(_all_of(truth), _all_of(truth.replayed()))
+    ):
+        raise does_not_add_up()
+
+
+def _all_of(history: History) -> Iterator[tuple[str, bytes]]:
+    entries = (each for page in history.state() for each in entries_of(page))
+    return ((each.key, each.value) for each in entries if each.value)
+
+
+def _other_faults(ledger: Ledger, index: str, truth: History) -> int:
+    """How many records an index has that no manifest has, and how many rows of its inventory are wrong."""
+    digests = truth.listing_digests()
+    rows = {f"{Kind.BUCKET}{bucket}": row for bucket, row in truth.listing_rows(digests).items()}
+    found = {each.key: each.value for each in ledger.get(index, [*rows, Kind.DIGESTS.value])}
+    faults = sum(found.get(key) != row for key, row in rows.items())
+    faults += bool(digests) and found.get(Kind.DIGESTS) != inventory.as_digests_row(digests)
+    for kind in (Kind.PARTITION, Kind.GROUP, Kind.OUTPUT, Kind.SUBTOTAL, Kind.CONTENT, Kind.FILE):
+        after = ""
+        while entries := ledger.scan(index, kind, after, _ROWS_AT_ONCE):
+            after, keys = entries[-1].key, {each.key for each in entries if each.value}
+            faults += len(keys - truth.known(keys))
+    return faults
 
 
 def _or_ok(failures: Iterator[Finding], subject: str, detail: str) -> list[Finding]:

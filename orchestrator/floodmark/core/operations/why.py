@@ -1,20 +1,23 @@
 """Explain a path: what is on record, and what the next run's plan says of it."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from floodmark.core.chains import Link
 from floodmark.core.changes import find_changes
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.layout import REJECTED, batch_folder
 from floodmark.core.operations.lineage import Lineage
 from floodmark.core.plan import reasons
-from floodmark.core.plan.decisions import Action, Plan, Request, is_followed
+from floodmark.core.plan.decisions import Action, Plan, Request
+from floodmark.core.plan.draft import age_of
 from floodmark.errors import SettingsError
 from floodmark.input.headings import Headings
 from floodmark.input.reader import Wait
+from floodmark.ledger.sqlite import ScratchLedger
 from floodmark.records import Content, FileRecord, Heading, State
 from floodmark.remedies import Remedy
 from floodmark.storage.base import FileInfo
@@ -63,25 +66,28 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
     """A folder stands for the files in it."""
-    history = History(context.output, context.ledger, repair=False)
-    inputs = history.inputs()
+    history = History(context.output, context.ledger)
+    records = history.files_at(paths)
+    records |= {each.path: each for path in paths for each in history.files_under(f"{path}/".lstrip("/"))}
+    contents = history.contents({record.content for record in records.values() if record.content})
 
-    def asked_about(new: list[FileInfo]) -> list[FileInfo]:
+    def asked_about(new: list[FileInfo], _: object) -> list[FileInfo]:
         return [file for file in new if any(_within(file.path, path) for path in paths)]
 
     try:
         plan, stop = find_changes(context, history, context.reader(), Request(), asked_about).plan, []
     except SettingsError as error:
         plan, stop = Plan(), [f"Runs are stopped. {error}"]
-    files = sorted({*inputs.files, *plan.waiting, *plan.files})
+    files = sorted({*records, *plan.waiting, *plan.files})
     wanted = [file for path in paths for file in [each for each in files if _within(each, path)] or [path]]
     upcoming = {path: (Action.WAIT, str(cause)) for path, cause in plan.waiting.items()}
     upcoming |= {
         path: (plan.actions[path], each.reason) for path, each in plan.files.items() if path in plan.actions
     }
     earlier: dict[str, list[str]] = {}
-    for content in inputs.contents.values():
-        if not content.paths and inputs.files[content.path].content != content.id:
+    left = (each for each in history.all_contents() if not each.paths and each.path in records)
+    for content in sorted(left, key=lambda each: age_of(each.id)):
+        if records[content.path].content != content.id:
             if content.hold:
                 note = f"An earlier file of this name is listed, because {reasons.held(content)}."
                 earlier.setdefault(content.path, []).append(note)
@@ -90,18 +96,22 @@ def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
                 earlier.setdefault(content.path, []).append(note)
 
     lineage = Lineage(history)
-    upstreams = {link.folder: Lineage(link.upstream.committed) for link in context.upstreams.links}
+
+    @cache
+    def lineage_of(link: Link) -> Lineage:
+        """That pipeline's ledger is not known here, so its log is indexed."""
+        return Lineage(History(link.upstream.output, ScratchLedger()))
 
     def origin(path: str) -> Origin | None:
         link = context.upstreams.link_of(path)
         if not link or link.name_of(path) not in link.upstream.files:
             return None
-        sources = upstreams[link.folder].sources_of(link.name_of(path))
+        sources = lineage_of(link).sources_of(link.name_of(path))
         return Origin(link.upstream.name, link.upstream.output.url, sources)
 
     def explain(path: str) -> Explanation:
-        record = inputs.files.get(path)
-        content = inputs.contents[record.content] if record and record.content else None
+        record = records.get(path)
+        content = contents[record.content] if record and record.content else None
         found = _explain(
             context,
             history,
@@ -140,7 +150,7 @@ def _explain(
         state, reason, batch = _decided(record, content)
         advice = [] if action is Action.WITHDRAW else _advice(history, record, content, State(state), present)
         # A counted result stays followed, whatever the rules say now.
-        rule = "" if is_followed(record.seen) and not record.gone else rule
+        rule = "" if record.followed and not record.gone else rule
         notes = [*advice, *([f"It is now ignored: {rule}."] if rule else []), *notes]
     elif rule:
         state, reason = "ignored", rule
@@ -220,7 +230,7 @@ def _advice(
             notes.append(f"It {reasons.likeness(content)}, and both count. {forget} withdraws this copy.")
         if content.changes_layout:
             notes.append("A later header moves its columns, so it is read whole each time that it grows.")
-        rejected = f"{batch_folder(content.counted_in)}/{REJECTED}"
+        rejected = history.bad_lines_file(content.counted_in)
         if record.reason and history.files.stat(rejected):
             notes.append(f"Its batch's bad lines are in {history.files.url}/{history.files.where(rejected)}.")
     return notes

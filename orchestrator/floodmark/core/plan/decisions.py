@@ -1,6 +1,6 @@
 """What planning takes and what it returns."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 from typing import Literal, Protocol
@@ -19,20 +19,6 @@ OnDuplicate = Literal["count", "skip", "hold"]
 
 QUIET_MS = 60_000
 """After this long, an unfinished last line is taken to be whole, and a copy of a log to be no rotation."""
-
-PART_STAMP = "upstream part"
-TOTAL_STAMP = "upstream total"
-"""How the stamp of another pipeline's result file starts. It is stored with the file's record."""
-
-
-def is_followed(file: FileInfo) -> bool:
-    """Whether a file is one of an upstream pipeline's results."""
-    return isinstance(file.stamp, str) and file.stamp.startswith((PART_STAMP, TOTAL_STAMP))
-
-
-def is_part(file: FileInfo) -> bool:
-    """Whether it is a followed file that can be withdrawn, but is never replaced under its name."""
-    return isinstance(file.stamp, str) and file.stamp.startswith(PART_STAMP)
 
 
 class Action(StrEnum):
@@ -147,14 +133,14 @@ class Situation:
     """Those of the files that left while the listing was empty."""
     withdrawn: Sequence[FileRecord] = ()
     """Those of the files that an upstream pipeline has taken out of its results."""
-    superseded: Sequence[str] = ()
-    """The contents that still count or are held, though they left an upstream's results before that."""
+    followed: Collection[str] = ()
+    """The listed paths that are results of upstream pipelines."""
     waiting: Mapping[str, Wait] = field(default_factory=dict)
     policy: Policy = Policy()
     request: Request = Request()
     watermark_ms: int = 0
-    upgraded: bool = False
-    """Some contents may have only the digests of format 1."""
+    flat: bool = False
+    """Some contents have only flat points."""
     has_holds: bool = False
     retried: Selection = Selection()
     """Files and archives that could not be read before, so their owner may have put a copy beside them."""
@@ -162,7 +148,7 @@ class Situation:
     @property
     def is_idle(self) -> bool:
         """Whether there is nothing to decide."""
-        departures = self.absent or self.left or self.withdrawn or self.superseded
+        departures = self.absent or self.left or self.withdrawn
         return self.request.plain and not departures and all(info.path in self.waiting for info in self.due)
 
 
@@ -211,6 +197,10 @@ class Plan:
     """Only new files were decided about, since it is not yet clear where some content went."""
     lets_go: bool = False
     """Some content was found nowhere."""
+    counted: int = 0
+    """How many more files count afterwards."""
+    held: int = 0
+    """How many more contents are held afterwards."""
 
     @property
     def changes(self) -> bool:
@@ -232,9 +222,15 @@ class Past(Protocol):
 
     def groups_of(self, content: Content) -> list[GroupRecord]: ...
 
-    def all_contents(self) -> Collection[Content]: ...
+    def groups_in(self, batch: int) -> Iterable[GroupRecord]: ...
 
-    def all_groups(self) -> Collection[GroupRecord]: ...
+    def held(self) -> Collection[Content]: ...
+
+    def all_contents(self) -> Iterable[Content]:
+        """Only an operator's request may ask for these, since they grow with the past."""
+
+    def all_groups(self) -> Iterable[GroupRecord]:
+        """Likewise."""
 
 
 class Reader(Protocol):

@@ -6,7 +6,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from floodmark.core.plan.decisions import Action, Count, Lane, Past, Plan, Situation, is_followed
+from floodmark.core.plan.decisions import Action, Count, Lane, Past, Plan, Situation
 from floodmark.engines.base import Source
 from floodmark.input.digests import Mark
 from floodmark.input.headings import Headings
@@ -16,6 +16,12 @@ from floodmark.records import Content, FileRecord, Group, GroupRecord, Point, St
 from floodmark.storage.base import FileInfo
 
 _MOST_NAMES = 16
+
+
+def age_of(key: str) -> tuple[int, int, str]:
+    """Orders contents by their ids, which are a batch's number and a serial."""
+    batch, _, serial = key.partition(".")
+    return int(batch), len(serial), serial
 
 
 def source_of(file: Inspection, start: int, stop: int, origin: str = "") -> Source:
@@ -36,6 +42,7 @@ class Draft:
         self.batch = situation.batch
         self.past = past
         self._watermark_ms = situation.watermark_ms
+        self._followed = situation.followed
         self.files: dict[str, FileRecord] = {}
         self.contents: dict[str, Content] = {}
         self.actions: dict[str, Action] = {}
@@ -93,9 +100,11 @@ class Draft:
 
     def put(self, record: FileRecord, action: Action | None) -> None:
         before = self.recorded_file(record.path)
-        if before and not is_followed(record.seen):
+        if record.path in self._followed or (before and before.followed and before.seen == record.seen):
+            record = replace(record, followed=True)
+        elif before:
             former = before.former if before.content in ("", record.content) else before.content
-            record = replace(record, former=former)
+            record = replace(record, former=former, followed=False)
         self.files[record.path] = record
         if action:
             self.actions[record.path] = action
@@ -105,7 +114,7 @@ class Draft:
         content = self.content(key)
         if end is None or end.point == content.end:
             return
-        if is_followed(file.info):
+        if file.path in self._followed:
             # With no keys, no other file is ever compared with it.
             self.amend(key, end=end.point)
             return
@@ -161,7 +170,7 @@ class Draft:
         self.counts.append(Count(key, source, end, lines, content.apart, late, lane))
 
     def _lane(self, content: Content, file: Inspection) -> Lane:
-        if not is_followed(file.info):
+        if file.path not in self._followed:
             return Lane.DUPLICATE if content.duplicate else Lane.PLAIN
         before = self.recorded_file(file.path)
         return Lane.REPLACED if before and before.content not in ("", content.id) else Lane.FOLLOWED
@@ -178,7 +187,11 @@ class Draft:
             self.tell(
                 path, self.actions.get(path, Action.KEEP), "; ".join(filter(None, [record.reason, note]))
             )
+        contents = [self._contents[key] for key in self.contents.keys() & self._contents.keys()]
+        files = filter(None, map(self.recorded_file, self.files))
         return Plan(
+            counted=_counted(self.files.values(), self.contents.values()) - _counted(files, contents),
+            held=_held(self.contents.values()) - _held(contents),
             files=self.files,
             contents=self.contents,
             actions=self.actions,
@@ -190,3 +203,14 @@ class Draft:
             warnings=self.warnings,
             lets_go=lets_go,
         )
+
+
+def _counted(files: Iterable[FileRecord], contents: Iterable[Content]) -> int:
+    """A file that holds no rows counts without a content."""
+    return sum(each.state is State.COUNTED for each in files) + sum(
+        bool(each.counted_in) for each in contents
+    )
+
+
+def _held(contents: Iterable[Content]) -> int:
+    return sum(bool(each.hold) for each in contents)

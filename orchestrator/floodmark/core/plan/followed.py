@@ -7,7 +7,7 @@ names both count, and a file that has changed in any way replaces its old versio
 from msgspec.structs import replace
 
 from floodmark.core.plan.counting import Counting
-from floodmark.core.plan.decisions import Action, Reader, Situation, is_followed
+from floodmark.core.plan.decisions import Action, Reader, Situation
 from floodmark.core.plan.draft import Draft
 from floodmark.core.plan.reasons import NO_ROWS
 from floodmark.core.plan.withdrawal import Counted, Withdrawal
@@ -40,18 +40,15 @@ class Followed:
     def record(self) -> None:
         """Note what each path holds now, and withdraw what it held before. A new content is left HELD."""
         situation, draft = self._situation, self._draft
-        due = [info for info in situation.due if is_followed(info)]
+        due = [info for info in situation.due if info.path in situation.followed]
         draft.fetch_files(info.path for info in due)
         files = self._read(due)
         for file in files:
             self._place(file)
         for record in situation.withdrawn:
-            self._withdraw(record.content)
+            if record.content:
+                self._withdraw_all(draft.content(record.content))
             draft.put_without_content(record.seen, State.REPLACED, Action.WITHDRAW, WITHDRAWN, gone=True)
-        for key in situation.superseded:
-            path = draft.content(key).path
-            if key not in self.leads and self._withdraw(key):
-                self._note_superseded(key, path)
 
     def count(self, taken: set[str]) -> None:
         """`taken` are the contents that an operator's request has dealt with."""
@@ -91,7 +88,7 @@ class Followed:
                 draft.put(replace(before, batch=draft.batch, seen=file.info, gone=False), Action.KEEP)
             self.leads[old.id] = file
             return
-        if old and sum(map(self._withdraw, (old.id, *old.replaces))):
+        if old and self._withdraw_all(old):
             self._replaced.add(file.path)
         if (
             file.verdict.blank
@@ -118,19 +115,12 @@ class Followed:
         if old.end is None:
             # Some adopted files were never read.
             return old.state is State.ADOPTED and before.seen.size == file.info.size
-        if not (old.end.offset == file.length and self._reader.agrees(file.info, old.end)):
-            return False
-        return is_followed(before.seen) or self._was_whole(old)
+        # What was a plain file may have been counted in part, so it is counted again.
+        return before.followed and old.end.offset == file.length and self._reader.agrees(file.info, old.end)
 
-    def _was_whole(self, content: Content) -> bool:
-        """An earlier release took results for plain files, and may have held or skipped a part of one."""
-        if content.hold or content.state in (State.HELD, State.DISMISSED):
-            return False
-        spans = [(each.start, each.end.offset) for _, each in self._withdrawal.ranges_of(content.id)]
-        if content.state is not State.COUNTED:
-            return not spans
-        self._draft.amend(content.id, duplicate=None, twin="")
-        return content.end is not None and spans == [(0, content.end.offset)]
+    def _withdraw_all(self, content: Content) -> bool:
+        """With those that it had overwritten."""
+        return bool(sum(map(self._withdraw, (content.id, *content.replaces))))
 
     def _withdraw(self, key: str) -> bool:
         """True if some of the content's rows were in the results."""
@@ -146,13 +136,6 @@ class Followed:
         self._withdrawal.wish(ranges, lambda: None, refuse)
         self._draft.retire(key)
         return bool(ranges)
-
-    def _note_superseded(self, key: str, path: str) -> None:
-        draft, record = self._draft, self._draft.file(path)
-        if record and record.content == key:
-            draft.put_without_content(record.seen, State.REPLACED, Action.WITHDRAW, WITHDRAWN, gone=True)
-        elif path not in self._replaced:
-            draft.warnings.append(f"an earlier version of {path} still counted, and is now withdrawn")
 
 
 def _stop(content: Content, ranges: list[Counted], cause: str) -> None:

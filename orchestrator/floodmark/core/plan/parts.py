@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, groupby
 
-from floodmark.core.index import parts_key
 from floodmark.core.plan import reasons
 from floodmark.core.plan.decisions import Action
 from floodmark.core.plan.survey import Survey
@@ -123,7 +122,7 @@ class Parts:
         return False
 
     def _recorded(self, folder: str) -> list[Content]:
-        draft, key = self._survey.draft, parts_key(folder)
+        draft, key = self._survey.draft, names.parts_key(folder)
         ids = sorted(set(draft.past.linked([key]).get(key, ())))
         draft.fetch_contents(ids)
         contents = map(draft.recorded, ids)

@@ -1,11 +1,11 @@
 """What an operator asks for: `redo`, `forget`, `dismiss` and `adopt`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from floodmark.core.plan.counting import Counting
 from floodmark.core.plan.decisions import Action, Policy, Reader, Request, Selection
-from floodmark.core.plan.draft import Draft
+from floodmark.core.plan.draft import Draft, age_of
 from floodmark.core.plan.tracks import Track
 from floodmark.core.plan.withdrawal import Counted, Withdrawal
 from floodmark.input.inspection import Inspection
@@ -32,11 +32,11 @@ class Requests:
 
     def take(self, leads: Mapping[str, Inspection]) -> set[str]:
         """`leads` has the longest file of each content that was read. Returns the contents dealt with."""
-        request, draft = self._request, self._draft
+        request = self._request
         if not request.selects:
             return set()
         by_batch = self._covered(request.forget)
-        contents = {content.id: content for content in draft.past.all_contents()} | draft.contents
+        contents = self._concerned(by_batch.keys() | leads.keys())
         named = [each for each in contents.values() if each.id in leads and self._redoes(each)]
         corrects, taken = self._corrections(named, leads), set()
         superseded = {key for old in set(corrects.values()) for key in old}
@@ -57,6 +57,16 @@ class Requests:
             taken.add(key)
         self._withdrawal.redo(each for ranges in self._covered(request.redo).values() for each in ranges)
         return taken
+
+    def _concerned(self, keys: Collection[str]) -> dict[str, Content]:
+        """The contents with these ids, and any other that the request may name."""
+        request, draft = self._request, self._draft
+        selections = request.forget, request.redo, request.dismiss
+        recorded = draft.past.all_contents() if any(each.paths or each.matches for each in selections) else ()
+        found = {each.id: each for each in recorded if any(_names(some, each) for some in selections)}
+        found |= {each.id: each for each in (draft.past.held() if request.forget.everything else ())}
+        draft.fetch_contents([key for key in (*keys, *found) if key not in draft.contents])
+        return {key: draft.content(key) for key in sorted({*found, *keys, *draft.contents}, key=age_of)}
 
     def _redoes(self, content: Content) -> bool:
         """A copy of a live log corrects nothing, so only `--keep-old` counts it."""
@@ -92,8 +102,10 @@ class Requests:
 
     def _covered(self, selection: Selection) -> dict[str, list[Counted]]:
         found: dict[str, list[Counted]] = {}
-        for group in self._draft.past.all_groups() if selection.batches or selection.everything else ():
-            for each in group.ranges if selection.covers(group.group.batch) else ():
+        past = self._draft.past
+        of_batches = (group for batch in sorted(selection.batches) for group in past.groups_in(batch))
+        for group in past.all_groups() if selection.everything else of_batches:
+            for each in group.ranges:
                 found.setdefault(each.content, []).append((group, each))
         return found
 

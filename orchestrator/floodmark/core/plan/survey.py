@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from floodmark.core.plan.comparing import Comparer
-from floodmark.core.plan.decisions import Reader, Situation, is_followed
-from floodmark.core.plan.draft import Draft
+from floodmark.core.plan.decisions import Reader, Situation
+from floodmark.core.plan.draft import Draft, age_of
 from floodmark.core.plan.tracks import LIVE, Departure, Fit, Track
 from floodmark.input import names
 from floodmark.input.digests import SHORT
-from floodmark.input.inspection import FORMAT_1_START, MOST_ALIKE, Inspection
+from floodmark.input.inspection import FLAT_START, MOST_ALIKE, Inspection
 from floodmark.input.reader import Question, Wait
 from floodmark.records import Content, FileRecord, State
 from floodmark.storage.base import FileInfo
@@ -29,7 +29,7 @@ class Survey:
         self.reader = reader
         self.comparer = Comparer(draft, reader, situation.listing)
         self.compare = self.comparer.compare
-        self.due = {info.path: info for info in situation.due if not is_followed(info)}
+        self.due = {info.path: info for info in situation.due if info.path not in situation.followed}
         """The files to decide about. Any other file that was read can only be followed."""
         self.files: dict[str, Inspection] = {}
         self.tracks: dict[str, Track] = {}
@@ -153,7 +153,7 @@ class Survey:
     def reopen(self, tracks: Iterable[Track]) -> bool:
         """Read the held files whose holds are about these contents. Returns whether there were any."""
         keys = {track.id for track in tracks} if self.situation.has_holds else set()
-        held = [each for each in self.draft.past.all_contents() if each.state is State.HELD] if keys else []
+        held = [each for each in self.draft.past.held() if each.state is State.HELD] if keys else []
         infos = [
             self.listing[path]
             for each in held
@@ -188,7 +188,7 @@ class Survey:
         others = [info for info in self.due.values() if moved or info.path not in situation.waiting]
         if moved:
             # A content that has left its path may be in a file that is not due yet.
-            others += [info for info in situation.later if not is_followed(info)]
+            others += [info for info in situation.later if info.path not in situation.followed]
             draft.fetch_files(info.path for info in others)
         self._read(others, moved)
         self.reopen(self.track_of(record.content) for record in moved)
@@ -288,7 +288,7 @@ class Survey:
                 wanted.update(keys)
         wanted -= self._pool.keys()
         found = {
-            key: sorted(set(ids), key=_age)[-MOST_ALIKE:]
+            key: sorted(set(ids), key=age_of)[-MOST_ALIKE:]
             for key, ids in self.draft.past.linked(wanted).items()
         }
         self.draft.fetch_contents([each for ids in found.values() for each in ids])
@@ -306,8 +306,8 @@ class Survey:
 
     def _keys_of(self, file: Inspection) -> list[str]:
         keys = file.keys
-        if self.situation.upgraded and file.length > FORMAT_1_START:
-            start = self.reader.mark(file.info, FORMAT_1_START).point.digest[:SHORT]
+        if self.situation.flat and file.length > FLAT_START:
+            start = self.reader.mark(file.info, FLAT_START).point.digest[:SHORT]
             keys += [start, f"{start} {file.length}"]
         return keys
 
@@ -330,9 +330,3 @@ class Survey:
 
 def _last_paths(content: Content | None) -> Sequence[str]:
     return (content.paths or [content.path]) if content else ()
-
-
-def _age(key: str) -> tuple[int, int, str]:
-    """Orders contents by their ids, which are a batch's number and a serial."""
-    batch, _, serial = key.partition(".")
-    return int(batch), len(serial), serial

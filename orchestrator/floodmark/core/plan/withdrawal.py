@@ -5,7 +5,7 @@ other ranges go through the job again, so that they stay counted.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from floodmark.core.plan.decisions import Action, Reader, Situation
@@ -38,12 +38,20 @@ class Withdrawal:
         self._wishes: list[_Wish] = []
         self._asked: list[Counted] = []
         self._holders: dict[str, Inspection] = {}
+        self._ranges: dict[Group, dict[str, list[Range]]] = {}
         self.withdraws: list[GroupRecord] = []
         self.trims: dict[Group, set[int]] = {}
 
     def ranges_of(self, *keys: str) -> list[Counted]:
         groups = ((key, self._draft.past.groups_of(self._draft.content(key))) for key in keys)
-        return [(group, each) for key, some in groups for group in some for each in _by_content(group, key)]
+        return [
+            (group, each) for key, some in groups for group in some for each in self._by_content(group)[key]
+        ]
+
+    def _by_content(self, group: GroupRecord) -> Mapping[str, list[Range]]:
+        if group.group not in self._ranges:
+            self._ranges[group.group] = group.by_content()
+        return self._ranges[group.group]
 
     def wish(
         self,
@@ -192,10 +200,6 @@ class Withdrawal:
             draft.put_without_content(own.seen, State.FORGOTTEN, Action.FORGET, reason, gone=True)
         if not content.counted_in:
             draft.retire(content.id)
-
-
-def _by_content(group: GroupRecord, key: str) -> list[Range]:
-    return [each for each in group.ranges if each.content == key]
 
 
 def _key(counted: Counted) -> _Key:

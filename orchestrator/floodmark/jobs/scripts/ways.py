@@ -19,7 +19,7 @@ class Way(Enum):
 
 def was_per_batch(summary: Summary) -> bool:
     """Whether the output has files for each batch, and was begun when there was no other way but `merge`."""
-    return bool(summary.groups and not summary.job_state and not summary.has_totals)
+    return bool(summary.groups and not summary.job_state and not summary.partitions)
 
 
 def require_shape(shape: str, summary: Summary) -> None:

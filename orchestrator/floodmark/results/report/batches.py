@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from floodmark.core.context import Context
 from floodmark.core.history import History
-from floodmark.core.layout import REJECTED, RESULTS, batch_folder
+from floodmark.core.layout import RESULTS, rejected_file
 from floodmark.errors import Damaged, Unreadable
 from floodmark.jobs.results import Results
 from floodmark.records import GroupRecord
@@ -105,11 +105,11 @@ class _Reader:
                 note.written_ms,
                 note.batch,
                 note.batch,
-                withdrawn_files=note.withdrawn_files,
-                withdrawn_size=note.withdrawn_size,
+                withdrawn_files=note.ranges,
+                withdrawn_size=note.size,
                 stopped=note.stopped,
             )
-            for note in history.groups().notes
+            for note in history.notes()
         ]
         for record in history.all_groups():
             self._count(record, tallies[record.group.batch - 1])
@@ -118,6 +118,8 @@ class _Reader:
     def _count(self, record: GroupRecord, tally: Tally) -> None:
         tally.files += len(record.ranges)
         tally.size += record.size
+        tally.withdrawn_files -= len(record.ranges)
+        tally.withdrawn_size -= record.size
         tally.late += sum(each.late for each in record.ranges)
         for group, counts in record.counters.items():
             self.counters.update({(group, name): count for name, count in counts.items()})
@@ -130,7 +132,7 @@ class _Reader:
         if group := self.results.rejects_counter:
             for reason, lines in record.counters.get(group, {}).items():
                 del self.counters[group, reason]
-                yield reason, lines, f"{batch_folder(record.group.batch)}/{REJECTED}"
+                yield reason, lines, rejected_file(record.group.batch)
         elif folder := self.results.rejects_folder:
             for name, stored in record.parts.items():
                 if name.startswith(f"{folder}/"):

@@ -17,7 +17,7 @@ from markupsafe import Markup
 from rich.filesize import decimal
 
 from floodmark.core.context import Context
-from floodmark.core.privacy import readers_of_results
+from floodmark.core.layout import readers_of_results
 from floodmark.errors import FloodmarkError, SettingsError
 from floodmark.jobs.registry import jobs_where
 from floodmark.jobs.results import PageOptions

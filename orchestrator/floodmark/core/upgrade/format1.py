@@ -1,8 +1,4 @@
-"""Stored format 1, which knew a file by its path, and how it reads in today's terms.
-
-Its manifests are never rewritten. They are converted whenever they are read, which happens only until the
-first batch of today's format has made a checkpoint.
-"""
+"""Stored format 1, which knew a file by its path."""
 
 import re
 from collections.abc import Sequence
@@ -11,12 +7,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from floodmark import records
-from floodmark.core.layout import TOTALS
-from floodmark.core.state import BatchNote, Groups, Inputs
+from floodmark.core.layout import TOTALS, batch_folder
+from floodmark.core.upgrade.state import State as WholeState
 from floodmark.input.compression import can_open
 from floodmark.input.digests import SHORT
-from floodmark.input.inspection import FORMAT_1_START
-from floodmark.records import Cause, Content, FileRecord, Group, Hold, Point, Range, State, Stored
+from floodmark.input.inspection import FLAT_START
+from floodmark.records import (
+    BatchNote,
+    Cause,
+    Content,
+    FileRecord,
+    Group,
+    GroupRecord,
+    Hold,
+    Point,
+    Range,
+    State,
+    Stored,
+)
 from floodmark.storage.base import FileInfo
 from floodmark_tasks.digests import BLOCK_BYTES
 
@@ -68,11 +76,8 @@ class _GroupRecord(Struct, frozen=True):
     applications: list[str] = []
 
 
-class _Summary(Struct, frozen=True, rename={"groups": "lots", "partitions": "shelves"}):
+class _Summary(Struct, frozen=True, rename={"partitions": "shelves"}):
     watermark_ms: int
-    digest: str
-    held: int
-    groups: int
     partitions: dict[str, records.Partition]
 
 
@@ -96,8 +101,19 @@ class Manifest(Struct, frozen=True, rename={"summary": "standing", "groups": "lo
 
 
 def as_manifest(old: Manifest) -> records.Manifest:
-    """All but what the batch decided, which only `as_state` can convert."""
-    summary = old.summary
+    """Its files and ranges only tell how many there were, since it takes `as_state` to identify them."""
+    groups = [
+        GroupRecord(
+            group=Group(old.batch, index),
+            fingerprint=old.fingerprint,
+            ranges=[
+                Range(slot, f"{index} {slot}", 0, Point(0, ""), 0, 0 if slot else each.size)
+                for slot in range(each.files)
+            ],
+        )
+        for index, each in enumerate(old.groups)
+    ]
+    others = old.rows[sum(each.files for each in old.groups) :]
     return records.Manifest(
         format=old.format,
         output_id=old.output_id,
@@ -107,30 +123,27 @@ def as_manifest(old: Manifest) -> records.Manifest:
         job=old.job,
         fingerprint=old.fingerprint,
         on_change=old.on_change,
-        on_duplicate="count",
-        summary=records.Summary(
-            watermark_ms=summary.watermark_ms,
-            digest=summary.digest,
-            held=summary.held,
-            groups=summary.groups,
-            partitions=summary.partitions,
-            upgraded=True,
-        ),
-        retracts=old.retracts,
-        staged="",
+        # No setting has this value, so the first run decides again about each held file, and reads it.
+        on_duplicate="",
+        summary=records.Summary(watermark_ms=old.summary.watermark_ms, flat=True),
+        staged=batch_folder(old.batch),
         publishes=old.publishes,
-        caches=[f"{TOTALS}/{name}" for name in old.caches],
+        retracts=list(old.retracts),
+        places=[f"{TOTALS}/{name}" for name in old.caches],
         evicts=[f"{TOTALS}/{name}" for name in old.evicts],
+        files=[FileRecord(old.batch, row.seen) for row in others],
+        groups=groups,
+        withdraws=old.withdraws,
     )
 
 
-def as_state(manifests: Sequence[Manifest]) -> tuple[Inputs, Groups]:
+def as_state(manifests: Sequence[Manifest]) -> WholeState:
     """The state after an output's first batches. It is the same each time, content ids included."""
     rows: dict[str, _Row] = {}
     names: dict[str, tuple[str, ...]] = {}
     late: set[str] = set()
     sizes: dict[_Counted, int] = {}
-    inputs, groups, watermark = Inputs(), Groups(), 0
+    state, watermark = WholeState(), 0
     for manifest in manifests:
         moved = [row for row in manifest.rows if row.reason.startswith(_MOVED_FROM)]
         earlier = {row.path: row.reason.removeprefix(_MOVED_FROM) for row in moved}
@@ -150,33 +163,40 @@ def as_state(manifests: Sequence[Manifest]) -> tuple[Inputs, Groups]:
                 sizes.setdefault(row.counted, row.seen.size)
             if row.state is State.MOVED:
                 names.pop(row.path, None)
-        groups.notes.append(BatchNote(manifest.batch, manifest.written_ms, stopped))
-        watermark = manifest.summary.watermark_ms
+        state.notes.append(BatchNote(manifest.batch, manifest.written_ms, stopped))
+        state.partitions, watermark = manifest.summary.partitions, manifest.summary.watermark_ms
 
     ranges: dict[Group, list[Range]] = {}
     for number, (path, row) in enumerate(sorted(rows.items())):
-        content = _convert(row, f"0.{number}", names.get(path, ()), inputs)
+        content = _convert(row, f"0.{number}", names.get(path, ()), state)
         if content and content.end and row.counted and row.counted.group:
             members, lines = ranges.setdefault(row.counted.group, []), row.counted.digests.lines
             members.append(
                 Range(len(members), content.id, 0, content.end, lines, sizes[row.counted], path in late)
             )
-    for manifest, note in zip(manifests, groups.notes, strict=True):
-        for index, old in enumerate(manifest.groups):
-            if (group := Group(manifest.batch, index)) in ranges:
-                groups.live[group] = records.GroupRecord(
-                    group,
-                    manifest.fingerprint,
-                    ranges[group],
-                    old.partials,
-                    old.parts,
-                    counters=old.counters,
-                    applications=old.applications,
-                )
-            else:
-                note.withdrawn_files += old.files
-                note.withdrawn_size += old.size
-    return inputs, groups
+    for manifest in manifests:
+        _add_groups(manifest, ranges, state)
+    return state
+
+
+def _add_groups(manifest: Manifest, ranges: dict[Group, list[Range]], state: WholeState) -> None:
+    """`ranges` has only the groups that are not withdrawn."""
+    files = size = 0
+    for index, old in enumerate(manifest.groups):
+        if (group := Group(manifest.batch, index)) in ranges:
+            state.groups[group] = record = GroupRecord(
+                group=group,
+                fingerprint=manifest.fingerprint,
+                ranges=ranges[group],
+                partials=old.partials,
+                parts=old.parts,
+                counters=old.counters,
+                applications=old.applications,
+            )
+            files, size = files + len(record.ranges), size + record.size
+        else:
+            files, size = files + old.files, size + old.size
+    state.notes[manifest.batch - 1] = replace(state.notes[manifest.batch - 1], ranges=files, size=size)
 
 
 def _arrived(path: str, old: str, rows: dict[str, _Row]) -> bool:
@@ -184,7 +204,7 @@ def _arrived(path: str, old: str, rows: dict[str, _Row]) -> bool:
     return path not in rows or rows[path].reason != _MOVED_FROM + old or rows[old].state is not State.MOVED
 
 
-def _convert(row: _Row, key: str, names: tuple[str, ...], inputs: Inputs) -> Content | None:
+def _convert(row: _Row, key: str, names: tuple[str, ...], inputs: WholeState) -> Content | None:
     """Add the records for one row, and return the content that it counted, adopted or forgot."""
     path, retired, _ = row.path.partition(_RETIRED)
     held = row.state is State.HELD
@@ -231,7 +251,7 @@ def _hold(row: _Row) -> Hold:
 def _identified(key: str, row: _Row, digests: _Digests, state: State, counted_in: int) -> Content:
     # Within the first block, both formats make the same digest.
     flat = digests.length > BLOCK_BYTES
-    start = Point(FORMAT_1_START, digests.start) if digests.length > FORMAT_1_START else None
+    start = Point(FLAT_START, digests.start) if digests.length > FLAT_START else None
     return Content(
         key,
         row.batch,

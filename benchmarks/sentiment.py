@@ -11,10 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from floodmark.errors import FloodmarkError
-from floodmark.training.fitting import Source, fit
-from floodmark.training.labelled import Row, read_labelled
-from floodmark.training.saving import save
+from floodmark.common.errors import FloodmarkError
+from floodmark.jobs.reviews.training.fitting import Source, fit
+from floodmark.jobs.reviews.training.labelled import Row, read_labelled
+from floodmark.jobs.reviews.training.saving import save
 from floodmark_streaming import sentiment
 from floodmark_streaming.sentiment import lexicon
 from floodmark_streaming.sentiment.model import SHIPPED

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from benchmarks.speed import data
 from benchmarks.speed.runs import agree
 from floodmark import Pipeline
-from floodmark.core.batch.summary import CHECKPOINT_BATCHES
-from floodmark.core.layout import MANIFEST, TOTALS, batch_folder
-from floodmark.core.totals import SPANS
-from floodmark.records import Group, Manifest, Point, Stored
+from floodmark.log.layout import MANIFEST, TOTALS, batch_folder
+from floodmark.log.records import Group, Manifest, Point, Stored
+from floodmark.run.batch.summary import CHECKPOINT_BATCHES
+from floodmark.run.totals import SPANS
 
 FILES = 20_000
 CONTACT = "a;b;2014-01-17"

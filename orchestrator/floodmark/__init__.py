@@ -8,23 +8,23 @@ result = Pipeline("interactions", "landing", "out").run()
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from floodmark.core.outcomes import BadLines, FileOutcome, RunResult
-from floodmark.core.plan.decisions import Action
-from floodmark.errors import Busy, FloodmarkError, JobFailed, SettingsError, TimedOut
-from floodmark.findings import Finding
+from floodmark.common.errors import Busy, FloodmarkError, JobFailed, SettingsError, TimedOut
+from floodmark.common.findings import Finding
 from floodmark.pipeline import Pipeline, load, write_report
+from floodmark.plan.decisions import Action
 from floodmark.results.export.outcomes import Exported, ExportFailed
-from floodmark.runner import HookFailed
+from floodmark.run.outcomes import BadLines, FileOutcome, RunResult
+from floodmark.run.runner import HookFailed
 
 if TYPE_CHECKING:
-    from floodmark.core.operations.files import FileState, InputFile
-    from floodmark.core.operations.prune import Pruned
-    from floodmark.core.operations.recent import HistoryEntry
-    from floodmark.core.operations.status import Status
-    from floodmark.core.operations.trial import Trial
-    from floodmark.core.operations.verify import Verification
-    from floodmark.core.operations.why import Explanation, PassedOver
     from floodmark.jobs.reviews.best_buys import BestBuys, Buy
+    from floodmark.operations.files import FileState, InputFile
+    from floodmark.operations.prune import Pruned
+    from floodmark.operations.recent import HistoryEntry
+    from floodmark.operations.status import Status
+    from floodmark.operations.trial import Trial
+    from floodmark.operations.verify import Verification
+    from floodmark.operations.why import Explanation, PassedOver
 
 __all__ = [
     "Action",
@@ -59,15 +59,15 @@ __all__ = [
 _ON_FIRST_USE = {
     "BestBuys": "jobs.reviews.best_buys",
     "Buy": "jobs.reviews.best_buys",
-    "Explanation": "core.operations.why",
-    "FileState": "core.operations.files",
-    "HistoryEntry": "core.operations.recent",
-    "InputFile": "core.operations.files",
-    "PassedOver": "core.operations.why",
-    "Pruned": "core.operations.prune",
-    "Status": "core.operations.status",
-    "Trial": "core.operations.trial",
-    "Verification": "core.operations.verify",
+    "Explanation": "operations.why",
+    "FileState": "operations.files",
+    "HistoryEntry": "operations.recent",
+    "InputFile": "operations.files",
+    "PassedOver": "operations.why",
+    "Pruned": "operations.prune",
+    "Status": "operations.status",
+    "Trial": "operations.trial",
+    "Verification": "operations.verify",
 }
 """The module of each type that a run does not need, and so should not spend time importing."""
 

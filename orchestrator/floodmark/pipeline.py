@@ -10,28 +10,28 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, cast
 
-from floodmark.core.context import Context
-from floodmark.core.history import History
-from floodmark.core.layout import RESULTS
-from floodmark.core.outcomes import RunResult
-from floodmark.core.plan.decisions import Request, Selection
-from floodmark.core.run import run
-from floodmark.errors import FloodmarkError, SettingsError, missing_extra
-from floodmark.findings import Finding
-from floodmark.input.reader import Progress, silent
+from floodmark.common.errors import FloodmarkError, SettingsError, missing_extra
+from floodmark.common.findings import Finding
+from floodmark.common.remedies import Remedy
 from floodmark.jobs.registry import jobs_where
 from floodmark.ledger.base import SCRIPT_ROW
-from floodmark.paths import input_path
-from floodmark.remedies import Remedy
+from floodmark.ledger.history import History
+from floodmark.log.layout import RESULTS
+from floodmark.operations.paths import input_path
+from floodmark.plan.decisions import Request, Selection
 from floodmark.results.export.outcomes import Exported
-from floodmark.runner import Runner, exporter_for, in_use
+from floodmark.run.context import Context
+from floodmark.run.loop import run
+from floodmark.run.outcomes import RunResult
+from floodmark.run.runner import Runner, exporter_for, in_use
+from floodmark.run.wiring import connect, inside
 from floodmark.settings.address import Address
 from floodmark.settings.destinations import Destination, anchored_target
 from floodmark.settings.file import DEFAULT_FILE, address_in, read_file
 from floodmark.settings.model import read_settings
 from floodmark.settings.values import day, epoch_ms, one_of, seconds
+from floodmark.sources.reader import Progress, silent
 from floodmark.storage.blocks import stored_blocks
-from floodmark.wiring import connect, inside
 
 if TYPE_CHECKING:
     import threading
@@ -137,7 +137,7 @@ class Pipeline:
 
         It ends when `stop` is set, or when the generator is closed.
         """
-        from floodmark.watcher import watch
+        from floodmark.run.watcher import watch
 
         with closing(watch([runner_of(self)], _read("--interval", seconds, interval), stop)) as runs:
             yield from (outcome for _, outcome in runs)
@@ -145,7 +145,7 @@ class Pipeline:
     @_addressed
     def try_out(self, *paths: Place, lines: int = 1000) -> "Trial":
         """Run the job on the first lines of these files, or of the newest few, and write nothing."""
-        from floodmark.trial import try_out
+        from floodmark.operations.trial_files import try_out
 
         try:
             return try_out(self._context, self._settings, [os.fspath(path) for path in paths], lines)
@@ -201,7 +201,7 @@ class Pipeline:
 
     @_addressed
     def status(self) -> "Status":
-        from floodmark.core.operations.status import status
+        from floodmark.operations.status import status
 
         with self._held(lock=False):
             return status(self._context)
@@ -209,7 +209,7 @@ class Pipeline:
     @_addressed
     def history(self, limit: int = 20, *, failed: bool = False) -> list["HistoryEntry"]:
         """The most recent batches and failed runs, or with `failed` only the latter. The newest is last."""
-        from floodmark.core.operations.recent import recent
+        from floodmark.operations.recent import recent
 
         with self._held(lock=False):
             return recent(self._context, limit, failed=failed)
@@ -217,7 +217,7 @@ class Pipeline:
     @_addressed
     def files(self, *states: str, older_than: float | str | None = None) -> list["InputFile"]:
         """The input files that are in one of these states, or else all. `older_than` is a duration."""
-        from floodmark.core.operations.files import FileState, files
+        from floodmark.operations.files import FileState, files
 
         wanted = [_read("state", one_of(*FileState), state) for state in states]
         age = None if older_than is None else _read("--older-than", seconds, older_than)
@@ -226,7 +226,7 @@ class Pipeline:
 
     @_addressed
     def why(self, *paths: Place) -> "list[Explanation]":
-        from floodmark.core.operations.why import why
+        from floodmark.operations.why import why
 
         with self._held(lock=False):
             return why(self._context, [input_path(self._context.input, os.fspath(path)) for path in paths])
@@ -247,7 +247,7 @@ class Pipeline:
 
     @_addressed
     def verify(self, *, deep: bool = False, repair: bool = False) -> "Verification":
-        from floodmark.core.operations.verify import verify
+        from floodmark.operations.verify import verify
 
         # A run in mid-commit would look like damage.
         with self._held():
@@ -256,14 +256,14 @@ class Pipeline:
     @_addressed
     def prune(self, *, dry_run: bool = False, fold: bool = False) -> "Pruned":
         """Free withdrawn output. With `fold`, also pack all batches but the newest into a few files."""
-        from floodmark.core.operations.prune import prune
+        from floodmark.operations.prune import prune
 
         with self._held(lock=not dry_run):
             return prune(self._context, dry_run=dry_run, fold=fold)
 
     @_addressed
     def doctor(self) -> list[Finding]:
-        from floodmark.core.operations.doctor import doctor
+        from floodmark.operations.doctor import doctor
 
         with self._held(lock=False):
             found = [login.check()] if (login := self._settings.login) else []
@@ -353,7 +353,7 @@ class Pipeline:
             return self._select(paths, batches, everything), self._context
         if paths or batches or everything:
             raise SettingsError("--from and --to choose the files. Give no path, --batch or --all with them.")
-        from floodmark.core.operations.backfill import backfill
+        from floodmark.operations.backfill import backfill
 
         with self._held(lock=False):
             return backfill(self._context, _read("--from", day, first), _read("--to", day, last))

@@ -1,4 +1,4 @@
-"""Take a job's `Steps` on a node, for a large output. `floodmark/core/batch/nodes.py` makes these calls."""
+"""Take a job's `Steps` on a node, for a large output. `floodmark/run/batch/nodes.py` makes these calls."""
 
 from __future__ import annotations
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
+from floodmark.common.errors import FloodmarkError, SettingsError, StorageError, Unreadable, missing_extra
 from floodmark.engines.processes import Group
-from floodmark.errors import FloodmarkError, SettingsError, StorageError, Unreadable, missing_extra
 from floodmark.jobs.smr.children import Declared, JobFile, LocalMapper, Reducer
 from floodmark.jobs.smr.pool import attempts, map_reduce, shown
 from floodmark.jobs.smr.tasks import BLOCK, MapFailed, Mapper, Task

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from floodmark.common.waiting import start_thread
 from floodmark.jobs.smr.tasks import Task
-from floodmark.waiting import start_thread
 from smr.config import Config
 
 _LIKE_A_MARK = re.compile(r"(?:^|(?<=[\r\n]))(?=[+!],)")

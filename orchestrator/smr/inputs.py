@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from floodmark.errors import Missing, SettingsError
+from floodmark.common.errors import Missing, SettingsError
+from floodmark.common.kerberos import Login
 from floodmark.jobs.smr.tasks import Task, task_for
-from floodmark.kerberos import Login
 from floodmark.storage import dated
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.hdfs import HdfsStorage

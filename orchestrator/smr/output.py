@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.storage.replacement import replacing
 
 

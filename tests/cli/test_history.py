@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from floodmark import FloodmarkError, load
-from floodmark.core.operations import failures
+from floodmark.operations import failures
 from tests.support.landing import log
 from tests.support.manual import ROOT
 

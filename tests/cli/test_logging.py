@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from floodmark import logs
 from floodmark.cli import main
 from floodmark.cli.options import PipelineCommand
+from floodmark.common import logs
+from floodmark.common.errors import LedgerError, StorageError
 from floodmark.engines import java, processes
-from floodmark.errors import LedgerError, StorageError
 from floodmark.ledger.hbase import HBaseLedger
 from floodmark.results.report.redaction import redacted
 from floodmark.storage.hdfs import HdfsStorage

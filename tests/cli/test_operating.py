@@ -5,7 +5,7 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from floodmark.records import LastRun
+from floodmark.log.records import LastRun
 from tests.support.landing import log, one_off, without_ids
 from tests.support.manual import shell
 

@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 import floodmark as package
-from floodmark import remedies
-from floodmark.remedies import Remedy
+from floodmark.common import remedies
+from floodmark.common.remedies import Remedy
 from floodmark.settings.address import Address
 from tests.support.command import floodmark, results
 from tests.support.manual import shell

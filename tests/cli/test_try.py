@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from floodmark import JobFailed, Pipeline
-from floodmark.input.samples import first_lines
+from floodmark.sources.samples import first_lines
 from tests.support.command import floodmark, results
 
 CALL = "ann;bob;2014-02-01\n"

@@ -13,9 +13,10 @@ from contextlib import contextmanager
 import pytest
 from watchfiles._rust_notify import WatchfilesRustInternalError
 
-from floodmark import Action, Busy, FloodmarkError, Pipeline, RunResult, SettingsError, watcher
+from floodmark import Action, Busy, FloodmarkError, Pipeline, RunResult, SettingsError
+from floodmark.run import watcher
+from floodmark.run.watcher import GROWTH_PAUSE, GROWTH_RUNS, LONGEST_BACKOFF, Schedule
 from floodmark.storage import local_events
-from floodmark.watcher import GROWTH_PAUSE, GROWTH_RUNS, LONGEST_BACKOFF, Schedule
 from tests.support.command import Running
 from tests.support.landing import log, one_off
 

@@ -7,7 +7,7 @@ import pytest
 from floodmark.engines.base import Source, Work
 from floodmark.engines.hadoop import HadoopEngine
 from floodmark.engines.local import LocalEngine
-from floodmark.input.compression import StoredContent
+from floodmark.sources.compression import StoredContent
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.local import LocalStorage
 from tests.support.cluster import BIN, WEBHDFS

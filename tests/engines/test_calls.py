@@ -5,9 +5,9 @@ import zlib
 
 import pytest
 
+from floodmark.common.errors import JobFailed
 from floodmark.engines.base import Call, CallsJob, Part, TasksCannotRead
-from floodmark.errors import JobFailed
-from floodmark.records import Checksum
+from floodmark.log.records import Checksum
 
 MODULE = """
 import os

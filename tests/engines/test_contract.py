@@ -8,8 +8,8 @@ import time
 
 import pytest
 
+from floodmark.common.errors import JobFailed, TimedOut
 from floodmark.engines.base import StreamingJob
-from floodmark.errors import JobFailed, TimedOut
 
 
 def script(folder, name, text):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from floodmark.common.errors import Unreadable
 from floodmark.engines.base import Source, StreamingJob, Work
 from floodmark.engines.feed import Piece, plan_tasks, task_blocks, task_length
-from floodmark.errors import Unreadable
 
 BOM = b"\xef\xbb\xbf"
 CAT = StreamingJob("cat")

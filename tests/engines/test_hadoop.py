@@ -12,11 +12,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from floodmark.common.errors import EngineError, JobFailed
 from floodmark.engines import java
 from floodmark.engines.base import StreamingJob
 from floodmark.engines.hadoop import HadoopEngine
 from floodmark.engines.hadoop.commands import Commands
-from floodmark.errors import EngineError, JobFailed
 from floodmark.storage.local import LocalStorage
 from tests.support.cluster import BIN, WEBHDFS
 

@@ -12,7 +12,7 @@ import pytest
 from floodmark import Action
 from floodmark.engines import feed
 from floodmark.engines.hadoop import streaming
-from floodmark.input import gaps
+from floodmark.sources import gaps
 from floodmark.storage.hdfs import HdfsStorage
 from tests.support import sql
 from tests.support.cluster import BIN

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from floodmark.common.errors import EngineError, JobFailed, Missing, TimedOut
 from floodmark.engines import processes
 from floodmark.engines.base import StreamingJob
 from floodmark.engines.local import LocalEngine, shuffle, streaming
 from floodmark.engines.local.key_ranges import key_ranges
 from floodmark.engines.local.keys import Keys
-from floodmark.errors import EngineError, JobFailed, Missing, TimedOut
 
 LARGE = b"".join(b"%d\t%d\n" % (number * 7919 % 1000, number) for number in range(250_000))
 

@@ -4,12 +4,12 @@ import gzip
 
 import pytest
 
+from floodmark.common.errors import EngineError, JobFailed, SettingsError
 from floodmark.engines.base import PigJob
 from floodmark.engines.hadoop import text_input
 from floodmark.engines.local import LocalEngine
 from floodmark.engines.pig import Pig
 from floodmark.engines.pig.parameters import require_harmless
-from floodmark.errors import EngineError, JobFailed, SettingsError
 from tests.support.cluster import BIN
 
 LOAD = "rows = LOAD '$input' USING PigStorage(';') AS (id:int, name:chararray);\n"

@@ -4,12 +4,12 @@ import time
 
 import pytest
 
+from floodmark.common.errors import EngineError, TimedOut
 from floodmark.engines import java
 from floodmark.engines.base import PigJob, StreamingJob
 from floodmark.engines.hadoop import HadoopEngine
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.engines.pig import Pig
-from floodmark.errors import EngineError, TimedOut
 
 JAR = "/only/there/hadoop-streaming-3.4.2.jar"
 SITE = "<c><property><name>mapreduce.framework.name</name><value>yarn</value></property></c>"

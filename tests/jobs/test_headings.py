@@ -9,8 +9,8 @@ from floodmark import PassedOver
 from floodmark.engines import feed
 from floodmark.engines.base import Outcome, Part
 from floodmark.engines.local import LocalEngine
-from floodmark.input import reader
 from floodmark.jobs.reviews import splitting
+from floodmark.sources import reader
 from floodmark.storage.local import LocalStorage
 
 ROWS = 5000

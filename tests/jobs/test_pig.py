@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from floodmark.common.errors import SettingsError
 from floodmark.engines.base import Source, Work
 from floodmark.engines.hadoop import HadoopEngine
 from floodmark.engines.local import LocalEngine
-from floodmark.errors import SettingsError
 from floodmark.jobs.load import LoadJob
 from floodmark.jobs.load.rows import PigRows
 from floodmark.jobs.load.schema import read_schema

@@ -3,7 +3,7 @@
 import pytest
 
 from floodmark import SettingsError
-from floodmark.errors import JobFailed
+from floodmark.common.errors import JobFailed
 from tests.support.command import floodmark
 
 SUM = "awk -F'\\t' '{ n[$1] += $2 } END { for (key in n) print key \"\\t\" n[key] }' | sort"

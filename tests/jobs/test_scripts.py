@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from floodmark.common.errors import JobFailed, SettingsError
 from floodmark.engines.base import Source, Work
 from floodmark.engines.local import LocalEngine
-from floodmark.errors import JobFailed, SettingsError
 from floodmark.jobs.base import Total
 from floodmark.jobs.scripts import ScriptJob
 from floodmark.storage.local import LocalStorage

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from floodmark import Action
-from floodmark.errors import JobFailed, SettingsError, TimedOut
+from floodmark.common.errors import JobFailed, SettingsError, TimedOut
 from tests.support.smr_jobs import ECHO, HANGS
 
 FUSSY = """

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from floodmark.errors import Busy, LedgerError, SettingsError
+from floodmark.common.errors import Busy, LedgerError, SettingsError
 from floodmark.ledger.hbase import HBaseLedger
 from floodmark.ledger.hbase_address import Address
-from floodmark.records import LastRun
+from floodmark.log.records import LastRun
 from tests.support.cluster import LEDGER, THRIFT, THRIFT_PORT, WEBHDFS_PORT
 from tests.support.ledger_samples import entry, head
 from tests.support.proxy import Fault, Proxy, closed_port

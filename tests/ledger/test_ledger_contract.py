@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from floodmark.errors import Busy
+from floodmark.common.errors import Busy
 from floodmark.ledger.hbase import HBaseLedger
 from floodmark.ledger.sqlite import SqliteLedger
-from floodmark.records import LastRun
+from floodmark.log.records import LastRun
 from tests.support.cluster import LEDGER
 from tests.support.ledger_samples import entry, head
 

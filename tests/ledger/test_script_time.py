@@ -1,6 +1,6 @@
 import pytest
 
-from floodmark.errors import LedgerError
+from floodmark.common.errors import LedgerError
 from floodmark.ledger.script_time import epoch_ms
 
 

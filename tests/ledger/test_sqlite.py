@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from floodmark.errors import LedgerError
+from floodmark.common.errors import LedgerError
 from floodmark.ledger.sqlite import SqliteLedger
 from tests.support.ledger_samples import entry, head
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import happybase
 
 from floodmark import Pipeline, load
-from floodmark.records import FORMAT
+from floodmark.log.records import FORMAT
 from tests.support.cluster import THRIFT, THRIFT_PORT
 from tests.support.landing import Landing, log
 from tests.support.manual import ROOT

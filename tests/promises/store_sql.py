@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from floodmark import load
-from floodmark.records import FORMAT
+from floodmark.log.records import FORMAT
 
 SETTINGS = """
 [pipelines.rows]

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from floodmark import Pipeline, load
-from floodmark.core import history
-from floodmark.records import FORMAT
+from floodmark.ledger import history
+from floodmark.log.records import FORMAT
 from tests.support.cluster import THRIFT
 from tests.support.landing import counts_in, log, one_off
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from floodmark import load
-from floodmark.records import FORMAT
+from floodmark.log.records import FORMAT
 from tests.support.sql import rows_in
 
 

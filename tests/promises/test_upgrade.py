@@ -13,8 +13,8 @@ from contextlib import closing
 import happybase
 import pytest
 
-from floodmark.input import reader
-from floodmark.input.inspection import MOST_ALIKE
+from floodmark.sources import reader
+from floodmark.sources.inspection import MOST_ALIKE
 from tests.support.cluster import BIN, LEDGER, THRIFT, THRIFT_PORT
 from tests.support.command import floodmark
 from tests.support.landing import log

@@ -12,12 +12,12 @@ from random import Random
 import pytest
 
 from floodmark import Pipeline
-from floodmark.core.batch import summary
-from floodmark.core.operations import fold
-from floodmark.core.operations.prune import prune
-from floodmark.core.plan.decisions import Request, Selection
-from floodmark.core.run import run
-from floodmark.core.upstream import Upstream
+from floodmark.operations import fold
+from floodmark.operations.prune import prune
+from floodmark.plan.decisions import Request, Selection
+from floodmark.run.batch import summary
+from floodmark.run.loop import run
+from floodmark.sources.upstream import Upstream
 from tests.support.chain import CAT, Chain, lines_in, tripped
 from tests.support.landing import counts_in, log
 from tests.support.tripwire import Tripwire, crash
@@ -212,7 +212,7 @@ def test_each_pipeline_holds_exactly_what_the_one_before_has_committed(
     monkeypatch.setattr(fold, "MOST_BATCHES", 3)
     if seed % 3:
         # As with large files, the job then reads the input again.
-        monkeypatch.setattr("floodmark.input.reader._KEPT_BYTES", 0)
+        monkeypatch.setattr("floodmark.sources.reader._KEPT_BYTES", 0)
     changes = [story.arrive, story.arrive, story.grow, story.correct, story.forget, story.redo]
     for _ in range(7):
         for _ in range(random.randint(1, 2)):
@@ -237,7 +237,7 @@ def test_one_run_puts_right_whatever_came_of_taking_results_for_plain_files(
     second = Pipeline(input="p0/results", output="p1", base=landing.folder, **settings)
     story.meanwhile = lambda: None
     with monkeypatch.context() as patch:
-        patch.setattr("floodmark.core.chains.is_output", lambda folder: False)
+        patch.setattr("floodmark.sources.upstreams.is_output", lambda folder: False)
         for change in [
             story.arrive,
             *story.random.choices([story.arrive, story.grow, story.correct, story.forget], k=8),

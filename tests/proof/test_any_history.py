@@ -20,8 +20,8 @@ from random import Random
 import pytest
 
 from floodmark import FloodmarkError
-from floodmark.core.plan.decisions import Request, Selection
-from floodmark.input.reader import Wait
+from floodmark.plan.decisions import Request, Selection
+from floodmark.sources.reader import Wait
 from tests.support.tripwire import Tripwire, crash
 from tests.support.world import LONG, Log, Story, World, counted_names, names_in
 
@@ -437,5 +437,5 @@ def test_each_line_counts_once_or_is_reported(landing, in_process, monkeypatch, 
         monkeypatch.setattr(time, "time", lambda: history.world.now)
         if seed % 2:
             # As with large files, the job then reads the input again.
-            monkeypatch.setattr("floodmark.input.reader._KEPT_BYTES", 0)
+            monkeypatch.setattr("floodmark.sources.reader._KEPT_BYTES", 0)
         history.live()

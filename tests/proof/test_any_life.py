@@ -20,7 +20,7 @@ from random import Random
 import pytest
 
 from floodmark import Action, FloodmarkError
-from floodmark.core.operations.files import FileState
+from floodmark.operations.files import FileState
 from tests.support.lives import Disk, RotatedLog, Table, Vendor, mirror
 
 pytestmark = pytest.mark.slow

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from floodmark.core.plan.decisions import Request, Selection
+from floodmark.plan.decisions import Request, Selection
 from tests.support.landing import Landing, log, one_off
 from tests.support.tripwire import Tripwire, crash
 

@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 
 import pytest
 
-from floodmark.core.operations import fold
-from floodmark.core.operations.prune import prune
-from floodmark.core.plan.decisions import Request, Selection
+from floodmark.operations import fold
+from floodmark.operations.prune import prune
+from floodmark.plan.decisions import Request, Selection
 from tests.proof.test_every_step import Scene
 from tests.support.tripwire import Crash, Tripwire, _Wired, crash
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from floodmark.core.plan.decisions import Request, Selection
+from floodmark.plan.decisions import Request, Selection
 from tests.support.tripwire import Tripwire, crash
 
 pytestmark = pytest.mark.slow

@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from floodmark import Busy, FloodmarkError, HookFailed, JobFailed, SettingsError
-from floodmark.core.plan.decisions import Request
-from floodmark.errors import LedgerError
+from floodmark.common.errors import LedgerError
+from floodmark.plan.decisions import Request
 from floodmark.results.export.outcomes import ExportFailed
 from tests.support.landing import log, one_off
 from tests.support.tripwire import Tripwire, crash

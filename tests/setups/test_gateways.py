@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from hdfs import InsecureClient
 
+from floodmark.common.errors import StorageError
 from floodmark.engines.hadoop import yarn
 from floodmark.engines.hadoop.commands import Commands
-from floodmark.errors import StorageError
 from floodmark.storage.hdfs import HdfsStorage
 from tests.support.cluster import BIN
 from tests.support.command import Running

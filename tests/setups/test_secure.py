@@ -15,8 +15,8 @@ import pytest
 from hdfs import Client
 
 from floodmark import FloodmarkError
-from floodmark.errors import JobFailed, LedgerError, StorageError
-from floodmark.kerberos import Login
+from floodmark.common.errors import JobFailed, LedgerError, StorageError
+from floodmark.common.kerberos import Login
 from floodmark.ledger.hbase_address import Address
 from floodmark.ledger.hbase_table import HBaseTable
 from floodmark.storage import delegation, hdfs_address

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 from hdfs import InsecureClient
 
-from floodmark.errors import SettingsError, StorageError, Unreadable
-from floodmark.input.compression import content_blocks
-from floodmark.kerberos import Login
+from floodmark.common.errors import SettingsError, StorageError, Unreadable
+from floodmark.common.kerberos import Login
+from floodmark.sources.compression import content_blocks
 from floodmark.storage import name_nodes
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.webhdfs import WebHdfs

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from floodmark.errors import Missing, StorageError, Unreadable
+from floodmark.common.errors import Missing, StorageError, Unreadable
 from floodmark.storage.local import LocalStorage
 from floodmark.storage.local_names import from_os, to_os
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from floodmark import Action, Pipeline, SettingsError
-from floodmark.errors import Missing, StorageError
+from floodmark.common.errors import Missing, StorageError
 from floodmark.storage.s3 import S3Storage
 from tests.storage.test_storage_contract import ODD_NAMES, paths, read
 from tests.support.landing import counts_in, log, one_off

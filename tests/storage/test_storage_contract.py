@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from floodmark.errors import Missing, StorageError
+from floodmark.common.errors import Missing, StorageError
 from floodmark.storage.access import OWNER
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.limits import MAX_DEPTH

@@ -9,7 +9,7 @@ from pathlib import Path
 import tomli_w
 
 from floodmark import Pipeline, load
-from floodmark.core.recovery import recovered
+from floodmark.run.recovery import recovered
 from tests.support.landing import counts_in, one_off
 from tests.support.tripwire import Crash, _Wired
 

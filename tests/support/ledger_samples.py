@@ -1,5 +1,5 @@
 from floodmark.ledger.base import Entry
-from floodmark.records import Head
+from floodmark.log.records import Head
 
 
 def head(batch, token="token", watermark_ms=None, index="index"):

@@ -13,13 +13,14 @@ from pathlib import Path
 
 import pytest
 
-from floodmark import engines, wiring
+from floodmark import engines
 from floodmark.engines.base import Called, Outcome, Part, TasksCannotRead
 from floodmark.engines.hadoop import HadoopEngine, assignments
 from floodmark.engines.local import LocalEngine, shuffle
 from floodmark.engines.local.keys import Keys
 from floodmark.engines.local.tasks import Tasks
-from floodmark.input import gaps
+from floodmark.run import wiring
+from floodmark.sources import gaps
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks import ASSIGNMENTS
 from floodmark_tasks.task import CODE, FILES

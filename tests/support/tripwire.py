@@ -4,8 +4,8 @@ import dataclasses
 import itertools
 import threading
 
-from floodmark.core.run import run
 from floodmark.ledger.base import Ledger
+from floodmark.run.loop import run
 from floodmark.storage.base import InputStorage, Storage
 
 _READS = {"names", "head", "get", "scan", "last_run", "script_watermark", "check", "url"}

@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from floodmark.errors import Missing
+from floodmark.common.errors import Missing
 from floodmark.storage.base import FileInfo
 
 LONG = 1400

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from floodmark.errors import FloodmarkError
-from floodmark.training import fitting
-from floodmark.training.labelled import Row, read_labelled
-from floodmark.training.saving import save
+from floodmark.common.errors import FloodmarkError
+from floodmark.jobs.reviews.training import fitting
+from floodmark.jobs.reviews.training.labelled import Row, read_labelled
+from floodmark.jobs.reviews.training.saving import save
 from floodmark_streaming.sentiment import NEGATIVE, NEUTRAL, POSITIVE, regression
 from tests.support.command import floodmark
 from tests.support.manual import ROOT

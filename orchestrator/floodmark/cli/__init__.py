@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from floodmark.cli.console import complain
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
 from floodmark.settings.address import Address
 
 _COMMANDS = (

@@ -8,8 +8,8 @@ from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each
 from floodmark.cli.options import dry_run_option, json_option, pipeline_command
 from floodmark.cli.summary import print_result, print_summary
-from floodmark.core.plan.decisions import Action
 from floodmark.pipeline import Pipeline
+from floodmark.plan.decisions import Action
 
 
 @pipeline_command

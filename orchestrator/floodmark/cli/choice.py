@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from floodmark.cli.overrides import left_alone
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.pipeline import Pipeline, check_outputs, pipeline_at, pipeline_or_unusable, placed
 from floodmark.settings.address import JOB_TABLE_FLAGS, TABLE_FLAGS, Address
 from floodmark.settings.file import DEFAULT_FILE, SettingsFile, read_file

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.settings.file import DEFAULT_FILE, read_file
 
 if TYPE_CHECKING:

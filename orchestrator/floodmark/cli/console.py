@@ -10,11 +10,11 @@ from datetime import UTC, datetime
 import click
 import msgspec
 
-from floodmark import logs
-from floodmark.errors import FloodmarkError
-from floodmark.findings import Finding
-from floodmark.input.reader import Progress, silent
+from floodmark.common import logs
+from floodmark.common.errors import FloodmarkError
+from floodmark.common.findings import Finding
 from floodmark.pipeline import Pipeline
+from floodmark.sources.reader import Progress, silent
 
 # The exit codes, from the mildest to the gravest.
 _GRAVITY = (0, 75, 3, 1, 2)

@@ -8,7 +8,7 @@ import click
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each, plural, print_json, progress_bar, say
 from floodmark.cli.options import pipeline_command
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.pipeline import Pipeline, Unusable
 from floodmark.settings.destinations import anchored_target
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import complain, named, print_json, shown
 from floodmark.cli.options import pipeline_command
-from floodmark.core.operations.files import DONE, FileState, InputFile
-from floodmark.errors import FloodmarkError, SettingsError
+from floodmark.common.errors import FloodmarkError, SettingsError
+from floodmark.operations.files import DONE, FileState, InputFile
 from floodmark.pipeline import Pipeline
 from floodmark.settings.places import without_host
 from floodmark.settings.values import seconds

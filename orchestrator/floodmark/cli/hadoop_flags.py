@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 from floodmark.engines import properties as names
-from floodmark.errors import SettingsError
 from floodmark.settings.model import scheme_of
-from floodmark.validation import unknown
 
 Flags = Mapping[str, Sequence[str]]
 """The values of each flag, in order."""

@@ -2,8 +2,8 @@
 
 import click
 
-from floodmark.errors import SettingsError
-from floodmark.validation import unknown
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 
 
 @click.command()

@@ -5,10 +5,10 @@ import click
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import bytes_shown, for_each, moment, plural, print_json, say
 from floodmark.cli.options import pipeline_command
-from floodmark.core.operations.recent import HistoryEntry
-from floodmark.core.operations.status import Trouble
-from floodmark.core.outcomes import BadLines
+from floodmark.operations.recent import HistoryEntry
+from floodmark.operations.status import Trouble
 from floodmark.pipeline import Pipeline
+from floodmark.run.outcomes import BadLines
 
 _LISTED_TROUBLES = 10
 

@@ -11,12 +11,12 @@ import click
 from floodmark.cli.completers import Text
 from floodmark.cli.console import say
 from floodmark.cli.options import job_options, take_job
-from floodmark.errors import FloodmarkError, SettingsError
+from floodmark.common.errors import FloodmarkError, SettingsError
+from floodmark.common.validation import unknown
 from floodmark.jobs.registry import BUILT_IN, DEFAULT, kind_of
 from floodmark.settings.file import DEFAULT_FILE, address_in
 from floodmark.settings.inline_toml import inline, key_of
 from floodmark.settings.model import scheme_of
-from floodmark.validation import unknown
 
 _STARTERS = {
     "script": {"mapper": "mapper.py", "reducer": "reducer.py"},

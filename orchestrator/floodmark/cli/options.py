@@ -12,7 +12,7 @@ import click
 from floodmark.cli.choice import CHOICE, Choice, amended
 from floodmark.cli.completers import Text
 from floodmark.cli.console import showing_log
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.jobs.registry import BUILT_IN
 from floodmark.settings.address import JOB_TABLE_FLAGS, TABLE_FLAGS
 from floodmark.settings.file import DEFAULT_FILE

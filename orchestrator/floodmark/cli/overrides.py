@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.settings.file import SettingsFile
 from floodmark.settings.model import anchored, scheme_of
 from floodmark.settings.places import local_path

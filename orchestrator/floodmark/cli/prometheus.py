@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from floodmark.core.operations.status import Status
+from floodmark.operations.status import Status
 
 _GAUGES: dict[str, tuple[str, Callable[[Status], float | None]]] = {
     "last_run_timestamp_seconds": (

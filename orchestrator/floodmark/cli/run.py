@@ -10,10 +10,10 @@ from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each
 from floodmark.cli.options import dry_run_option, json_option, pipeline_command, verbose_option
 from floodmark.cli.summary import is_idle, print_result, with_progress
-from floodmark.core.outcomes import RunResult
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.jobs.registry import results_of
 from floodmark.pipeline import Pipeline, address_of
+from floodmark.run.outcomes import RunResult
 
 _OPTIONS = (
     dry_run_option,

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from floodmark.cli.console import say
-from floodmark.errors import FloodmarkError, SettingsError
+from floodmark.common.errors import FloodmarkError, SettingsError
 from floodmark.jobs.registry import BUILT_IN, scripts_of
 from floodmark.storage.replacement import replacing
 

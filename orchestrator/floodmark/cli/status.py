@@ -7,8 +7,8 @@ from floodmark.cli.choice import Choice
 from floodmark.cli.console import bytes_shown, for_each, moment, plural, print_json, say
 from floodmark.cli.options import json_option, pipeline_command
 from floodmark.cli.prometheus import exposition
-from floodmark.core.operations.status import Status
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.operations.status import Status
 from floodmark.pipeline import Pipeline
 from floodmark.settings.values import seconds
 

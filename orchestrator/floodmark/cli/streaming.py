@@ -16,17 +16,17 @@ from floodmark.cli.console import say
 from floodmark.cli.hadoop_flags import Flags, job_of, places_of, take_flags
 from floodmark.cli.options import PipelineCommand
 from floodmark.cli.run import run_options, run_pipelines
-from floodmark.core.chains import is_output
-from floodmark.core.layout import FOLDERS, RESULTS
-from floodmark.core.outcomes import RunResult
+from floodmark.common.errors import SettingsError, StorageError
 from floodmark.engines.properties import COMPRESS
-from floodmark.errors import SettingsError, StorageError
+from floodmark.log.layout import FOLDERS, RESULTS
 from floodmark.pipeline import Pipeline
+from floodmark.run.outcomes import RunResult
+from floodmark.run.wiring import open_input, open_storage
 from floodmark.settings.file import read_file
 from floodmark.settings.model import Settings, anchored, read_settings, scheme_of
+from floodmark.sources.upstreams import is_output
 from floodmark.storage import dated, globs
 from floodmark.storage.local_names import from_os
-from floodmark.wiring import open_input, open_storage
 
 _ALL_OF_AN_OUTPUT = re.compile(rf"\*|part-?\*|{'|'.join(FOLDERS)}")
 """What Hadoop's users write for a job's results, and floodmark's own folders."""

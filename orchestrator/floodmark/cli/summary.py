@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from floodmark.cli.choice import CHOICE
 from floodmark.cli.console import complain, plural, print_json, progress_bar, say
-from floodmark.core.outcomes import FileOutcome, RunResult
-from floodmark.core.plan.decisions import Action
 from floodmark.pipeline import Pipeline, address_of
+from floodmark.plan.decisions import Action
 from floodmark.results.export.outcomes import ExportFailed
-from floodmark.runner import HookFailed
+from floodmark.run.outcomes import FileOutcome, RunResult
+from floodmark.run.runner import HookFailed
 
 _WORDS = {
     Action.COUNT: ("counted", "would count"),

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from floodmark.cli.choice import Choice
-from floodmark.core.layout import RESULTS
-from floodmark.core.operations.why import Explanation
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
+from floodmark.log.layout import RESULTS
+from floodmark.operations.why import Explanation
 from floodmark.pipeline import Pipeline, address_of
 from floodmark.settings.address import Address
 from floodmark.settings.places import inside, without_host

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from floodmark.cli.console import plural, say
-from floodmark.errors import SettingsError, missing_extra
+from floodmark.common.errors import SettingsError, missing_extra
 
 
 @click.command()
@@ -37,11 +37,11 @@ def train(files: tuple[Path, ...], output: Path, weights: tuple[float, ...]) -> 
     if len(weights) != len(files) or not all(0 < weight <= 1000 for weight in weights):
         raise SettingsError("Give --weight once for each file, or not at all: a number above 0, up to 1000.")
     try:
-        from floodmark.training.fitting import Source, fit
+        from floodmark.jobs.reviews.training.fitting import Source, fit
     except ModuleNotFoundError:
         raise missing_extra("train", "Training") from None
-    from floodmark.training.labelled import read_labelled
-    from floodmark.training.saving import check_replaceable, save
+    from floodmark.jobs.reviews.training.labelled import read_labelled
+    from floodmark.jobs.reviews.training.saving import check_replaceable, save
 
     check_replaceable(output)
     sources = []

@@ -10,7 +10,7 @@ import click
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each, plural, print_json, say, shown
 from floodmark.cli.options import json_option, pipeline_command, verbose_option_for
-from floodmark.core.operations.trial import Trial, TriedFile
+from floodmark.operations.trial import Trial, TriedFile
 from floodmark.pipeline import Pipeline
 from floodmark.settings.file import DEFAULT_FILE
 

@@ -4,16 +4,16 @@ from contextlib import closing, suppress
 
 import click
 
-from floodmark import watcher
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import complain, print_json, say
 from floodmark.cli.options import json_option, pipeline_command, verbose_option
 from floodmark.cli.summary import is_idle, print_result
-from floodmark.core.outcomes import RunResult
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
 from floodmark.pipeline import Pipeline, Unusable, placed, runner_of
 from floodmark.results.export.outcomes import ExportFailed
-from floodmark.runner import HookFailed
+from floodmark.run import watcher
+from floodmark.run.outcomes import RunResult
+from floodmark.run.runner import HookFailed
 from floodmark.settings.values import seconds
 
 

@@ -9,8 +9,8 @@ from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each, plural, print_json, say
 from floodmark.cli.options import json_option, pipeline_command
 from floodmark.cli.tracing import MOST_TRACED, Trace, trace
-from floodmark.core.plan.decisions import Action
 from floodmark.pipeline import Pipeline
+from floodmark.plan.decisions import Action
 
 _NEXT = {
     Action.COUNT: "count it",

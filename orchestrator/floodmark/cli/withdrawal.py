@@ -8,9 +8,9 @@ import click
 from floodmark.cli.choice import Choice
 from floodmark.cli.console import for_each, say
 from floodmark.cli.summary import print_result, with_progress
-from floodmark.core.outcomes import RunResult
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.pipeline import Pipeline
+from floodmark.run.outcomes import RunResult
 
 _WINDOW = ("start_date", "end_date", "date_range")
 batch_option = click.option("--batch", "batches", type=int, multiple=True, help="The files of this batch.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 
 ZIP_ENDINGS = (".zip", ".jar")
 ENDINGS = (*ZIP_ENDINGS, ".tar", ".tar.gz", ".tgz")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from floodmark.common.errors import EngineError, FloodmarkError, TimedOut
+from floodmark.common.findings import Finding
 from floodmark.engines.archives import Archive
-from floodmark.errors import EngineError, FloodmarkError, TimedOut
-from floodmark.findings import Finding
-from floodmark.input.digests import Gap, Mark
-from floodmark.input.headings import Headings
-from floodmark.records import Checksum
+from floodmark.log.records import Checksum
+from floodmark.sources.digests import Gap, Mark
+from floodmark.sources.headings import Headings
 from floodmark.storage.base import InputStorage, Storage
 
 Counters = dict[str, dict[str, int]]

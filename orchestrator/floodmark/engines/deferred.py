@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from floodmark.common.findings import Finding
 from floodmark.engines.base import Called, CallsJob, Engine, Outcome, PigJob, StreamingJob, Work
-from floodmark.findings import Finding
 from floodmark.storage.base import InputStorage, Storage
 
 

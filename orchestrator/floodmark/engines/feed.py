@@ -8,9 +8,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 
+from floodmark.common.errors import Unreadable
 from floodmark.engines.base import Source, StreamingJob, Work
-from floodmark.errors import Unreadable
-from floodmark.input.compression import content_blocks
+from floodmark.sources.compression import content_blocks
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import stored_range
 from floodmark.storage.local_names import to_os

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from floodmark.common.errors import EngineError
+from floodmark.common.kerberos import NO_TICKET, Login, NoTicket
 from floodmark.engines import processes
-from floodmark.errors import EngineError
-from floodmark.kerberos import NO_TICKET, Login, NoTicket
 
 PATIENCE = 30.0
 """Seconds for which a server may stay silent before a job is submitted. Hadoop would wait 15 minutes."""

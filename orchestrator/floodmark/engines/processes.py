@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
-from floodmark import logs, waiting
-from floodmark.errors import EngineError, TimedOut
+from floodmark.common import logs, waiting
+from floodmark.common.errors import EngineError, TimedOut
 
 T = TypeVar("T")
 Stream = IO[bytes] | int

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark_tasks.records import Fields
 
 REDUCES = "mapreduce.job.reduces"

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from floodmark.engines.base import Reject
-from floodmark.input.verdict import Verdict
+from floodmark.sources.verdict import Verdict
 from floodmark_streaming.rejects import HEADER, NOT_A_ROW, PREFIX
 from floodmark_streaming.table.schema import Layout
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import msgspec
 
+from floodmark.common.errors import FloodmarkError
+from floodmark.common.findings import Finding
+from floodmark.common.remedies import Remedy
 from floodmark.engines.base import CallsJob, Counters, Engine, Outcome, Part, Reject, Work
-from floodmark.errors import FloodmarkError
-from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict
 from floodmark.jobs.results import Results
-from floodmark.records import Summary
-from floodmark.remedies import Remedy
+from floodmark.log.records import Summary
+from floodmark.sources.verdict import Verdict
 from floodmark_tasks.packs import BY_RANGE as BY_RANGE
 
 

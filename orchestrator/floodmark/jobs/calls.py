@@ -10,9 +10,9 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 import msgspec
 
+from floodmark.common.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.engines import feed
 from floodmark.engines.base import Call, CallsJob, Engine, Part, Source, UnfitFiles, Work
-from floodmark.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.jobs.base import LayoutChanged
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.own_code import SPARE

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from datetime import date, datetime
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 from floodmark.jobs.delimited import DelimitedTable
 from floodmark.jobs.tables import RESULT, Kind, Table
-from floodmark.validation import unknown
 
 _KINDS: dict[str, Kind] = {
     "text": str,

@@ -8,10 +8,10 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-from floodmark.errors import FloodmarkError, Unreadable
-from floodmark.input.compression import content_blocks
+from floodmark.common.errors import FloodmarkError, Unreadable
 from floodmark.jobs.tables import Instant, Kind, Row, Snapshot, Table, Unfit
-from floodmark.records import Checksum
+from floodmark.log.records import Checksum
+from floodmark.sources.compression import content_blocks
 from floodmark.storage.blocks import file_blocks
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.content import is_compressed

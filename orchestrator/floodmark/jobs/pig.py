@@ -5,13 +5,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from floodmark.common.errors import SettingsError
+from floodmark.common.findings import Finding
+from floodmark.common.validation import check_encoding, validated
 from floodmark.engines.base import Engine, Outcome, PigJob, Work
-from floodmark.errors import SettingsError
-from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.results import DeclaredResults
-from floodmark.validation import check_encoding, validated
+from floodmark.sources.verdict import Verdict, as_text
 
 
 class _Spec(Struct, frozen=True):

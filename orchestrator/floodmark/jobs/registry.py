@@ -5,11 +5,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 from floodmark.jobs.base import Job
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.results import Results
-from floodmark.validation import unknown
 
 BUILT_IN = {
     "interactions": "floodmark.jobs.interactions:InteractionsJob",

@@ -13,9 +13,9 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
 from floodmark.jobs.text import visible
-from floodmark.records import Checksum
+from floodmark.log.records import Checksum
 
 RESULT = "result"
 """The name of the table of a job that has only one, and no name for it."""

@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from floodmark.common.errors import SettingsError
 from floodmark.engines.base import CallsJob, Engine, Part, Reject, Shipped, Work
-from floodmark.errors import SettingsError
 from floodmark.jobs.bad_lines import rejects_in
 from floodmark.jobs.base import Final, OnNodes, Total, Totals
 from floodmark.storage.blocks import stored_blocks

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from floodmark.findings import Finding
-from floodmark.records import Head, LastRun
+from floodmark.common.findings import Finding
+from floodmark.log.records import Head, LastRun
 from floodmark.storage.access import Readers
 
 SCRIPT_ROW = "checkRaw"

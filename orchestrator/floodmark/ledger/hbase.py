@@ -9,15 +9,15 @@ from typing import TypeVar
 
 import msgspec
 
-from floodmark.errors import FloodmarkError, LedgerDamaged, LedgerError, SettingsError
-from floodmark.findings import Finding
-from floodmark.kerberos import Login
+from floodmark.common.errors import FloodmarkError, LedgerDamaged, LedgerError, SettingsError
+from floodmark.common.findings import Finding
+from floodmark.common.kerberos import Login
+from floodmark.common.remedies import REPAIR
 from floodmark.ledger import hbase_lease, script_time
 from floodmark.ledger.base import SCRIPT_ROW, Entry
 from floodmark.ledger.hbase_address import Address
 from floodmark.ledger.hbase_table import Cells, HBaseTable
-from floodmark.records import Head, LastRun
-from floodmark.remedies import REPAIR
+from floodmark.log.records import Head, LastRun
 from floodmark.storage.access import Readers
 
 T = TypeVar("T")

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlsplit
 
-from floodmark.errors import SettingsError
-from floodmark.kerberos import Login
-from floodmark.logs import without_secrets
+from floodmark.common.errors import SettingsError
+from floodmark.common.kerberos import Login
+from floodmark.common.logs import without_secrets
 
 _OPTIONS = {
     "transport": "buffered|framed",

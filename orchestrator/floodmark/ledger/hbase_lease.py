@@ -13,9 +13,9 @@ from pathlib import Path
 
 import msgspec
 
-from floodmark.errors import Busy, LedgerError
+from floodmark.common.errors import Busy, LedgerError
+from floodmark.common.waiting import start_thread
 from floodmark.ledger.hbase_table import Cell, HBaseTable
-from floodmark.waiting import start_thread
 
 LEASE = b"cf:lease"
 _CLOCK = b"cf:clock"

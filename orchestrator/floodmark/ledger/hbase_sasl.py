@@ -3,7 +3,7 @@
 The SASL packages cannot be given credentials, and only read the ticket cache of the whole process.
 """
 
-from floodmark.kerberos import Login, NoTicket, cause_of
+from floodmark.common.kerberos import Login, NoTicket, cause_of
 
 _NONE, _INTEGRITY, _PRIVACY = 1, 2, 4
 _MOST_BYTES = b"\xff\xff\xff"

@@ -13,9 +13,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from floodmark import logs
-from floodmark.errors import FloodmarkError, LedgerError
-from floodmark.kerberos import NoTicket
+from floodmark.common import logs
+from floodmark.common.errors import FloodmarkError, LedgerError
+from floodmark.common.kerberos import NoTicket
 from floodmark.ledger.hbase_address import Address
 from floodmark_tasks import tries
 

@@ -4,7 +4,7 @@ import re
 import time
 from decimal import Decimal
 
-from floodmark.errors import LedgerError
+from floodmark.common.errors import LedgerError
 
 _YEAR_2000_MS = 946_684_800_000
 _DAY_MS = 86_400_000

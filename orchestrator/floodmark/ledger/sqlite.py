@@ -14,12 +14,12 @@ from typing import Any
 
 import msgspec
 
-from floodmark import logs
-from floodmark.errors import Busy, LedgerDamaged, LedgerError
-from floodmark.findings import Finding
+from floodmark.common import logs
+from floodmark.common.errors import Busy, LedgerDamaged, LedgerError
+from floodmark.common.findings import Finding
+from floodmark.common.remedies import REPAIR
 from floodmark.ledger.base import SCRIPT_ROW, Entry
-from floodmark.records import Head, LastRun
-from floodmark.remedies import REPAIR
+from floodmark.log.records import Head, LastRun
 from floodmark.storage import local_access
 from floodmark.storage.access import Readers
 

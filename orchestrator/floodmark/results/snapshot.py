@@ -8,15 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from floodmark.core.checksums import checksum_of, fetch
-from floodmark.core.context import Context
-from floodmark.core.history import History
-from floodmark.core.layout import RESULTS, readers_of_results
-from floodmark.core.manifests import newest_batch
-from floodmark.core.totals import Merger
-from floodmark.errors import Busy, Damaged, Missing, StorageError, Unreadable
-from floodmark.records import Checksum, Head, Stored
-from floodmark.remedies import REPAIR
+from floodmark.common.errors import Busy, Damaged, Missing, StorageError, Unreadable
+from floodmark.common.remedies import REPAIR
+from floodmark.ledger.history import History
+from floodmark.log.checksums import checksum_of, fetch
+from floodmark.log.layout import RESULTS, readers_of_results
+from floodmark.log.manifests import newest_batch
+from floodmark.log.records import Checksum, Head, Stored
+from floodmark.run.context import Context
+from floodmark.run.totals import Merger
 from floodmark.storage.access import Readers
 from floodmark.storage.blocks import file_blocks, stored_blocks
 

@@ -11,10 +11,10 @@ from typing import Any, TypeVar, cast
 
 from msgspec import Struct, structs
 
-from floodmark.errors import FloodmarkError
-from floodmark.remedies import MARK, Remedy, parts
+from floodmark.common.errors import FloodmarkError
+from floodmark.common.remedies import MARK, Remedy, parts
+from floodmark.common.validation import flat
 from floodmark.storage.local_names import to_os
-from floodmark.validation import flat
 
 T = TypeVar("T")
 

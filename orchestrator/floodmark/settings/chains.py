@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from floodmark.core.layout import RESULTS
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
+from floodmark.log.layout import RESULTS
 from floodmark.settings.model import ResultsOf, anchored, scheme_of
 from floodmark.settings.places import inside, local_path, without_host
-from floodmark.validation import unknown
 
 _ACCESS = ("webhdfs", "hdfs_user", "kerberos", "keytab", "principal")
 _FROM_A_PATTERN = re.compile(r"[^/]*(?<!\\)[*?\[{].*", re.DOTALL)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?![/:?]|\$\{|file:|$)(.*)", re.DOTALL)
 

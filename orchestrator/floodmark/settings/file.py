@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 from floodmark.settings.address import Address
 from floodmark.settings.model import OWN_KEYS, Settings
-from floodmark.validation import unknown
 
 if TYPE_CHECKING:
     from floodmark.settings.chains import Chains

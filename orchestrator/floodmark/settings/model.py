@@ -10,13 +10,12 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from floodmark.core.context import OnError
-from floodmark.core.plan.decisions import OnChange, OnDuplicate
-from floodmark.errors import SettingsError
-from floodmark.kerberos import Login
+from floodmark.common.errors import SettingsError
+from floodmark.common.kerberos import Login
+from floodmark.common.validation import flat, validated
+from floodmark.plan.decisions import OnChange, OnDuplicate, OnError
 from floodmark.settings import values
 from floodmark.settings.destinations import Destination, anchored_destinations
-from floodmark.validation import flat, validated
 
 EngineName = Literal["local", "hadoop"]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import unquote
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.settings.model import scheme_of
 
 

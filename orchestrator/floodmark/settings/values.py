@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime
 
-from floodmark.validation import unknown
+from floodmark.common.validation import unknown
 
 _SECONDS = {
     name: factor

@@ -8,7 +8,7 @@ from typing import IO, Protocol
 
 from msgspec import Struct
 
-from floodmark.findings import Finding
+from floodmark.common.findings import Finding
 from floodmark.storage.access import Readers as Readers
 
 

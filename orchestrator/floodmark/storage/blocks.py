@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from floodmark.errors import Unreadable
+from floodmark.common.errors import Unreadable
 from floodmark.storage.base import InputStorage
 from floodmark_streaming import lines
 from floodmark_tasks import BLOCK as BLOCK

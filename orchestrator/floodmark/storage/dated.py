@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.storage.base import FileInfo, InputStorage
 
 MAX_DAYS = 36_600

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
 
 
 class _Held(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
 
-from floodmark.errors import SettingsError, StorageError
+from floodmark.common.errors import SettingsError, StorageError
 from floodmark.storage.base import FileInfo, InputStorage
 
 MAX_PATTERNS = 10_000

@@ -12,10 +12,10 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from floodmark import waiting
-from floodmark.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable
-from floodmark.findings import Finding
-from floodmark.kerberos import Login
+from floodmark.common import waiting
+from floodmark.common.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable
+from floodmark.common.findings import Finding
+from floodmark.common.kerberos import Login
 from floodmark.storage.access import Readers, in_common
 from floodmark.storage.base import FileInfo, draft_of
 from floodmark.storage.blocks import blocks_of
@@ -194,7 +194,7 @@ class HdfsStorage:
             self.write(path, blocks_of(source))
 
     def create(self, path: str, data: bytes) -> None:
-        # A file that HDFS creates is empty at first. A plain rename is atomic, and fails if a file has the name.
+        # A file that HDFS creates is empty at first. A rename is atomic, and fails if the name is taken.
         draft, created = draft_of(path), False
         try:
             self.write(draft, [data])

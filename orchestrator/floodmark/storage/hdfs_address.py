@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from floodmark.errors import SettingsError
-from floodmark.logs import URL_USER, without_secrets
+from floodmark.common.errors import SettingsError
+from floodmark.common.logs import URL_USER, without_secrets
 
 
 @dataclass(frozen=True)

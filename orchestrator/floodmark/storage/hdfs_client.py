@@ -14,8 +14,8 @@ import requests
 from hdfs import Client, InsecureClient
 from hdfs.client import _Request, _to_error
 
-from floodmark import logs
-from floodmark.kerberos import Login
+from floodmark.common import logs
+from floodmark.common.kerberos import Login
 from floodmark.storage.hdfs_address import Address
 
 _TOKEN = re.compile(r"\b(delegation|token)=[\w%-]+")

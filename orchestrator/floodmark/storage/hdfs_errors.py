@@ -2,7 +2,7 @@
 
 import re
 
-from floodmark.errors import StorageError
+from floodmark.common.errors import StorageError
 
 WANTS_KERBEROS = "For Kerberos, set `keytab`, or set `kerberos = true` and run kinit."
 

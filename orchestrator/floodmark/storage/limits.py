@@ -1,6 +1,6 @@
 """Limits that hold for every storage."""
 
-from floodmark.errors import StorageError
+from floodmark.common.errors import StorageError
 
 MAX_DEPTH = 100
 """How many folders may lie between the root and a file."""

@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO, cast
 
-from floodmark.errors import Missing, StorageError
-from floodmark.findings import Finding
+from floodmark.common.errors import Missing, StorageError
+from floodmark.common.findings import Finding
 from floodmark.storage import local_access
 from floodmark.storage.access import Readers
 from floodmark.storage.base import FileInfo, draft_of

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from floodmark.errors import FloodmarkError, Missing, StorageError, Unreadable
+from floodmark.common.errors import FloodmarkError, Missing, StorageError, Unreadable
 from floodmark.storage.local_names import from_os
 
 _ACCESS = "Give the user that runs floodmark access to it."

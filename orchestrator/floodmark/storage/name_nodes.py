@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from floodmark.errors import SettingsError, StorageError
-from floodmark.kerberos import Login, NoTicket
-from floodmark.logs import without_secrets
+from floodmark.common.errors import SettingsError, StorageError
+from floodmark.common.kerberos import Login, NoTicket
+from floodmark.common.logs import without_secrets
 from floodmark.storage.hdfs_address import Address
 from floodmark.storage.hdfs_errors import WANTS_KERBEROS, Refused, Unreachable
 from floodmark_tasks import tries

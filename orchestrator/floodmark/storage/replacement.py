@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
 from floodmark.storage.access import EVERYONE, Readers
 from floodmark.storage.local_access import prepare_draft
 

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from floodmark import logs
-from floodmark.errors import (
+from floodmark.common import logs
+from floodmark.common.errors import (
     Archived,
     FloodmarkError,
     Missing,
@@ -19,11 +19,11 @@ from floodmark.errors import (
     Unreadable,
     missing_extra,
 )
-from floodmark.findings import Finding
+from floodmark.common.findings import Finding
+from floodmark.common.waiting import in_threads
 from floodmark.storage.access import OWNER, Readers
 from floodmark.storage.base import FileInfo
 from floodmark.storage.limits import check_depth
-from floodmark.waiting import in_threads
 from floodmark_tasks import Readable
 
 _LISTING_THREADS = 8

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from floodmark.errors import SettingsError, StorageError
-from floodmark.kerberos import Login
+from floodmark.common.errors import SettingsError, StorageError
+from floodmark.common.kerberos import Login
 from floodmark.storage import delegation
 from floodmark.storage.hdfs_address import Address
 from floodmark.storage.hdfs_errors import Refused

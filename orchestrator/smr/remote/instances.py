@@ -16,7 +16,7 @@ from botocore.parsers import ResponseParserError
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from floodmark.errors import EngineError
+from floodmark.common.errors import EngineError
 from floodmark.jobs.smr.tasks import Log
 from floodmark_tasks import tries
 from smr.config import Config

@@ -11,9 +11,9 @@ from typing import IO, Any
 
 import paramiko
 
+from floodmark.common.waiting import start_thread
 from floodmark.jobs.smr.tasks import BLOCK, Log, Lost, MapFailed, Task
 from floodmark.storage.s3 import S3Storage
-from floodmark.waiting import start_thread
 from floodmark_tasks import Readable
 from smr.remote import ssh, wire
 from smr.remote.bundle import Bundle

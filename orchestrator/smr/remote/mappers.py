@@ -10,7 +10,7 @@ from typing import Any
 import boto3
 from botocore.exceptions import BotoCoreError
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.jobs.smr.children import Declared, JobFile
 from floodmark.jobs.smr.neighbours import files_of
 from floodmark.jobs.smr.tasks import Mapper, Task

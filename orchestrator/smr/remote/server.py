@@ -11,8 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
+from floodmark.common.errors import FloodmarkError
 from floodmark.engines.processes import Group, in_background
-from floodmark.errors import FloodmarkError
 from floodmark.jobs.smr.children import JobFile, LocalMapper
 from floodmark.jobs.smr.pool import spool
 from floodmark.jobs.smr.tasks import Task, saved

@@ -12,9 +12,9 @@ from typing import cast
 
 import paramiko
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.waiting import start_thread
 from floodmark.jobs.smr.tasks import Lost
-from floodmark.waiting import start_thread
 
 SILENCE_SECONDS = 60.0
 BROKEN = (paramiko.SSHException, OSError, EOFError)

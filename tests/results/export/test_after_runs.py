@@ -6,10 +6,10 @@ from urllib.parse import quote
 import pytest
 
 from floodmark import ExportFailed, FloodmarkError, SettingsError, load
-from floodmark.core import run as running
 from floodmark.results.export import receipts
 from floodmark.results.export.database_url import DatabaseUrl
 from floodmark.results.export.exporter import Exporter
+from floodmark.run import loop as running
 from tests.support.databases import PASSWORD, Sqlite
 from tests.support.landing import Landing, log, one_off
 from tests.support.manual import blocks, shell

@@ -8,10 +8,10 @@ from collections import Counter
 import pytest
 
 from floodmark import FloodmarkError, SettingsError
-from floodmark.core import history
 from floodmark.jobs.interactions import figures as interactions
 from floodmark.jobs.reviews import comments
 from floodmark.jobs.reviews import figures as reviews
+from floodmark.ledger import history
 from floodmark.results import snapshot
 from floodmark.results.report import batches, page
 from tests.support.landing import log, one_off

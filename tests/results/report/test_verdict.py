@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from floodmark import FloodmarkError
-from floodmark.remedies import Remedy
+from floodmark.common.remedies import Remedy
 from floodmark.results.report.redaction import redacted
 from tests.support.browsing import fits, on_first_screen
 from tests.support.landing import log

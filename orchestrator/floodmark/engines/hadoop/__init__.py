@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from floodmark.common.findings import Finding
+from floodmark.common.kerberos import Login
 from floodmark.engines import java
 from floodmark.engines.base import Called, CallsJob, Outcome, PigJob, StreamingJob, Work
 from floodmark.engines.hadoop import assignments, attempts, checks, text_input
@@ -10,10 +12,8 @@ from floodmark.engines.hadoop.commands import Commands
 from floodmark.engines.hadoop.streaming import ClusterJob
 from floodmark.engines.pig import Pig, stored_parts
 from floodmark.engines.pig.inputs import copies
-from floodmark.findings import Finding
-from floodmark.input import gaps
-from floodmark.input.zips import may_be_member
-from floodmark.kerberos import Login
+from floodmark.sources import gaps
+from floodmark.sources.zips import may_be_member
 from floodmark.storage.base import InputStorage, Storage
 from floodmark_tasks.task import FILES
 

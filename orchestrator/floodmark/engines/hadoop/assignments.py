@@ -17,6 +17,8 @@ import msgspec
 
 import floodmark_streaming
 import floodmark_tasks
+from floodmark.common.errors import EngineError, JobFailed, StorageError
+from floodmark.common.waiting import in_threads
 from floodmark.engines import feed
 from floodmark.engines.base import (
     Answer,
@@ -32,12 +34,10 @@ from floodmark.engines.base import (
 from floodmark.engines.hadoop import map_tasks, wrappers
 from floodmark.engines.hadoop.attempts import Stage, hdfs_path
 from floodmark.engines.pig.inputs import minds_files, plain_name
-from floodmark.errors import EngineError, JobFailed, StorageError
-from floodmark.input.digests import mark_of
-from floodmark.records import Checksum
+from floodmark.log.records import Checksum
+from floodmark.sources.digests import mark_of
 from floodmark.storage.base import Storage
 from floodmark.storage.blocks import stored_blocks
-from floodmark.waiting import in_threads
 from floodmark_tasks import ASSIGNMENTS, task
 from floodmark_tasks.pieces import Piece
 from floodmark_tasks.task import CODE, PACK, REPORTS, Portion

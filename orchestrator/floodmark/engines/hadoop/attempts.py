@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from floodmark.common.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.engines import java
 from floodmark.engines.base import Work
 from floodmark.engines.hadoop import yarn
 from floodmark.engines.hadoop.commands import Commands
-from floodmark.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.storage.base import Storage
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.task import FILES, REPORTS

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from xml.etree import ElementTree
 
+from floodmark.common.errors import EngineError
+from floodmark.common.findings import Finding
 from floodmark.engines.hadoop import yarn
 from floodmark.engines.hadoop.commands import Commands
-from floodmark.errors import EngineError
-from floodmark.findings import Finding
 
 _FRAMEWORK = "mapreduce.framework.name"
 

@@ -7,9 +7,9 @@ import time
 from functools import cached_property
 from pathlib import Path
 
+from floodmark.common.errors import EngineError, TimedOut
+from floodmark.common.kerberos import Login
 from floodmark.engines import java
-from floodmark.errors import EngineError, TimedOut
-from floodmark.kerberos import Login
 
 _SECONDS = 60
 _JAR = "hadoop-streaming*.jar"

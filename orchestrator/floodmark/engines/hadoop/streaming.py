@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+from floodmark.common.errors import EngineError, FloodmarkError, JobFailed, not_text
+from floodmark.common.remedies import Remedy
 from floodmark.engines import feed, java, processes, rejects
 from floodmark.engines import properties as names
 from floodmark.engines.base import Outcome, Part, StreamingJob, TasksCannotRead, Work
@@ -12,8 +14,6 @@ from floodmark.engines.hadoop.attempts import Attempt, attempt
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.engines.hadoop.counters import CounterReport
 from floodmark.engines.hadoop.text_input import TextInput
-from floodmark.errors import EngineError, FloodmarkError, JobFailed, not_text
-from floodmark.remedies import Remedy
 
 _TASK_STATUS = re.compile(r"subprocess failed with code (\d+)")
 _EXCEPTION = re.compile(r"java\.lang\.\w+Exception.*")

@@ -10,11 +10,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from pathlib import PurePosixPath
 
+from floodmark.common.errors import EngineError, JobFailed
 from floodmark.engines import feed, java, rejects
 from floodmark.engines.base import Outcome, Part, Source, StreamingJob, Work
 from floodmark.engines.hadoop import map_tasks, wrappers
 from floodmark.engines.hadoop.attempts import Attempt, hdfs_path
-from floodmark.errors import EngineError, JobFailed
 from floodmark.storage.base import FileInfo
 
 LARGE = 16 << 20

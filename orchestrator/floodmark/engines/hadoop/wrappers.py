@@ -13,10 +13,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from floodmark.common.errors import EngineError
 from floodmark.engines import processes, rejects
 from floodmark.engines.archives import Archive
 from floodmark.engines.base import Shipped, StreamingJob
-from floodmark.errors import EngineError
 from floodmark_tasks import FOUND_FAULTS
 from floodmark_tasks.task import CODE
 

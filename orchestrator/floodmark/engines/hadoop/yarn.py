@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 
+from floodmark.common.errors import EngineError
 from floodmark.engines.hadoop.commands import Commands
-from floodmark.errors import EngineError
 from floodmark_tasks import tries
 
 _APPLICATION = re.compile(r"^\s*(application_\d+_\d+)\s", re.MULTILINE)

@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from floodmark import waiting
+from floodmark.common import waiting
+from floodmark.common.errors import FloodmarkError
+from floodmark.common.findings import Finding
 from floodmark.engines.base import Called, CallsJob, Outcome, PigJob, StreamingJob, Work
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.streaming import LocalJob
-from floodmark.errors import FloodmarkError
-from floodmark.findings import Finding
 from floodmark.storage.base import InputStorage, Storage
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 
 _OPTION = re.compile(r"(?<!\S)-k\s*(\S+)")
 _POSITIONS = re.compile(r"(\d+)(?:\.([1-9]\d*))?([nr]*)(?:,(\d+)(?:\.(\d+))?([nr]*))?")

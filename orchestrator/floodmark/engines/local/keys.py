@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
+from floodmark.common.errors import SettingsError
 from floodmark.engines import properties as names
 from floodmark.engines.local import key_fields
-from floodmark.errors import SettingsError
 from floodmark.storage.blocks import in_whole_lines
 from floodmark_tasks.records import Fields, with_tabs
 

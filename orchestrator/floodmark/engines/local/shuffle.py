@@ -13,11 +13,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from floodmark import waiting
+from floodmark.common import waiting
+from floodmark.common.errors import EngineError, JobFailed
 from floodmark.engines.local.keys import Keys, RankedKeys
 from floodmark.engines.local.tasks import Tasks, pour, scratch_errors
 from floodmark.engines.processes import Child, Group, Stream
-from floodmark.errors import EngineError, JobFailed
 from floodmark.storage.blocks import blocks_of
 
 SORT_MEGABYTES = 32

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from floodmark import waiting
+from floodmark.common import waiting
 from floodmark.engines import feed, properties, rejects
 from floodmark.engines.base import Outcome, Part, StreamingJob, Work
 from floodmark.engines.local import shuffle

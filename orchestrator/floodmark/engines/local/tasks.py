@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import IO
 
 import floodmark_streaming
-from floodmark import waiting
+from floodmark.common import waiting
+from floodmark.common.errors import EngineError, FloodmarkError, JobFailed, not_text
 from floodmark.engines import rejects
 from floodmark.engines.archives import Archive
 from floodmark.engines.base import Counters, Shipped
 from floodmark.engines.feed import BOUNDARY_VARIABLE
 from floodmark.engines.processes import Child, Group, in_background, printable, shell
-from floodmark.errors import EngineError, FloodmarkError, JobFailed, not_text
 from floodmark_streaming.lines import normalise
 from floodmark_tasks.records import Written
 

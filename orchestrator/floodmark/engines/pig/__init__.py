@@ -6,14 +6,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from floodmark.common.errors import EngineError, FloodmarkError, JobFailed, SettingsError
+from floodmark.common.findings import Finding
+from floodmark.common.kerberos import Login
+from floodmark.common.remedies import Remedy
 from floodmark.engines import java, processes
 from floodmark.engines.base import Outcome, Part, PigJob, Work
 from floodmark.engines.pig.inputs import copies, plain_name
 from floodmark.engines.pig.parameters import parameter_file, require_harmless
-from floodmark.errors import EngineError, FloodmarkError, JobFailed, SettingsError
-from floodmark.findings import Finding
-from floodmark.kerberos import Login
-from floodmark.remedies import Remedy
 from floodmark.storage.base import Storage
 from floodmark.storage.local import LocalStorage
 

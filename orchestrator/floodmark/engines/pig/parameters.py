@@ -7,7 +7,7 @@ files, Grunt and Pig Latin's own. The first two each undo one layer of `\\uXXXX`
 import re
 from collections.abc import Iterable, Mapping
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 
 NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
-from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
@@ -15,6 +14,7 @@ from floodmark.jobs.interactions.steps import Months
 from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Results
+from floodmark.sources.verdict import Verdict
 from floodmark_streaming.interactions.options import Options, flags
 from floodmark_streaming.interactions.reasons import REMEDIES
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import duckdb
 from msgspec import Struct
 
-from floodmark import waiting
-from floodmark.errors import FloodmarkError
+from floodmark.common import waiting
+from floodmark.common.errors import FloodmarkError
+from floodmark.common.remedies import Remedy
 from floodmark.jobs.interactions.people import DAYS, SUMS, Directory, directory
 from floodmark.jobs.interactions.tables import days_of
 from floodmark.jobs.results import PageOptions
 from floodmark.jobs.text import visible
-from floodmark.remedies import Remedy
 from floodmark_streaming.lines import MAX_LINE
 
 PAIRS = 20

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
-from floodmark.errors import SettingsError
-from floodmark.validation import validated
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import validated
 from floodmark_streaming.interactions.options import Options, check, columns_from
 
 

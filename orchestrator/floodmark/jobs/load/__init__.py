@@ -14,12 +14,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from floodmark.common.errors import JobFailed, SettingsError
+from floodmark.common.findings import Finding
+from floodmark.common.remedies import REDO_ALL
 from floodmark.engines import feed
 from floodmark.engines.base import Engine, Outcome, Part, PigJob, Source, StreamingJob, Work
-from floodmark.errors import JobFailed, SettingsError
-from floodmark.findings import Finding
-from floodmark.input.headings import Headings
-from floodmark.input.verdict import HEAD_BYTES, Verdict
 from floodmark.jobs.bad_lines import only_titles
 from floodmark.jobs.base import Growth, Job, LayoutChanged, Measuring, fingerprint_of
 from floodmark.jobs.bundled import bundled
@@ -28,7 +27,8 @@ from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
 from floodmark.jobs.load.schema import Column, read_schema
 from floodmark.jobs.results import Results
-from floodmark.remedies import REDO_ALL
+from floodmark.sources.headings import Headings
+from floodmark.sources.verdict import HEAD_BYTES, Verdict
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import decode, encode
 from floodmark_streaming.rejects import CHANGED_HEADER, PASSED_OVER, SHARED_REMEDIES, escape

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from floodmark.common.errors import FloodmarkError
 from floodmark.engines.base import Engine, Part, Source, TasksCannotRead, Work
-from floodmark.errors import FloodmarkError
-from floodmark.input.headings import Headings
 from floodmark.jobs.calls import Calls, Failure, NodesLack, raise_any, shares
 from floodmark.jobs.load.options import Options
-from floodmark.records import Heading
+from floodmark.log.records import Heading
+from floodmark.sources.headings import Headings
 
 ROWS = "rows"
 REJECTED = "rejected"

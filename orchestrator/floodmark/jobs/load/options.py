@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
-from floodmark.errors import SettingsError
-from floodmark.validation import check_encoding, validated
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import check_encoding, validated
 
 _TABLE = re.compile(r"(\w+:)?\w[\w.-]*", re.ASCII)
 

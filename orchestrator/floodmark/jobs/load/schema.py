@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from floodmark.errors import SettingsError
-from floodmark.validation import unknown
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 
 _COLUMN = re.compile(r"\s*([A-Za-z]\w*)\s*(?::\s*(\w+)\s*)?", re.ASCII)
 _INTEGER = r"[+-]?[0-9]{1,1000}"

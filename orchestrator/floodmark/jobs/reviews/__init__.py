@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from floodmark.common.errors import SettingsError
+from floodmark.common.findings import Finding
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
-from floodmark.errors import SettingsError
-from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict
 from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
@@ -20,6 +19,7 @@ from floodmark.jobs.reviews.splitting import run_with_splits
 from floodmark.jobs.reviews.steps import PASS_ON, REDUCER, ReviewSteps
 from floodmark.jobs.reviews.totals import SortedReviews
 from floodmark.jobs.reviews.upgrade import earlier_fingerprints
+from floodmark.sources.verdict import Verdict
 from floodmark_streaming.reviews import options as job_options
 from floodmark_streaming.reviews.options import WORD_LISTS
 from floodmark_streaming.reviews.reasons import REMEDIES

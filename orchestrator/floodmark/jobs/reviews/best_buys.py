@@ -7,9 +7,9 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from floodmark.errors import Damaged, SettingsError
+from floodmark.common.errors import Damaged, SettingsError
+from floodmark.common.remedies import REPAIR
 from floodmark.jobs.reviews.prices import Price, parse_price
-from floodmark.remedies import REPAIR
 from floodmark_streaming.lines import whole_lines
 from floodmark_streaming.reviews.results import SUMMARY
 

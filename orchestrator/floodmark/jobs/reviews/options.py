@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from floodmark.errors import SettingsError
-from floodmark.validation import validated
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import validated
 from floodmark_streaming.reviews import options as job_options
 from floodmark_streaming.reviews.options import WORD_LISTS, Options
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from floodmark.engines.base import Engine, Outcome, Source, StreamingJob, Work
-from floodmark.input.compression import content_blocks
-from floodmark.input.digests import Mark
+from floodmark.sources.compression import content_blocks
+from floodmark.sources.digests import Mark
 from floodmark_streaming.table.schema import Layout
 
 _WORTH_A_SPLIT = 1 << 20

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from floodmark.common.findings import Finding
 from floodmark.engines.base import Engine, Outcome, Work
-from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.base import Growth, Job, Measuring
 from floodmark.jobs.scripts import ways
 from floodmark.jobs.scripts.script import Script, ScriptResults
 from floodmark.jobs.scripts.separators import rejoined
 from floodmark.jobs.scripts.spec import IDENTITY_REDUCER
 from floodmark.jobs.scripts.ways import Way, require_shape, was_per_batch
-from floodmark.records import Summary
+from floodmark.log.records import Summary
+from floodmark.sources.verdict import Verdict, as_text
 
 _MOST_REASONS = 50
 

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from floodmark.common.findings import Finding
+from floodmark.common.remedies import Remedy
 from floodmark.engines import processes
 from floodmark.engines.base import Engine, StreamingJob
-from floodmark.findings import Finding
 from floodmark.jobs.scripts.words import words_of
-from floodmark.remedies import Remedy
 
 _EXPANDED = re.compile(r"[$`*?~]")
 _BEYOND_READING = re.compile(

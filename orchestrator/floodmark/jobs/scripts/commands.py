@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from floodmark.common.errors import SettingsError
 from floodmark.engines.archives import ENDINGS, Archive
-from floodmark.errors import SettingsError
 from floodmark.jobs.scripts.words import Word, words_of
 
 _EXPANDED = re.compile(r"[$`*?]")

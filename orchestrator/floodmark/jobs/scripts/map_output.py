@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from floodmark import logs
+from floodmark.common import logs
+from floodmark.common.errors import JobFailed, SettingsError
 from floodmark.engines import properties as names
 from floodmark.engines.base import Engine, Outcome, Part, Source, StreamingJob, Work
 from floodmark.engines.local import LocalEngine, shuffle
 from floodmark.engines.local.keys import Keys, RankedKeys, keys_of
-from floodmark.errors import JobFailed, SettingsError
 from floodmark.jobs.base import Final, Total
 from floodmark.jobs.local_shell import LocalShell
 from floodmark.jobs.scripts.separators import rejoined, rejoins_of

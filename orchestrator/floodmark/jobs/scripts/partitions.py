@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark_tasks.partitions import Partitioning
 
 _LONGEST_NAME = 40

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from floodmark.common.errors import SettingsError
 from floodmark.engines import properties as names
 from floodmark.engines.base import StreamingJob
-from floodmark.errors import SettingsError
 from floodmark.jobs.base import files_in, fingerprint_of
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment

@@ -9,11 +9,11 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import replace
 
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import check_encoding, flat, validated
 from floodmark.engines import properties as names
 from floodmark.engines.feed import HADOOP_SPLIT
-from floodmark.errors import SettingsError
 from floodmark.jobs.scripts.totals import Buckets
-from floodmark.validation import check_encoding, flat, validated
 
 IDENTITY_REDUCER = "org.apache.hadoop.mapred.lib.IdentityReducer"
 AGGREGATE = "aggregate"

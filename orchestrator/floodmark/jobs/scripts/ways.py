@@ -2,10 +2,10 @@
 
 from enum import Enum
 
+from floodmark.common.errors import SettingsError
+from floodmark.common.remedies import REDO_ALL
 from floodmark.engines.base import Outcome, Part
-from floodmark.errors import SettingsError
-from floodmark.records import Summary
-from floodmark.remedies import REDO_ALL
+from floodmark.log.records import Summary
 
 
 class Way(Enum):

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
-from floodmark import waiting
+from floodmark.common import waiting
+from floodmark.common.errors import FloodmarkError, SettingsError
+from floodmark.common.findings import Finding
+from floodmark.common.validation import validated
 from floodmark.engines.base import Engine, Outcome, Part, Work
-from floodmark.errors import FloodmarkError, SettingsError
-from floodmark.findings import Finding
 from floodmark.jobs.base import Job, fingerprint_of
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import Buckets, merged_by, partitioning_of
 from floodmark.jobs.scripts.ways import Way, require_shape
 from floodmark.jobs.smr.neighbours import files_of
-from floodmark.records import Summary
+from floodmark.log.records import Summary
 from floodmark.storage.local import LocalStorage
-from floodmark.validation import validated
 
 if TYPE_CHECKING:
     from floodmark.jobs.smr.children import JobFile

@@ -14,8 +14,8 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, TimeoutExpired
 from typing import IO, Any, NamedTuple
 
+from floodmark.common.errors import JobFailed
 from floodmark.engines.processes import Group, Stream, in_background
-from floodmark.errors import JobFailed
 from floodmark.jobs.smr.tasks import BLOCK, Log, MapFailed, Task, saved
 from floodmark.storage.blocks import blocks_of
 

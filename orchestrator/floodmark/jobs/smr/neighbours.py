@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 
 
 def files_of(job: Path, named: Iterable[Path] = ()) -> dict[str, Path]:

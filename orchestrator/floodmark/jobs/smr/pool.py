@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import IO
 
-from floodmark import waiting
-from floodmark.errors import EngineError, JobFailed, StorageError, Unreadable
+from floodmark.common import waiting
+from floodmark.common.errors import EngineError, JobFailed, StorageError, Unreadable
 from floodmark.jobs.smr.children import JobFile, Reducer
 from floodmark.jobs.smr.tasks import BLOCK, Lost, MapFailed, Mapper, Task
 

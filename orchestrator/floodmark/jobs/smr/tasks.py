@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import stored_blocks, stored_range
 from floodmark.storage.local_names import to_os

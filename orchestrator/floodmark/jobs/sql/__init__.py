@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from floodmark.common.errors import FloodmarkError, SettingsError, missing_extra
+from floodmark.common.findings import Finding
+from floodmark.common.remedies import REDO_ALL, Remedy
 from floodmark.engines.base import Engine, Outcome, Work
-from floodmark.errors import FloodmarkError, SettingsError, missing_extra
-from floodmark.findings import Finding
-from floodmark.input.verdict import Verdict
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.sql import witnesses
 from floodmark.jobs.sql.description import describe
@@ -26,8 +26,8 @@ from floodmark.jobs.sql.results import SqlResults
 from floodmark.jobs.sql.spec import read_spec
 from floodmark.jobs.sql.state import Column, Layout, State
 from floodmark.jobs.sql.totals import SqlTotals
-from floodmark.records import Summary
-from floodmark.remedies import REDO_ALL, Remedy
+from floodmark.log.records import Summary
+from floodmark.sources.verdict import Verdict
 
 if TYPE_CHECKING:
     from floodmark.jobs.sql.batch import Batch

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from floodmark.common.errors import SettingsError
+from floodmark.common.remedies import REDO_ALL
 from floodmark.engines.base import Outcome, Part, Work
-from floodmark.errors import SettingsError
 from floodmark.jobs.sql import witnesses
 from floodmark.jobs.sql.columns import redeclared
 from floodmark.jobs.sql.description import warnings_of, wrong_query
@@ -24,7 +25,6 @@ from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, Session
 from floodmark.jobs.sql.spec import Spec
 from floodmark.jobs.sql.state import FILENAME, SLOT, Column, Plan, State
-from floodmark.remedies import REDO_ALL
 from floodmark.storage.local import LocalStorage
 
 ROWS, BAD = "rows", "bad"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from floodmark.common.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.engines.base import Engine, Outcome, Part, UnfitFiles, Work
-from floodmark.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.jobs.calls import Called, Calls, Failure, NodesLack, raise_any, shares
 from floodmark.jobs.sql.batch import BAD, ROWS, Batch, join
 from floodmark.jobs.sql.description import warnings_of
@@ -22,7 +22,7 @@ from floodmark.jobs.sql.input.bad_lines import BadLines
 from floodmark.jobs.sql.spec import Spec
 from floodmark.jobs.sql.state import Plan, State
 from floodmark.jobs.sql.witnesses import Tally
-from floodmark.records import Heading
+from floodmark.log.records import Heading
 from floodmark.storage.blocks import stored_blocks
 from floodmark.storage.local import LocalStorage
 

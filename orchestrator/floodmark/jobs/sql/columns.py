@@ -7,10 +7,10 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from floodmark.common.remedies import ACCEPT_CHANGE, REDO_ALL
 from floodmark.jobs.sql.connection import name
 from floodmark.jobs.sql.found import MOST_FIELDS, NULL_WORD, Examples, Found, Path
 from floodmark.jobs.sql.state import INSTANT, LIST, STRUCT, Column, Note, Order
-from floodmark.remedies import ACCEPT_CHANGE, REDO_ALL
 
 NAMED_TYPES = {
     "text": "VARCHAR",

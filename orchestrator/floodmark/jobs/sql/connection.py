@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from floodmark import waiting
-from floodmark.errors import SettingsError, missing_extra
+from floodmark.common import waiting
+from floodmark.common.errors import SettingsError, missing_extra
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

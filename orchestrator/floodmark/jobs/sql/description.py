@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from floodmark.common.remedies import REDO_ALL
 from floodmark.jobs.sql.columns import Learning, listed
 from floodmark.jobs.sql.found import Path
 from floodmark.jobs.sql.state import Column, Plan, State, Way
-from floodmark.remedies import REDO_ALL
 
 _SHOWN = 200
 _WAYS = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.jobs.sql.columns import Learning, order_in, type_of
 from floodmark.jobs.sql.description import wrong_query
 from floodmark.jobs.sql.drift import Drift

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.jobs.sql.state import VALUE, Columns
 
 if TYPE_CHECKING:

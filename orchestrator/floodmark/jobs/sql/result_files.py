@@ -8,9 +8,9 @@ from datetime import date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
+from floodmark.common.remedies import REDO_ALL
 from floodmark.jobs.tables import Decimals, Instant, Kind, Row, Snapshot, Table, Unfit
-from floodmark.remedies import REDO_ALL
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from floodmark.errors import EngineError, JobFailed, TimedOut
+from floodmark.common.errors import EngineError, JobFailed, TimedOut
 from floodmark.jobs.sql.connection import connect, name, paths, text
 from floodmark.jobs.sql.huge_integers import as_text
 from floodmark.jobs.sql.state import Columns

@@ -11,11 +11,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct, structs
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.remedies import ACCEPT_CHANGE
+from floodmark.common.validation import unknown, validated
 from floodmark.jobs.sql.input import log_formats, patterns
 from floodmark.jobs.sql.input.log_formats import LogFormat
-from floodmark.remedies import ACCEPT_CHANGE
-from floodmark.validation import unknown, validated
 from floodmark_streaming.table.options import check_dialect
 
 FORMATS = ("csv", "jsonl", "parquet", "combined", "w3c")

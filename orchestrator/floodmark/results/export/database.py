@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from floodmark import logs
-from floodmark.errors import FloodmarkError, SettingsError, missing_extra
+from floodmark.common import logs
+from floodmark.common.errors import FloodmarkError, SettingsError, missing_extra
 from floodmark.jobs.tables import Table
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.database_url import NOT_A_URL, DatabaseUrl

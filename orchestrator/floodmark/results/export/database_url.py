@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote
 
-from floodmark.errors import SettingsError
-from floodmark.logs import SECRET_NAME, without_values
+from floodmark.common.errors import SettingsError
+from floodmark.common.logs import SECRET_NAME, without_values
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # A password reaches to the last @, since people do not escape the ones in it.

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 from sqlalchemy.schema import CreateColumn
 
-from floodmark.errors import FloodmarkError, SettingsError
+from floodmark.common.errors import FloodmarkError, SettingsError
 from floodmark.jobs.tables import Decimals, Instant, Kind, Table
 
 _MYSQL = ("mysql", "mariadb")

@@ -4,11 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from floodmark.core.context import Context
-from floodmark.errors import FloodmarkError, SettingsError
-from floodmark.findings import Finding
-from floodmark.input.reader import Progress
-from floodmark.remedies import Remedy
+from floodmark.common.errors import FloodmarkError, SettingsError
+from floodmark.common.findings import Finding
+from floodmark.common.remedies import Remedy
 from floodmark.results.export.base import Target
 from floodmark.results.export.database_url import has_variables
 from floodmark.results.export.files import File
@@ -17,8 +15,10 @@ from floodmark.results.export.receipts import is_recent, read_receipts, receipt,
 from floodmark.results.export.tables import tables_for
 from floodmark.results.export.targets import is_database, target_of
 from floodmark.results.snapshot import Snapshot, open_snapshot
+from floodmark.run.context import Context
 from floodmark.settings.destinations import Destination
 from floodmark.settings.model import Settings
+from floodmark.sources.reader import Progress
 
 
 class Exporter:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from floodmark.errors import SettingsError, missing_extra
+from floodmark.common.errors import SettingsError, missing_extra
 from floodmark.jobs.tables import Table
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.formats import Format

@@ -13,9 +13,9 @@ from itertools import groupby
 
 import msgspec
 
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
+from floodmark.common.kerberos import Login
 from floodmark.jobs.tables import Row, Table
-from floodmark.kerberos import Login
 from floodmark.ledger.hbase_address import Address
 from floodmark.ledger.hbase_table import Cell, HBaseTable
 from floodmark.results.export import notes

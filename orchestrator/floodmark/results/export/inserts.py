@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from floodmark import logs
+from floodmark.common import logs
 from floodmark.jobs.tables import Decimals, Instant, Kind, Row, Table
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.remedies import Remedy
 from floodmark.jobs.tables import Table
-from floodmark.records import Checksum, Head
-from floodmark.remedies import Remedy
+from floodmark.log.records import Checksum, Head
 from floodmark.results.snapshot import Snapshot
 
 NOTES = "floodmark_exports"

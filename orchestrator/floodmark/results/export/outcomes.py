@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from floodmark.core.outcomes import RunResult
-from floodmark.errors import FloodmarkError
+from floodmark.common.errors import FloodmarkError
+from floodmark.run.outcomes import RunResult
 
 
 class Exported(Struct, frozen=True):

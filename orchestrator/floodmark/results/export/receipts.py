@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from floodmark.errors import Unreadable
+from floodmark.common.errors import Unreadable
 from floodmark.storage.base import Storage
 from floodmark.storage.blocks import stored_blocks
 

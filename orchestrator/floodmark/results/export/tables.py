@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from floodmark.core.context import Context
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 from floodmark.jobs.registry import jobs_where
 from floodmark.jobs.tables import Table
+from floodmark.run.context import Context
 from floodmark.settings.destinations import Destination
-from floodmark.validation import unknown
 
 _MAX_PREFIX = 30
 

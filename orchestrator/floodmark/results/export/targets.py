@@ -3,17 +3,17 @@
 import os
 import posixpath
 
-from floodmark.core.context import Context
-from floodmark.core.layout import FOLDERS
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.log.layout import FOLDERS
 from floodmark.results.export.base import Target
 from floodmark.results.export.database import Database
 from floodmark.results.export.database_url import DatabaseUrl
 from floodmark.results.export.files import File
 from floodmark.results.export.formats import FORMATS
+from floodmark.run.context import Context
+from floodmark.run.wiring import inside, is_input, local_path, open_storage
 from floodmark.settings.model import Settings, scheme_of
 from floodmark.storage.local_names import from_os
-from floodmark.wiring import inside, is_input, local_path, open_storage
 
 _KINDS = (
     f"a database URL such as sqlite:///calls.db, hbase://host:9090/table, "

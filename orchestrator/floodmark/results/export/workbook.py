@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from floodmark.errors import FloodmarkError, SettingsError
+from floodmark.common.errors import FloodmarkError, SettingsError
 from floodmark.jobs.tables import Instant, Kind, Table
 from floodmark.results.export.base import as_text, excerpt
 from floodmark.results.snapshot import Snapshot

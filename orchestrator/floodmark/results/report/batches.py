@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from floodmark.core.context import Context
-from floodmark.core.history import History
-from floodmark.core.layout import RESULTS, rejected_file
-from floodmark.errors import Damaged, Unreadable
+from floodmark.common.errors import Damaged, Unreadable
+from floodmark.common.remedies import Remedy
 from floodmark.jobs.results import Results
-from floodmark.records import GroupRecord
-from floodmark.remedies import Remedy
+from floodmark.ledger.history import History
+from floodmark.log.layout import RESULTS, rejected_file
+from floodmark.log.records import GroupRecord
+from floodmark.run.context import Context
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import whole_lines
 

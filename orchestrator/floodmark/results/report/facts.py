@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from floodmark.core.context import Context
-from floodmark.core.operations.failures import FailedRun, FailureLog
-from floodmark.core.operations.status import Status, status
-from floodmark.errors import Damaged, FloodmarkError, StorageError
+from floodmark.common.errors import Damaged, FloodmarkError, StorageError
 from floodmark.jobs.results import PageOptions
+from floodmark.operations.failures import FailedRun, FailureLog
+from floodmark.operations.status import Status, status
 from floodmark.results.report import batches, table
 from floodmark.results.report.verdict import Verdict, judge
 from floodmark.results.snapshot import Snapshot, read_unlocked
+from floodmark.run.context import Context
 from floodmark.settings.address import Address
 
 FAILED_RUNS = 5

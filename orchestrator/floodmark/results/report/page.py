@@ -16,17 +16,17 @@ import msgspec
 from markupsafe import Markup
 from rich.filesize import decimal
 
-from floodmark.core.context import Context
-from floodmark.core.layout import readers_of_results
-from floodmark.errors import FloodmarkError, SettingsError
+from floodmark.common.errors import FloodmarkError, SettingsError
+from floodmark.common.remedies import Remedy, parts
 from floodmark.jobs.registry import jobs_where
 from floodmark.jobs.results import PageOptions
 from floodmark.jobs.text import visible
-from floodmark.remedies import Remedy, parts
+from floodmark.log.layout import readers_of_results
 from floodmark.results.report import target
 from floodmark.results.report.facts import Facts, gather
 from floodmark.results.report.redaction import for_others, redacted
 from floodmark.results.report.verdict import Level, unreadable
+from floodmark.run.context import Context
 from floodmark.settings.address import Address
 from floodmark.storage.access import in_common
 from floodmark.storage.replacement import write_whole

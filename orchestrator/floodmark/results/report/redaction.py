@@ -7,8 +7,8 @@ import os
 import re
 from dataclasses import replace
 
-from floodmark.logs import SECRET_NAME, without_secrets, without_values
-from floodmark.remedies import WRITTEN
+from floodmark.common.logs import SECRET_NAME, without_secrets, without_values
+from floodmark.common.remedies import WRITTEN
 from floodmark.settings.address import Address
 
 # PWD and OLDPWD are the shell's folders.

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from floodmark.core.context import Context
-from floodmark.core.layout import FOLDERS
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.log.layout import FOLDERS
+from floodmark.run.context import Context
+from floodmark.run.wiring import is_input, passes_through
 from floodmark.settings.model import scheme_of
-from floodmark.wiring import is_input, passes_through
 
 
 def checked(contexts: Iterable[Context], to: str) -> Path:

@@ -5,10 +5,10 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from floodmark.core.operations.failures import FailedRun
-from floodmark.core.operations.status import Status
-from floodmark.records import LastRun
-from floodmark.remedies import Remedy
+from floodmark.common.remedies import Remedy
+from floodmark.log.records import LastRun
+from floodmark.operations.failures import FailedRun
+from floodmark.operations.status import Status
 
 IDLE_MS = 86_400_000
 """If files wait and no run has ended for this long, then the runs seem to have stopped."""

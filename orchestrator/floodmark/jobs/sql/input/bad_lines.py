@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from floodmark.common.remedies import Remedy
 from floodmark.engines.base import Counters, Reject
-from floodmark.input.headings import Headings
 from floodmark.jobs.bad_lines import rejects_in
 from floodmark.jobs.sql.input.formats import FIELDS, NO_FIELDS_LINE, NO_HEADER
-from floodmark.records import Heading
-from floodmark.remedies import Remedy
+from floodmark.log.records import Heading
+from floodmark.sources.headings import Headings
 from floodmark_streaming import rejects
 from floodmark_streaming.lines import MAX_LINE
 

@@ -11,9 +11,8 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 from msgspec.structs import replace
 
+from floodmark.common.errors import SettingsError, Unreadable
 from floodmark.engines.base import Source, UnfitFiles, Work
-from floodmark.errors import SettingsError, Unreadable
-from floodmark.input.compression import content_blocks
 from floodmark.jobs.sql.columns import NAMED_TYPES, Learning, order_in, type_of
 from floodmark.jobs.sql.connection import name
 from floodmark.jobs.sql.found import Found
@@ -25,6 +24,7 @@ from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.session import Cursor
 from floodmark.jobs.sql.spec import Options, Spec
 from floodmark.jobs.sql.state import LIST, SLOT, STRUCT, Column, Plan, Way
+from floodmark.sources.compression import content_blocks
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.content import is_compressed
 

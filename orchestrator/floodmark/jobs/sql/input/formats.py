@@ -8,11 +8,11 @@ from functools import cache, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from floodmark.input.names import unrotated
-from floodmark.input.verdict import Verdict, as_text
 from floodmark.jobs.sql.input.csv_records import needs_escapes
 from floodmark.jobs.sql.input.decimals import Convention, of_top
 from floodmark.jobs.sql.spec import Spec
+from floodmark.sources.names import unrotated
+from floodmark.sources.verdict import Verdict, as_text
 from floodmark_streaming.lines import MAX_LINE, decode, is_garbled
 from floodmark_streaming.rejects import COLUMNS, NOT_UTF8, escape
 from floodmark_streaming.table.fields import PADDING

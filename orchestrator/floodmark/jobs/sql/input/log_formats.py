@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 
 REQUEST, CLIENTS, LOCAL_TIME, EPOCH = (
     "floodmark_request",

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import duckdb
 
-from floodmark.input.compression import content_blocks
 from floodmark.jobs.sql.connection import name, paths, texts
 from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.input.lines import LINE, Files
@@ -15,6 +14,7 @@ from floodmark.jobs.sql.input.survey import Survey
 from floodmark.jobs.sql.input.values import Values
 from floodmark.jobs.sql.session import message_of, parquet
 from floodmark.jobs.sql.state import SLOT, Column, Columns
+from floodmark.sources.compression import content_blocks
 
 _MOST_DIGITS = 38
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import duckdb
 
+from floodmark.common.errors import SettingsError
 from floodmark.engines.base import UnfitFiles, Work
-from floodmark.errors import SettingsError
 from floodmark.jobs.sql.columns import ANOTHER_TYPE, Learning, shown
 from floodmark.jobs.sql.connection import name
 from floodmark.jobs.sql.found import Found

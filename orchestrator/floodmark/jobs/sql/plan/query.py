@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 from floodmark.jobs.sql.connection import texts
 from floodmark.jobs.sql.found import Path
 from floodmark.jobs.sql.plan.syntax import (
@@ -23,7 +24,6 @@ from floodmark.jobs.sql.plan.syntax import (
 from floodmark.jobs.sql.plan.uses import Uses
 from floodmark.jobs.sql.session import Cursor
 from floodmark.jobs.sql.state import Column
-from floodmark.validation import unknown
 
 _NO_VALUE = re.compile(r"^(VARCHAR|BLOB|BIT|JSON)$|\]$")
 """A function that takes only these types in some place takes no number and no time there."""

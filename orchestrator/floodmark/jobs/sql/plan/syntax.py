@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.jobs.sql.connection import text
 from floodmark.jobs.sql.session import Cursor
 

@@ -8,7 +8,8 @@ from itertools import islice, product
 import duckdb
 from msgspec.structs import replace
 
-from floodmark.errors import SettingsError
+from floodmark.common.errors import SettingsError
+from floodmark.common.validation import unknown
 from floodmark.jobs.sql.columns import type_of
 from floodmark.jobs.sql.connection import name
 from floodmark.jobs.sql.plan.groups import Groups, key_name
@@ -17,7 +18,6 @@ from floodmark.jobs.sql.plan.shape import Shape, Unclear
 from floodmark.jobs.sql.plan.syntax import Node, is_a
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, message_of, nothing
 from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Column, Columns, Plan, Way
-from floodmark.validation import unknown
 
 NO_COLUMN = (("floodmark row", "BOOLEAN"),)
 """A table needs a column, also for a query that uses none."""

@@ -1,0 +1,1 @@
+"""What every step uses: errors, remedies, logging, waiting and Kerberos."""

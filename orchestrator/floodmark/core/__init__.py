@@ -1,1 +1,0 @@
-"""Planning and committing. It knows no job and no back end by name."""

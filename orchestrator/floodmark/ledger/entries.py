@@ -1,0 +1,108 @@
+"""How the log's records become the entries of a ledger's index.
+
+An entry's key is a kind and a name. A record that ends leaves an empty entry, so that a stalled run cannot
+bring it back. Links and tags are never taken back: whoever follows one looks at the record that it names.
+"""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+import msgspec
+
+from floodmark.ledger.base import Entry
+from floodmark.log.records import Content, Group, GroupOutput, Records, Span, State
+from floodmark.sources import names
+from floodmark.sources.digests import SHORT
+from floodmark.sources.inspection import is_indexed
+
+
+class Kind(StrEnum):
+    NOTE = "batch "
+    PARTITION = "partition "
+    GROUP = "group "
+    OUTPUT = "output "
+    """A group without its ranges."""
+    SUBTOTAL = "subtotal "
+    CONTENT = "content "
+    FILE = "file "
+    BUCKET = "listed "
+    DIGESTS = "listing"
+    LINK = "link "
+    """From a digest or a folder of part files to contents."""
+    COUNTED = "counted "
+    """From a content to its groups, apart from those of the batch that first saw it."""
+    HELD = "held "
+    """Tags a content that has been held."""
+    FLAWED = "flawed "
+    """Tags a content that has had bad lines, or has repeated another."""
+    QUARANTINED = "quarantined "
+    """Tags a path that has been quarantined."""
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+def entries_of(records: Records) -> Iterator[Entry]:
+    """All but those of the inventory."""
+    batch = records.batch
+    for note in records.notes:
+        yield Entry(Kind.NOTE + batch_name(note.batch), "", batch, _encode(note))
+    for name, partition in records.partitions.items():
+        yield Entry(Kind.PARTITION + name, "", batch, _encode(partition) if partition else b"")
+    for subtotal in records.subtotals:
+        value = _encode(subtotal) if subtotal.stored else b""
+        yield Entry(Kind.SUBTOTAL + span_name(subtotal.span), "", batch, value)
+    for name in map(group_name, records.withdraws):
+        yield from (Entry(kind + name, "", batch, b"") for kind in (Kind.GROUP, Kind.OUTPUT))
+    for record in records.groups:
+        name, own = group_name(record.group), f"{record.group.batch}."
+        output = GroupOutput(**{field: getattr(record, field) for field in GroupOutput.__struct_fields__})
+        yield Entry(Kind.GROUP + name, "", batch, _encode(record))
+        yield Entry(Kind.OUTPUT + name, "", batch, _encode(output))
+        for key in {each.content for each in record.ranges if not each.content.startswith(own)}:
+            yield Entry(Kind.COUNTED + key, name, 0, b"")
+    yield from _of_inputs(records)
+
+
+def _of_inputs(records: Records) -> Iterator[Entry]:
+    of_content, link, of_file = Kind.CONTENT.value, Kind.LINK.value, Kind.FILE.value
+    for content in records.contents:
+        yield Entry(of_content + content.id, "", content.batch, _encode(content))
+        for key in keys_of(content):
+            yield Entry(link + key, content.id, 0, b"")
+        if content.hold or content.state is State.HELD:
+            yield Entry(Kind.HELD + content.id, "", 0, b"")
+        if content.rejections or content.duplicate:
+            yield Entry(Kind.FLAWED + content.id, "", 0, b"")
+    for record in records.files:
+        yield Entry(of_file + record.seen.path, "", record.batch, _encode(record))
+        if record.state is State.QUARANTINED:
+            yield Entry(Kind.QUARANTINED + record.path, "", 0, b"")
+
+
+def batch_name(batch: int) -> str:
+    """Such names sort as their numbers do."""
+    return f"{batch:010d}"
+
+
+def group_name(group: Group) -> str:
+    return f"{batch_name(group.batch)}.{group.index:06d}"
+
+
+def span_name(span: Span) -> str:
+    return f"{span.partition} {span.first}-{span.last}"
+
+
+def first_batch_of(content: str) -> int:
+    """A content's id is the number of the batch that first saw it, and a serial."""
+    return int(content.partition(".")[0])
+
+
+def keys_of(content: Content) -> set[str]:
+    """The digests by which a file that repeats the content finds it, and the key of its folder's parts."""
+    paths = content.paths or content.names[-1:]
+    keys = {names.parts_key(names.folder_of(path)) for path in paths if names.is_part(path)}
+    if content.keys:
+        points = [*filter(is_indexed, content.points), *filter(None, [content.end])]
+        keys.update(content.keys, [point.digest[:SHORT] for point in points if point.digest])
+    return keys

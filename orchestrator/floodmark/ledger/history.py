@@ -1,0 +1,352 @@
+"""What has been committed, as the ledger answers for it.
+
+The ledger is the only place where anything is looked up. If the pipeline's own cannot answer for the newest
+batch, a run rebuilds it from the log. A command that only reads builds a temporary one instead.
+"""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+
+from floodmark.common import logs
+from floodmark.common.errors import Damaged, SettingsError
+from floodmark.common.remedies import REDO_ALL
+from floodmark.ledger.base import Entry, Ledger
+from floodmark.ledger.entries import Kind, batch_name, first_batch_of, group_name
+from floodmark.ledger.index import Index, Outdated
+from floodmark.ledger.sqlite import ScratchLedger
+from floodmark.log import inventory
+from floodmark.log.commit import publish
+from floodmark.log.layout import readers_of_results
+from floodmark.log.manifests import RESTORE, newest_batch
+from floodmark.log.reading import Log
+from floodmark.log.records import (
+    BatchNote,
+    Content,
+    FileRecord,
+    Group,
+    GroupOutput,
+    GroupRecord,
+    Manifest,
+    Partition,
+    Records,
+    Span,
+    State,
+    Stored,
+    Subtotal,
+)
+from floodmark.storage.base import FileInfo, Storage
+
+T = TypeVar("T")
+
+_MOST_TO_CATCH_UP = 100
+_PAGE_BYTES = 2 << 20
+_FIRST_PAGE_ROWS, _MOST_PAGE_ROWS = 16, 1024
+
+
+class History(Log):
+    """The output folder as of its newest batch. It writes only if `writes` is set."""
+
+    _digests: inventory.Digests | None
+    _partitions: dict[str, Partition] | None
+
+    def __init__(self, output: Storage, ledger: Ledger, *, writes: bool = False) -> None:
+        self._ledger, self._writes = ledger, writes
+        # The ledger is read first, so that another run's commit cannot put it ahead of `batches/`.
+        self.index = Index(ledger)
+        self._stand_in: Index | None = None
+        self._forget_answers()
+        super().__init__(output)
+
+    @property
+    def applied(self) -> bool:
+        return self.newest is None or self.index.is_at(self.newest.head)
+
+    @property
+    def lost_batches(self) -> bool:
+        """Whether the ledger is or was ahead of `batches/`, as after a restore from a backup."""
+        head, newest = self.index.head, self.newest
+        is_ahead = newest and head and head.output_id == newest.output_id and head.batch > newest.batch
+        return bool(is_ahead or self.summary.restored)
+
+    def check_job(self, kind: str) -> None:
+        """Refuse results that another kind of job made."""
+        if self.newest and self.newest.job != kind:
+            raise SettingsError(
+                f"{self._output.url} holds the results of the job {self.newest.job}, not {kind}. "
+                f"Correct `job` or `output`, or run {REDO_ALL} to process every file again."
+            )
+
+    def catch_up(self) -> None:
+        """Finish what a dead run committed, and rebuild a ledger that is lost or another folder's."""
+        assert self.newest
+        publish(self._output, self.newest)
+        head, origin = self.index.head, self.summary.origin
+        first = max(self.batch - _MOST_TO_CATCH_UP, origin.batch + 1 if origin else 1)
+        if (
+            head
+            and first <= head.batch <= self.batch
+            and self.index.answers_for(self.manifest(head.batch).head)
+        ):
+            self._advance((each.records for each in self.manifests(head.batch + 1)), None)
+        else:
+            self.rebuild()
+
+    def extend(self, manifest: Manifest, rows: dict[int, bytes] | None = None) -> None:
+        """Apply a batch that has just been committed. `rows` are the buckets that it changes."""
+        follows = self.newest and not self._stand_in and self.index.answers_for(self.newest.head)
+        self.newest, self.older, self.checkpoint_lost, self._stand_in = manifest, None, False, None
+        self._forget_answers()
+        publish(self._output, manifest)
+        if follows:
+            self._advance([manifest.records], rows)
+        else:
+            self.rebuild()
+
+    def rebuild(self, *, from_checkpoint: bool = True) -> None:
+        assert self.newest
+        with logs.stage("rebuilding the ledger"):
+            self._ledger.restrict(readers_of_results(self._output))
+            self.index.rebuild(self.records(from_checkpoint=from_checkpoint), self.newest.head)
+
+    def replayed(self, *, from_checkpoint: bool = True) -> "History":
+        """The same history, with answers that come from the log alone."""
+        other = copy.copy(self)
+        other._forget_answers()
+        other._stand_in = self._scratch_index(from_checkpoint)
+        return other
+
+    def files_at(self, paths: Collection[str]) -> dict[str, FileRecord]:
+        return self._get(Kind.FILE, paths, FileRecord)
+
+    def files_under(self, prefix: str = "") -> Iterator[FileRecord]:
+        return self._scan(Kind.FILE + prefix, FileRecord)
+
+    def quarantined(self) -> list[FileRecord]:
+        """Those that are still in the input."""
+        records = self.files_at(self._tagged(Kind.QUARANTINED)).values()
+        return [each for each in records if each.state is State.QUARANTINED and not each.gone]
+
+    def retried(self) -> list[str]:
+        """The quarantined files that each run tries again, since they can become readable unchanged."""
+        return [each.path for each in self.quarantined() if each.retry] if self.summary.retried else []
+
+    def contents(self, ids: Collection[str]) -> dict[str, Content]:
+        return self._get(Kind.CONTENT, ids, Content, all_there=True)
+
+    def all_contents(self) -> Iterator[Content]:
+        return self._scan(Kind.CONTENT, Content)
+
+    def held(self) -> list[Content]:
+        found = self.contents(self._tagged(Kind.HELD)).values()
+        return [each for each in found if each.hold or each.state is State.HELD]
+
+    def flawed(self) -> list[Content]:
+        """The contents that have bad lines or repeat another."""
+        found = self.contents(self._tagged(Kind.FLAWED)).values()
+        return [each for each in found if each.rejections or each.duplicate]
+
+    def linked(self, keys: Collection[str]) -> dict[str, list[str]]:
+        """The ids of the contents that are indexed under each key."""
+        found = defaultdict(list)
+        for entry in self._entries(Kind.LINK, keys):
+            if first_batch_of(entry.member) <= self.batch:
+                found[entry.key.removeprefix(Kind.LINK)].append(entry.member)
+        return found
+
+    def groups(self, groups: Iterable[Group]) -> dict[Group, GroupRecord]:
+        """Those of them that are not withdrawn."""
+        return {record.group: record for record in self._named_groups(list(map(group_name, groups)))}
+
+    def groups_of(self, content: Content) -> list[GroupRecord]:
+        """Those that have a range of the content."""
+        if not content.counted_in:
+            return []
+        first, later = first_batch_of(content.id), list[str]()
+        if first not in self._batches_read:
+            self._batches_read.add(first)
+            self._keep(self.groups_in(first))
+        if content.counted_in > first:
+            later = [entry.member for entry in self._entries(Kind.COUNTED, [content.id])]
+        self._named_groups([name for name in later if name < batch_name(self.batch + 1)])
+        return sorted(self._by_content[content.id], key=lambda record: record.group)
+
+    def groups_in(self, batch: int) -> Iterator[GroupRecord]:
+        return self._scan(Kind.GROUP + batch_name(batch), GroupRecord)
+
+    def all_groups(self) -> Iterator[GroupRecord]:
+        """In the order of their batches."""
+        return self._scan(Kind.GROUP, GroupRecord)
+
+    def all_outputs(self) -> Iterator[GroupOutput]:
+        """The same without their ranges."""
+        return self._scan(Kind.OUTPUT, GroupOutput)
+
+    def parts(self) -> dict[str, Stored]:
+        """By name in `results/`, each part file's copy in its batch."""
+        outputs = self.all_outputs() if self.summary.parts else ()
+        return {name: stored for each in outputs for name, stored in each.parts.items()}
+
+    def partitions(self) -> dict[str, Partition]:
+        if self._partitions is None:
+            pages = self._pages(Kind.PARTITION, Partition) if self.summary.partitions else ()
+            self._partitions = {name: each for page in pages for name, each in page.items()}
+        return self._partitions
+
+    def subtotals(self) -> dict[Span, Stored]:
+        return {each.span: each.stored for each in self._scan(Kind.SUBTOTAL, Subtotal) if each.stored}
+
+    def notes(self) -> Iterator[BatchNote]:
+        """One for each batch, in order."""
+        return self._scan(Kind.NOTE, BatchNote)
+
+    def state(self) -> Iterator[Records]:
+        """All the records in force, page by page. Files and contents come last."""
+        kinds: list[tuple[str, Kind, Any]] = [
+            ("notes", Kind.NOTE, BatchNote),
+            ("partitions", Kind.PARTITION, Partition),
+            ("groups", Kind.GROUP, GroupRecord),
+            ("subtotals", Kind.SUBTOTAL, Subtotal),
+            ("contents", Kind.CONTENT, Content),
+            ("files", Kind.FILE, FileRecord),
+        ]
+        for name, kind, record in kinds:
+            for page in self._pages(kind, record):
+                found: Any = page if kind is Kind.PARTITION else list(page.values())
+                yield Records(batch=self.batch, **{name: found})
+
+    def known(self, keys: Collection[str]) -> set[str]:
+        """Those of some entries' keys that have a record in force."""
+        return {entry.key for entry in self._ask(lambda index: index.get(keys)) if entry.value}
+
+    def listing_digests(self) -> inventory.Digests:
+        """Of the buckets of the files that are on record as present."""
+
+        def ask(index: Index) -> inventory.Digests:
+            found = index.get([Kind.DIGESTS.value])
+            digests = inventory.digests_in(found[0].value) if found else {}
+            if inventory.digest_of(digests) != self.summary.listing:
+                raise Outdated
+            return digests
+
+        if self._digests is None:
+            self._digests = self._ask(ask) if self.batch else {}
+        return self._digests
+
+    def listing_rows(self, buckets: Collection[int]) -> dict[int, bytes]:
+        """Those of the buckets that are not empty."""
+        digests = self.listing_digests()
+        wanted = {f"{Kind.BUCKET}{each}": each for each in buckets if each in digests}
+
+        def ask(index: Index) -> dict[int, bytes]:
+            rows = {wanted[entry.key]: entry.value for entry in index.get(wanted)}
+            if any(inventory.digest_of_row(rows.get(each, b"")) != digests[each] for each in wanted.values()):
+                raise Outdated
+            return rows
+
+        return self._ask(ask) if wanted else {}
+
+    def present(self) -> Iterator[FileInfo]:
+        """The files that are on record as present, as they were last listed."""
+        rows = self.listing_rows(self.listing_digests())
+        return (file for row in rows.values() for file in inventory.files_in(row))
+
+    def _forget_answers(self) -> None:
+        self._digests = self._partitions = None
+        self._groups: dict[str, GroupRecord] = {}
+        self._by_content = defaultdict[str, list[GroupRecord]](list)
+        self._batches_read: set[int] = set()
+
+    def _named_groups(self, names: Sequence[str]) -> list[GroupRecord]:
+        self._keep(self._get(Kind.GROUP, {*names} - self._groups.keys(), GroupRecord).values())
+        return [self._groups[name] for name in names if name in self._groups]
+
+    def _keep(self, records: Iterable[GroupRecord]) -> None:
+        for record in records:
+            if self._groups.setdefault(group_name(record.group), record) is record:
+                for key in {each.content for each in record.ranges}:
+                    self._by_content[key].append(record)
+
+    def _tagged(self, kind: Kind) -> list[str]:
+        names = [entry.key.removeprefix(kind) for page in self._entry_pages(kind, list) for entry in page]
+        return [name for name in names if kind is Kind.QUARANTINED or first_batch_of(name) <= self.batch]
+
+    def _entries(self, kind: Kind, names: Collection[str]) -> list[Entry]:
+        keys = [kind + name for name in names]
+        return self._ask(lambda index: index.get(keys)) if keys and self.batch else []
+
+    def _get(
+        self, kind: Kind, names: Collection[str], record: type[T], *, all_there: bool = False
+    ) -> dict[str, T]:
+        def ask(index: Index) -> dict[str, T]:
+            found = _decoded(index.get([kind + name for name in names]), kind, record)
+            if all_there and len(found) < len(set(names)):
+                raise Outdated
+            return found
+
+        return self._ask(ask) if names and self.batch else {}
+
+    def _scan(self, prefix: str, record: type[T]) -> Iterator[T]:
+        return (each for page in self._pages(prefix, record) for each in page.values())
+
+    def _pages(self, prefix: str, record: type[T]) -> Iterator[dict[str, T]]:
+        return self._entry_pages(prefix, lambda entries: _decoded(entries, prefix, record))
+
+    def _entry_pages(self, prefix: str, decode: Callable[[list[Entry]], T]) -> Iterator[T]:
+        """A page has fewer rows where they are long."""
+        after, limit = "", _FIRST_PAGE_ROWS
+
+        def ask(index: Index) -> tuple[list[Entry], T]:
+            return (entries := index.scan(prefix, after, limit)), decode(entries)
+
+        while self.batch and (found := self._ask(ask))[0]:
+            entries, page = found
+            yield page
+            size = sum(len(each.value) for each in entries)
+            limit = max(1, min(4 * limit, _MOST_PAGE_ROWS, len(entries) * _PAGE_BYTES // (size or 1)))
+            after = entries[-1].key
+
+    def _ask(self, question: Callable[[Index], T]) -> T:
+        assert self.newest
+        for is_rebuilt in (False, True):
+            if self._stand_in or not self.index.answers_for(self.newest.head):
+                break
+            with suppress(Outdated, msgspec.DecodeError, UnicodeDecodeError):
+                return question(self.index)
+            # Either another run has moved the ledger on, or the ledger is wrong.
+            if is_rebuilt or not self._writes or newest_batch(self._output) != self.batch:
+                break
+            self.rebuild()
+        self._stand_in = self._stand_in or self._scratch_index(True)
+        try:
+            return question(self._stand_in)
+        except Outdated:
+            raise does_not_add_up() from None
+
+    def _scratch_index(self, from_checkpoint: bool) -> Index:
+        index = Index(ScratchLedger())
+        if self.newest:
+            with logs.stage("indexing the batches"):
+                index.rebuild(self.records(from_checkpoint=from_checkpoint), self.newest.head)
+        return index
+
+    def _advance(self, log: Iterable[Records], rows: dict[int, bytes] | None) -> None:
+        assert self.newest
+        try:
+            self.index.advance(log, self.newest.head, rows)
+        except Outdated:
+            self.rebuild()
+
+
+def does_not_add_up() -> Damaged:
+    return Damaged(f"The manifests do not add up to what the newest one says; one was edited. {RESTORE}")
+
+
+def _decoded(entries: Iterable[Entry], prefix: str, record: type[T]) -> dict[str, T]:
+    """By the rest of their keys. An empty entry stands for a record that has ended."""
+    decode, start = msgspec.json.Decoder(record).decode, len(prefix)
+    return {entry.key[start:]: decode(entry.value) for entry in entries if entry.value}

@@ -1,0 +1,1 @@
+"""The truth about an output folder: manifests, the commit, checkpoints and folds."""

@@ -1,0 +1,211 @@
+"""Take ranges out of the results.
+
+A group that keeps a partial for each range loses just those. Any other group is withdrawn whole, and its
+other ranges go through the job again, so that they stay counted.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from floodmark.common.errors import FloodmarkError
+from floodmark.log.records import Content, Group, GroupRecord, Range, State
+from floodmark.plan.decisions import Action, Reader, Situation
+from floodmark.plan.draft import Draft
+from floodmark.plan.reasons import cannot_redo
+from floodmark.sources.inspection import Inspection
+from floodmark.sources.reader import Question
+from floodmark.storage.base import FileInfo
+
+Counted = tuple[GroupRecord, Range]
+_Key = tuple[Group, int]
+_LINE_BREAK = 2
+"""Two ranges that are at most this far apart have nothing but a line break between them."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Wish:
+    ranges: Sequence[Counted]
+    grant: Callable[[], object]
+    refuse: Callable[[str], object] | None
+
+
+class Withdrawal:
+    def __init__(self, situation: Situation, draft: Draft, reader: Reader) -> None:
+        self._situation = situation
+        self._draft = draft
+        self._reader = reader
+        self._wishes: list[_Wish] = []
+        self._asked: list[Counted] = []
+        self._holders: dict[str, Inspection] = {}
+        self._ranges: dict[Group, dict[str, list[Range]]] = {}
+        self.withdraws: list[GroupRecord] = []
+        self.trims: dict[Group, set[int]] = {}
+
+    def ranges_of(self, *keys: str) -> list[Counted]:
+        groups = ((key, self._draft.past.groups_of(self._draft.content(key))) for key in keys)
+        return [
+            (group, each) for key, some in groups for group in some for each in self._by_content(group)[key]
+        ]
+
+    def _by_content(self, group: GroupRecord) -> Mapping[str, list[Range]]:
+        if group.group not in self._ranges:
+            self._ranges[group.group] = group.by_content()
+        return self._ranges[group.group]
+
+    def wish(
+        self,
+        ranges: Sequence[Counted],
+        grant: Callable[[], object],
+        refuse: Callable[[str], object] | None = None,
+    ) -> None:
+        """Call `grant` if the ranges can be withdrawn. Without `refuse`, an obstacle stops the command."""
+        self._wishes.append(_Wish(ranges, grant, refuse))
+
+    def redo(self, ranges: Iterable[Counted]) -> None:
+        self._asked += ranges
+
+    def settle(self) -> None:
+        while True:
+            dropped = {_key(each): each for wish in self._wishes for each in wish.ranges}
+            again = self._to_redo(dropped)
+            obstacles = self._obstacles(again)
+            refused = [(wish, cause) for wish in self._wishes if (cause := _refusal(wish, obstacles))]
+            if not refused:
+                break
+            for wish, cause in refused:
+                assert wish.refuse
+                self._wishes.remove(wish)
+                wish.refuse(cause)
+        if obstacles and not self._situation.request.drop_missing:
+            raise FloodmarkError(
+                f"Nothing was changed: {cannot_redo(*min(obstacles.items()))}. "
+                "Put back what was counted, or add --drop-missing to give up those rows."
+            )
+        sound: dict[str, list[Counted]] = {each.content: [] for _, each in again.values()}
+        for group, each in again.values():
+            if not self._obstacle(each):
+                sound[each.content].append((group, each))
+        self._take_out(dropped | again)
+        for key, ranges in sound.items():
+            self._count_again(key, ranges)
+        for wish in self._wishes:
+            wish.grant()
+
+    def _to_redo(self, dropped: dict[_Key, Counted]) -> dict[_Key, Counted]:
+        again = {_key(each): each for each in self._asked if _key(each) not in dropped}
+        todo, seen = [*dropped.values(), *again.values()], set()
+        while todo:
+            group, _ = todo.pop()
+            if group.by_range or group.group in seen:
+                continue
+            seen.add(group.group)
+            mates = [(group, each) for each in group.ranges]
+            if not self._situation.policy.ranges:
+                # Such a job must get a file in one piece, though it may have got ranges before.
+                self._draft.fetch_contents([each.content for each in group.ranges])
+                mates = self.ranges_of(*{each.content for each in group.ranges})
+            new = {
+                _key(each): each for each in mates if _key(each) not in dropped and _key(each) not in again
+            }
+            again |= new
+            todo += new.values()
+        return again
+
+    def _obstacles(self, again: dict[_Key, Counted]) -> dict[Group, dict[str, str]]:
+        draft = self._draft
+        draft.fetch_contents([each.content for _, each in again.values()])
+        ends = defaultdict(list)
+        for _, each in again.values():
+            ends[each.content].append(each.end)
+        draft.fetch_files(
+            path for key in ends for path in (*draft.content(key).paths, draft.content(key).path)
+        )
+        infos = {key: info for key in ends if (info := self._holder(draft.content(key)))}
+        questions = {info.path: Question(ends[key]) for key, info in infos.items()}
+        files = self._reader.read(list(infos.values()), questions)
+        self._holders = {key: files[info.path] for key, info in infos.items() if info.path in files}
+        found: dict[Group, dict[str, str]] = defaultdict(dict)
+        for group, each in again.values():
+            if cause := self._obstacle(each):
+                found[group.group][draft.content(each.content).path] = cause
+        return dict(found)
+
+    def _holder(self, content: Content) -> FileInfo | None:
+        """The content's longest file, or else whatever was put back at its last path."""
+        records = [self._draft.file(path) for path in content.paths or [content.path]]
+        own = [record for record in records if record and record.content == content.id]
+        record = max(own, key=lambda each: each.end.offset if each.end else 0, default=None)
+        if record is None:
+            return None if content.paths else self._situation.listing.get(content.path)
+        return self._situation.listing.get(record.path) or self._reader.unlisted(record.path)
+
+    def _obstacle(self, counted: Range) -> str:
+        file, path = self._holders.get(counted.content), self._draft.content(counted.content).path
+        if file is None:
+            return "was overwritten" if path in self._situation.listing else "is gone"
+        if file.end and not self._reader.agrees(file.info, counted.end):
+            return "was overwritten"
+        if not self._situation.policy.ranges and not file.plain and file.length > self._end_of(counted):
+            # Such a job may be handed the stored file itself, which cannot be cut short.
+            return "has grown"
+        return f"would be quarantined ({file.verdict.fault})" if file.verdict.fault else ""
+
+    def _end_of(self, counted: Range) -> int:
+        return max(each.end.offset for _, each in self.ranges_of(counted.content))
+
+    def _take_out(self, ranges: dict[_Key, Counted]) -> None:
+        slots, groups = defaultdict(set), {}
+        for group, each in ranges.values():
+            slots[group.group].add(each.slot)
+            groups[group.group] = group
+        for name, group in sorted(groups.items()):
+            if len(slots[name]) == len(group.ranges):
+                self.withdraws.append(group)
+            else:
+                self.trims[name] = slots[name]
+        for key in {each.content for _, each in ranges.values()}:
+            left = (each[0].group.batch for each in self.ranges_of(key) if _key(each) not in ranges)
+            self._draft.amend(key, counted_in=max(left, default=0))
+
+    def _count_again(self, key: str, ranges: list[Counted]) -> None:
+        """`ranges` are those that the content's file still holds."""
+        draft, file = self._draft, self._holders.get(key)
+        sound = sorted((each for _, each in ranges), key=lambda each: each.start)
+        if not (file and sound):
+            self._give_up(draft.content(key), file)
+            return
+        spans = [[sound[0]]]
+        for each in sound[1:]:
+            if each.start - spans[-1][-1].end.offset > _LINE_BREAK and self._situation.policy.ranges:
+                spans.append([])
+            spans[-1].append(each)
+        for span in () if file.verdict.blank else spans:
+            draft.count(key, file, span[0].start, span[-1].end, sum(each.lines for each in span))
+        if draft.actions.get(file.path) not in (Action.GROW, Action.REDO, Action.HOLD):
+            draft.tell(
+                file.path, Action.REDO, f"batch {max(each.group.batch for each, _ in ranges)} was redone"
+            )
+
+    def _give_up(self, content: Content, file: Inspection | None) -> None:
+        """With no range left, a file that holds the content again is new."""
+        draft, record = self._draft, self._draft.file(content.path)
+        own = record if record and record.content == content.id else None
+        if content.counted_in or not own:
+            draft.actions.setdefault(content.path, Action.FORGET)
+        elif file and file.verdict.fault:
+            draft.put_without_content(own.seen, State.QUARANTINED, Action.QUARANTINE, file.verdict.fault)
+        else:
+            reason = "it was gone when its batch was redone"
+            draft.put_without_content(own.seen, State.FORGOTTEN, Action.FORGET, reason, gone=True)
+        if not content.counted_in:
+            draft.retire(content.id)
+
+
+def _key(counted: Counted) -> _Key:
+    return counted[0].group, counted[1].slot
+
+
+def _refusal(wish: _Wish, obstacles: dict[Group, dict[str, str]]) -> str:
+    stuck = (group.group for group, _ in wish.ranges if wish.refuse and group.group in obstacles)
+    return next((cannot_redo(group, obstacles[group]) for group in stuck), "")

@@ -1,0 +1,1 @@
+"""A run: find what has changed, build and commit batches, and tell the hooks."""

@@ -1,0 +1,193 @@
+"""A run with all that surrounds it: the lock, the export, the hooks, and the note of how it ended.
+
+The hooks and the failure log are imported on first use, so that a plain idle run does not load them.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from floodmark.common import waiting
+from floodmark.common.errors import Busy, FloodmarkError, LedgerError, SettingsError
+from floodmark.ledger.base import Ledger
+from floodmark.plan.decisions import Request
+from floodmark.results.export.outcomes import ExportFailed
+from floodmark.run.context import Context
+from floodmark.run.loop import note_run, run
+from floodmark.run.outcomes import RunResult
+from floodmark.run.wiring import connect
+from floodmark.settings.address import Address
+from floodmark.settings.model import Settings
+from floodmark.sources.reader import Progress
+from floodmark.storage import delegation
+
+if TYPE_CHECKING:
+    from floodmark.operations.failures import FailureLog
+    from floodmark.results.export.exporter import Exporter
+
+
+class HookFailed(FloodmarkError):
+    """A run did its own work, which `result` describes, but a hook has yet to hear of it."""
+
+    def __init__(self, cause: FloodmarkError, result: RunResult) -> None:
+        super().__init__(f"{cause}\nWhat was committed stays, and the next run calls the hook again.")
+        self.result = result
+
+
+class _HookStopped(KeyboardInterrupt):
+    """The signal came while `on_attention` was being told."""
+
+
+@contextmanager
+def in_use(context: Context, settings: Settings) -> Iterator[Ledger]:
+    """Surrounds a command. It bounds the threads, and at the end gives up the tokens and the ledger."""
+    with waiting.limited_to(settings.workers), delegation.kept(), closing(context.ledger) as ledger:
+        yield ledger
+
+
+@dataclass(frozen=True)
+class Runner:
+    context: Context
+    settings: Settings
+    folder: Path
+    """Where the hooks run."""
+    exporter: "Exporter | None"
+    name: str | None
+    """As the user gave it."""
+    address: Address
+
+    def renewed(self) -> "Runner":
+        """With a job that is made from its scripts as they are now. If it cannot be, a run has failed."""
+        try:
+            context = connect(self.settings, self.name, self.folder)
+            exporter = exporter_for(context, self.settings)
+        except FloodmarkError as error:
+            self.could_not_start(error)
+            raise
+        return replace(self, context=context, exporter=exporter)
+
+    def could_not_start(self, error: FloodmarkError) -> None:
+        """Record a failed run, if the pipeline has ever run. Mistyped settings must not make an output."""
+        with closing(self.context.ledger) as ledger:
+            with suppress(LedgerError):
+                if ledger.last_run() is None:
+                    return
+            self._failed(error, _now_ms())
+
+    def run(self, request: Request, progress: Progress) -> RunResult:
+        """A run that processes what is new. Monitoring hears how it ended."""
+        started_ms = _now_ms()
+        with in_use(self.context, self.settings) as ledger, ExitStack() as held:
+            try:
+                held.enter_context(ledger.lock())
+                held.enter_context(self._noting_a_stop(started_ms))
+                result = run(self.context, request, progress=progress)
+            except Busy:
+                raise
+            except FloodmarkError as error:
+                # Its earlier batches stay committed, however often the later ones fail.
+                self._failed(error, started_ms, catch_up=progress)
+                raise
+            self._follow_up(result, started_ms, progress)
+            note_run(self.context, result.exit_code)
+            return result
+
+    def ask(self, request: Request, progress: Progress) -> RunResult:
+        """An operator's command. The operator sees its refusal, so that is no failed run."""
+        started_ms = _now_ms()
+        with in_use(self.context, self.settings) as ledger, ledger.lock():
+            result = run(self.context, request, progress=progress)
+            self._follow_up(result, started_ms, progress)
+            return result
+
+    @contextmanager
+    def _noting_a_stop(self, started_ms: int) -> Iterator[None]:
+        """Record a run that a signal stops as a failed one. Its job has been ended by then."""
+        try:
+            yield
+        except KeyboardInterrupt as stop:
+            # The command names the signal. Python's own handler of Ctrl-C does not.
+            cause = f"The run was stopped by {str(stop) or 'SIGINT'}. The next run carries on."
+            error = FloodmarkError(cause)
+            log = self._note_failure(error, started_ms, pending=bool(self.settings.on_attention))
+            # A hook that has just been stopped is not started again. The next run makes up for it.
+            if not isinstance(stop, _HookStopped):
+                with suppress(FloodmarkError):
+                    self._tell_of_trouble(log)
+            raise
+
+    def _follow_up(self, result: RunResult, started_ms: int, progress: Progress) -> None:
+        """`after_commit` waits for the export, since it may well read what is exported."""
+        failure: type[ExportFailed | HookFailed] = ExportFailed
+        try:
+            self._export(progress)
+            failure = HookFailed
+            self._tell_of_commits()
+        except FloodmarkError as error:
+            self._failed(error, started_ms)
+            raise failure(error, result) from None
+        try:
+            self._tell_of_trouble()
+        except FloodmarkError as error:
+            self._note_failure(error, started_ms, pending=False)
+            raise HookFailed(error, result) from None
+
+    def _failed(self, error: FloodmarkError, started_ms: int, catch_up: Progress | None = None) -> None:
+        log = self._note_failure(error, started_ms, pending=bool(self.settings.on_attention))
+        if catch_up and not isinstance(error, LedgerError | SettingsError):
+            with suppress(FloodmarkError):
+                self._export(catch_up)
+                self._tell_of_commits()
+        try:
+            self._tell_of_trouble(log)
+        except FloodmarkError as also:
+            error.args = (f"{error}\n{also}",)
+
+    def _note_failure(self, error: FloodmarkError, started_ms: int, *, pending: bool) -> "FailureLog":
+        from floodmark.operations.failures import FailedRun, FailureLog
+
+        log = FailureLog(self.context, ledger_works=not isinstance(error, LedgerError))
+        # A message may quote a name that is not UTF-8, which JSON cannot hold.
+        cause = str(error).encode(errors="backslashreplace").decode()
+        log.add(FailedRun(_now_ms(), started_ms, error.exit_code, cause, pending))
+        if log.ledger_works:
+            note_run(self.context, error.exit_code, cause)
+        return log
+
+    def _export(self, progress: Progress) -> None:
+        if self.exporter:
+            self.exporter.catch_up(progress)
+
+    def _tell_of_commits(self) -> None:
+        if command := self.settings.after_commit:
+            from floodmark.run.hooks import Hook, tell_of_commits
+
+            tell_of_commits(Hook("after_commit", command, self.folder, self.context, self.address))
+
+    def _tell_of_trouble(self, log: "FailureLog | None" = None) -> None:
+        """`log` is given if this run has failed."""
+        if command := self.settings.on_attention:
+            from floodmark.operations.failures import FailureLog
+            from floodmark.run.hooks import Hook, tell_of_trouble
+
+            hook = Hook("on_attention", command, self.folder, self.context, self.address)
+            try:
+                tell_of_trouble(hook, log or FailureLog(self.context), run_failed=log is not None)
+            except KeyboardInterrupt as stop:
+                raise _HookStopped(*stop.args) from None
+
+
+def exporter_for(context: Context, settings: Settings) -> "Exporter | None":
+    """For the targets of the setting `export`, if it has any."""
+    if not settings.export:
+        return None
+    from floodmark.results.export.exporter import Exporter
+
+    return Exporter(context, settings, settings.export)
+
+
+def _now_ms() -> int:
+    return int(time.time() * 1000)

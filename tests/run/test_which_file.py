@@ -1,0 +1,232 @@
+"""Files that only look like a counted one, and copies that do not look like one, under default settings."""
+
+import gzip
+import os
+import shutil
+
+import pytest
+
+from floodmark import Action
+from floodmark.operations.files import FileState
+from floodmark.sources import reader
+
+CAT = {"mapper": "cat"}
+HEADER = "id,amount\n"
+
+
+def rows(name, count):
+    return "".join(f"{name}{number},{number}\n" for number in range(count))
+
+
+class Folder:
+    def __init__(self, site):
+        self.site, self.input = site, site.input
+        self.put, self.append, self.move, self.remove = site.put, site.append, site.move, site.remove
+
+    def pipeline(self, **settings):
+        return self.site.pipeline(CAT, **settings)
+
+    def passes(self, **settings):
+        pipeline = self.pipeline(**settings)
+        assert (pipeline.run().exit_code, pipeline.status().held) == (0, [])
+
+    def holds(self, *paths, **settings):
+        """Returns the reason for the first."""
+        result = self.pipeline(**settings).run()
+        assert (result.exit_code, result.paths(Action.HOLD)) == (3, list(paths))
+        return self.pipeline(**settings).status().held[0].reason
+
+    def has(self, *texts):
+        assert self.site.lines() == sorted("".join(texts).splitlines())
+
+    def states(self):
+        return {each.path: each.state for each in self.pipeline().files()}
+
+
+@pytest.fixture
+def folder(landing, in_process):
+    return Folder(landing)
+
+
+def test_a_file_that_shares_only_its_top_with_a_deleted_one_counts(folder):
+    first, second = HEADER + rows("a", 300), HEADER + rows("a", 1) + rows("b", 5)
+    folder.put("readings.csv", first)
+    folder.passes()
+    folder.remove("readings.csv")
+    folder.put("readings-2.csv", second)
+    folder.passes()
+    folder.has(first, second)
+
+
+@pytest.mark.parametrize("more", ["", rows("b", 5)], ids=["equal", "longer"])
+@pytest.mark.parametrize("first", ["stays", "is deleted", "is deleted before a run"])
+def test_a_delivery_that_repeats_the_last_is_held_or_counted_whatever_was_deleted(folder, first, more):
+    fees = HEADER + rows("a", 200)
+    folder.put("fees_2024-03-01.csv", fees, age=86_400)
+    folder.passes()
+    if first != "stays":
+        folder.remove("fees_2024-03-01.csv")
+    if first == "is deleted before a run":
+        folder.passes()
+    folder.put("fees_2024-03-02.csv", fees + more)
+    dry = folder.pipeline(on_duplicate="count").run(dry_run=True)
+    assert dry.paths(Action.COUNT) == ["fees_2024-03-02.csv"]
+    assert '`on_duplicate` to "count"' in folder.holds("fees_2024-03-02.csv")
+    folder.passes(on_duplicate="count")
+    folder.has(fees, fees, more)
+
+
+def test_a_copy_is_held_and_can_be_dismissed(folder):
+    folder.put("sales.csv", sales := HEADER + rows("a", 5))
+    folder.passes()
+    shutil.copy(folder.input / "sales.csv", folder.input / "sales (1).csv")
+    assert "floodmark dismiss 'sales (1).csv' --" in folder.holds("sales (1).csv")
+    folder.pipeline().dismiss("sales (1).csv")
+    folder.passes()
+    folder.has(sales)
+
+
+@pytest.mark.parametrize("on_duplicate", ["hold", "skip"])
+def test_a_version_that_differs_in_one_late_row_is_held_and_redone_as_a_correction(folder, on_duplicate):
+    folder.put("sales_0301.csv", sales := HEADER + rows("a", 300))
+    folder.passes()
+    folder.put("sales_0301_v2.csv", corrected := sales.replace("a250,250", "a250,999"))
+    folder.holds("sales_0301_v2.csv", on_duplicate=on_duplicate)
+    folder.pipeline().redo("sales_0301_v2.csv")
+    folder.passes()
+    folder.has(corrected)
+
+
+def test_a_correction_gives_the_rows_of_cumulative_exports_once(folder):
+    folder.put("mon.csv", rows("a", 10), age=300)
+    folder.passes()
+    folder.put("tue.csv", rows("a", 20), age=200)
+    folder.put("wed.csv", rows("a", 30), age=100)
+    assert '"skip" to count only what they add' in folder.holds("tue.csv", "wed.csv")
+    folder.pipeline().redo("tue.csv", "wed.csv")
+    folder.passes()
+    folder.has(rows("a", 30))
+
+
+@pytest.mark.parametrize(
+    "archive",
+    ["old/app.log.1.gz", "2024-01/app-01-17-2024-1.log.gz", "app-2024-01-17T10-00-00.123.log.gz"],
+)
+def test_a_short_log_is_followed_into_any_archive(folder, archive):
+    folder.put("app.log", rows("a", 10), age=100)
+    folder.passes()
+    folder.put(archive, gzip.compress(rows("a", 12).encode()))
+    folder.remove("app.log")
+    folder.put("app.log", rows("b", 3))
+    folder.passes()
+    folder.has(rows("a", 12), rows("b", 3))
+
+
+@pytest.mark.parametrize("age", [0, 3600], ids=["waiting", "held"])
+def test_a_copy_in_another_folder_counts_once_when_its_log_is_truncated(folder, age):
+    folder.put("app.log", text := rows("a", 300), age=7200)
+    folder.passes()
+    folder.put("old/app.log.1", text, age=age)
+    assert folder.pipeline().run().paths(Action.HOLD if age else Action.WAIT) == ["old/app.log.1"]
+    folder.site.truncate("app.log")
+    folder.put("old/app.log.1.gz", gzip.compress(text.encode()))
+    folder.remove("old/app.log.1")
+    folder.passes()
+    folder.has(text)
+
+
+def test_the_hold_on_a_log_that_is_half_copied_over_itself_ends(folder):
+    folder.put("app.log", rows("a", 300))
+    folder.passes()
+    folder.put("app.log", rows("a", 300)[:1500])
+    folder.holds("app.log")
+    folder.put("app.log", rows("a", 320))
+    folder.passes()
+    folder.has(rows("a", 320))
+
+
+@pytest.fixture(params=["t/part-0000{n}-{job}.csv", "t/00000{n}_0"])
+def write_parts(request, folder):
+    def write(job, *texts):
+        for number, text in enumerate(texts):
+            folder.put(request.param.format(n=number, job=job), text)
+        return [request.param.format(n=number, job=job) for number in range(len(texts))]
+
+    return write
+
+
+@pytest.mark.parametrize("run_between", [False, True])
+@pytest.mark.parametrize("on_change", ["hold", "replace", "add"])
+def test_on_change_decides_for_a_folder_of_parts(folder, write_parts, on_change, run_between):
+    old, new = [rows("a", 3), rows("b", 3), rows("c", 3)], [rows("d", 4), rows("e", 4)]
+    folder.put("other", "")
+    write_parts("first", *old)
+    folder.passes(on_change=on_change)
+    shutil.rmtree(folder.input / "t")
+    if run_between:
+        folder.passes(on_change=on_change)
+    paths = write_parts("second", *new)
+    if on_change == "hold":
+        folder.holds(*paths)
+        folder.has(*old)
+        folder.pipeline().redo("t")
+    else:
+        assert len(folder.pipeline(on_change=on_change).run().batches) == 1
+    folder.passes(on_change=on_change)
+    folder.has(*new, *old * (on_change == "add"))
+
+
+def test_a_compaction_that_a_run_met_half_way_names_forget(folder):
+    for number, name in enumerate("ab"):
+        folder.put(f"t/part-0000{number}-first.csv", rows(name, 3), age=100)
+    folder.passes()
+    folder.put(
+        "t/part-00000-second.csv",
+        compacted := "".join(sorted((rows("b", 3) + rows("a", 3)).splitlines(True))[::-1]),
+    )
+    folder.passes()
+    for number in range(2):
+        folder.remove(f"t/part-0000{number}-first.csv")
+    assert folder.pipeline().run().exit_code == 3
+    (held,) = folder.pipeline().status().held
+    assert f"floodmark forget {held.path} --" in held.reason
+    folder.pipeline().forget(held.path)
+    folder.passes()
+    folder.has(compacted)
+
+
+def test_logs_that_expired_between_two_runs_are_reported(folder):
+    for day, name in enumerate(["app.log.2", "app.log.1", "app.log"]):
+        folder.put(name, rows(f"day{day}-", 200))
+    folder.passes()
+    for day, name in enumerate(["app.log.2", "app.log.1", "app.log"], 10):
+        folder.remove(name)
+        folder.put(name, rows(f"day{day}-", 200))
+    assert "may have come and gone" in folder.holds("app.log")
+    folder.pipeline().redo("app.log", keep_old=True)
+    folder.passes()
+    folder.has(*(rows(f"day{day}-", 200) for day in (0, 1, 2, 10, 11, 12)))
+
+
+def test_files_keeps_back_what_later_runs_need(folder):
+    folder.put("t/part-00000", rows("a", 3), age=100)
+    folder.put("t/part-00001", rows("b", 3))
+    folder.put("app.log.1", rows("c", 300))
+    folder.put("app.log", "started\n")
+    folder.passes()
+    needed = [path for path, state in folder.states().items() if state is FileState.NEEDED]
+    assert (needed, folder.states()["app.log.1"]) == (["app.log", "t/part-00001"], FileState.COUNTED)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_large_file_is_called_counted_only_if_all_its_bytes_are(folder, monkeypatch, edited):
+    monkeypatch.setattr(reader, "SHORTCUT_BYTES", 1 << 19)
+    file = folder.put("large", rows("a", 60_000))
+    folder.passes()
+    with file.open("r+b") as stream:
+        stream.seek(400_000)
+        stream.write(b"!" * edited)
+        stream.seek(0, os.SEEK_END)
+        stream.write(b"more\n")
+    folder.passes()
+    assert folder.states() == {"large": FileState.LEFT_OUT if edited else FileState.COUNTED}

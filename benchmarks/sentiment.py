@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from floodmark.common.errors import FloodmarkError
-from floodmark.jobs.reviews.training.fitting import Source, fit
+from floodmark.jobs.reviews.training.fitting import Corpus, fit
 from floodmark.jobs.reviews.training.labelled import Row, read_labelled
 from floodmark.jobs.reviews.training.saving import save
 from floodmark_streaming import sentiment
@@ -24,11 +24,11 @@ WEIGHTS = {"labelled-pros-cons.tsv": 0.05, OWN_EXAMPLES.name: 3.0}
 NEVER_TURNED = {"refund", "return", "returned", "returning", "unable", "avoid", "beware"}
 
 
-def source(path: Path) -> Source:
-    return Source(read_labelled(path).rows, WEIGHTS.get(path.name, 1.0))
+def source(path: Path) -> Corpus:
+    return Corpus(read_labelled(path).rows, WEIGHTS.get(path.name, 1.0))
 
 
-def own_sources() -> list[Source]:
+def own_sources() -> list[Corpus]:
     """The model-labelled examples, and each listed word as a comment, plain and negated."""
     rows = []
     for positive, entries in ((True, lexicon.POSITIVE), (False, lexicon.NEGATIVE)):
@@ -36,13 +36,13 @@ def own_sources() -> list[Source]:
             rows.append(Row(positive, entry))
             if " " not in entry and entry.isascii() and entry not in NEVER_TURNED:
                 rows += [Row(not positive, f"{negator} {entry}") for negator in ("not", "the phone does not")]
-    return [source(OWN_EXAMPLES), Source(rows, 0.3)]
+    return [source(OWN_EXAMPLES), Corpus(rows, 0.3)]
 
 
-def without(trained: Source, tested: list[Row]) -> Source:
+def without(trained: Corpus, tested: list[Row]) -> Corpus:
     """Short comments such as `Great phone` are in several files. None is both learnt and tested."""
     taken = {row.comment.lower() for row in tested}
-    return Source([row for row in trained.rows if row.comment.lower() not in taken], trained.weight)
+    return Corpus([row for row in trained.rows if row.comment.lower() not in taken], trained.weight)
 
 
 def accuracy(classify: sentiment.Classifier, rows: list[Row]) -> str:
@@ -72,7 +72,7 @@ def line(*cells: str) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def measure(sources: dict[str, Source], own: list[Source]) -> None:
+def measure(sources: dict[str, Corpus], own: list[Corpus]) -> None:
     print("Balanced accuracy, and in brackets the share of neutral verdicts, which count as wrong.\n")
     line("File", "Rows", "Regression, file left out", "With `margin = 0.1`", "`words`", "Shipped weights")
     line(*["---"] * 6)

@@ -9,8 +9,8 @@ import time
 from itertools import islice
 
 from floodmark_tasks import ASSIGNMENTS, FOUND_FAULTS, HdfsFailed, show_life
-from floodmark_tasks.task import CODE, REPORTS, Attempt
-from floodmark_tasks.webhdfs import WebHdfs
+from floodmark_tasks.task import CODE, REPORTS, TaskAttempt
+from floodmark_tasks.webhdfs import TaskHdfs
 
 
 def main(number: int) -> int:
@@ -23,8 +23,8 @@ def main(number: int) -> int:
     stage = posixpath.dirname("/" + output.partition("://")[2].partition("/")[2])
     name = f"{number}-{os.urandom(8).hex()}"
     try:
-        hdfs = WebHdfs(assignment["webhdfs"], assignment["certificates"])
-        report = Attempt(assignment, hdfs, stage, name).run(scratch=os.path.abspath(".."))
+        hdfs = TaskHdfs(assignment["webhdfs"], assignment["certificates"])
+        report = TaskAttempt(assignment, hdfs, stage, name).run(scratch=os.path.abspath(".."))
         hdfs.write(f"{stage}/{REPORTS}/{name}", [json.dumps(report).encode()])
     except HdfsFailed as error:
         sys.exit(str(error))

@@ -19,7 +19,7 @@ class Files(Protocol):
     def open(self, path: str, start: int, stop: int) -> ContextManager[IO[bytes]]: ...
 
 
-class Piece(NamedTuple):
+class PieceToRead(NamedTuple):
     path: str
     size: int
     """The stored bytes that count."""
@@ -46,7 +46,7 @@ class Mark(NamedTuple):
 
 
 class PieceReader:
-    def __init__(self, files: Files, piece: Piece, encoding: str, *, quoted: bool) -> None:
+    def __init__(self, files: Files, piece: PieceToRead, encoding: str, *, quoted: bool) -> None:
         self._files = files
         self._piece = piece
         self._encoding = encoding

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _LONE_CR = re.compile(rb"\r[^\n]")
 
 
-class Fields(NamedTuple):
+class KeyFields(NamedTuple):
     """A line's key is its first `keys` fields. A line that has no more is all key."""
 
     separator: bytes = b"\t"
@@ -28,7 +28,7 @@ class Fields(NamedTuple):
 class Rejoin(NamedTuple):
     """Hadoop cuts each line of a job's output into key and value, and writes them with its own separator."""
 
-    fields: Fields
+    fields: KeyFields
     separator: bytes
 
     def apply(self, block: bytes) -> bytes:
@@ -57,7 +57,7 @@ def with_tabs(blocks: Iterable[bytes]) -> Iterator[bytes]:
         has_tab = marks.endswith(b"\t")
 
 
-class Written:
+class WrittenFields:
     """A command's output, of which it notes whether putting its line ends in order would corrupt it."""
 
     def __init__(self, blocks: Iterable[bytes]) -> None:
@@ -91,5 +91,5 @@ def rejoin(blocks: Iterable[bytes], steps: Sequence[Rejoin]) -> Iterator[bytes]:
 
 def rejoin_input(task: Task, steps: list[list[Any]]) -> None:
     """On a node, for one large part. The separators are given in hexadecimal."""
-    given = [Rejoin(Fields(bytes.fromhex(old), keys), bytes.fromhex(new)) for old, keys, new in steps]
+    given = [Rejoin(KeyFields(bytes.fromhex(old), keys), bytes.fromhex(new)) for old, keys, new in steps]
     task.write("part", rejoin(task.read(task.inputs[0]), given))

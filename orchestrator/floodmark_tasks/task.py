@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from floodmark_tasks import BLOCK, HdfsFailed, Unsound, unpackers
-from floodmark_tasks.pieces import Piece, PieceReader
-from floodmark_tasks.webhdfs import WebHdfs
+from floodmark_tasks.pieces import PieceReader, PieceToRead
+from floodmark_tasks.webhdfs import TaskHdfs
 
 CODE = "_floodmark"
 """The shipped folder of modules. It is apart, so that no file of the user's can take a module's place."""
@@ -42,13 +42,13 @@ class Portion(NamedTuple):
 
     file: int
     """An index into `Work.files`."""
-    piece: Piece | None
+    piece: PieceToRead | None
     """None if the task cannot open the file itself."""
     packed: Sequence[int] = ()
     """In that case, the start and the stop of a gzip stream in PACK."""
 
 
-class Call(NamedTuple):
+class AssignedCall(NamedTuple):
     function: str
     """As `module:function`."""
     argument: Any
@@ -56,10 +56,10 @@ class Call(NamedTuple):
     portions: Sequence[Portion]
 
 
-class Attempt:
+class TaskAttempt:
     """One attempt at an assignment. Hadoop may run several at once, so each writes under its own name."""
 
-    def __init__(self, assignment: dict[str, Any], hdfs: WebHdfs, stage: str, name: str) -> None:
+    def __init__(self, assignment: dict[str, Any], hdfs: TaskHdfs, stage: str, name: str) -> None:
         self.assignment = assignment
         self.hdfs = hdfs
         self.stage = stage
@@ -71,12 +71,12 @@ class Attempt:
         try:
             for number, call in enumerate(self.assignment["calls"]):
                 with tempfile.TemporaryDirectory(dir=scratch) as own:
-                    self.report["answers"].append(self._answer(Call(*call), number, Path(own)))
+                    self.report["answers"].append(self._answer(AssignedCall(*call), number, Path(own)))
         except Failed as error:
             self.report["failure"] = str(error)
         return self.report
 
-    def _answer(self, call: Call, number: int, scratch: Path) -> dict[str, Any]:
+    def _answer(self, call: AssignedCall, number: int, scratch: Path) -> dict[str, Any]:
         module, _, name = call.function.partition(":")
         task = Task(self, call, f"{self.stage}/{FILES}/{self.name}/{number}", scratch)
         value = getattr(import_module(module), name)(task, call.argument)
@@ -89,11 +89,13 @@ class Attempt:
 class Task:
     """What a called function reads from and writes to."""
 
-    def __init__(self, attempt: Attempt, call: Call, folder: str, scratch: Path) -> None:
+    def __init__(self, attempt: TaskAttempt, call: AssignedCall, folder: str, scratch: Path) -> None:
         self._attempt = attempt
         self._folder = folder
         self.inputs = [Input(*each) for each in call.inputs]
-        self.portions = [Portion(file, read and Piece(*read), packed) for file, read, packed in call.portions]
+        self.portions = [
+            Portion(file, read and PieceToRead(*read), packed) for file, read, packed in call.portions
+        ]
         self.scratch = scratch
         """A folder on the node's disk, deleted after the call."""
         self.out = scratch / "out"

@@ -13,7 +13,7 @@ from typing import Any, Iterable, Iterator, Sequence
 from floodmark_streaming.lines import normalise
 from floodmark_tasks import BLOCK
 from floodmark_tasks.partitions import BadKeys
-from floodmark_tasks.records import Written
+from floodmark_tasks.records import WrittenFields
 from floodmark_tasks.steps import PARTIALS, REJECTS, RESULTS, TOTAL, Shell, Steps, save
 from floodmark_tasks.task import Failed, Task
 
@@ -78,7 +78,9 @@ class _NodeShell(Shell):
                 sort.stdout.close()
                 assert child.stdout
                 read = child.stdout.read
-                yield from normalise(written := Written(iter(lambda: read(BLOCK), b"")), strip_bom=False)
+                yield from normalise(
+                    written := WrittenFields(iter(lambda: read(BLOCK), b"")), strip_bom=False
+                )
         if written.is_binary:
             raise Failed("The merge command wrote binary data. Have it write text, such as Base64.")
 

@@ -20,7 +20,7 @@ _FAIL_OVER_SECONDS = 60
 _PASSING = ("StandbyException", "RetriableException", "ObserverRetryOnActiveException")
 
 
-class WebHdfs:
+class TaskHdfs:
     def __init__(self, urls: Sequence[str], certificates: str = "") -> None:
         """`certificates` are those of a private authority, as PEM."""
         self._urls = list(urls)

@@ -11,10 +11,10 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 
 from floodmark.common.errors import FloodmarkError, SettingsError, StorageError, Unreadable, missing_extra
-from floodmark.engines.processes import Group
+from floodmark.engines.processes import ProcessGroup
 from floodmark.jobs.smr.children import Declared, JobFile, LocalMapper, Reducer
 from floodmark.jobs.smr.pool import attempts, map_reduce, shown
-from floodmark.jobs.smr.tasks import BLOCK, MapFailed, Mapper, Task
+from floodmark.jobs.smr.tasks import BLOCK, MapFailed, Mapper, SmrTask
 from smr import output
 from smr.config import Config, get_config
 from smr.console import Console
@@ -74,7 +74,9 @@ def run_reduce(config: Config | None = None) -> None:
         reducer.finish()
 
 
-def _run(config: Config, start_mappers: Callable[[Config, JobFile, Declared, list[Task]], Mappers]) -> None:
+def _run(
+    config: Config, start_mappers: Callable[[Config, JobFile, Declared, list[SmrTask]], Mappers]
+) -> None:
     console = Console()
     with _started(config, console) as job:
         declared = job.declared("MAP_FUNC", "REDUCE_FUNC")
@@ -90,12 +92,12 @@ def _run(config: Config, start_mappers: Callable[[Config, JobFile, Declared, lis
         console.log(f"smr: the results are in {name}")
 
 
-def _local_mappers(config: Config, job: JobFile, declared: Declared, tasks: list[Task]) -> Mappers:
+def _local_mappers(config: Config, job: JobFile, declared: Declared, tasks: list[SmrTask]) -> Mappers:
     count = min(config.count("workers", declared.workers), len(tasks))
     return nullcontext(([LocalMapper(job) for _ in range(count)], lambda: None))
 
 
-def _remote_mappers(config: Config, job: JobFile, declared: Declared, tasks: list[Task]) -> Mappers:
+def _remote_mappers(config: Config, job: JobFile, declared: Declared, tasks: list[SmrTask]) -> Mappers:
     try:
         from smr.remote.mappers import remote_mappers
     except ModuleNotFoundError:
@@ -103,7 +105,7 @@ def _remote_mappers(config: Config, job: JobFile, declared: Declared, tasks: lis
     return remote_mappers(config, job, declared, tasks)
 
 
-def _tasks(job: JobFile, inputs: Inputs, declared: Declared) -> list[Task]:
+def _tasks(job: JobFile, inputs: Inputs, declared: Declared) -> list[SmrTask]:
     if not declared.inputs:
         raise SettingsError(f"{job.file} has no INPUT_DATA. Set it to a folder or URL, or a list of them.")
     if not (tasks := inputs.listed(declared.inputs)):
@@ -118,7 +120,7 @@ def _started(config: Config, console: Console) -> Iterator[JobFile]:
         with (
             interruptible(),
             tempfile.TemporaryDirectory(prefix="smr-", ignore_cleanup_errors=True) as scratch,
-            Group() as group,
+            ProcessGroup() as group,
         ):
             yield JobFile(_job_file(config), group, Path(scratch).absolute(), console.log)
     except Interrupted as interruption:

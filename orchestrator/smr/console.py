@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from floodmark.common.waiting import start_thread
-from floodmark.jobs.smr.tasks import Task
+from floodmark.jobs.smr.tasks import SmrTask
 from smr.config import Config
 
 _LIKE_A_MARK = re.compile(r"(?:^|(?<=[\r\n]))(?=[+!],)")
@@ -29,9 +29,9 @@ class Console:
             _write(f"{_CLEAR if self._status else ''}{line}\n{self._status}")
 
     @contextmanager
-    def progress(self, config: Config, tasks: Sequence[Task]) -> Iterator[Callable[[Task], object]]:
+    def progress(self, config: Config, tasks: Sequence[SmrTask]) -> Iterator[Callable[[SmrTask], object]]:
         """Show progress while the block runs. It gives a function to call with each finished file."""
-        done: list[Task] = []
+        done: list[SmrTask] = []
         if not (config.output_job_progress and sys.stderr.isatty()):
             yield done.append
             return

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from floodmark.common.errors import Missing, SettingsError
 from floodmark.common.kerberos import Login
-from floodmark.jobs.smr.tasks import Task, task_for
+from floodmark.jobs.smr.tasks import SmrTask, task_for
 from floodmark.storage import dated
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.hdfs import HdfsStorage
@@ -30,9 +30,9 @@ class Inputs:
         self._config = config
         self._remote = cache(self._open_remote)
 
-    def listed(self, places: Iterable[str]) -> list[Task]:
+    def listed(self, places: Iterable[str]) -> list[SmrTask]:
         """Each file once: in the order of the places, and by name within each."""
-        tasks: dict[str, Task] = {}
+        tasks: dict[str, SmrTask] = {}
         days = self._days()
         for place in places:
             storage, files = self._find(place, days)
@@ -41,15 +41,15 @@ class Inputs:
                 tasks.setdefault(task.uri, task)
         return list(tasks.values())
 
-    def named(self, uri: str) -> Task:
+    def named(self, uri: str) -> SmrTask:
         """One file, with no macros. It keeps the name as it was given."""
         if remote := _REMOTE.fullmatch(uri):
             storage = self._remote(f"{remote['top']}/")
             if found := storage.stat(remote["path"]):
-                return Task(uri, found.size, storage, found.path)
+                return SmrTask(uri, found.size, storage, found.path)
         elif os.path.isfile(file := _local_path(uri)):
             folder, name = os.path.split(file)
-            return Task(uri, os.path.getsize(file), LocalStorage(Path(folder)), from_os(name))
+            return SmrTask(uri, os.path.getsize(file), LocalStorage(Path(folder)), from_os(name))
         raise Missing("there is no such file")
 
     def _find(self, place: str, days: list[date] | None) -> tuple[InputStorage, list[FileInfo]]:

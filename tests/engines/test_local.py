@@ -191,14 +191,14 @@ def test_a_full_disk_is_not_the_scripts_fault(local, tmp_path):
         local.run(StreamingJob(f"cat > {full}"), {"f": b"x"})
     with pytest.raises(EngineError, match="No space left"):
         shuffle.merge_sorted([tmp_path / "run"], "cat", full)
-    with pytest.raises(EngineError, match="No space left"), processes.Group() as group:
+    with pytest.raises(EngineError, match="No space left"), processes.ProcessGroup() as group:
         shuffle.sort_lines(group, [LARGE], full, tmp_path)
 
 
 @pytest.mark.slow
 def test_a_sort_larger_than_its_memory_spills_into_the_given_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(shuffle, "SORT_MEGABYTES", 1)
-    with processes.Group() as group:
+    with processes.ProcessGroup() as group:
         shuffle.sort_lines(group, [LARGE], tmp_path / "out", tmp_path)
         with pytest.raises(EngineError, match="nowhere"):
             shuffle.sort_lines(group, [LARGE], tmp_path / "other", tmp_path / "nowhere")
@@ -317,7 +317,7 @@ def test_with_grace_a_child_cleans_up_before_it_is_killed(tmp_path):
 @given(lines=st.lists(st.text("a\0\x08\t ", max_size=3).map(str.encode)))
 def test_lines_are_sorted_by_key_whatever_bytes_they_hold(tmp_path_factory, lines):
     folder = tmp_path_factory.mktemp("sort")
-    with processes.Group() as group:
+    with processes.ProcessGroup() as group:
         shuffle.sort_lines(group, [line + b"\n" for line in lines], folder / "out", folder)
 
     assert (folder / "out").read_bytes().splitlines() == sorted(lines, key=lambda line: line.partition(b"\t"))

@@ -8,14 +8,14 @@ import pytest
 
 from floodmark.common.errors import Busy, LedgerError, SettingsError
 from floodmark.ledger.hbase import HBaseLedger
-from floodmark.ledger.hbase_address import Address
+from floodmark.ledger.hbase_address import HBaseAddress
 from floodmark.log.records import LastRun
 from tests.support.cluster import LEDGER, THRIFT, THRIFT_PORT, WEBHDFS_PORT
 from tests.support.ledger_samples import entry, head
 from tests.support.proxy import Fault, Proxy, closed_port
 
 cluster = pytest.mark.cluster
-TABLE = Address.parse(LEDGER).table
+TABLE = HBaseAddress.parse(LEDGER).table
 
 
 @pytest.fixture
@@ -60,9 +60,9 @@ def eventually(condition):
 
 def test_the_url_has_defaults_and_options():
     assert HBaseLedger("hbase://gateway", "p").url == "hbase://gateway:9090/processedHistory"
-    parsed = Address.parse("hbase://gateway:1/ns:t/?transport=Framed&protocol=compact")
-    assert parsed == Address("gateway", 1, "ns:t", "framed", "compact")
-    secured = Address.parse("hbase://gateway/t?auth=Kerberos&service=Thrift")
+    parsed = HBaseAddress.parse("hbase://gateway:1/ns:t/?transport=Framed&protocol=compact")
+    assert parsed == HBaseAddress("gateway", 1, "ns:t", "framed", "compact")
+    secured = HBaseAddress.parse("hbase://gateway/t?auth=Kerberos&service=Thrift")
     assert (secured.auth, secured.service) == ("kerberos", "Thrift")
 
 

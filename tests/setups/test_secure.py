@@ -17,7 +17,7 @@ from hdfs import Client
 from floodmark import FloodmarkError
 from floodmark.common.errors import JobFailed, LedgerError, StorageError
 from floodmark.common.kerberos import Login
-from floodmark.ledger.hbase_address import Address
+from floodmark.ledger.hbase_address import HBaseAddress
 from floodmark.ledger.hbase_table import HBaseTable
 from floodmark.storage import delegation, hdfs_address
 from floodmark.storage.blocks import stored_blocks
@@ -47,7 +47,7 @@ def _realm(monkeypatch, tmp_path):
 
 
 def session(keytab=ETL):
-    return _Session(hdfs_address.Address(WEBHDFS), Login(keytab))
+    return _Session(hdfs_address.HdfsAddress(WEBHDFS), Login(keytab))
 
 
 def site_of(keytab, tmp_path):
@@ -136,7 +136,7 @@ def test_many_threads_share_a_login_while_its_ticket_is_replaced(tmp_path):
             if number % 2:
                 answers.add(HdfsStorage(site.input, [WEBHDFS], login=Login(BRIEF)).stat("a").size)
             else:
-                table = HBaseTable(Address.parse(LEDGER, login=Login(BRIEF)), 30)
+                table = HBaseTable(HBaseAddress.parse(LEDGER, login=Login(BRIEF)), 30)
                 answers.add(1 + len(table.row(b"no such row")))
                 table.close()
         return answers
@@ -244,7 +244,7 @@ def test_the_gateway_may_ask_for_any_protection(site, protection):
     launcher("stop", "thrift")
     launcher("start", "thrift", FLOODMARK_CLUSTER_QOP=protection)
     name = f"t{uuid.uuid4().hex}"
-    table = HBaseTable(Address.parse(f"hbase://localhost/{name}?auth=kerberos", login=Login(ETL)), 60)
+    table = HBaseTable(HBaseAddress.parse(f"hbase://localhost/{name}?auth=kerberos", login=Login(ETL)), 60)
     table.ensure("cf")
     values = {b"%04d" % number: os.urandom(1000) for number in range(3000)}
     table.put((key, {b"cf:v": value}) for key, value in values.items())

@@ -19,7 +19,7 @@ from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import normalise
 from floodmark_tasks import Unsound, digests, unpackers
 from floodmark_tasks.digests import BLOCK_BYTES
-from floodmark_tasks.pieces import Piece, PieceReader
+from floodmark_tasks.pieces import PieceReader, PieceToRead
 from tests.support.node import Disk
 
 EXAMINER = Examiner(as_text, quoted=True)
@@ -64,13 +64,13 @@ def test_a_plain_file_in_any_pieces(tmp_path, seed):
     cuts = [replace(inspect(info, lambda _: iter([data[:start]]), EXAMINER).end.point)] if start else []
     whole = inspect(info, StoredContent(storage, "f", info.size).blocks, EXAMINER, cuts)
 
-    guess = gaps.glance(storage, info, EXAMINER, iter, *cuts, shortcut=seed % 3 == 2)
+    guess = gaps.inspect_ends(storage, info, EXAMINER, iter, *cuts, shortcut=seed % 3 == 2)
     borders = range((start // BLOCK_BYTES + 1) * BLOCK_BYTES, len(data), BLOCK_BYTES)
     pieces = []
     for a, b in pairwise([start, *sorted(random.sample(borders, random.randint(0, 12))), len(data)]):
         gap = max(a, guess.gap.start), min(b, guess.gap.stop)
         pieces.append(
-            Piece(
+            PieceToRead(
                 str(tmp_path / "f"),
                 len(data),
                 True,
@@ -111,11 +111,11 @@ def test_a_file_that_is_not_plain(tmp_path, monkeypatch, name, pack, isal):
     data = text(Random(1), 2_300_000)
     storage, info = stored(tmp_path, name, pack(data))
     whole = inspect(info, StoredContent(storage, name, info.size).blocks, EXAMINER)
-    guess = gaps.glance(storage, info, EXAMINER, iter)
+    guess = gaps.inspect_ends(storage, info, EXAMINER, iter)
     if not isal:
         monkeypatch.setattr(unpackers, "_has_isal", lambda: False)
 
-    lines, marks = read([Piece(str(tmp_path / name), info.size, False, 0, None, gap=())])
+    lines, marks = read([PieceToRead(str(tmp_path / name), info.size, False, 0, None, gap=())])
 
     assert lines == b"".join(normalise([data]))
     assert facts(gaps.filled(guess, marks)) == facts(whole)
@@ -130,7 +130,7 @@ def test_a_task_finds_damage(tmp_path, monkeypatch, packer, damage, isal):
     monkeypatch.setattr(unpackers, "_has_isal", lambda: isal)
     size = (tmp_path / "f").write_bytes(damage(packer.compress(text(Random(2), 90_000))))
     with pytest.raises(Unsound, match="cannot be decompressed"):
-        read([Piece(str(tmp_path / "f"), size, False, 0, None, gap=())])
+        read([PieceToRead(str(tmp_path / "f"), size, False, 0, None, gap=())])
 
 
 def test_a_task_finds_an_endless_line_and_another_encoding(tmp_path, monkeypatch):
@@ -139,7 +139,7 @@ def test_a_task_finds_an_endless_line_and_another_encoding(tmp_path, monkeypatch
     with pytest.raises(Unsound, match="a line of over"):
         read(
             [
-                Piece(
+                PieceToRead(
                     str(tmp_path / "f"),
                     size,
                     True,
@@ -152,7 +152,7 @@ def test_a_task_finds_an_endless_line_and_another_encoding(tmp_path, monkeypatch
             ]
         )
     with pytest.raises(Unsound, match="not ascii text"):
-        read([Piece(str(tmp_path / "f"), size, True, 0, size)], "ascii")
+        read([PieceToRead(str(tmp_path / "f"), size, True, 0, size)], "ascii")
 
 
 @pytest.mark.parametrize(
@@ -161,4 +161,4 @@ def test_a_task_finds_an_endless_line_and_another_encoding(tmp_path, monkeypatch
     ids=["first line", "last line"],
 )
 def test_a_file_whose_ends_say_too_little_gets_no_gap(tmp_path, data):
-    assert gaps.glance(*stored(tmp_path, "f", data), EXAMINER, iter) is None
+    assert gaps.inspect_ends(*stored(tmp_path, "f", data), EXAMINER, iter) is None

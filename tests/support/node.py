@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 from floodmark_tasks import ASSIGNMENTS, HdfsFailed
-from floodmark_tasks.task import CODE, REPORTS, Attempt
+from floodmark_tasks.task import CODE, REPORTS, TaskAttempt
 
 
 class Disk:
-    """As `floodmark_tasks.webhdfs.WebHdfs`."""
+    """As `floodmark_tasks.webhdfs.TaskHdfs`."""
 
     def __init__(self, block=1 << 20):
         self._block = block
@@ -33,7 +33,7 @@ class Disk:
 def run(assignments, stage, number, scratch):
     common, *own = map(json.loads, Path(assignments).read_bytes().splitlines())
     name = f"{number}-attempt"
-    report = Attempt({**common, **own[number]}, Disk(), str(stage), name).run(scratch)
+    report = TaskAttempt({**common, **own[number]}, Disk(), str(stage), name).run(scratch)
     Disk().write(f"{stage}/{REPORTS}/{name}", [json.dumps(report).encode()])
 
 

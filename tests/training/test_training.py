@@ -102,7 +102,7 @@ def test_a_new_model_takes_the_place_of_the_old_behind_its_link_and_with_its_mod
 def test_pruning_keeps_the_features_that_matter(monkeypatch):
     monkeypatch.setattr(fitting, "MOST_WEIGHTS", 1500)
     rows = [Row(n % 2 == 0, f"{'wonky' if n % 2 else 'zippy'} word{n}") for n in range(1000)]
-    weights = fitting.fit([fitting.Source(rows)])
+    weights = fitting.fit([fitting.Corpus(rows)])
     assert len(weights) <= 1500
     assert weights["wonky"] < 0 < weights["zippy"]
 

@@ -37,7 +37,7 @@ def train(files: tuple[Path, ...], output: Path, weights: tuple[float, ...]) -> 
     if len(weights) != len(files) or not all(0 < weight <= 1000 for weight in weights):
         raise SettingsError("Give --weight once for each file, or not at all: a number above 0, up to 1000.")
     try:
-        from floodmark.jobs.reviews.training.fitting import Source, fit
+        from floodmark.jobs.reviews.training.fitting import Corpus, fit
     except ModuleNotFoundError:
         raise missing_extra("train", "Training") from None
     from floodmark.jobs.reviews.training.labelled import read_labelled
@@ -52,7 +52,7 @@ def train(files: tuple[Path, ...], output: Path, weights: tuple[float, ...]) -> 
             f"{file}: {positive:,} positive, {len(labelled.rows) - positive:,} negative, "
             f"{labelled.left_out:,} left out as neutral, unlabelled or empty"
         )
-        sources.append(Source(labelled.rows, weight))
+        sources.append(Corpus(labelled.rows, weight))
     model = fit(sources)
     save(model, output)
     say(f"Wrote {plural(len(model), 'weight')} to {output}. Name it in the reviews job's option `model`.")

@@ -57,7 +57,7 @@ class Stopped(EngineError):
     """Another thread stopped the group, and has the reason."""
 
 
-class Group:
+class ProcessGroup:
     """A process group. Leaving the `with` block kills whatever is left of it. Any thread may use it.
 
     With `grace`, the children get SIGTERM and that many seconds to clean up before SIGKILL.
@@ -146,7 +146,7 @@ class Group:
 
 
 class Child:
-    def __init__(self, group: Group, process: subprocess.Popen[bytes], on_line: OnLine | None) -> None:
+    def __init__(self, group: ProcessGroup, process: subprocess.Popen[bytes], on_line: OnLine | None) -> None:
         self.process = process
         self._group = group
         self._began = time.monotonic()
@@ -210,7 +210,7 @@ def run(
     on_line: OnLine | None = None,
 ) -> Finished:
     """Run one program to its end, in a group of its own. One that cannot be started is an EngineError."""
-    with tempfile.TemporaryFile() as out, Group(deadline, grace=grace) as group:
+    with tempfile.TemporaryFile() as out, ProcessGroup(deadline, grace=grace) as group:
         heard = on_line and (lambda line: on_line(printable(line)))
         child = group.start(arguments, cwd=cwd, environment=environment, stdout=out, on_line=heard)
         status = child.wait()

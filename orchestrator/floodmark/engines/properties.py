@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from floodmark.common.errors import SettingsError
-from floodmark_tasks.records import Fields
+from floodmark_tasks.records import KeyFields
 
 REDUCES = "mapreduce.job.reduces"
 MAP_SEPARATOR = "stream.map.output.field.separator"
@@ -85,13 +85,13 @@ def number(properties: Mapping[str, str], name: str, default: int) -> int:
         raise SettingsError(f"The property {name} takes a number; found {properties[name]!r}.") from None
 
 
-def map_fields(properties: Mapping[str, str]) -> Fields:
-    return Fields(separator(properties, MAP_SEPARATOR), max(1, number(properties, MAP_FIELDS, 1)))
+def map_fields(properties: Mapping[str, str]) -> KeyFields:
+    return KeyFields(separator(properties, MAP_SEPARATOR), max(1, number(properties, MAP_FIELDS, 1)))
 
 
-def reduce_fields(properties: Mapping[str, str]) -> Fields:
+def reduce_fields(properties: Mapping[str, str]) -> KeyFields:
     """Hadoop cuts a combiner's lines by these too."""
-    return Fields(separator(properties, REDUCE_SEPARATOR), max(1, number(properties, REDUCE_FIELDS, 1)))
+    return KeyFields(separator(properties, REDUCE_SEPARATOR), max(1, number(properties, REDUCE_FIELDS, 1)))
 
 
 def variables(properties: Mapping[str, str]) -> dict[str, str]:

@@ -57,7 +57,7 @@ def raise_any(failures: Collection[Failure]) -> None:
 
 
 @dataclass(frozen=True)
-class Called(Generic[R]):
+class Answered(Generic[R]):
     value: R
     files: Mapping[str, Part]
     """Those that the function left in its `out` folder."""
@@ -79,7 +79,7 @@ class Calls(Generic[A, R]):
     """Those that the nodes must have."""
     applications: Sequence[str] = ()
 
-    def __call__(self, orders: Mapping[range, A], ship: Mapping[str, Path] = {}) -> dict[range, Called[R]]:
+    def __call__(self, orders: Mapping[range, A], ship: Mapping[str, Path] = {}) -> dict[range, Answered[R]]:
         """Each range of files gets a task. `ship` is put into its current folder."""
         function, calls = f"{self.function.__module__}:{self.function.__name__}", []
         for share, order in orders.items():
@@ -99,7 +99,7 @@ class Calls(Generic[A, R]):
             raise NodesLack(lacks[0])
         returns = get_type_hints(self.function)["return"]
         return {
-            share: Called(msgspec.convert(each.value["value"], returns, str_keys=True), each.files)
+            share: Answered(msgspec.convert(each.value["value"], returns, str_keys=True), each.files)
             for share, each in zip(orders, called.answers, strict=True)
         }
 

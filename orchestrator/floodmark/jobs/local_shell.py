@@ -9,7 +9,7 @@ from typing import Self
 from floodmark.engines.base import Shipped
 from floodmark.engines.local import shuffle
 from floodmark.engines.local.tasks import Tasks
-from floodmark.engines.processes import Group
+from floodmark.engines.processes import ProcessGroup
 from floodmark_tasks.steps import Shell
 
 
@@ -44,7 +44,7 @@ class LocalShell(Shell):
         return shuffle.reduced(self._tasks, files, command, {}, "merge command")
 
     @cached_property
-    def _workspace(self) -> tuple[Group, Path]:
+    def _workspace(self) -> tuple[ProcessGroup, Path]:
         return self._stack.enter_context(shuffle.workspace(self._parent, self._deadline))
 
     @cached_property

@@ -15,7 +15,7 @@ from floodmark.common.kerberos import Login
 from floodmark.common.remedies import REPAIR
 from floodmark.ledger import hbase_lease, script_time
 from floodmark.ledger.base import SCRIPT_ROW, Entry
-from floodmark.ledger.hbase_address import Address
+from floodmark.ledger.hbase_address import HBaseAddress
 from floodmark.ledger.hbase_table import Cells, HBaseTable
 from floodmark.log.records import Head, LastRun
 from floodmark.storage.access import Readers
@@ -44,7 +44,7 @@ class HBaseLedger:
     ) -> None:
         if pipeline == SCRIPT_ROW:
             raise SettingsError(f"Row {SCRIPT_ROW} is kept for watermark scripts. Rename the pipeline.")
-        self._table = HBaseTable(Address.parse(url, DEFAULT_TABLE, login), timeout)
+        self._table = HBaseTable(HBaseAddress.parse(url, DEFAULT_TABLE, login), timeout)
         self._pipeline = pipeline
         self._key = pipeline.encode()
         self._lease = lease

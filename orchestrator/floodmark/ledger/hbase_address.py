@@ -18,7 +18,7 @@ _TABLE = re.compile(r"(\w+:)?\w[\w.-]*")
 
 
 @dataclass(frozen=True)
-class Address:
+class HBaseAddress:
     host: str
     port: int
     table: str
@@ -30,7 +30,7 @@ class Address:
     login: Login = Login()  # noqa: RUF009 (it is frozen)
 
     @classmethod
-    def parse(cls, url: str, default_table: str = "", login: Login | None = None) -> "Address":
+    def parse(cls, url: str, default_table: str = "", login: Login | None = None) -> "HBaseAddress":
         try:
             # A password could otherwise pass for a port or a table, and be quoted as one.
             if "@" in url or "#" in url:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from floodmark.common import logs
 from floodmark.common.errors import FloodmarkError, LedgerError
 from floodmark.common.kerberos import NoTicket
-from floodmark.ledger.hbase_address import Address
+from floodmark.ledger.hbase_address import HBaseAddress
 from floodmark_tasks import tries
 
 T = TypeVar("T")
@@ -40,7 +40,9 @@ Cells = dict[bytes, Cell]
 class HBaseTable:
     """Reading a table that is missing finds nothing. Every failure raises `error`."""
 
-    def __init__(self, address: Address, timeout: float, error: type[FloodmarkError] = LedgerError) -> None:
+    def __init__(
+        self, address: HBaseAddress, timeout: float, error: type[FloodmarkError] = LedgerError
+    ) -> None:
         self.address = address
         self.timeout = timeout
         self._error = error

@@ -15,7 +15,7 @@ from thriftpy2.protocol.binary import TBinaryProtocol
 from thriftpy2.thrift import TClient
 from thriftpy2.transport import TSocket
 
-from floodmark.ledger.hbase_address import Address
+from floodmark.ledger.hbase_address import HBaseAddress
 
 REFUSALS = (thrift.IOError, thrift.IllegalArgument, thrift.AlreadyExists)
 """What HBase raises when it has understood a request. The message is usually a Java stack trace."""
@@ -26,7 +26,7 @@ RawRow = tuple[bytes, dict[bytes, tuple[bytes, int]]]
 """A row's key, and the value and time of each of its cells, as happybase's `Table.rows` gives them."""
 
 
-def connect(at: Address, timeout: float) -> happybase.Connection:
+def connect(at: HBaseAddress, timeout: float) -> happybase.Connection:
     connection = happybase.Connection(
         at.host, at.port, timeout * 1000, autoconnect=False, transport=at.transport, protocol=at.protocol
     )

@@ -14,7 +14,7 @@ from floodmark.log.records import FORMAT, Manifest, Outline, Records, Summary
 from floodmark.storage.base import Storage
 
 if TYPE_CHECKING:
-    from floodmark.log.upgrade.state import State
+    from floodmark.log.upgrade.state import WholeState
 
 
 class Log:
@@ -24,7 +24,7 @@ class Log:
         """Read what a manifest names through this, since its batch may be folded."""
         self.newest: Outline | None = newest_manifest(output, self.files)
         self.checkpoint_lost = False
-        self.older: State | None = None
+        self.older: WholeState | None = None
         """The whole state of an output in an earlier format, until that is upgraded."""
         if self.newest and self.newest.format < FORMAT:
             from floodmark.log.upgrade.formats import state_of

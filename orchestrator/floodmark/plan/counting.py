@@ -95,7 +95,7 @@ class Counting:
             for key, file, reason in files:
                 self.hold(key, file, Cause.BLOCKED, f"{reason}, but {cause}")
 
-        self._withdrawal.wish(ranges, grant, None if asked else refuse)
+        self._withdrawal.ask(ranges, grant, None if asked else refuse)
 
     def hold(
         self, key: str, file: Inspection, cause: Cause, detail: str = "", *, asked: bool = False
@@ -199,7 +199,7 @@ class Counting:
         if last := [each for each in ranges if each[1].end.offset == at.offset]:
             first, earlier = last[0][1].start, last[0][1].lines - at.in_line
             in_quotes = was_in_quotes != bool(quotes % 2)
-            self._withdrawal.wish(last, lambda: count(first, earlier + lines, in_quotes), go_on)
+            self._withdrawal.ask(last, lambda: count(first, earlier + lines, in_quotes), go_on)
         else:
             go_on()
 

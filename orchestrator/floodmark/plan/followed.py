@@ -133,7 +133,7 @@ class Followed:
             )
         ranges = self._withdrawal.ranges_of(key)
         refuse = None if self._situation.request.drop_missing else lambda cause: _stop(content, ranges, cause)
-        self._withdrawal.wish(ranges, lambda: None, refuse)
+        self._withdrawal.ask(ranges, lambda: None, refuse)
         self._draft.retire(key)
         return bool(ranges)
 

@@ -121,7 +121,7 @@ class Requests:
             self._tell(content, Action.FORGET, "some of its batches were forgotten" if partly else "")
 
         if content.state is not State.FORGOTTEN or file:
-            self._withdrawal.wish(ranges, grant)
+            self._withdrawal.ask(ranges, grant)
 
     def _redo(self, content: Content, file: Inspection | None, old: tuple[str, ...]) -> None:
         draft, key = self._draft, content.id

@@ -36,7 +36,7 @@ class Survey:
         self.placed: dict[str, Track] = {}
         """By path."""
         self.strangers: Collection[str] = ()
-        self._stirred: dict[str, FileRecord] = {}
+        self._disturbed: dict[str, FileRecord] = {}
         """The records of the paths that had a content, and whose file has changed or gone."""
         self._by_id: dict[int, list[FileRecord]] = defaultdict(list)
         self._forms: dict[int | str, list[Inspection]] = defaultdict(list)
@@ -59,7 +59,7 @@ class Survey:
 
     def shown_at(self, path: str) -> FileRecord | None:
         """The record of a changed or missing file, if the last listing that had any file showed it."""
-        return self._stirred.get(path)
+        return self._disturbed.get(path)
 
     def unplaced(self) -> list[Inspection]:
         known = (file for path, file in self.files.items() if path not in self.strangers)
@@ -67,7 +67,7 @@ class Survey:
 
     def find_strangers(self, log_of: Callable[[str], str]) -> None:
         """Most new files have nothing to do with any other, and the rules need not be tried on them."""
-        if any(not self._has_only_grown(record) for record in self._stirred.values()):
+        if any(not self._has_only_grown(record) for record in self._disturbed.values()):
             return
         shared = Counter(key for keys in self._keys.values() for key in keys)
         self.strangers = {
@@ -93,7 +93,7 @@ class Survey:
 
     def has_left(self, path: str, track: Track) -> bool:
         """Whether no rule so far has found a content at one of its recorded paths."""
-        record = self._stirred.get(path)
+        record = self._disturbed.get(path)
         if record is None or self.placed.get(path) is track:
             return False
         is_open = self.situation.waiting.get(path) is Wait.OPEN
@@ -105,7 +105,7 @@ class Survey:
         return [*(path for path in recorded if not self.has_left(path, track)), *track.arrivals]
 
     def departures(self) -> list[Departure]:
-        tracks = ((record, self.track_of(record.content)) for record in self._stirred.values())
+        tracks = ((record, self.track_of(record.content)) for record in self._disturbed.values())
         return [
             Departure(track, record.path, record.seen.mtime_ms, record.seen.file_id, record.end)
             for record, track in tracks
@@ -184,7 +184,7 @@ class Survey:
         self._note([*(record for record in own if not record.gone or record.path in left), *absent])
         self._take_unread([*own, *absent])
         self._read([self.listing[record.path] for record in own])
-        moved = [record for record in self._stirred.values() if not self._has_only_grown(record)]
+        moved = [record for record in self._disturbed.values() if not self._has_only_grown(record)]
         others = [info for info in self.due.values() if moved or info.path not in situation.waiting]
         if moved:
             # A content that has left its path may be in a file that is not due yet.
@@ -195,7 +195,7 @@ class Survey:
 
     def _note(self, records: Iterable[FileRecord]) -> None:
         for record in records:
-            self._stirred[record.path] = record
+            self._disturbed[record.path] = record
             self._by_id[record.seen.file_id].append(record)
 
     def _has_only_grown(self, record: FileRecord) -> bool:
@@ -295,7 +295,7 @@ class Survey:
         self._pool |= {key: [*map(self.track_of, found.get(key, ()))] for key in wanted}
 
     def _is_settled(self, file: Inspection) -> bool:
-        record = self._stirred.get(file.path)
+        record = self._disturbed.get(file.path)
         if not (record and record.end and 0 != record.seen.file_id == file.info.file_id):
             return False
         content = self.draft.recorded(record.content)

@@ -24,7 +24,7 @@ _LINE_BREAK = 2
 
 
 @dataclass(frozen=True, eq=False)
-class _Wish:
+class _Request:
     ranges: Sequence[Counted]
     grant: Callable[[], object]
     refuse: Callable[[str], object] | None
@@ -35,7 +35,7 @@ class Withdrawal:
         self._situation = situation
         self._draft = draft
         self._reader = reader
-        self._wishes: list[_Wish] = []
+        self._requests: list[_Request] = []
         self._asked: list[Counted] = []
         self._holders: dict[str, Inspection] = {}
         self._ranges: dict[Group, dict[str, list[Range]]] = {}
@@ -53,30 +53,32 @@ class Withdrawal:
             self._ranges[group.group] = group.by_content()
         return self._ranges[group.group]
 
-    def wish(
+    def ask(
         self,
         ranges: Sequence[Counted],
         grant: Callable[[], object],
         refuse: Callable[[str], object] | None = None,
     ) -> None:
         """Call `grant` if the ranges can be withdrawn. Without `refuse`, an obstacle stops the command."""
-        self._wishes.append(_Wish(ranges, grant, refuse))
+        self._requests.append(_Request(ranges, grant, refuse))
 
     def redo(self, ranges: Iterable[Counted]) -> None:
         self._asked += ranges
 
     def settle(self) -> None:
         while True:
-            dropped = {_key(each): each for wish in self._wishes for each in wish.ranges}
+            dropped = {_key(each): each for request in self._requests for each in request.ranges}
             again = self._to_redo(dropped)
             obstacles = self._obstacles(again)
-            refused = [(wish, cause) for wish in self._wishes if (cause := _refusal(wish, obstacles))]
+            refused = [
+                (request, cause) for request in self._requests if (cause := _refusal(request, obstacles))
+            ]
             if not refused:
                 break
-            for wish, cause in refused:
-                assert wish.refuse
-                self._wishes.remove(wish)
-                wish.refuse(cause)
+            for request, cause in refused:
+                assert request.refuse
+                self._requests.remove(request)
+                request.refuse(cause)
         if obstacles and not self._situation.request.drop_missing:
             raise FloodmarkError(
                 f"Nothing was changed: {cannot_redo(*min(obstacles.items()))}. "
@@ -89,8 +91,8 @@ class Withdrawal:
         self._take_out(dropped | again)
         for key, ranges in sound.items():
             self._count_again(key, ranges)
-        for wish in self._wishes:
-            wish.grant()
+        for request in self._requests:
+            request.grant()
 
     def _to_redo(self, dropped: dict[_Key, Counted]) -> dict[_Key, Counted]:
         again = {_key(each): each for each in self._asked if _key(each) not in dropped}
@@ -206,6 +208,6 @@ def _key(counted: Counted) -> _Key:
     return counted[0].group, counted[1].slot
 
 
-def _refusal(wish: _Wish, obstacles: dict[Group, dict[str, str]]) -> str:
-    stuck = (group.group for group, _ in wish.ranges if wish.refuse and group.group in obstacles)
+def _refusal(request: _Request, obstacles: dict[Group, dict[str, str]]) -> str:
+    stuck = (group.group for group, _ in request.ranges if request.refuse and group.group in obstacles)
     return next((cannot_redo(group, obstacles[group]) for group in stuck), "")

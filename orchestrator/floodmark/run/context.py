@@ -9,7 +9,7 @@ from floodmark.ledger.base import Ledger
 from floodmark.log.records import Summary
 from floodmark.plan.decisions import OnChange, OnDuplicate, OnError, Policy
 from floodmark.sources.inspection import Examiner
-from floodmark.sources.reader import InputReader, Progress, Tasks, silent
+from floodmark.sources.reader import GapTasks, InputReader, Progress, silent
 from floodmark.sources.scope import Scope
 from floodmark.sources.upstreams import Upstreams
 from floodmark.storage.base import Folder, InputStorage, Storage
@@ -48,11 +48,11 @@ class Context:
         return self.max_copy if self.keep_in_cluster and self.engine.can_call(self.output) else None
 
     @property
-    def tasks(self) -> Tasks | None:
+    def tasks(self) -> GapTasks | None:
         measuring, reach = self.job.measuring, partial(self.engine.reaches, self.input)
         if not self.keep_in_cluster or measuring is Measuring.NEVER:
             return None
-        return Tasks(reach, self.max_copy if measuring is Measuring.IN_AN_EXTRA_JOB else 0)
+        return GapTasks(reach, self.max_copy if measuring is Measuring.IN_AN_EXTRA_JOB else 0)
 
     def remedy(self, reason: str) -> str:
         """What to do about the lines that were rejected for a reason, which a batch may have stored."""
@@ -68,7 +68,7 @@ class Context:
         ranges = growth.ranges and has_line_breaks
         return Policy(on_change=self.on_change, on_duplicate=self.on_duplicate, ranges=ranges)
 
-    def reader(self, progress: Progress = silent, tasks: Tasks | None = None) -> InputReader:
+    def reader(self, progress: Progress = silent, tasks: GapTasks | None = None) -> InputReader:
         examiner = Examiner(self.job.examine, self.job.encoding, self.job.growth.quoted)
         return InputReader(
             self.input,

@@ -14,7 +14,7 @@ import msgspec
 
 from floodmark.common import logs
 from floodmark.common.errors import EngineError, FloodmarkError, TimedOut
-from floodmark.engines.processes import Group, shell
+from floodmark.engines.processes import ProcessGroup, shell
 from floodmark.ledger.history import History
 from floodmark.log.layout import RESULTS
 from floodmark.log.records import Head, Manifest
@@ -46,7 +46,7 @@ class Hook:
         # The messages leave out the command, since a webhook's URL is a secret.
         try:
             # From a file, the command may read as little as it likes, and floodmark never waits on a pipe.
-            with logs.stage(self.setting), tempfile.TemporaryFile() as stdin, Group(deadline) as group:
+            with logs.stage(self.setting), tempfile.TemporaryFile() as stdin, ProcessGroup(deadline) as group:
                 stdin.write(msgspec.json.encode(for_others(self.address).fill(message)) + b"\n")
                 stdin.seek(0)
                 child = group.start(shell(self.command), cwd=self.folder, stdin=stdin)

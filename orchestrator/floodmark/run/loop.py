@@ -36,7 +36,7 @@ from floodmark.sources.tables import refuse_table_around
 from floodmark.storage.base import FileInfo
 
 if TYPE_CHECKING:
-    from floodmark.run.batch.builder import Batch
+    from floodmark.run.batch.builder import BatchOrder
 
 _MOST_SWAPS = 5
 _MOST_FAULTS = 8
@@ -53,7 +53,7 @@ def run(
 ) -> RunResult:
     """Safe without the pipeline's lock, which callers take to save wasted work."""
     result = RunResult(pipeline=context.name, dry_run=dry_run)
-    runner = _Runner(context, request, context.reader(progress, context.tasks), progress, result)
+    runner = _Loop(context, request, context.reader(progress, context.tasks), progress, result)
     try:
         if dry_run:
             runner.rehearse()
@@ -81,7 +81,7 @@ def note_run(context: Context, exit_code: int, error: str = "") -> None:
 
 
 @dataclass
-class _Runner:
+class _Loop:
     context: Context
     request: Request
     reader: InputReader
@@ -173,9 +173,9 @@ class _Runner:
         for situation, plan in self._plans(found, history):
             waiting |= plan.waiting
             if plan.changes or forced:
-                from floodmark.run.batch.builder import Batch
+                from floodmark.run.batch.builder import BatchOrder
 
-                batch = Batch(
+                batch = BatchOrder(
                     situation=situation,
                     plan=plan,
                     listing=found.listing,
@@ -220,7 +220,7 @@ class _Runner:
         if batch:
             yield batch
 
-    def _commit(self, batch: "Batch", history: History) -> None:
+    def _commit(self, batch: "BatchOrder", history: History) -> None:
         from floodmark.run.batch.builder import Builder
 
         output, lost = self.context.output, history.lost_batches

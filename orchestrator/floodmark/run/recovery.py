@@ -21,11 +21,11 @@ def recovered(context: Context) -> History:
 def _upgrade(context: Context) -> None:
     from floodmark.log.upgrade.batch import upgrade
     from floodmark.log.upgrade.chains import mend_chains
-    from floodmark.log.upgrade.state import State
+    from floodmark.log.upgrade.state import WholeState
 
     history, upstreams = History(context.output, context.ledger), context.upstreams
 
-    def mend(state: State) -> bool:
+    def mend(state: WholeState) -> bool:
         if history.summary.flat:
             # Only a walk finds the upstream pipelines that lie within the input.
             upstreams.refresh()

@@ -24,7 +24,7 @@ from floodmark.run.outcomes import RunResult
 from floodmark.run.runner import Runner
 from floodmark.run.wiring import inside, reads
 from floodmark.sources import names
-from floodmark.sources.reader import InputReader, Progress, Tasks, Wait, silent
+from floodmark.sources.reader import GapTasks, InputReader, Progress, Wait, silent
 from floodmark.storage.base import FileInfo
 from floodmark_tasks.content import is_compressed
 
@@ -183,10 +183,10 @@ def _listening(
         (schedule.grew if only_written else schedule.want)(time.monotonic())
         woken.set()
 
-    def deaf(cause: str) -> None:
+    def unavailable(cause: str) -> None:
         warn(f"{context.name}: cannot hear of changes in {folder} ({cause}). It is listed every --interval.")
 
-    return hearing(folder, partial(_matters, context), changed, deaf)
+    return hearing(folder, partial(_matters, context), changed, unavailable)
 
 
 def _matters(context: Context, path: str) -> bool:
@@ -200,7 +200,7 @@ def _matters(context: Context, path: str) -> bool:
 
 
 class _PatientContext(Context):
-    def reader(self, progress: Progress = silent, tasks: Tasks | None = None) -> InputReader:
+    def reader(self, progress: Progress = silent, tasks: GapTasks | None = None) -> InputReader:
         return cast(InputReader, _PatientReader(super().reader(progress, tasks)))
 
 

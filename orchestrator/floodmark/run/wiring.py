@@ -233,9 +233,9 @@ def _engine(settings: Settings) -> Engine:
 
         return LocalEngine(settings.workers or None, settings.pig or None)
     from floodmark.engines.hadoop import HadoopEngine
-    from floodmark.storage.hdfs_address import Address
+    from floodmark.storage.hdfs_address import HdfsAddress
 
-    addresses = map(Address.parse, settings.task_webhdfs or settings.webhdfs)
+    addresses = map(HdfsAddress.parse, settings.task_webhdfs or settings.webhdfs)
     return HadoopEngine(
         hadoop=settings.hadoop or None,
         pig=settings.pig or None,

@@ -41,7 +41,7 @@ _SAMPLE = 16 << 10
 Watch = Callable[[Iterator[bytes]], Iterator[bytes]]
 
 
-def glance(
+def inspect_ends(
     storage: InputStorage,
     info: FileInfo,
     examiner: Examiner,

@@ -89,7 +89,7 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class Tasks:
+class GapTasks:
     """What the job's tasks can measure in floodmark's place."""
 
     reach: Callable[[str], bool]
@@ -112,7 +112,7 @@ class InputReader:
         settle: float = 0,
         timeout: float | None = None,
         progress: Progress = silent,
-        tasks: Tasks | None = None,
+        tasks: GapTasks | None = None,
     ) -> None:
         self._tasks = tasks
         self.deadline = time.monotonic() + timeout if timeout else None
@@ -155,7 +155,7 @@ class InputReader:
 
         def read(file: FileInfo) -> Inspection | None:
             question = questions.get(file.path, plain)
-            if file.path in for_tasks and (guess := self._glance(file, question)):
+            if file.path in for_tasks and (guess := self._inspect_ends(file, question)):
                 advance(file.size)
                 return guess
             return self._by_shortcut(file, question) or self._inspect(file, question.cuts, None, advance)
@@ -249,7 +249,7 @@ class InputReader:
         """A file that is there although the listing leaves it out."""
         return self._input.stat(path) if self._scope.ignores(path) else None
 
-    def condemn(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
+    def note_faults(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
         """Add what only running the job could show."""
         for path, fault in faults.items():
             self._faults[path] = self._read[path].info, Verdict(fault=fault, mismatch=path in mismatches)
@@ -319,13 +319,15 @@ class InputReader:
         reached = [file for file in large if tasks.reach(file.path)]
         return {file.path for file in reached} if sum(file.size for file in reached) > tasks.least else set()
 
-    def _glance(self, file: FileInfo, question: Question) -> Inspection | None:
+    def _inspect_ends(self, file: FileInfo, question: Question) -> Inspection | None:
         content = question.continues
         counted, shortcut = content.end if content else None, self._has_shortcut(file, content)
         if counted and (counted.flat or not (counted.digest or shortcut)):
             return None
         try:
-            found = gaps.glance(self._input, file, self._examiner, self._in_time, counted, shortcut=shortcut)
+            found = gaps.inspect_ends(
+                self._input, file, self._examiner, self._in_time, counted, shortcut=shortcut
+            )
         except Missing:
             return None
         return _if_continued(found, content) if content and shortcut else found

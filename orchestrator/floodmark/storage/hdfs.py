@@ -20,7 +20,7 @@ from floodmark.storage.access import Readers, in_common
 from floodmark.storage.base import FileInfo, draft_of
 from floodmark.storage.blocks import blocks_of
 from floodmark.storage.hdfs_errors import Refused
-from floodmark.storage.hdfs_replies import BlocksReply, ListReply, PageReply, Status
+from floodmark.storage.hdfs_replies import BlocksReply, FileStatus, ListReply, PageReply
 from floodmark.storage.limits import check_depth
 from floodmark.storage.local_errors import attempt
 from floodmark.storage.webhdfs import WebHdfs
@@ -70,7 +70,7 @@ class HdfsStorage:
         self, folder: str = "", skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
     ) -> list[FileInfo]:
 
-        def entries_of(path: str) -> list[Status] | None:
+        def entries_of(path: str) -> list[FileStatus] | None:
             try:
                 return self._list(path)
             except Refused as error:
@@ -292,7 +292,7 @@ class HdfsStorage:
     def _absolute(self, path: str) -> str:
         return posixpath.join(self._root, path.lstrip("/")) if path else self._root
 
-    def _status(self, absolute: str) -> Status | None:
+    def _status(self, absolute: str) -> FileStatus | None:
         try:
             return self._server.status(absolute)
         except Refused as error:
@@ -300,7 +300,7 @@ class HdfsStorage:
                 return None
             raise
 
-    def _on_the_way(self, paths: Collection[str]) -> Iterator[Status]:
+    def _on_the_way(self, paths: Collection[str]) -> Iterator[FileStatus]:
         """The root, these paths and the folders between, with one request for each folder."""
         wanted = defaultdict[str, set[str]](set)
         for path in paths:
@@ -308,7 +308,7 @@ class HdfsStorage:
                 path, _, name = path.rstrip("/").rpartition("/")
                 wanted[path].add(name)
 
-        def entries_of(folder: str) -> list[Status]:
+        def entries_of(folder: str) -> list[FileStatus]:
             names = wanted[folder]
             try:
                 if len(names) > 1:
@@ -346,7 +346,7 @@ class HdfsStorage:
                 f"writes nothing to {self.url} through it. {_NAME_THE_NAME_NODE}"
             )
 
-    def _page(self, absolute: str, after: str | None = None) -> tuple[list[Status], bool] | None:
+    def _page(self, absolute: str, after: str | None = None) -> tuple[list[FileStatus], bool] | None:
         """The entries, and whether they are the last. None if the server cannot list in pages."""
         if not self._lists_in_pages:
             return None
@@ -366,16 +366,16 @@ class HdfsStorage:
         self._lists_in_pages = False
         return None
 
-    def _all_entries(self, absolute: str) -> list[Status]:
+    def _all_entries(self, absolute: str) -> list[FileStatus]:
         return self._server.ask("LISTSTATUS", absolute, ListReply).file_statuses.file_status
 
-    def _first_entries(self) -> list[Status]:
+    def _first_entries(self) -> list[FileStatus]:
         page = self._page(self._root)
         return page[0] if page else self._all_entries(self._root)
 
-    def _list(self, folder: str) -> list[Status] | None:
+    def _list(self, folder: str) -> list[FileStatus] | None:
         """None if there is no such folder."""
-        absolute, entries = self._absolute(folder), list[Status]()
+        absolute, entries = self._absolute(folder), list[FileStatus]()
         try:
             while page := self._page(absolute, entries[-1].path_suffix if entries else None):
                 entries += page[0]

@@ -9,14 +9,14 @@ from floodmark.common.logs import URL_USER, without_secrets
 
 
 @dataclass(frozen=True)
-class Address:
+class HdfsAddress:
     url: str
     """With no user, and no /webhdfs/v1."""
     basic: tuple[str, str] | None = field(default=None, repr=False)
     """The user and password for a gateway such as Knox."""
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> "HdfsAddress":
         user, bare = URL_USER.search(text), URL_USER.sub("", text.strip())
         try:
             parts = urlsplit(bare)

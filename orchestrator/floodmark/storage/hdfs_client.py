@@ -16,7 +16,7 @@ from hdfs.client import _Request, _to_error
 
 from floodmark.common import logs
 from floodmark.common.kerberos import Login
-from floodmark.storage.hdfs_address import Address
+from floodmark.storage.hdfs_address import HdfsAddress
 
 _TOKEN = re.compile(r"\b(delegation|token)=[\w%-]+")
 
@@ -24,7 +24,7 @@ _TOKEN = re.compile(r"\b(delegation|token)=[\w%-]+")
 class HdfsClient:
     """For one thread and one NameNode. It raises NoTicket, and the errors of `hdfs` and `requests`."""
 
-    def __init__(self, address: Address, identity: str | Login, timeout: tuple[float, float]) -> None:
+    def __init__(self, address: HdfsAddress, identity: str | Login, timeout: tuple[float, float]) -> None:
         self._url = address.url
         self._timeout = timeout
         self._session = _Session(address, identity if isinstance(identity, Login) else None)
@@ -61,7 +61,7 @@ class HdfsClient:
 class _Session(requests.Session):
     """Logs each request, authenticates to its own server alone, and follows a redirect only when asked to."""
 
-    def __init__(self, address: Address, login: Login | None) -> None:
+    def __init__(self, address: HdfsAddress, login: Login | None) -> None:
         super().__init__()
         self._server = urlsplit(address.url)
         self._basic = address.basic

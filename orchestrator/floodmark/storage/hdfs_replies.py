@@ -6,7 +6,7 @@ from floodmark.storage.access import Permissions
 from floodmark.storage.base import FileInfo
 
 
-class Status(Struct, rename="camel", gc=False):
+class FileStatus(Struct, rename="camel", gc=False):
     path_suffix: str
     type: str
     length: int
@@ -27,7 +27,7 @@ class Status(Struct, rename="camel", gc=False):
 
 
 class _Statuses(Struct, rename="pascal"):
-    file_status: list[Status]
+    file_status: list[FileStatus]
 
 
 class ListReply(Struct, rename="pascal"):
@@ -43,7 +43,7 @@ class PageReply(Struct, rename="pascal"):
     directory_listing: _Page
 
     @property
-    def entries(self) -> list[Status]:
+    def entries(self) -> list[FileStatus]:
         return self.directory_listing.partial_listing.file_statuses.file_status
 
     @property

@@ -18,7 +18,7 @@ from floodmark.storage.access import Readers
 from floodmark.storage.base import FileInfo, draft_of
 from floodmark.storage.blocks import file_blocks
 from floodmark.storage.local_errors import attempt, read_error, storage_error
-from floodmark.storage.local_listing import Listing, describe
+from floodmark.storage.local_listing import FolderWalk, describe
 from floodmark.storage.local_names import from_os, to_os
 from floodmark.storage.local_renames import SPENT, rename_if_absent, switch
 from floodmark_tasks import Readable
@@ -43,13 +43,13 @@ class LocalStorage:
         self, folder: str = "", skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
     ) -> list[FileInfo]:
         self._require_root()
-        return Listing(self._root, skip, denied).walk(self._file(folder), folder)
+        return FolderWalk(self._root, skip, denied).walk(self._file(folder), folder)
 
     def stat(self, path: str) -> FileInfo | None:
         file = self._file(path)
         try:
             status = os.lstat(file)
-            listed = Listing(self._root).target(file) if stat.S_ISLNK(status.st_mode) else status
+            listed = FolderWalk(self._root).target(file) if stat.S_ISLNK(status.st_mode) else status
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:

@@ -28,14 +28,14 @@ def hearing(
     folder: Path,
     matters: Callable[[str], bool],
     changed: Callable[[bool], None],
-    deaf: Callable[[str], None],
+    unavailable: Callable[[str], None],
 ) -> Iterator[None]:
     """Listen on a thread of its own until the block ends. The folder may be missing, or be replaced.
 
     `matters` gets a path relative to the folder. `changed` is called after each burst, with whether files
-    were only written to. `deaf` gets the cause if the system will not report changes.
+    were only written to. `unavailable` gets the cause if the system will not report changes.
     """
-    listener = _Listener(folder, matters, changed, deaf)
+    listener = _Listener(folder, matters, changed, unavailable)
     listener.start()
     try:
         yield
@@ -54,10 +54,10 @@ class _Listener(threading.Thread):
         folder: Path,
         matters: Callable[[str], bool],
         changed: Callable[[bool], None],
-        deaf: Callable[[str], None],
+        unavailable: Callable[[str], None],
     ) -> None:
         super().__init__(name=f"watching {folder}", daemon=True)
-        self._folder, self._matters, self._changed, self._deaf = folder, matters, changed, deaf
+        self._folder, self._matters, self._changed, self._unavailable = folder, matters, changed, unavailable
         self.done = threading.Event()
 
     def run(self) -> None:
@@ -74,7 +74,7 @@ class _Listener(threading.Thread):
                     self.done.wait(_STEP_MS / 1000)
                     continue
                 if not told:
-                    self._deaf(_with_remedy(str(error)))
+                    self._unavailable(_with_remedy(str(error)))
                 told = True
                 self.done.wait(_RETRY_SECONDS)
 

@@ -32,7 +32,7 @@ def _in_order(names: list[str]) -> list[str]:
     return text.split("/") if text else []
 
 
-class Listing:
+class FolderWalk:
     """One walk. Links are followed last, so a file is listed once, and by its own name where possible."""
 
     def __init__(

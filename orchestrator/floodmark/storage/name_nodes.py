@@ -14,7 +14,7 @@ import msgspec
 from floodmark.common.errors import SettingsError, StorageError
 from floodmark.common.kerberos import Login, NoTicket
 from floodmark.common.logs import without_secrets
-from floodmark.storage.hdfs_address import Address
+from floodmark.storage.hdfs_address import HdfsAddress
 from floodmark.storage.hdfs_errors import WANTS_KERBEROS, Refused, Unreachable
 from floodmark_tasks import tries
 
@@ -33,7 +33,7 @@ _PAUSE = 0.5
 class NameNodes:
     """Safe to share between threads, and to hand to another process."""
 
-    def __init__(self, addresses: Sequence[Address], identity: str | Login, timeout: float) -> None:
+    def __init__(self, addresses: Sequence[HdfsAddress], identity: str | Login, timeout: float) -> None:
         """`identity` is a login by Kerberos, a user's name, or empty for the default user."""
         self.addresses = tuple(addresses)
         self.identity = identity
@@ -90,7 +90,9 @@ class NameNodes:
         said = without_secrets(str(getattr(error, "strerror", None) or error))
         return " ".join(said.split())[:200].rstrip(".")
 
-    def _call_at(self, address: Address, operation: str, path: str, action: Callable[["HdfsClient"], T]) -> T:
+    def _call_at(
+        self, address: HdfsAddress, operation: str, path: str, action: Callable[["HdfsClient"], T]
+    ) -> T:
         remedy = "Check that the NameNode is up and that `webhdfs` has its HTTP address."
         with self._translated(operation, path, f"WebHDFS at {self._shown()}", remedy):
             client = self._client(address)
@@ -150,13 +152,13 @@ class NameNodes:
     def _shown(self) -> str:
         return " or ".join(address.url for address in self.addresses)
 
-    def _client(self, address: Address) -> "HdfsClient":
+    def _client(self, address: HdfsAddress) -> "HdfsClient":
         """Each thread has its own clients, and a forked process makes new ones."""
         from floodmark.storage.hdfs_client import HdfsClient
 
         if getattr(self._local, "pid", None) != os.getpid():
             self._local.clients, self._local.pid = {}, os.getpid()
-        clients: dict[Address, HdfsClient] = self._local.clients
+        clients: dict[HdfsAddress, HdfsClient] = self._local.clients
         if address not in clients:
             # The time to connect is divided, so that trying every NameNode takes one time-out in all.
             timeout = (self._timeout / len(self.addresses), self._timeout)

@@ -8,9 +8,9 @@ import msgspec
 from floodmark.common.errors import SettingsError, StorageError
 from floodmark.common.kerberos import Login
 from floodmark.storage import delegation
-from floodmark.storage.hdfs_address import Address
+from floodmark.storage.hdfs_address import HdfsAddress
 from floodmark.storage.hdfs_errors import Refused
-from floodmark.storage.hdfs_replies import Status, TokenReply
+from floodmark.storage.hdfs_replies import FileStatus, TokenReply
 from floodmark.storage.name_nodes import NameNodes
 
 if TYPE_CHECKING:
@@ -27,11 +27,11 @@ class WebHdfs:
     def __init__(self, urls: Sequence[str], identity: str | Login, timeout: float) -> None:
         if not urls:
             raise SettingsError('HDFS needs `webhdfs`, the URL of the NameNode: "http://namenode:9870".')
-        self.nodes = NameNodes([Address.parse(url) for url in urls], identity, timeout)
+        self.nodes = NameNodes([HdfsAddress.parse(url) for url in urls], identity, timeout)
 
-    def status(self, path: str) -> Status:
+    def status(self, path: str) -> FileStatus:
         return self.nodes.call(
-            "GETFILESTATUS", path, lambda client: msgspec.convert(client.public.status(path), Status)
+            "GETFILESTATUS", path, lambda client: msgspec.convert(client.public.status(path), FileStatus)
         )
 
     def make_folder(self, path: str) -> None:

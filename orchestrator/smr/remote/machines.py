@@ -12,7 +12,7 @@ from typing import IO, Any
 import paramiko
 
 from floodmark.common.waiting import start_thread
-from floodmark.jobs.smr.tasks import BLOCK, Log, Lost, MapFailed, Task
+from floodmark.jobs.smr.tasks import BLOCK, Log, Lost, MapFailed, SmrTask
 from floodmark.storage.s3 import S3Storage
 from floodmark_tasks import Readable
 from smr.remote import ssh, wire
@@ -167,7 +167,7 @@ class RemoteMapper:
     def prepare(self) -> None:
         self._machine.folder()
 
-    def map(self, task: Task, output: IO[bytes]) -> None:
+    def map(self, task: SmrTask, output: IO[bytes]) -> None:
         if not self._transport:
             self._connect()
         try:
@@ -190,7 +190,7 @@ class RemoteMapper:
                 self._relay.join(2)
         self._disconnect()
 
-    def _exchange(self, task: Task, output: IO[bytes]) -> dict[str, Any]:
+    def _exchange(self, task: SmrTask, output: IO[bytes]) -> dict[str, Any]:
         """The machine reads S3 itself. Any other file is sent, as it may be out of the machine's reach."""
         bucket = task.storage.url if isinstance(task.storage, S3Storage) else None
         environment = self._machine.setup.aws_environment()

@@ -13,7 +13,7 @@ from botocore.exceptions import BotoCoreError
 from floodmark.common.errors import SettingsError
 from floodmark.jobs.smr.children import Declared, JobFile
 from floodmark.jobs.smr.neighbours import files_of
-from floodmark.jobs.smr.tasks import Mapper, Task
+from floodmark.jobs.smr.tasks import Mapper, SmrTask
 from floodmark.storage.s3 import S3Storage
 from smr.config import Config
 from smr.inputs import several
@@ -26,7 +26,7 @@ _WHERE_S3_IS = ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_END
 
 @contextmanager
 def remote_mappers(
-    config: Config, job: JobFile, declared: Declared, tasks: Sequence[Task]
+    config: Config, job: JobFile, declared: Declared, tasks: Sequence[SmrTask]
 ) -> Iterator[tuple[list[Mapper], Callable[[], object]]]:
     _set_log_level(config.paramiko_log_level)
     s3 = any(isinstance(task.storage, S3Storage) for task in tasks)

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from floodmark.common.errors import FloodmarkError
-from floodmark.engines.processes import Group, in_background
+from floodmark.engines.processes import ProcessGroup, in_background
 from floodmark.jobs.smr.children import JobFile, LocalMapper
 from floodmark.jobs.smr.pool import spool
-from floodmark.jobs.smr.tasks import Task, saved
+from floodmark.jobs.smr.tasks import SmrTask, saved
 from floodmark.storage.blocks import blocks_of
 from floodmark.storage.s3 import S3Storage
 from smr.console import Console
@@ -25,7 +25,7 @@ from smr.remote import wire
 def main() -> None:
     file, scratch = (Path(argument).absolute() for argument in sys.argv[1:])
     orders, answers = sys.stdin.buffer, sys.stdout.buffer
-    with suppress(EOFError, BrokenPipeError), Group() as group:
+    with suppress(EOFError, BrokenPipeError), ProcessGroup() as group:
         job = JobFile(file, group, scratch, Console().log, cwd=file.parent)
         mapper = LocalMapper(job)
         wire.send(answers, {"ready": True})
@@ -55,7 +55,7 @@ def _attempt(
                 mapper.map_file(copy, order["uri"], output)
             else:
                 bucket = _bucket(order["bucket"], order["environment"].get("AWS_ACCESS_KEY_ID"))
-                mapper.map(Task(order["uri"], 0, bucket, order["path"]), output)
+                mapper.map(SmrTask(order["uri"], 0, bucket, order["path"]), output)
         except (FloodmarkError, OSError) as error:
             return str(error)
         return ""

@@ -7,7 +7,7 @@ from floodmark.jobs.sql.connection import connect
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.plan.ways import make_plan
 from floodmark.jobs.sql.session import Session
-from floodmark.jobs.sql.state import SLOT, STORED, Column, Way
+from floodmark.jobs.sql.state import SLOT, STORED, Column, QueryWay
 from tests.support import sql
 from tests.support.command import floodmark
 
@@ -17,7 +17,7 @@ ROWS = (
     "TIMESTAMP '2014-01-17' + to_hours(i * 5) AS t, (i % 3)::INTEGER AS slot FROM range(40) AS numbers(i)"
 )
 WAYS = {
-    Way.ROWS: [
+    QueryWay.ROWS: [
         "from input",
         "select * replace (n + 1 as n), input.k.upper() from input;  -- the end",
         "select n * 2 as n, n as m, m + 1 from input where m > 2",
@@ -28,7 +28,7 @@ WAYS = {
         "select * from input natural left join l",
         "select n from input anti join l using (k)",
     ],
-    Way.GROUPS: [
+    QueryWay.GROUPS: [
         "select distinct k, n % 2 from input",
         "select count(*) from input where false",
         "select 1, count(*) from input where false group by all",
@@ -49,7 +49,7 @@ WAYS = {
         "select l.k, i.k as own, sum(n * w) from input i left join l using (k) group by all",
         "select max(t) - min(t) as span, sum(n / 3)::decimal(9, 2), avg(n::decimal(9, 2)) from input",
     ],
-    Way.RECOMPUTE: [
+    QueryWay.RECOMPUTE: [
         "select k, n from input order by n, k",
         "select columns('k|n') from input",
         "select #2 from input",
@@ -92,7 +92,7 @@ def test_a_plan_gives_the_querys_own_answer(cursor, way, text):
     cursor.rows(f"CREATE OR REPLACE TABLE partials AS SELECT * EXCLUDE ({SLOT}) FROM ({plan.partial})")
     cursor.view(STORED, "FROM partials")
     cursor.rows(f"CREATE OR REPLACE TABLE total AS {plan.merge}")
-    cursor.view("input" if plan.way is Way.RECOMPUTE else STORED, "FROM total")
+    cursor.view("input" if plan.way is QueryWay.RECOMPUTE else STORED, "FROM total")
     found = sql.answer(cursor.connection, plan.final)
 
     cursor.view("input", f"SELECT k, n, t FROM ({ROWS})")

@@ -88,7 +88,7 @@ def test_the_load_jobs_bad_lines_have_their_reasons(landing):
 
 @pytest.mark.parametrize("gap_ms", [0, 700, 600_000, 86_400_000, 5 * 86_400_000])
 def test_thousands_of_batches_make_few_bars_and_lose_no_file(gap_ms):
-    tallies = [batches.Tally(1_700_000_000_000 + n * gap_ms, n, n, files=2) for n in range(1, 5001)]
+    tallies = [batches.BatchTally(1_700_000_000_000 + n * gap_ms, n, n, files=2) for n in range(1, 5001)]
     bars = batches.timeline_of(tallies).bars
     assert len(bars) <= batches.MOST_BARS
     assert (sum(bar.files for bar in bars), bars[0].first, bars[-1].last) == (10_000, 1, 5000)

@@ -98,7 +98,7 @@ class HadoopEngine:
         return [index for index, _ in reached] if large else []
 
     def _measure_for_pig(
-        self, job: PigJob, work: Work, current: attempts.Attempt, direct_files: Collection[int]
+        self, job: PigJob, work: Work, current: attempts.Submission, direct_files: Collection[int]
     ) -> list[str]:
         """Pig cannot measure, so a Streaming job reads the files with a gap first. Returns its copies."""
         files = [index for index, source in enumerate(work.files) if source.gap]

@@ -39,7 +39,7 @@ from floodmark.sources.digests import mark_of
 from floodmark.storage.base import Storage
 from floodmark.storage.blocks import stored_blocks
 from floodmark_tasks import ASSIGNMENTS, task
-from floodmark_tasks.pieces import Piece
+from floodmark_tasks.pieces import PieceToRead
 from floodmark_tasks.task import CODE, PACK, REPORTS, Portion
 
 _NUMBERS = "numbers"
@@ -72,7 +72,7 @@ class Assignments:
         self.variables: list[Mapping[str, str]] = []
         """For each task's mapper."""
         self.reports: list[Report] = []
-        self._calls: list[Sequence[task.Call]] = []
+        self._calls: list[Sequence[task.AssignedCall]] = []
         self._packed: list[tuple[list[int], Iterable[bytes]]] = []
         self._common = {
             "webhdfs": webhdfs,
@@ -82,7 +82,7 @@ class Assignments:
             "feeds_mapper": feeds_mapper,
         }
 
-    def add(self, calls: Sequence[task.Call], variables: Mapping[str, str] = {}) -> None:
+    def add(self, calls: Sequence[task.AssignedCall], variables: Mapping[str, str] = {}) -> None:
         """Give one more task its assignment."""
         self._calls.append(calls)
         self.variables.append(variables)
@@ -211,7 +211,7 @@ def for_mappers(
                 portions.append(
                     assigned.packed(stretch[0].file, feed.task_blocks(job, work, stretch, boundary))
                 )
-        call = task.Call("floodmark_tasks.feed:to_mapper", frames, (), portions)
+        call = task.AssignedCall("floodmark_tasks.feed:to_mapper", frames, (), portions)
         assigned.add([call], map_tasks.variables(work, pieces, boundary))
     return assigned
 
@@ -231,7 +231,7 @@ def for_pig(
     to_cut = replace(work, files=[replace(each, splittable=not by_file) for each in work.files])
     for pieces in map_tasks.plan(assigned.job, to_cut, files, cut_anywhere=frozenset(files)):
         names, portions = [copy(each.file) for each in pieces], list(map(assigned.opened, pieces))
-        assigned.add([task.Call("floodmark_tasks.feed:to_files", names, (), portions)])
+        assigned.add([task.AssignedCall("floodmark_tasks.feed:to_files", names, (), portions)])
     return assigned
 
 
@@ -258,7 +258,7 @@ def for_calls(webhdfs: Sequence[str], job: CallsJob, work: Work, opened: Collect
     for calls in tasks:
         assigned.add(
             [
-                task.Call(
+                task.AssignedCall(
                     each.function, each.argument, [*map(_input, each.inputs)], [*map(portion, each.files)]
                 )
                 for each in calls
@@ -267,10 +267,10 @@ def for_calls(webhdfs: Sequence[str], job: CallsJob, work: Work, opened: Collect
     return assigned
 
 
-def piece_to_read(path: str, source: Source, piece: feed.Piece) -> Piece:
+def piece_to_read(path: str, source: Source, piece: feed.Piece) -> PieceToRead:
     """For a piece that may have been cut within a line. `path` is the file's name for its reader."""
     cut_before, cut_after = piece.start > source.start, piece.stop < source.length
-    read = Piece(path, source.size, source.plain, piece.start, piece.stop, cut_before, cut_after)
+    read = PieceToRead(path, source.size, source.plain, piece.start, piece.stop, cut_before, cut_after)
     if not source.gap:
         return read
     if source.gap.stop is None:

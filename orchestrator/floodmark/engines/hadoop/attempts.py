@@ -37,7 +37,7 @@ class Stage(Protocol):
         """Where floodmark can read it. It is missing if the job made none."""
 
 
-class Attempt:
+class Submission:
     """One try at a job on the cluster."""
 
     def __init__(self, commands: Commands, work: Work, folder: Path) -> None:
@@ -76,11 +76,11 @@ class Attempt:
 
 
 @contextmanager
-def attempt(commands: Commands, work: Work, client: str) -> Iterator[Attempt]:
+def attempt(commands: Commands, work: Work, client: str) -> Iterator[Submission]:
     """Leaves nothing on the cluster, or else leaves the marker. `client` is the job's command."""
     commands.require()
     with java.client_folder(client, work.scratch) as folder:
-        current = Attempt(commands, work, folder)
+        current = Submission(commands, work, folder)
         marker = f"{work.folder}/yarn-{current.tag}"
         work.output.write(marker, [])
         try:

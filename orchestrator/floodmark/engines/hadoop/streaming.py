@@ -10,7 +10,7 @@ from floodmark.engines import properties as names
 from floodmark.engines.base import Outcome, Part, StreamingJob, TasksCannotRead, Work
 from floodmark.engines.hadoop import wrappers, yarn
 from floodmark.engines.hadoop.assignments import Assignments
-from floodmark.engines.hadoop.attempts import Attempt, attempt
+from floodmark.engines.hadoop.attempts import Submission, attempt
 from floodmark.engines.hadoop.commands import Commands
 from floodmark.engines.hadoop.counters import CounterReport
 from floodmark.engines.hadoop.text_input import TextInput
@@ -48,12 +48,12 @@ class ClusterJob:
             log = self.submit_assigned(current, assignments)
             return self._outcome(assignments.work, *_parts(current), log)
 
-    def submit_assigned(self, current: Attempt, assignments: Assignments, output: str = "out") -> "_Log":
+    def submit_assigned(self, current: Submission, assignments: Assignments, output: str = "out") -> "_Log":
         source = assignments.put(current.stage, current.folder)
         with assignments.reporting(current.stage):
             return self._submit(current, source, output)
 
-    def _submit(self, current: Attempt, source: wrappers.MapperInput, output: str = "out") -> "_Log":
+    def _submit(self, current: Submission, source: wrappers.MapperInput, output: str = "out") -> "_Log":
         """Run the job to its end. `output` is a subfolder of the stage."""
         work = self._work
         log = _Log(java.Watch(work.progress, reduces=bool(self._reducers)))
@@ -87,7 +87,7 @@ class ClusterJob:
         found = yarn.search_logs(self._commands, application, wrappers.SAID)
         return _last_lines(found["stderr"]) if found else f"(see `yarn logs -applicationId {application}`)"
 
-    def _arguments(self, current: Attempt, source: wrappers.MapperInput, output: str) -> list[str]:
+    def _arguments(self, current: Submission, source: wrappers.MapperInput, output: str) -> list[str]:
         job, work = self._job, self._work
         files, commands = wrappers.write(job, current.folder, self._python, source)
         # A user's own job has taken over those that change results, and they would upset a built-in one.
@@ -214,7 +214,7 @@ def _last_lines(stderr: str) -> str:
     return "\n".join(stderr.strip("\n").splitlines()[-_STDERR_LINES:])
 
 
-def _parts(current: Attempt) -> tuple[list[Part], list[Part]]:
+def _parts(current: Submission) -> tuple[list[Part], list[Part]]:
     """The part files, and the files of rejected lines."""
     storage, folder = current.stage.fetch("out")
     sizes = {file.path.rpartition("/")[2]: file.size for file in storage.walk(folder, skip=bool)}

@@ -14,7 +14,7 @@ from floodmark.common.errors import EngineError, JobFailed
 from floodmark.engines import feed, java, rejects
 from floodmark.engines.base import Outcome, Part, Source, StreamingJob, Work
 from floodmark.engines.hadoop import map_tasks, wrappers
-from floodmark.engines.hadoop.attempts import Attempt, hdfs_path
+from floodmark.engines.hadoop.attempts import Submission, hdfs_path
 from floodmark.storage.base import FileInfo
 
 LARGE = 16 << 20
@@ -57,7 +57,7 @@ class TextInput:
         self._boundary = feed.new_boundary() if job.framed else ""
         self._sizes: list[int] = []
 
-    def put(self, current: Attempt) -> wrappers.MapperInput:
+    def put(self, current: Submission) -> wrappers.MapperInput:
         packs = {f"{current.tag}-{number:06}.gz": task for number, task in enumerate(self._tasks)}
         current.stage.put("in", ((name, self._blocks(task)) for name, task in packs.items()))
         variables = {

@@ -15,7 +15,7 @@ _MISSING, _END = "!", "."
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class KeySpan:
     """One `-k`. Fields and bytes count from 1, and an end of 0 means the end of the key or of the field."""
 
     first_field: int = 1
@@ -36,19 +36,19 @@ class Span:
         return key[start : _offset(fields, self.last_field) + length]
 
 
-def spans_of(options: str) -> list[Span]:
+def spans_of(options: str) -> list[KeySpan]:
     """Like Hadoop, this passes over any word but -k, -n, -r and -nr, even `-rn`."""
     flags = "".join(word[1:] for word in options.split() if word in ("-n", "-r", "-nr"))
     spans = []
     for positions in _OPTION.findall(options):
         if not (found := _POSITIONS.fullmatch(positions)):
             raise SettingsError(f"-k{positions} is not of the form -k2,2nr or -k1.3,1.5, in {options!r}.")
-        span = Span(int(found[1]), int(found[2] or 1), int(found[4] or 0), int(found[5] or 0))
+        span = KeySpan(int(found[1]), int(found[2] or 1), int(found[4] or 0), int(found[5] or 0))
         spans.append(replace(span, flags=found[3] + (found[6] or "") or flags))
-    return spans or ([Span(flags=flags)] if options else [])
+    return spans or ([KeySpan(flags=flags)] if options else [])
 
 
-def rank(key: bytes, spans: Sequence[Span], separator: bytes) -> str:
+def rank(key: bytes, spans: Sequence[KeySpan], separator: bytes) -> str:
     """Printable text with no space, which sorts in byte order as the comparator sorts the keys."""
     if not spans:
         return key.hex()
@@ -60,7 +60,7 @@ def rank(key: bytes, spans: Sequence[Span], separator: bytes) -> str:
     return "".join(ranks)
 
 
-def hash_of(key: bytes, spans: Sequence[Span], separator: bytes) -> int:
+def hash_of(key: bytes, spans: Sequence[KeySpan], separator: bytes) -> int:
     """The partitioner goes through a Java string, which replaces bytes that are not UTF-8."""
     text = key.decode(errors="replace")
     if not spans:

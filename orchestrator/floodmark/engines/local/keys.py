@@ -8,7 +8,7 @@ from floodmark.common.errors import SettingsError
 from floodmark.engines import properties as names
 from floodmark.engines.local import key_fields
 from floodmark.storage.blocks import in_whole_lines
-from floodmark_tasks.records import Fields, with_tabs
+from floodmark_tasks.records import KeyFields, with_tabs
 
 _HASH_PARTITIONER = "org.apache.hadoop.mapred.lib.HashPartitioner"
 _FIELD_PARTITIONER = "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner"
@@ -38,15 +38,15 @@ class RankedKeys(Keys):
         self._mapped, self._combined = names.map_fields(properties), names.reduce_fields(properties)
         self._joiner = names.separator(properties, names.REDUCE_INPUT_SEPARATOR)
         self._separator = names.separator(properties, names.KEY_SEPARATOR)
-        self._order: list[key_fields.Span] = []
-        self._hashed: list[key_fields.Span] | None = None
+        self._order: list[key_fields.KeySpan] = []
+        self._hashed: list[key_fields.KeySpan] | None = None
         if properties.get(names.COMPARATOR) in _FIELD_COMPARATORS:
             self._order = key_fields.spans_of(properties.get(names.COMPARATOR_OPTIONS, ""))
         if properties.get(names.PARTITIONER) == _FIELD_PARTITIONER:
             self._hashed = key_fields.spans_of(properties.get(names.PARTITIONER_OPTIONS, ""))
             if names.PARTITIONER_FIELDS in properties:
                 count = names.number(properties, names.PARTITIONER_FIELDS, 0)
-                self._hashed = [key_fields.Span(last_field=count)] if count > 0 else []
+                self._hashed = [key_fields.KeySpan(last_field=count)] if count > 0 else []
         if (self._order or self._hashed) and len(self._separator) > 1:
             raise SettingsError(
                 f"Hadoop finds the wrong fields if {names.KEY_SEPARATOR} is longer than one byte; "
@@ -94,5 +94,5 @@ def keys_of(properties: Mapping[str, str], *, aggregates: bool) -> Keys:
             f"On the local engine, `aggregate` cannot be used with {names.MAP_FIELDS} or "
             f'{names.REDUCE_INPUT_SEPARATOR}. Leave those out, or set `engine` to "hadoop".'
         )
-    usual = mapped == names.reduce_fields(properties) == Fields() and joiner == b"\t"
+    usual = mapped == names.reduce_fields(properties) == KeyFields() and joiner == b"\t"
     return Keys() if usual and properties.keys().isdisjoint(classes) else RankedKeys(properties)

@@ -17,7 +17,7 @@ from floodmark.common import waiting
 from floodmark.common.errors import EngineError, JobFailed
 from floodmark.engines.local.keys import Keys, RankedKeys
 from floodmark.engines.local.tasks import Tasks, pour, scratch_errors
-from floodmark.engines.processes import Child, Group, Stream
+from floodmark.engines.processes import Child, ProcessGroup, Stream
 from floodmark.storage.blocks import blocks_of
 
 SORT_MEGABYTES = 32
@@ -42,12 +42,12 @@ def merge_sorted(
 
 
 @contextmanager
-def workspace(parent: Path, deadline: float | None) -> Iterator[tuple[Group, Path]]:
+def workspace(parent: Path, deadline: float | None) -> Iterator[tuple[ProcessGroup, Path]]:
     """A process group and a folder for its working files, both gone afterwards."""
     with (
         scratch_errors(parent),
         tempfile.TemporaryDirectory(prefix="_work-", dir=parent, ignore_cleanup_errors=True) as folder,
-        Group(deadline) as group,
+        ProcessGroup(deadline) as group,
     ):
         yield group, Path(folder).absolute()
 
@@ -57,7 +57,7 @@ def write(blocks: Iterable[bytes], out: Path) -> None:
         stream.writelines(blocks)
 
 
-def sort_lines(group: Group, blocks: Iterable[bytes], out: Path, spill: Path) -> None:
+def sort_lines(group: ProcessGroup, blocks: Iterable[bytes], out: Path, spill: Path) -> None:
     """Sorting whole lines is quicker than by key, and gives the same unless a byte sorts before tab."""
     memory = ["-S", f"{SORT_MEGABYTES}M"]
     needs_key = False
@@ -128,7 +128,7 @@ def reduced(
         raise failure
 
 
-def partition(group: Group, file: Path, partitions: int, keys: Keys) -> dict[int, Path]:
+def partition(group: ProcessGroup, file: Path, partitions: int, keys: Keys) -> dict[int, Path]:
     """Replace a sorted file by one for each partition that has lines."""
     if partitions == 1:
         return {0: file}
@@ -151,7 +151,9 @@ def partition(group: Group, file: Path, partitions: int, keys: Keys) -> dict[int
     return files
 
 
-def _start_sort(group: Group, options: Sequence[str], spill: Path, stdin: Stream, stdout: Stream) -> Child:
+def _start_sort(
+    group: ProcessGroup, options: Sequence[str], spill: Path, stdin: Stream, stdout: Stream
+) -> Child:
     sort = shutil.which("sort")
     if not sort:
         raise EngineError(

@@ -12,7 +12,7 @@ from floodmark.engines.local import shuffle
 from floodmark.engines.local.key_ranges import Slice, key_ranges
 from floodmark.engines.local.keys import keys_of
 from floodmark.engines.local.tasks import REJECTS_VARIABLE, Tasks
-from floodmark.engines.processes import Group
+from floodmark.engines.processes import ProcessGroup
 from floodmark.storage.local import LocalStorage
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ _RANGE_BYTES = 2 << 20
 
 class LocalJob:
     def __init__(
-        self, job: StreamingJob, work: Work, workers: int, group: Group, folder: Path, into: Path
+        self, job: StreamingJob, work: Work, workers: int, group: ProcessGroup, folder: Path, into: Path
     ) -> None:
         """`folder` is for working files, and `into` for those that outlast the job."""
         self._into = into

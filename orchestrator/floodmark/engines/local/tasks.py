@@ -22,9 +22,9 @@ from floodmark.engines import rejects
 from floodmark.engines.archives import Archive
 from floodmark.engines.base import Counters, Shipped
 from floodmark.engines.feed import BOUNDARY_VARIABLE
-from floodmark.engines.processes import Child, Group, in_background, printable, shell
+from floodmark.engines.processes import Child, ProcessGroup, in_background, printable, shell
 from floodmark_streaming.lines import normalise
-from floodmark_tasks.records import Written
+from floodmark_tasks.records import WrittenFields
 
 REJECTS_VARIABLE = "FLOODMARK_REJECTS"
 """Names the local file that keeps the lines which a task rejects."""
@@ -52,7 +52,7 @@ class Tasks:
 
     def __init__(
         self,
-        group: Group,
+        group: ProcessGroup,
         folder: Path,
         ship: Shipped,
         environment: Mapping[str, str],
@@ -97,7 +97,7 @@ class Tasks:
             feeder = None if isinstance(stdin, int) else in_background(lambda: _feed(child, stdin))
             assert child.process.stdout
             with child.process.stdout as stdout:
-                written = Written(_read(stdout))
+                written = WrittenFields(_read(stdout))
                 yield from normalise(written, strip_bom=False)
             status = child.wait()
             if feeder:

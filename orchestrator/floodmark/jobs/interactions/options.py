@@ -9,7 +9,7 @@ from floodmark.common.validation import validated
 from floodmark_streaming.interactions.options import Options, check, columns_from
 
 
-class Given(Struct, frozen=True):
+class InteractionsOptions(Struct, frozen=True):
     """The options as a user writes them."""
 
     columns: str | list[int | str] | None = None
@@ -21,7 +21,7 @@ class Given(Struct, frozen=True):
 
 
 def read_options(table: Mapping[str, object]) -> Options:
-    fields = structs.asdict(validated(table, Given, "options"))
+    fields = structs.asdict(validated(table, InteractionsOptions, "options"))
     if fields["columns"] is not None:
         fields["columns"] = columns_from(fields["columns"])
     options = Options(**fields)

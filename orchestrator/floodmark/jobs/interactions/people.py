@@ -37,7 +37,7 @@ class Person(Struct, frozen=True, array_like=True):
     """The contacts in pairs that are not on the page. None if there is no room for them either."""
 
 
-class Link(Struct, frozen=True, array_like=True):
+class Tie(Struct, frozen=True, array_like=True):
     """A pair, by the places of its names in `Directory.people`."""
 
     source: int
@@ -48,7 +48,7 @@ class Link(Struct, frozen=True, array_like=True):
 class Directory(Struct, frozen=True):
     people: list[Person]
     """The busiest first."""
-    links: list[Link]
+    links: list[Tie]
     """In the order of their names."""
     all_people: int
     all_pairs: int
@@ -80,7 +80,7 @@ def directory(
     links = sql.execute("SELECT id, source_id, target_id FROM links ORDER BY source, target").fetchall()
     return Directory(
         [Person(visible(name), total, rests[place] if fits else None) for place, name, total, fits in people],
-        [Link(source, target, series[number]) for number, source, target in links],
+        [Tie(source, target, series[number]) for number, source, target in links],
         all_people,
         _count(sql, "pairs"),
     )

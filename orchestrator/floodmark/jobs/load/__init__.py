@@ -25,7 +25,7 @@ from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.cluster import REJECTED, ROWS, Cleaned, cleaned_in_tasks
 from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
-from floodmark.jobs.load.schema import Column, read_schema
+from floodmark.jobs.load.schema import LoadColumn, read_schema
 from floodmark.jobs.results import Results
 from floodmark.sources.headings import Headings
 from floodmark.sources.verdict import HEAD_BYTES, Verdict
@@ -46,7 +46,7 @@ _ONE_LINE = str.maketrans({"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"})
 class LoadResults(Results):
     rejects_folder = REJECTED
 
-    def __init__(self, columns: Sequence[Column] = (), delimiter: str = ";") -> None:
+    def __init__(self, columns: Sequence[LoadColumn] = (), delimiter: str = ";") -> None:
         self._columns, self._delimiter = columns, delimiter
 
     def tables(self) -> Sequence["Table"]:

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from floodmark.common.errors import FloodmarkError
 from floodmark.engines.base import Engine, Part, Source, TasksCannotRead, Work
 from floodmark.jobs.calls import Calls, Failure, NodesLack, raise_any, shares
-from floodmark.jobs.load.options import Options
+from floodmark.jobs.load.options import LoadOptions
 from floodmark.log.records import Heading
 from floodmark.sources.headings import Headings
 
@@ -39,7 +39,7 @@ class _Read(Struct):
     failure: Failure | None = None
 
 
-def cleaned_in_tasks(options: Options, engine: Engine, work: Work) -> Cleaned:
+def cleaned_in_tasks(options: LoadOptions, engine: Engine, work: Work) -> Cleaned:
     calls = Calls(engine, work, _clean, options.encoding)
     try:
         reads = calls(dict.fromkeys(shares(work), options))
@@ -58,7 +58,7 @@ def cleaned_in_tasks(options: Options, engine: Engine, work: Work) -> Cleaned:
     return Cleaned(again, counts, rejected, headings, bad, tuple(calls.applications))
 
 
-def _clean(order: Options, work: Work, out: Path) -> _Read:
+def _clean(order: LoadOptions, work: Work, out: Path) -> _Read:
     """On a node."""
     from floodmark.jobs.load import LoadJob
 

@@ -11,7 +11,7 @@ from floodmark.common.validation import check_encoding, validated
 _TABLE = re.compile(r"(\w+:)?\w[\w.-]*", re.ASCII)
 
 
-class Options(Struct, frozen=True):
+class LoadOptions(Struct, frozen=True):
     delimiter: str | None = None
     """By default, each file's own; the result then has `;`."""
     schema: str = "id:long, name:chararray"
@@ -19,8 +19,8 @@ class Options(Struct, frozen=True):
     hbase_table: str | None = None
 
 
-def read_options(table: Mapping[str, object]) -> Options:
-    options = validated(table, Options, "options")
+def read_options(table: Mapping[str, object]) -> LoadOptions:
+    options = validated(table, LoadOptions, "options")
     check_encoding(options.encoding, "options")
     if options.delimiter in ("tab", r"\t"):
         options = structs.replace(options, delimiter="\t")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from floodmark.jobs.load.schema import Column
+from floodmark.jobs.load.schema import LoadColumn
 from floodmark_streaming import lines, rejects
 from floodmark_streaming.frames import Frame
 from floodmark_streaming.table.fields import UNCLOSED
@@ -32,7 +32,7 @@ class Stretch:
 class PigRows(Schema[str]):
     """A row is the schema's values, joined with `joiner`. With `keyed`, the first must not be empty."""
 
-    def __init__(self, columns: Sequence[Column], delimiters: str, joiner: str, *, keyed: bool) -> None:
+    def __init__(self, columns: Sequence[LoadColumn], delimiters: str, joiner: str, *, keyed: bool) -> None:
         self.delimiters = delimiters
         self.fewest_fields = len(columns)
         self._columns = columns

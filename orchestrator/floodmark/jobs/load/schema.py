@@ -46,7 +46,7 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Column:
+class LoadColumn:
     name: str
     type: str
 
@@ -74,15 +74,15 @@ class Column:
         return f"(?:{_TYPES[self.type].usual})"
 
 
-def read_schema(text: str) -> Sequence[Column]:
-    columns: list[Column] = []
+def read_schema(text: str) -> Sequence[LoadColumn]:
+    columns: list[LoadColumn] = []
     for item in text.strip().removeprefix("(").removesuffix(")").split(","):
         match = _COLUMN.fullmatch(item)
         if not match:
             raise SettingsError(
                 f'options: cannot read {item.strip()!r} in `schema`. Write it like "id:long, name:chararray".'
             )
-        column = Column(match[1], (match[2] or "bytearray").lower())
+        column = LoadColumn(match[1], (match[2] or "bytearray").lower())
         if not column.is_text and column.type not in _TYPES:
             raise SettingsError(f"options: `schema`: {unknown('type', column.type, [*_TEXT, *_TYPES])}")
         if any(column.name == other.name for other in columns):

@@ -34,7 +34,7 @@ class Product(Struct, frozen=True):
     """Both `counts` and `comments` are by sentiment."""
 
 
-class Limit(Struct, frozen=True):
+class PriceLimit(Struct, frozen=True):
     """The price filter with which the page opens."""
 
     text: str
@@ -52,7 +52,7 @@ class Reviews(Struct, frozen=True, kw_only=True):
     """Whether `products` has the `top` best buys for every limit and currency."""
     all_products: int
     counts: dict[str, int]
-    limit: Limit | None
+    limit: PriceLimit | None
     not_compared: int
     prices: dict[str, int]
     """How many of all products have a readable price in each currency, the commonest first."""
@@ -112,13 +112,13 @@ def summarise(folder: Path, options: PageOptions) -> Reviews | None:
     )
 
 
-def _limit(max_price: str | float | None) -> Limit | None:
+def _limit(max_price: str | float | None) -> PriceLimit | None:
     if max_price is None:
         return None
     price = price_limit(max_price)
     # JSON has no infinity, and such a limit leaves out no price.
     amount = min(float(price.amount), math.nextafter(math.inf, 0))
-    return Limit(visible(str(max_price)), amount, price.currency or "")
+    return PriceLimit(visible(str(max_price)), amount, price.currency or "")
 
 
 def _contenders(entries: Iterator[_Entry], top: int) -> list[_Entry]:

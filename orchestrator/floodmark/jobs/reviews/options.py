@@ -12,7 +12,7 @@ from floodmark_streaming.reviews import options as job_options
 from floodmark_streaming.reviews.options import WORD_LISTS, Options
 
 
-class Given(Struct, frozen=True):
+class ReviewsOptions(Struct, frozen=True):
     """The options as a user writes them."""
 
     classifier: str = job_options.REGRESSION
@@ -27,7 +27,7 @@ class Given(Struct, frozen=True):
 
 def read_options(table: Mapping[str, object], base: Path) -> Options:
     table = {key: os.fspath(value) if isinstance(value, Path) else value for key, value in table.items()}
-    fields = structs.asdict(validated(table, Given, "options"))
+    fields = structs.asdict(validated(table, ReviewsOptions, "options"))
     fields["classifier"] = fields["classifier"].lower()
     try:
         for name in WORD_LISTS:

@@ -13,7 +13,7 @@ from floodmark.jobs.scripts import ways
 from floodmark.jobs.scripts.script import Script, ScriptResults
 from floodmark.jobs.scripts.separators import rejoined
 from floodmark.jobs.scripts.spec import IDENTITY_REDUCER
-from floodmark.jobs.scripts.ways import Way, require_shape, was_per_batch
+from floodmark.jobs.scripts.ways import ScriptWay, require_shape, was_per_batch
 from floodmark.log.records import Summary
 from floodmark.sources.verdict import Verdict, as_text
 
@@ -35,14 +35,14 @@ class _ScriptInMode(Job):
 
     def __init__(self, script: Script, mode: _Mode) -> None:
         self._script, self._mode = script, mode
-        self._way = Way.ALONE if mode.began_per_batch else script.way
+        self._way = ScriptWay.ALONE if mode.began_per_batch else script.way
         self._halves = None if mode.began_per_batch or mode.is_trial else script.halves
         self.totals = self._halves.totals if self._halves else script.merged
         self.state = "" if mode.began_per_batch else self._way.value or script.shape
         self.fingerprint, self.encoding, self.results = script.fingerprint, script.encoding, script.results
         self.measuring = Measuring.NEVER if script.needs_hadoop else Measuring.IN_THE_JOB
-        self.has_own_merge = self._way is Way.MERGED
-        adds_up = script.job.pack and (self._way is not Way.ALONE or script.job.reducer is None)
+        self.has_own_merge = self._way is ScriptWay.MERGED
+        adds_up = script.job.pack and (self._way is not ScriptWay.ALONE or script.job.reducer is None)
         self.growth = Growth(adds_up if script.spec.split is None else script.spec.split)
 
     def for_output(self, summary: Summary) -> "_ScriptInMode":
@@ -61,9 +61,9 @@ class _ScriptInMode(Job):
 
     def describe(self) -> list[str]:
         script = self._script
-        if script.halves and self._way is Way.REDUCED:
+        if script.halves and self._way is ScriptWay.REDUCED:
             return ways.of_reduced(combines=bool(script.halves.combiner), is_first=self._mode.is_first)
-        if self._way is Way.MERGED:
+        if self._way is ScriptWay.MERGED:
             return ways.of_merged(partitioned=bool(script.shape))
         reduces = script.spec.reducer not in (None, IDENTITY_REDUCER)
         return ways.of_alone(asked=bool(script.spec.per_batch)) if reduces else []

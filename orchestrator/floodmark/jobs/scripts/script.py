@@ -18,7 +18,7 @@ from floodmark.jobs.scripts.separators import rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, is_hadoops, read_spec
 from floodmark.jobs.scripts.totals import merged_by, partitioning_of
 from floodmark.jobs.scripts.upgrade import later_keys
-from floodmark.jobs.scripts.ways import Way
+from floodmark.jobs.scripts.ways import ScriptWay
 from floodmark.storage.blocks import BLOCK
 
 
@@ -102,8 +102,10 @@ class Script:
             "merge": merge,
         }
         is_alone = reducer is None or (identity if checked.per_batch is None else checked.per_batch)
-        self.way = Way.MERGED if merge is not None else Way.ALONE if is_alone else Way.REDUCED
-        self.halves = Halves(self.job, identity=identity) if self.way is Way.REDUCED else None
+        self.way = (
+            ScriptWay.MERGED if merge is not None else ScriptWay.ALONE if is_alone else ScriptWay.REDUCED
+        )
+        self.halves = Halves(self.job, identity=identity) if self.way is ScriptWay.REDUCED else None
 
 
 def _variables(options: Mapping[str, object]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from floodmark.engines.base import Call, CallsJob, Engine, Part, StreamingJob, W
 from floodmark.engines.local.tasks import scratch_errors
 from floodmark.storage.blocks import stored_blocks
 from floodmark.storage.local import LocalStorage
-from floodmark_tasks.records import Fields, Rejoin, rejoin
+from floodmark_tasks.records import KeyFields, Rejoin, rejoin
 from floodmark_tasks.steps import save
 
 
@@ -19,14 +19,14 @@ def rejoins_of(job: StreamingJob, *, identity: bool) -> list[Rejoin]:
     separator = names.separator(properties, names.OUTPUT_SEPARATOR)
     fields = mapped = names.map_fields(properties)
     if job.aggregates:
-        return [Rejoin(Fields(), separator)]
+        return [Rejoin(KeyFields(), separator)]
     steps = []
     if job.reducer:
         fields = names.reduce_fields(properties)
         steps = [Rejoin(fields, fields.separator)] if job.combiner else []
     if identity:
         joiner = names.separator(properties, names.REDUCE_INPUT_SEPARATOR)
-        fields = Fields(joiner, mapped.keys if mapped.separator == joiner else 1)
+        fields = KeyFields(joiner, mapped.keys if mapped.separator == joiner else 1)
     return [*steps, Rejoin(fields, separator)] if identity or fields.separator != separator else steps
 
 

@@ -20,7 +20,7 @@ AGGREGATE = "aggregate"
 _JAVA_CLASS = re.compile(r"(org|com|net)(\.[a-z]\w*)+\.[A-Z][\w$]*")
 
 
-class Spec(msgspec.Struct, frozen=True):
+class ScriptSpec(msgspec.Struct, frozen=True):
     mapper: str
     combiner: str | None = None
     reducer: str | None = None
@@ -41,12 +41,12 @@ class Spec(msgspec.Struct, frozen=True):
     merge_on_cluster: bool = False
 
 
-def read_spec(table: Mapping[str, object], base: Path) -> Spec:
+def read_spec(table: Mapping[str, object], base: Path) -> ScriptSpec:
     """The result has a reducer only if one runs, and its properties under their current names."""
     table = {
         key: flat(value) if key in ("environment", "properties") else value for key, value in table.items()
     }
-    spec = validated(table, Spec, "job")
+    spec = validated(table, ScriptSpec, "job")
     check_encoding(spec.encoding, "job")
     properties = names.current(spec.properties) | names.current({names.PARTITIONER: spec.partitioner})
     if properties.pop(names.REDUCES, None):
@@ -70,7 +70,7 @@ def read_spec(table: Mapping[str, object], base: Path) -> Spec:
     return spec
 
 
-def _check_merge(spec: Spec, base: Path) -> None:
+def _check_merge(spec: ScriptSpec, base: Path) -> None:
     if spec.per_batch and spec.merge is not None:
         raise SettingsError("job: `per_batch` keeps the batches apart, and `merge` adds them up. Give one.")
     if spec.merge_on_cluster and spec.merge is None:

@@ -1,10 +1,10 @@
 """Keep the fingerprint that earlier releases stored for a job which uses nothing newer than they had."""
 
 from floodmark.engines import properties as names
-from floodmark.jobs.scripts.spec import Spec
+from floodmark.jobs.scripts.spec import ScriptSpec
 
 
-def later_keys(spec: Spec, combiner: str | None, identity: bool, shape: str) -> list[object]:
+def later_keys(spec: ScriptSpec, combiner: str | None, identity: bool, shape: str) -> list[object]:
     """What those releases did not know enters the fingerprint only where it is used."""
     properties = {name: value for name, value in spec.properties.items() if not names.only_tunes(name, value)}
     keys = [combiner, identity, properties, bool(spec.archives)]

@@ -8,7 +8,7 @@ from floodmark.engines.base import Outcome, Part
 from floodmark.log.records import Summary
 
 
-class Way(Enum):
+class ScriptWay(Enum):
     """Each value is what a batch records as the job's state, and how a message names the way."""
 
     ALONE = "files for each batch"
@@ -24,7 +24,7 @@ def was_per_batch(summary: Summary) -> bool:
 
 def require_shape(shape: str, summary: Summary) -> None:
     """Partials stay as they were made, so another way or other partitions would count a key in two places."""
-    stored = Way.ALONE.value if was_per_batch(summary) else summary.job_state
+    stored = ScriptWay.ALONE.value if was_per_batch(summary) else summary.job_state
     if summary.groups and stored != shape:
         before, now = (each or "`merge` and no partition_by" for each in (stored, shape))
         raise SettingsError(

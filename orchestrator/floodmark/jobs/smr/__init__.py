@@ -21,7 +21,7 @@ from floodmark.jobs.base import Job, fingerprint_of
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import Buckets, merged_by, partitioning_of
-from floodmark.jobs.scripts.ways import Way, require_shape
+from floodmark.jobs.scripts.ways import ScriptWay, require_shape
 from floodmark.jobs.smr.neighbours import files_of
 from floodmark.log.records import Summary
 from floodmark.storage.local import LocalStorage
@@ -71,7 +71,7 @@ class SmrJob(Job):
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SmrJob":
         if batch and not afresh:
-            require_shape(self.state if self.totals else Way.ALONE.value, summary)
+            require_shape(self.state if self.totals else ScriptWay.ALONE.value, summary)
         return self
 
     def run(self, engine: Engine, work: Work) -> Outcome:

@@ -15,8 +15,8 @@ from subprocess import DEVNULL, PIPE, TimeoutExpired
 from typing import IO, Any, NamedTuple
 
 from floodmark.common.errors import JobFailed
-from floodmark.engines.processes import Group, Stream, in_background
-from floodmark.jobs.smr.tasks import BLOCK, Log, MapFailed, Task, saved
+from floodmark.engines.processes import ProcessGroup, Stream, in_background
+from floodmark.jobs.smr.tasks import BLOCK, Log, MapFailed, SmrTask, saved
 from floodmark.storage.blocks import blocks_of
 
 # The worker is imported as a package of its own, since importing floodmark would slow each one's start.
@@ -41,7 +41,7 @@ class JobFile:
     """A job file, and where its processes run."""
 
     file: Path
-    group: Group
+    group: ProcessGroup
     scratch: Path
     log: Log
     """Takes each line that the job writes to stderr."""
@@ -108,7 +108,7 @@ class LocalMapper:
     def prepare(self) -> None:
         """There is nothing to wait for: the process starts when the first file comes."""
 
-    def map(self, task: Task, output: IO[bytes]) -> None:
+    def map(self, task: SmrTask, output: IO[bytes]) -> None:
         if not task.exact and (file := task.storage.local_path(task.path)):
             self.map_file(str(file), task.uri, output)
             return
@@ -129,7 +129,7 @@ class LocalMapper:
         if worker:
             worker.close()
 
-    def _until_stopped(self, task: Task) -> Iterator[bytes]:
+    def _until_stopped(self, task: SmrTask) -> Iterator[bytes]:
         for block in task.blocks():
             self._job.group.check()
             yield block

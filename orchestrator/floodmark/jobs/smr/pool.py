@@ -11,7 +11,7 @@ from typing import IO
 from floodmark.common import waiting
 from floodmark.common.errors import EngineError, JobFailed, StorageError, Unreadable
 from floodmark.jobs.smr.children import JobFile, Reducer
-from floodmark.jobs.smr.tasks import BLOCK, Lost, MapFailed, Mapper, Task
+from floodmark.jobs.smr.tasks import BLOCK, Lost, MapFailed, Mapper, SmrTask
 
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5
@@ -24,7 +24,7 @@ def spool(job: JobFile) -> IO[bytes]:
     return tempfile.SpooledTemporaryFile(BLOCK, dir=str(job.scratch))
 
 
-def attempts(job: JobFile, mapper: Mapper, task: Task, retries: int) -> IO[bytes]:
+def attempts(job: JobFile, mapper: Mapper, task: SmrTask, retries: int) -> IO[bytes]:
     """The output of the first attempt that succeeds. Raises what the last one did."""
     attempt = 0
     while True:
@@ -49,12 +49,12 @@ def shown(uri: str) -> str:
 
 def map_reduce(
     job: JobFile,
-    tasks: Sequence[Task],
+    tasks: Sequence[SmrTask],
     mappers: Sequence[Mapper],
     output: IO[bytes],
     *,
     retries: int,
-    on_done: Callable[[Task], object],
+    on_done: Callable[[SmrTask], object],
     hang_up: Callable[[], object] = lambda: None,
 ) -> None:
     """The reducer gets the files in their order, so a result does not depend on which mapper was quick.
@@ -87,7 +87,7 @@ def map_reduce(
 class _Schedule:
     """Which files wait for a mapper, and which outputs wait for the reducer."""
 
-    def __init__(self, job: JobFile, tasks: Sequence[Task], retries: int, mappers: int) -> None:
+    def __init__(self, job: JobFile, tasks: Sequence[SmrTask], retries: int, mappers: int) -> None:
         self._job = job
         self._tasks = tasks
         self._retries = retries

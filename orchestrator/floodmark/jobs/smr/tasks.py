@@ -16,7 +16,7 @@ BLOCK = 1 << 18
 Log = Callable[[str], object]
 
 
-class Task(NamedTuple):
+class SmrTask(NamedTuple):
     uri: str
     size: int
     storage: InputStorage
@@ -34,8 +34,8 @@ class Task(NamedTuple):
         return to_os(self.path.rpartition("/")[2])
 
 
-def task_for(storage: InputStorage, path: str, size: int, *, exact: bool = False) -> Task:
-    return Task(to_os(storage.uri(path)), size, storage, path, exact)
+def task_for(storage: InputStorage, path: str, size: int, *, exact: bool = False) -> SmrTask:
+    return SmrTask(to_os(storage.uri(path)), size, storage, path, exact)
 
 
 class MapFailed(FloodmarkError):
@@ -50,7 +50,7 @@ class Mapper(Protocol):
     def prepare(self) -> None:
         """Wait until it can take a file, so that no file waits for a machine that is slow to start."""
 
-    def map(self, task: Task, output: IO[bytes]) -> None:
+    def map(self, task: SmrTask, output: IO[bytes]) -> None:
         """Write whole lines. After an error, what was written is worthless, but the mapper can go on."""
 
     def close(self) -> None:

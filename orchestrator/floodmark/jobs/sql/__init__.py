@@ -24,13 +24,13 @@ from floodmark.jobs.sql.description import describe
 from floodmark.jobs.sql.input import bad_lines, formats
 from floodmark.jobs.sql.results import SqlResults
 from floodmark.jobs.sql.spec import read_spec
-from floodmark.jobs.sql.state import Column, Layout, State
+from floodmark.jobs.sql.state import Column, Layout, SqlState
 from floodmark.jobs.sql.totals import SqlTotals
 from floodmark.log.records import Summary
 from floodmark.sources.verdict import Verdict
 
 if TYPE_CHECKING:
-    from floodmark.jobs.sql.batch import Batch
+    from floodmark.jobs.sql.batch import SqlBatch
 
 
 class SqlJob(Job):
@@ -43,15 +43,15 @@ class SqlJob(Job):
         self.encoding = self._spec.options.encoding
         self.growth = Growth(ranges=True, quoted=self._spec.may_quote)
         self.fingerprint = fingerprint_of(self._spec.definition, self._spec.lookups)
-        self._begin(State(layout=Layout(prefixed=True)), 0)
+        self._begin(SqlState(layout=Layout(prefixed=True)), 0)
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SqlJob":
-        recorded = msgspec.json.decode(summary.job_state or "{}", type=State)
+        recorded = msgspec.json.decode(summary.job_state or "{}", type=SqlState)
         layout = recorded.layout if recorded.fingerprint else Layout(prefixed=True)
         if afresh:
             # A column that the remaining files lack is still NULL, and no mistake in the query.
             same = recorded.fingerprint == self.fingerprint
-            recorded = State(columns=tuple(Column(each.name) for each in recorded.columns if same))
+            recorded = SqlState(columns=tuple(Column(each.name) for each in recorded.columns if same))
             layout = Layout(layout.prefixed)
         if batch:
             recorded = self._with_rename(recorded)
@@ -65,7 +65,7 @@ class SqlJob(Job):
                     job.close()
         return job
 
-    def _with_rename(self, recorded: State) -> State:
+    def _with_rename(self, recorded: SqlState) -> SqlState:
         """A column that no counted file has had can be renamed with no change of the job."""
         before, now = recorded.rename, dict(self._spec.rename)
         columns = {each.step for each in recorded.columns if recorded.bound}
@@ -78,7 +78,7 @@ class SqlJob(Job):
         return replace(recorded, rename=now)
 
     def takes_more_than(self, summary: Summary) -> bool:
-        return msgspec.json.decode(summary.job_state or "{}", type=State).rename != self._spec.rename
+        return msgspec.json.decode(summary.job_state or "{}", type=SqlState).rename != self._spec.rename
 
     def withdraw(self, contents: Collection[str]) -> str:
         state = self._state
@@ -95,9 +95,9 @@ class SqlJob(Job):
             for column, kind in list(types.items())[:1]
         )
 
-    def _begin(self, recorded: State, number: int) -> None:
+    def _begin(self, recorded: SqlState, number: int) -> None:
         self._recorded, self._number = recorded, number
-        self._begun: Batch | None = None
+        self._begun: SqlBatch | None = None
         self.totals = SqlTotals(self._batch, self._spec.partition_by, number, self._outdated, recorded.layout)
 
     @property
@@ -138,7 +138,7 @@ class SqlJob(Job):
         ]
 
     @property
-    def _state(self) -> State:
+    def _state(self) -> SqlState:
         return self._begun.state if self._begun else self._recorded
 
     def _outdated(self) -> bool:
@@ -149,11 +149,11 @@ class SqlJob(Job):
             self.totals.layout,
         )
 
-    def _batch(self) -> "Batch":
+    def _batch(self) -> "SqlBatch":
         if self._begun is None:
             if find_spec("duckdb") is None:
                 raise missing_extra("duckdb", "The SQL job")
-            from floodmark.jobs.sql.batch import Batch
+            from floodmark.jobs.sql.batch import SqlBatch
 
-            self._begun = Batch(self._spec, self.fingerprint, self._recorded, self._number)
+            self._begun = SqlBatch(self._spec, self.fingerprint, self._recorded, self._number)
         return self._begun

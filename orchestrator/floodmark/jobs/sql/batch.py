@@ -16,22 +16,22 @@ from floodmark.jobs.sql.columns import redeclared
 from floodmark.jobs.sql.description import warnings_of, wrong_query
 from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.group_types import GroupTypes
-from floodmark.jobs.sql.input.bad_lines import BadLines
+from floodmark.jobs.sql.input.bad_lines import RejectedLines
 from floodmark.jobs.sql.input.declared import declared_columns, load_lookup
-from floodmark.jobs.sql.input.lines import Files
-from floodmark.jobs.sql.input.reading import Reading, Typing
+from floodmark.jobs.sql.input.lines import ShareFiles
+from floodmark.jobs.sql.input.reading import InputReading, Typing
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, Session
-from floodmark.jobs.sql.spec import Spec
-from floodmark.jobs.sql.state import FILENAME, SLOT, Column, Plan, State
+from floodmark.jobs.sql.spec import SqlSpec
+from floodmark.jobs.sql.state import FILENAME, SLOT, Column, QueryPlan, SqlState
 from floodmark.storage.local import LocalStorage
 
 ROWS, BAD = "rows", "bad"
 
 
-class Batch:
-    def __init__(self, spec: Spec, fingerprint: str, recorded: State, number: int) -> None:
+class SqlBatch:
+    def __init__(self, spec: SqlSpec, fingerprint: str, recorded: SqlState, number: int) -> None:
         self.state = recorded
         self.found = Found()
         """What the last group's files hold, as far as they were read."""
@@ -95,7 +95,7 @@ class Batch:
             since=self._number if stored else 0,
         )
 
-    def plan_of_nothing(self, scratch: Path) -> Plan | None:
+    def plan_of_nothing(self, scratch: Path) -> QueryPlan | None:
         """While no file has had a row, each name in the query is taken for a column that is all NULL."""
         self.take_change(scratch)
         if self.state.plan:
@@ -116,10 +116,10 @@ class Batch:
     def run(self, work: Work, first_slot: int = 0) -> Outcome:
         """The slots in the rows start from `first_slot`."""
         session, file = self.begin(work), work.scratch / ROWS
-        with session.cursor() as cursor, closing(BadLines(work.scratch / BAD)) as bad:
+        with session.cursor() as cursor, closing(RejectedLines(work.scratch / BAD)) as bad:
             types, pieces = GroupTypes(cursor, self._spec, self.state), dict[range, Path]()
-            reading = Reading(
-                Files(cursor, work, self._spec, bad), types.query, self.state.columns, types.settle
+            reading = InputReading(
+                ShareFiles(cursor, work, self._spec, bad), types.query, self.state.columns, types.settle
             )
             self.found, self.tally = reading.found, {}
 
@@ -155,7 +155,7 @@ class Batch:
         self.state = replace(self.state, columns=columns, plan=typing.plan, bound=self.state.bound or bound)
 
 
-def join(cursor: Cursor, pieces: Sequence[Path], plan: Plan, file: Path) -> None:
+def join(cursor: Cursor, pieces: Sequence[Path], plan: QueryPlan, file: Path) -> None:
     """Make one file of the rows that were stored for several shares."""
     if len(pieces) == 1:
         pieces[0].rename(file)
@@ -163,7 +163,7 @@ def join(cursor: Cursor, pieces: Sequence[Path], plan: Plan, file: Path) -> None
         cursor.write(cursor.reading(pieces, plan.with_slot, outdated=False), plan.with_slot, file)
 
 
-def _change_of_shape(before: Plan, after: Plan) -> str:
+def _change_of_shape(before: QueryPlan, after: QueryPlan) -> str:
     if before.way is not after.way or before.meaning != after.meaning:
         old, new = (", ".join(each.meaning) for each in (before, after))
         return f"the stored rows hold {old}, and the job now needs {new}"

@@ -13,14 +13,14 @@ from msgspec import Struct, structs
 
 from floodmark.common.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.engines.base import Engine, Outcome, Part, UnfitFiles, Work
-from floodmark.jobs.calls import Called, Calls, Failure, NodesLack, raise_any, shares
-from floodmark.jobs.sql.batch import BAD, ROWS, Batch, join
+from floodmark.jobs.calls import Answered, Calls, Failure, NodesLack, raise_any, shares
+from floodmark.jobs.sql.batch import BAD, ROWS, SqlBatch, join
 from floodmark.jobs.sql.description import warnings_of
 from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.group_types import GroupTypes
-from floodmark.jobs.sql.input.bad_lines import BadLines
-from floodmark.jobs.sql.spec import Spec
-from floodmark.jobs.sql.state import Plan, State
+from floodmark.jobs.sql.input.bad_lines import RejectedLines
+from floodmark.jobs.sql.spec import SqlSpec
+from floodmark.jobs.sql.state import QueryPlan, SqlState
 from floodmark.jobs.sql.witnesses import Tally
 from floodmark.log.records import Heading
 from floodmark.storage.blocks import stored_blocks
@@ -29,10 +29,10 @@ from floodmark.storage.local import LocalStorage
 
 @dataclass(frozen=True)
 class _Order:
-    spec: Spec
+    spec: SqlSpec
     """Without its lookups, since JSON has no paths."""
     lookups: dict[str, str]
-    state: State
+    state: SqlState
     first_slot: int
 
 
@@ -41,7 +41,7 @@ class _Read(Struct):
 
     found: Found
     tally: Tally = {}
-    plan: Plan | None = None
+    plan: QueryPlan | None = None
     headings: dict[int, tuple[Heading, ...]] = {}
     warnings: list[str] = []
     failure: Failure | None = None
@@ -49,7 +49,7 @@ class _Read(Struct):
     """The failure may come only from not having seen the other tasks' files."""
 
 
-def run_in_tasks(batch: Batch, spec: Spec, engine: Engine, work: Work) -> Outcome:
+def run_in_tasks(batch: SqlBatch, spec: SqlSpec, engine: Engine, work: Work) -> Outcome:
     session = batch.begin(work)
     calls = Calls(engine, work, _read, spec.options.encoding, spec.may_quote, ["duckdb"])
     reads = _call(calls, spec, batch.state, shares(work))
@@ -72,7 +72,7 @@ def run_in_tasks(batch: Batch, spec: Spec, engine: Engine, work: Work) -> Outcom
         if typing.plan:
             join(cursor, files, typing.plan, work.scratch / ROWS)
     warnings = list(warnings_of(typing.learning))
-    with closing(BadLines(work.scratch / BAD)) as bad:
+    with closing(RejectedLines(work.scratch / BAD)) as bad:
         for share, each in reads.items():
             bad.extend(_download(each.files[BAD], work), each.value.headings, share.start)
             warnings += each.value.warnings
@@ -86,8 +86,8 @@ def run_in_tasks(batch: Batch, spec: Spec, engine: Engine, work: Work) -> Outcom
 
 
 def _call(
-    calls: Calls[_Order, _Read], spec: Spec, state: State, of: list[range]
-) -> dict[range, Called[_Read]]:
+    calls: Calls[_Order, _Read], spec: SqlSpec, state: SqlState, of: list[range]
+) -> dict[range, Answered[_Read]]:
     lookups = {name: f"lookup-{place}/{file.name}" for place, (name, file) in enumerate(spec.lookups.items())}
     orders = {share: _Order(replace(spec, lookups={}), lookups, state, share.start) for share in of}
     try:
@@ -99,7 +99,7 @@ def _call(
         ) from None
 
 
-def _holds(read: Called[_Read], settled: State) -> bool:
+def _holds(read: Answered[_Read], settled: SqlState) -> bool:
     return not read.value.failure and read.value.plan == settled.plan
 
 
@@ -114,7 +114,7 @@ def _download(part: Part, work: Work) -> Path:
 def _read(order: _Order, work: Work, out: Path) -> _Read:
     """On a node."""
     spec = replace(order.spec, lookups={name: Path(file) for name, file in order.lookups.items()})
-    with closing(Batch(spec, order.state.fingerprint, order.state, 0)) as batch:
+    with closing(SqlBatch(spec, order.state.fingerprint, order.state, 0)) as batch:
         try:
             outcome = batch.run(work, order.first_slot)
         except FloodmarkError as error:

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from floodmark.common.remedies import REDO_ALL
 from floodmark.jobs.sql.columns import Learning, listed
 from floodmark.jobs.sql.found import Path
-from floodmark.jobs.sql.state import Column, Plan, State, Way
+from floodmark.jobs.sql.state import Column, QueryPlan, QueryWay, SqlState
 
 _SHOWN = 200
 _WAYS = {
-    Way.ROWS: "Each run adds the result rows of the new data, since {}.",
-    Way.GROUPS: "Each run merges the new data into stored aggregates, since {}.",
-    Way.RECOMPUTE: (
+    QueryWay.ROWS: "Each run adds the result rows of the new data, since {}.",
+    QueryWay.GROUPS: "Each run merges the new data into stored aggregates, since {}.",
+    QueryWay.RECOMPUTE: (
         "Each run computes the result again from a stored copy of the columns that the query uses, since {}."
     ),
 }
 
 
-def describe(state: State, partition_by: str) -> list[str]:
+def describe(state: SqlState, partition_by: str) -> list[str]:
     if state.plan is None:
         return []
     notes = [
@@ -27,16 +27,16 @@ def describe(state: State, partition_by: str) -> list[str]:
     if state.since:
         rows = (
             "also for the rows before it"
-            if state.plan.way is Way.RECOMPUTE
+            if state.plan.way is QueryWay.RECOMPUTE
             else "and earlier rows stay as they were counted"
         )
         notes.append(f"The job has been as it is now since batch {state.since}, {rows}.")
     return notes
 
 
-def _way(plan: Plan, partition_by: str) -> str:
+def _way(plan: QueryPlan, partition_by: str) -> str:
     sentence = _WAYS[plan.way].format(plan.why)
-    if not partition_by or plan.way is Way.ROWS:
+    if not partition_by or plan.way is QueryWay.ROWS:
         return sentence
     if plan.unsplit:
         return f"{sentence} It rewrites every partition of {partition_by}, since {plan.unsplit}."

@@ -11,15 +11,15 @@ from floodmark.jobs.sql.input.reading import Typing
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
 from floodmark.jobs.sql.session import Cursor
-from floodmark.jobs.sql.spec import Spec
-from floodmark.jobs.sql.state import FILENAME, Column, Columns, Plan, State
+from floodmark.jobs.sql.spec import SqlSpec
+from floodmark.jobs.sql.state import FILENAME, Column, Columns, QueryPlan, SqlState
 
 
 class GroupTypes:
-    def __init__(self, cursor: Cursor, spec: Spec, state: State) -> None:
+    def __init__(self, cursor: Cursor, spec: SqlSpec, state: SqlState) -> None:
         self._cursor, self._spec, self._state = cursor, spec, state
         self.query = Query(cursor, spec.query, spec.lookups)
-        self._plans: dict[Columns, Plan] = {self._types(state.columns): state.plan} if state.plan else {}
+        self._plans: dict[Columns, QueryPlan] = {self._types(state.columns): state.plan} if state.plan else {}
 
     def settle(self, found: Found) -> Typing:
         """It changes nothing, so it may be asked again when more has been found."""
@@ -47,7 +47,7 @@ class GroupTypes:
         wanted = (each for each in columns if self.query.wants((each.step,)))
         return tuple((each.name, type_of(each) + " of the path" * each.of_path) for each in wanted)
 
-    def _new_plan(self, columns: Sequence[Column], learning: Learning) -> Plan:
+    def _new_plan(self, columns: Sequence[Column], learning: Learning) -> QueryPlan:
         """Where the stored rows cannot follow a new type, the files that brought it become mismatches."""
         stored = self._state.stored_plan
         try:
@@ -65,7 +65,7 @@ class GroupTypes:
         return plan
 
 
-def _follows(stored: Plan, plan: Plan) -> bool:
+def _follows(stored: QueryPlan, plan: QueryPlan) -> bool:
     """Text, such as that of `coalesce(x, 'none')`, stays only text. A stand-in's is all NULL."""
     if (plan.way, plan.meaning) != (stored.way, stored.meaning):
         return False

@@ -23,7 +23,7 @@ _PASTED = {"nginx": log_formats.of_nginx, "apache": log_formats.of_apache}
 _DATE_FORMAT = re.compile(r"(?=.*%-?d)(?=.*%-?[mbB])(?=.*%[yY])(?:[^%]|%-?[dmHIMS]|%[aAbByYpfg%])*")
 
 
-class Keys(Struct, frozen=True, omit_defaults=True):
+class SqlKeys(Struct, frozen=True, omit_defaults=True):
     sql: str
     format: str = ""
     pattern: str = ""
@@ -33,7 +33,7 @@ class Keys(Struct, frozen=True, omit_defaults=True):
     rename: dict[str, str] = {}
 
 
-class Options(Struct, frozen=True, omit_defaults=True):
+class SqlOptions(Struct, frozen=True, omit_defaults=True):
     timezone: str = "UTC"
     encoding: str = "utf-8"
     delimiter: str | None = None
@@ -46,7 +46,7 @@ class Options(Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(frozen=True)
-class Spec:
+class SqlSpec:
     query: str
     format: str
     """One of FORMATS, a server's own format, "pattern", or empty where each file's ending decides."""
@@ -54,7 +54,7 @@ class Spec:
     columns: Mapping[str, str]
     lookups: Mapping[str, Path]
     partition_by: str
-    options: Options
+    options: SqlOptions
     rename: Mapping[str, str] = field(default_factory=dict)
     """By the name that a file has, in lower case."""
 
@@ -86,8 +86,8 @@ class Spec:
         return ["sql", self.query, self.format, pattern, columns, self.partition_by, self.options]
 
 
-def read_spec(table: Mapping[str, object], options: Mapping[str, object], base: Path) -> Spec:
-    keys, chosen = validated(table, Keys, "job"), validated(options, Options, "options")
+def read_spec(table: Mapping[str, object], options: Mapping[str, object], base: Path) -> SqlSpec:
+    keys, chosen = validated(table, SqlKeys, "job"), validated(options, SqlOptions, "options")
     server, pasted, given = keys.format.partition(":")
     keys = structs.replace(keys, format=server.lower() + pasted + given)
     try:
@@ -108,7 +108,7 @@ def read_spec(table: Mapping[str, object], options: Mapping[str, object], base: 
     lookups = {name: _file(base, file, f"the lookup {name}") for name, file in keys.lookups.items()}
     if "input" in map(str.lower, lookups):
         raise SettingsError("job: `input` is the table of the input files. Give the lookup another name.")
-    return Spec(
+    return SqlSpec(
         query=_query(keys.sql, base),
         format="pattern" if keys.pattern else keys.format,
         log_format=_log_format(keys),
@@ -120,7 +120,7 @@ def read_spec(table: Mapping[str, object], options: Mapping[str, object], base: 
     )
 
 
-def _log_format(keys: Keys) -> LogFormat | None:
+def _log_format(keys: SqlKeys) -> LogFormat | None:
     server, pasted, given = keys.format.partition(":")
     if pasted and server in _PASTED:
         return _PASTED[server](given)

@@ -68,16 +68,16 @@ class Column(Struct, frozen=True, omit_defaults=True):
         return (self.key or self.name).lower()
 
 
-class Way(StrEnum):
+class QueryWay(StrEnum):
     ROWS = "rows"
     GROUPS = "groups"
     RECOMPUTE = "recompute"
 
 
-class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class QueryPlan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """It is stored, so that a later version that would plan otherwise goes on with the same stored rows."""
 
-    way: Way
+    way: QueryWay
     why: str
     input: Columns
     """The columns of the table `input` that the query uses."""
@@ -109,10 +109,10 @@ class Layout(Struct, frozen=True, omit_defaults=True):
     """The result's columns whose integers have outgrown a decimal."""
 
 
-class State(Struct, frozen=True, omit_defaults=True):
+class SqlState(Struct, frozen=True, omit_defaults=True):
     fingerprint: str = ""
     columns: tuple[Column, ...] = ()
-    plan: Plan | None = None
+    plan: QueryPlan | None = None
     bound: bool = False
     """Rows have been stored, so the columns and the plan must stay true to them."""
     since: int = 0
@@ -121,5 +121,5 @@ class State(Struct, frozen=True, omit_defaults=True):
     rename: dict[str, str] = {}
 
     @property
-    def stored_plan(self) -> Plan | None:
+    def stored_plan(self) -> QueryPlan | None:
         return self.plan if self.bound else None

@@ -13,11 +13,11 @@ from floodmark.jobs.base import BY_RANGE, Final, Total, Totals
 from floodmark.jobs.sql.connection import name, text
 from floodmark.jobs.sql.huge_integers import as_decimal, as_text, has_unsigned
 from floodmark.jobs.sql.partitioning import by_value, folder_of, unprefixed_folder_of
-from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Columns, Layout, Plan, Way
+from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Columns, Layout, QueryPlan, QueryWay
 from floodmark.storage.local import LocalStorage
 
 if TYPE_CHECKING:
-    from floodmark.jobs.sql.batch import Batch
+    from floodmark.jobs.sql.batch import SqlBatch
     from floodmark.jobs.sql.session import Cursor
 
 _TOTAL = "total"
@@ -30,7 +30,7 @@ class SqlTotals(Totals):
     is_text = False
     keeps_ranges = True
 
-    batch: Callable[[], "Batch"]
+    batch: Callable[[], "SqlBatch"]
     partition_by: str
     number: int
     """The batch's, which goes into the names of new result files."""
@@ -57,7 +57,7 @@ class SqlTotals(Totals):
             assert rows
             with self._cursor(folder) as cursor:
                 self._split(cursor, rows, folder, several=by_range)
-            if by_range or self._plan.way is Way.ROWS:
+            if by_range or self._plan.way is QueryWay.ROWS:
                 shutil.move(rows, folder / BY_RANGE)
         return ()
 
@@ -88,7 +88,7 @@ class SqlTotals(Totals):
         return Final.of(folder)
 
     def parts(self, by_range: Path, folder: Path) -> list[Part]:
-        if self._plan.way is not Way.ROWS:
+        if self._plan.way is not QueryWay.ROWS:
             return []
         found: list[Part] = []
         with self._cursor(folder) as cursor:
@@ -120,7 +120,7 @@ class SqlTotals(Totals):
             )
 
     @property
-    def _plan(self) -> Plan:
+    def _plan(self) -> QueryPlan:
         plan = self.batch().state.plan
         assert plan
         return plan
@@ -131,7 +131,7 @@ class SqlTotals(Totals):
         return session.cursor()
 
     def _render(
-        self, plan: Plan, earlier: Collection[str], totals: list[Path], folder: Path, *, always: bool
+        self, plan: QueryPlan, earlier: Collection[str], totals: list[Path], folder: Path, *, always: bool
     ) -> None:
         """With `always`, there is a file even if no value of `partition_by` calls for one."""
         with self._cursor(folder) as cursor:
@@ -149,7 +149,7 @@ class SqlTotals(Totals):
                 file = folder / self._name(earlier, self._folder(plan, None))
                 self._write_result(cursor, plan, f"FROM {_RESULT}", file)
 
-    def _write_result(self, cursor: "Cursor", plan: Plan, rows: str, file: Path) -> int:
+    def _write_result(self, cursor: "Cursor", plan: QueryPlan, rows: str, file: Path) -> int:
         from duckdb import ConversionException
 
         types = self._result_types(plan)
@@ -161,7 +161,7 @@ class SqlTotals(Totals):
                 raise
         return cursor.write(rows, self._result_types(plan), file)
 
-    def _result_types(self, plan: Plan) -> Columns:
+    def _result_types(self, plan: QueryPlan) -> Columns:
         """Most values of a UHUGEINT, such as a hash, outgrow a decimal, so a new output does not try one."""
         layout, types = self.layout, []
         for column, kind in plan.result:
@@ -169,7 +169,7 @@ class SqlTotals(Totals):
             types.append((column, as_text(kind) if is_text else as_decimal(kind)))
         return tuple(types)
 
-    def _note_outgrown(self, cursor: "Cursor", plan: Plan, rows: str) -> None:
+    def _note_outgrown(self, cursor: "Cursor", plan: QueryPlan, rows: str) -> None:
         """Turn to text each column that has an integer of 39 digits in these rows of the result."""
         for (column, kind), (_, written) in zip(plan.result, self._result_types(plan), strict=True):
             unfit = f"{name(column)} IS NOT NULL AND try({name(column)}::{written}) IS NULL"
@@ -180,7 +180,7 @@ class SqlTotals(Totals):
     def _split(self, cursor: "Cursor", rows: Path, folder: Path, *, several: bool) -> None:
         """A partial has each key once, as a total has, since one partial alone serves as a total."""
         plan = self._plan
-        if plan.way is Way.ROWS:
+        if plan.way is QueryWay.ROWS:
             # The types must be settled before `parts` writes any group's files.
             self._note_outgrown(cursor, plan, cursor.reading([rows], plan.result))
             return
@@ -194,13 +194,13 @@ class SqlTotals(Totals):
             cursor.write(merged if several else chosen, plan.stored, folder / partition)
 
     def _by_folder(
-        self, cursor: "Cursor", plan: Plan, rows: str, columns: Columns, scratch: Path
+        self, cursor: "Cursor", plan: QueryPlan, rows: str, columns: Columns, scratch: Path
     ) -> Iterator[tuple[str, str]]:
         keyed = f"SELECT *, {name(self.partition_by)} AS {VALUE} FROM ({rows})"
         for _, value, chosen in by_value(cursor, keyed, columns, scratch):
             yield self._folder(plan, value), chosen
 
-    def _folder(self, plan: Plan, value: str | None) -> str:
+    def _folder(self, plan: QueryPlan, value: str | None) -> str:
         if not self.partition_by:
             return ""
         columns = {column.lower(): column for column, _ in plan.result}
@@ -215,6 +215,6 @@ class SqlTotals(Totals):
         return next(kept, f"{subfolder}/part-{self.number:06d}-00000-total.parquet".lstrip("/"))
 
 
-def _show_result(cursor: "Cursor", plan: Plan, stored: Sequence[Path]) -> None:
-    cursor.view("input" if plan.way is Way.RECOMPUTE else STORED, cursor.reading(stored, plan.stored))
+def _show_result(cursor: "Cursor", plan: QueryPlan, stored: Sequence[Path]) -> None:
+    cursor.view("input" if plan.way is QueryWay.RECOMPUTE else STORED, cursor.reading(stored, plan.stored))
     cursor.view(_RESULT, plan.final)

@@ -11,13 +11,13 @@ from floodmark.log.commit import encoded, publish, wins
 from floodmark.log.layout import ATTEMPTS, BATCHES, MANIFEST, STAGED, batch_folder, numbered
 from floodmark.log.reading import Log
 from floodmark.log.records import FORMAT, Checkpoint, Manifest, Stored
-from floodmark.log.upgrade.state import State
+from floodmark.log.upgrade.state import WholeState
 from floodmark.storage.base import Storage
 
 _STATE = "state.jsonl.zst"
 
 
-def upgrade(output: Storage, log: Log, mend: Callable[[State], bool]) -> Manifest | None:
+def upgrade(output: Storage, log: Log, mend: Callable[[WholeState], bool]) -> Manifest | None:
     """None if another run took the batch's number first.
 
     `mend` is called once the last old batch is applied. It may change the state, and returns whether

@@ -9,13 +9,14 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from floodmark.log import records
 from floodmark.log.layout import PART
-from floodmark.log.records import Content, FileRecord, Range
-from floodmark.log.upgrade.state import State
+from floodmark.log.records import Content, FileRecord, Range, State
+from floodmark.log.upgrade.state import WholeState
 
 
-def mend_chains(state: State, is_in_results: Callable[[str], bool], is_result: Callable[[str], bool]) -> None:
+def mend_chains(
+    state: WholeState, is_in_results: Callable[[str], bool], is_result: Callable[[str], bool]
+) -> None:
     """`is_in_results` tells whether a path lies in an upstream's `results/`, `is_result` if it is there."""
     ranges, leftovers = defaultdict[str, list[Range]](list), defaultdict[str, list[Content]](list)
     for group in state.groups.values():
@@ -42,9 +43,9 @@ def mend_chains(state: State, is_in_results: Callable[[str], bool], is_result: C
 
 def _is_whole(content: Content, ranges: list[Range]) -> bool:
     """Whether all of it counts, or none of it is meant to."""
-    if content.hold or content.state in (records.State.HELD, records.State.DISMISSED):
+    if content.hold or content.state in (State.HELD, State.DISMISSED):
         return False
-    if content.state is not records.State.COUNTED:
+    if content.state is not State.COUNTED:
         return not ranges
     spans = [(each.start, each.end.offset) for each in ranges]
     return content.end is not None and spans == [(0, content.end.offset)]

@@ -21,7 +21,7 @@ from floodmark.log.records import (
     State,
     Stored,
 )
-from floodmark.log.upgrade.state import State as WholeState
+from floodmark.log.upgrade.state import WholeState
 from floodmark.sources.compression import can_open
 from floodmark.sources.digests import SHORT
 from floodmark.sources.inspection import FLAT_START

@@ -7,7 +7,7 @@ from floodmark.log.folds import BatchFiles
 from floodmark.log.manifests import RESTORE, find_decoded, missing
 from floodmark.log.records import Manifest
 from floodmark.log.upgrade import format1, format2
-from floodmark.log.upgrade.state import State
+from floodmark.log.upgrade.state import WholeState
 
 
 def as_manifest(text: bytes, version: int) -> Manifest:
@@ -16,7 +16,7 @@ def as_manifest(text: bytes, version: int) -> Manifest:
     return format1.as_manifest(old) if isinstance(old, format1.Manifest) else format2.as_manifest(old)
 
 
-def state_of(files: BatchFiles, newest: int) -> State:
+def state_of(files: BatchFiles, newest: int) -> WholeState:
     """An output may have begun in format 1, and gone on in format 2."""
     first_ones, state, output_id = list[format1.Manifest](), None, ""
     for batch in range(1, newest + 1):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from floodmark.log import inventory, records
+from floodmark.log import inventory
 from floodmark.log.records import (
     BatchNote,
     Content,
@@ -14,6 +14,7 @@ from floodmark.log.records import (
     GroupRecord,
     Partition,
     Records,
+    State,
     Summary,
 )
 
@@ -21,7 +22,7 @@ _PAGE = 5000
 
 
 @dataclass
-class State:
+class WholeState:
     notes: list[BatchNote] = field(default_factory=list)
     """One for each batch, in order."""
     partitions: dict[str, Partition] = field(default_factory=dict)
@@ -47,7 +48,7 @@ class State:
             stored,
             listing=inventory.digest_of(digests),
             counted=sum(bool(each.counted_in) for each in self.contents.values())
-            + sum(each.state is records.State.COUNTED for each in self.files.values()),
+            + sum(each.state is State.COUNTED for each in self.files.values()),
             held=sum(bool(each.hold) for each in self.contents.values()),
             groups=len(self.groups),
             ranges=sum(len(each.ranges) for each in self.groups.values()),

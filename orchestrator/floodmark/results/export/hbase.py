@@ -16,11 +16,11 @@ import msgspec
 from floodmark.common.errors import FloodmarkError
 from floodmark.common.kerberos import Login
 from floodmark.jobs.tables import Row, Table
-from floodmark.ledger.hbase_address import Address
+from floodmark.ledger.hbase_address import HBaseAddress
 from floodmark.ledger.hbase_table import Cell, HBaseTable
 from floodmark.results.export import notes
 from floodmark.results.export.base import Loaded, as_text, excerpt
-from floodmark.results.export.notes import NOTES, Note, Tally, Written
+from floodmark.results.export.notes import NOTES, ExportNote, RowTally, Written
 from floodmark.results.snapshot import Snapshot
 
 _FAMILY = "d"
@@ -32,12 +32,12 @@ _OWN_BATCH = "floodmark_batch"
 _MAX_KEY = 32_766
 _PAGE = 2000
 _ONE_PART = str.maketrans({"\\": r"\\", "\t": r"\t"})
-_UNFINISHED = Written(None, Tally())
+_UNFINISHED = Written(None, RowTally())
 
 
 class HBase:
     def __init__(self, url: str, timeout: float, login: Login | None = None) -> None:
-        self._hbase = _Sweepable(Address.parse(url, login=login), timeout, FloodmarkError)
+        self._hbase = _Sweepable(HBaseAddress.parse(url, login=login), timeout, FloodmarkError)
         self.shown = self._hbase.address.url
 
     def stamp(self) -> object:
@@ -57,7 +57,7 @@ class HBase:
                 for table, note in zip(tables, found, strict=True)
             }
 
-    def _note(self, snapshot: Snapshot, table: Table, replace: bool) -> tuple[bytes, Note | None]:
+    def _note(self, snapshot: Snapshot, table: Table, replace: bool) -> tuple[bytes, ExportNote | None]:
         """The table's note as it is stored, and as it is read if the table has rows."""
         notes.require_free(table, _OWN_BATCH)
         if replace:
@@ -67,7 +67,7 @@ class HBase:
             return stored, None
         return stored, notes.require_own(notes.read_note(stored), snapshot, table.name)
 
-    def _load(self, snapshot: Snapshot, table: Table, stored: bytes, note: Note | None) -> Loaded:
+    def _load(self, snapshot: Snapshot, table: Table, stored: bytes, note: ExportNote | None) -> Loaded:
         wanted, columns = notes.wanted(snapshot, table), notes.columns_after(note, table)
         before = {
             name: written if note and note.columns == columns else _UNFINISHED
@@ -80,7 +80,9 @@ class HBase:
             # A row that does not fit must be met before any is deleted.
             for partition in wanted.keys() & stale:
                 deque(table.rows(snapshot, wanted[partition].source), 0)
-        marked = Note(snapshot.output, snapshot.head, partitions | dict.fromkeys(stale, _UNFINISHED), columns)
+        marked = ExportNote(
+            snapshot.output, snapshot.head, partitions | dict.fromkeys(stale, _UNFINISHED), columns
+        )
         if not self._hbase.swap(_note_key(table), _NOTE, stored, msgspec.json.encode(marked)):
             raise FloodmarkError(f"Another export is writing table {table.name}. Run again.")
         batch, written = b"%d" % snapshot.head.batch, 0
@@ -92,10 +94,10 @@ class HBase:
                 for chunk in table.chunks(_numbered(table, partition, table.rows(snapshot, source))):
                     self._hbase.put(_encoded(table, chunk, batch))
                     rows += len(chunk)
-                partitions[partition], written = Written(checksum, Tally(rows)), written + rows
+                partitions[partition], written = Written(checksum, RowTally(rows)), written + rows
             if partition in before and table.key:
                 self._hbase.sweep(*_keys(table, partition), keep=batch)
-        after = Note(snapshot.output, snapshot.head, partitions, columns)
+        after = ExportNote(snapshot.output, snapshot.head, partitions, columns)
         # The note is written even if another export overtook this one, because the next export must know
         # whose rows were written last.
         self._hbase.put([(_note_key(table), {_NOTE: msgspec.json.encode(after)})])

@@ -23,7 +23,7 @@ _REMEDY = (
 )
 
 
-class Tally(Struct, frozen=True, array_like=True):
+class RowTally(Struct, frozen=True, array_like=True):
     rows: int = 0
     counts: int = 0
     """The sum of the columns in `Table.counts`."""
@@ -32,10 +32,10 @@ class Tally(Struct, frozen=True, array_like=True):
 class Written(Struct, frozen=True):
     checksum: Checksum | None
     """The checksum of the partition's total. In HBase it is None while the rows are being replaced."""
-    tally: Tally
+    tally: RowTally
 
 
-class Note(Struct, frozen=True, omit_defaults=True, rename={"partitions": "shelves"}):
+class ExportNote(Struct, frozen=True, omit_defaults=True, rename={"partitions": "shelves"}):
     """The note about one table, which is kept beside its rows."""
 
     output: str
@@ -66,7 +66,7 @@ def _short(name: str) -> str:
     return f"{name[:200]}+{hashlib.sha256(name.encode()).hexdigest()[:32]}"
 
 
-def columns_after(note: Note | None, table: Table) -> list[tuple[str, str]]:
+def columns_after(note: ExportNote | None, table: Table) -> list[tuple[str, str]]:
     """The columns for the next note. Rows that were written under other ones are out of date."""
     return [] if note and not note.columns else table.schema
 
@@ -76,15 +76,15 @@ def require_free(table: Table, column: str) -> None:
         raise SettingsError(f"The export needs the name {column} for a column of its own. Rename the job's.")
 
 
-def read_note(text: str | bytes | None) -> Note | None:
+def read_note(text: str | bytes | None) -> ExportNote | None:
     """None if there is no note, or it cannot be read."""
     try:
-        return msgspec.json.decode(text or "", type=Note)
+        return msgspec.json.decode(text or "", type=ExportNote)
     except msgspec.DecodeError:
         return None
 
 
-def require_own(note: Note | None, snapshot: Snapshot, table: str) -> Note:
+def require_own(note: ExportNote | None, snapshot: Snapshot, table: str) -> ExportNote:
     """Refuse a table that has rows unless its note says that this output wrote them."""
     if note is None:
         raise SettingsError(f"Table {table} has rows that floodmark did not write. {_REMEDY}")
@@ -102,15 +102,15 @@ def require_no_more(extra: int, table: str) -> None:
         raise SettingsError(f"Table {table} has more rows than floodmark wrote, by {extra:,}. {_REMEDY}")
 
 
-def intact(note: Note, found: Mapping[str, Tally], table: str) -> dict[str, Written]:
+def intact(note: ExportNote, found: Mapping[str, RowTally], table: str) -> dict[str, Written]:
     """The partitions whose rows are still as they were written."""
     noted = {partition: written.tally for partition, written in note.partitions.items()}
-    extras = (tally.rows - noted.get(partition, Tally()).rows for partition, tally in found.items())
+    extras = (tally.rows - noted.get(partition, RowTally()).rows for partition, tally in found.items())
     require_no_more(sum(extra for extra in extras if extra > 0), table)
     return {
         partition: written
         for partition, written in note.partitions.items()
-        if found.get(partition, Tally()) == written.tally
+        if found.get(partition, RowTally()) == written.tally
     }
 
 

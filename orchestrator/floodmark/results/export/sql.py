@@ -11,7 +11,7 @@ from floodmark.jobs.tables import PartitionColumn, Row, Table
 from floodmark.results.export import definitions, limits, notes
 from floodmark.results.export.base import Loaded
 from floodmark.results.export.inserts import insert
-from floodmark.results.export.notes import FILE, NOTES, Note, Tally, Written
+from floodmark.results.export.notes import FILE, NOTES, ExportNote, RowTally, Written
 from floodmark.results.snapshot import Snapshot
 
 _WHOLE = "*"
@@ -84,10 +84,10 @@ class _Loader:
             if partition not in partitions:
                 insert(self._connection, self._table, self._sql, self._rows(partition, source))
                 partitions[partition] = Written(
-                    checksum, self._tallies(self._within(partition)).get(partition, Tally())
+                    checksum, self._tallies(self._within(partition)).get(partition, RowTally())
                 )
                 written += partitions[partition].tally.rows
-        after = Note(snapshot.output, snapshot.head, partitions, columns)
+        after = ExportNote(snapshot.output, snapshot.head, partitions, columns)
         if after != before:
             self._write(after)
         return Loaded(after.rows, written)
@@ -99,7 +99,7 @@ class _Loader:
         )
         return rows if self._table is table else ((*row, partition) for row in rows)
 
-    def _follow_columns(self, note: Note, replace: bool) -> None:
+    def _follow_columns(self, note: ExportNote, replace: bool) -> None:
         """Empty a table that an export made with other columns, and give it those of today."""
         connection, name, before = self._connection, self._table.name, dict(note.columns)
         if not {column.lower() for column in before} <= definitions.columns_in(connection, name).keys():
@@ -112,9 +112,9 @@ class _Loader:
         if self._source.columns:
             definitions.alter(connection, self._sql, before, dict(self._table.schema))
         columns = self._table.schema if self._source.columns else note.columns
-        self._write(Note(self._snapshot.output, self._snapshot.head, {}, columns))
+        self._write(ExportNote(self._snapshot.output, self._snapshot.head, {}, columns))
 
-    def _locked_note(self) -> Note | None:
+    def _locked_note(self) -> ExportNote | None:
         """Lock the table's note, so that another export waits for it or fails on its primary key."""
         name = self._table.name
         query = sa.select(_NOTES.c.note).where(_NOTES.c.name == name)
@@ -124,23 +124,23 @@ class _Loader:
         self._connection.execute(_NOTES.insert().values(name=name))
         return None
 
-    def _write(self, note: Note) -> None:
+    def _write(self, note: ExportNote) -> None:
         text = msgspec.json.encode(note).decode()
         self._connection.execute(_NOTES.update().where(_NOTES.c.name == self._table.name).values(note=text))
 
-    def _tallies(self, *where: sa.ColumnElement[bool]) -> dict[str, Tally]:
+    def _tallies(self, *where: sa.ColumnElement[bool]) -> dict[str, RowTally]:
         """What each partition really has, whatever the note says."""
         by, columns = self._table.partition_column, self._sql.c
         # SQLAlchemy must not convert the value, since in someone else's row it may be of another type.
         keys = [sa.type_coerce(self._exactly(by), sa.types.NullType())] if by else []
         sums = [sa.func.sum(columns[name]) for name in self._table.counts]
         query = sa.select(sa.func.count(), *sums, *keys).select_from(self._sql).where(*where).group_by(*keys)
-        found: dict[str, Tally] = {}
+        found: dict[str, RowTally] = {}
         for rows, *rest in self._connection.execute(query):
             partition = by.partition_of(rest.pop()) if by else self._only
             if rows:
-                so_far = found.get(partition, Tally())
-                found[partition] = Tally(so_far.rows + rows, so_far.counts + int(sum(filter(None, rest))))
+                so_far = found.get(partition, RowTally())
+                found[partition] = RowTally(so_far.rows + rows, so_far.counts + int(sum(filter(None, rest))))
         return found
 
     def _within(self, partition: str) -> sa.ColumnElement[bool]:

@@ -24,7 +24,7 @@ _STEPS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 7 * 86
 _A_MONDAY_MS = 4 * 86_400_000
 
 
-class Tally(Struct):
+class BatchTally(Struct):
     """Of one batch, or of the batches in a stretch of time."""
 
     time_ms: int
@@ -41,7 +41,7 @@ class Tally(Struct):
     stopped: int = 0
     """How many files were newly held or quarantined."""
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "BatchTally") -> None:
         self.last = other.last
         for name in self.__struct_fields__[3:]:
             setattr(self, name, getattr(self, name) + getattr(other, name))
@@ -58,12 +58,12 @@ class BadReason(Struct, frozen=True):
 class Timeline(Struct, frozen=True):
     step: str
     step_ms: int
-    bars: list[Tally]
+    bars: list[BatchTally]
 
 
 class Batches(Struct, frozen=True, kw_only=True):
-    total: Tally
-    latest: list[Tally]
+    total: BatchTally
+    latest: list[BatchTally]
     timeline: Timeline
     bad_lines: list[BadReason]
     reasons: int
@@ -74,7 +74,7 @@ class Batches(Struct, frozen=True, kw_only=True):
 def summarise(context: Context, history: History) -> Batches:
     reader = _Reader(history.files, context.job.results)
     tallies = reader.tallies(history)
-    total = Tally(tallies[-1].time_ms if tallies else 0, 1, 0)
+    total = BatchTally(tallies[-1].time_ms if tallies else 0, 1, 0)
     for tally in tallies:
         total.add(tally)
     return Batches(
@@ -99,9 +99,9 @@ class _Reader:
     newest: dict[str, str] = field(default_factory=dict)
     counters: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def tallies(self, history: History) -> list[Tally]:
+    def tallies(self, history: History) -> list[BatchTally]:
         tallies = [
-            Tally(
+            BatchTally(
                 note.written_ms,
                 note.batch,
                 note.batch,
@@ -115,7 +115,7 @@ class _Reader:
             self._count(record, tallies[record.group.batch - 1])
         return tallies
 
-    def _count(self, record: GroupRecord, tally: Tally) -> None:
+    def _count(self, record: GroupRecord, tally: BatchTally) -> None:
         tally.files += len(record.ranges)
         tally.size += record.size
         tally.withdrawn_files -= len(record.ranges)
@@ -151,15 +151,15 @@ class _Reader:
             ) from None
 
 
-def timeline_of(tallies: list[Tally]) -> Timeline:
+def timeline_of(tallies: list[BatchTally]) -> Timeline:
     """Add the batches up by the shortest step that needs no more than MOST_BARS bars."""
     times = [tally.time_ms for tally in tallies]
     span = (max(times, default=0) - min(times, default=0)) // 1000
     weeks = span // (_STEPS["week"] * (MOST_BARS - 1)) + 1
     steps = [*_STEPS.items(), (f"{weeks} weeks", weeks * _STEPS["week"])]
     name, step = next((name, 1000 * step) for name, step in steps if span < step * (MOST_BARS - 1))
-    bars: dict[int, Tally] = {}
+    bars: dict[int, BatchTally] = {}
     for tally in tallies:
         start = tally.time_ms - (tally.time_ms - _A_MONDAY_MS) % step
-        bars.setdefault(start, Tally(start, tally.first, tally.last)).add(tally)
+        bars.setdefault(start, BatchTally(start, tally.first, tally.last)).add(tally)
     return Timeline(name, step, [bars[start] for start in sorted(bars)])

@@ -7,7 +7,7 @@ from floodmark.jobs.results import PageOptions
 from floodmark.operations.failures import FailedRun, FailureLog
 from floodmark.operations.status import Status, status
 from floodmark.results.report import batches, table
-from floodmark.results.report.verdict import Verdict, judge
+from floodmark.results.report.verdict import Health, judge
 from floodmark.results.snapshot import Snapshot, read_unlocked
 from floodmark.run.context import Context
 from floodmark.settings.address import Address
@@ -21,7 +21,7 @@ class Facts:
     address: Address
     context: Context | None
     """None if its settings cannot be read."""
-    verdict: Verdict
+    verdict: Health
     status: Status | None = None
     """None if the pipeline cannot be read. The fields below are then empty too."""
     history: batches.Batches | None = None

@@ -29,7 +29,7 @@ _Placed = tuple[tuple[int, int], Row]
 """A row with its place: the number of its file, and its own number there."""
 
 
-class Column(Struct, frozen=True):
+class ShownColumn(Struct, frozen=True):
     name: str
     is_number: bool
     ranks: list[int | None]
@@ -37,7 +37,7 @@ class Column(Struct, frozen=True):
 
 
 class Excerpt(Struct, frozen=True, kw_only=True):
-    columns: list[Column]
+    columns: list[ShownColumn]
     rows: list[list[str | None]]
     all_columns: int
     rows_read: int
@@ -69,7 +69,7 @@ def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt |
     rows, ends = keeper.kept()
     return Excerpt(
         columns=[
-            Column(visible(name), at in numbers, _ranks([row[at] for row in rows]))
+            ShownColumn(visible(name), at in numbers, _ranks([row[at] for row in rows]))
             for at, name in enumerate(names)
         ],
         rows=[_shown(row[: len(names)]) for row in rows],

@@ -27,7 +27,7 @@ class Problem(Struct, frozen=True):
     """Its first line is floodmark's, and any others are a script's or a hook's."""
 
 
-class Verdict(Struct, frozen=True):
+class Health(Struct, frozen=True):
     problems: list[Problem]
     """The gravest first."""
     last_run: LastRun | None = None
@@ -37,18 +37,18 @@ class Verdict(Struct, frozen=True):
         return max((problem.level for problem in self.problems), default=Level.WELL)
 
 
-def judge(status: Status, failed: Sequence[FailedRun], unshown: str, now_ms: int) -> Verdict:
+def judge(status: Status, failed: Sequence[FailedRun], unshown: str, now_ms: int) -> Health:
     """`failed` has the oldest run first. `unshown` is why the results are not on the page, or empty."""
     last = status.last_run
     # A run that could not reach the ledger could not note its end there.
     if failed and (last is None or failed[-1].ended_ms > last.ended_ms):
         run = failed[-1]
         last = LastRun(run.ended_ms, run.exit_code, last.succeeded_ms if last else None, run.error)
-    return Verdict(list(_problems(status, last, unshown, now_ms)), last)
+    return Health(list(_problems(status, last, unshown, now_ms)), last)
 
 
-def unreadable(cause: str) -> Verdict:
-    return Verdict([Problem(Level.FAILING, "It cannot be read", cause)])
+def unreadable(cause: str) -> Health:
+    return Health([Problem(Level.FAILING, "It cannot be read", cause)])
 
 
 def _problems(status: Status, last: LastRun | None, unshown: str, now_ms: int) -> Iterator[Problem]:

@@ -40,7 +40,7 @@ from floodmark_streaming.rejects import CHANGED_HEADER
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch:
+class BatchOrder:
     situation: Situation
     plan: Plan
     listing: Listing | None
@@ -65,7 +65,7 @@ class Builder:
     listing_rows: dict[int, bytes] = field(default_factory=dict)
     """The buckets of the inventory that the batch changes, likewise."""
 
-    def build(self, attempt: Attempt, batch: Batch) -> Manifest:
+    def build(self, attempt: Attempt, batch: BatchOrder) -> Manifest:
         history, plan, job = self.history, batch.plan, self.context.job
         changed = bool(history.newest and not job.is_known_by(history.newest.fingerprint))
         # What the job has learnt binds it only while something stored depends on it.
@@ -78,7 +78,7 @@ class Builder:
             self.notes.extend(resumed.describe()[:1])
             return manifest
 
-    def _tell_job_of_withdrawals(self, plan: Plan, batch: Batch) -> None:
+    def _tell_job_of_withdrawals(self, plan: Plan, batch: BatchOrder) -> None:
         """An operator is refused where a run is only warned, since a run has to go on."""
         if not (plan.withdraws or plan.trims) or self.history.summary.groups == len(plan.withdraws):
             return
@@ -88,7 +88,7 @@ class Builder:
                 raise FloodmarkError(f"Nothing was changed: {doubt}")
             self.warnings.append(doubt)
 
-    def _build(self, attempt: Attempt, batch: Batch) -> Manifest:
+    def _build(self, attempt: Attempt, batch: BatchOrder) -> Manifest:
         history, context, plan = self.history, self.context, batch.plan
         before, started_ms = history.summary, int(time.time() * 1000)
         first_part = max([before.first_part, *(index + 1 for index in batch.strays.parts.values())])
@@ -203,10 +203,10 @@ class Builder:
         except JobFailed as error:
             if self.context.on_error == "isolate" and plan.counts:
                 sources = [each.source for each in plan.counts]
-                self._condemn(culprits(sources, error, (), merger.runner.execute_alone))
+                self._set_aside(culprits(sources, error, (), merger.runner.execute_alone))
             raise
 
-    def _run_plan(self, runner: GroupRunner, batch: Batch) -> tuple[Plan, list[GroupRecord]]:
+    def _run_plan(self, runner: GroupRunner, batch: BatchOrder) -> tuple[Plan, list[GroupRecord]]:
         """A plan that rests on files with gaps is a guess. It is made again once the job has filled them."""
         plan, reader = batch.plan, self.reader
         guessed = reader.with_gaps(path for path, record in plan.files.items() if record.content)
@@ -261,7 +261,7 @@ class Builder:
                 if self.reader.swapped(paths, or_missing=True):
                     raise InputChanged from error
                 if isinstance(error, UnfitFiles):
-                    self._condemn(error.faults, error.mismatches)
+                    self._set_aside(error.faults, error.mismatches)
                 if isinstance(error, JobFailed) and self.context.on_error == "isolate":
                     others = [group[0].source for group in groups if group is not counts]
                     self._isolate(runner, [each.source for each in counts], error, others)
@@ -274,9 +274,9 @@ class Builder:
         self, runner: GroupRunner, failed: list[Source], error: JobFailed, others: list[Source]
     ) -> None:
         try:
-            self._condemn(culprits(failed, error, others, runner.execute))
+            self._set_aside(culprits(failed, error, others, runner.execute))
         except UnfitFiles as unfit:
-            self._condemn(unfit.faults, unfit.mismatches)
+            self._set_aside(unfit.faults, unfit.mismatches)
 
     def _with_bad_lines(self, plan: Plan, runner: GroupRunner) -> list[FileRecord]:
         """The plan's records, with what the job found."""
@@ -294,7 +294,7 @@ class Builder:
             # A few bad lines at the end of a sound log must not stop it.
             if bad.total() * 2 > lines and sum(each.source.span for each in counts[path]) > start:
                 faults[path] = note
-        self._condemn(faults)
+        self._set_aside(faults)
         return list(files.values())
 
     def _describe(self, bad: Counter[str], lines: str) -> str:
@@ -305,12 +305,12 @@ class Builder:
         """These files were read by the layout of their top, which a later header does not have."""
         if paths:
             fault = f"a header in it moves the columns. {self.context.job.remedy(CHANGED_HEADER)}"
-            self._condemn(dict.fromkeys(self.reader.keep_whole(paths), fault))
+            self._set_aside(dict.fromkeys(self.reader.keep_whole(paths), fault))
             raise FaultsFound(paths)
 
-    def _condemn(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
+    def _set_aside(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
         if faults:
-            self.reader.condemn(faults, mismatches)
+            self.reader.note_faults(faults, mismatches)
             raise FaultsFound(faults)
 
     def _copy_parts(self, attempt: Attempt, names: set[str], withdraws: Collection[GroupRecord]) -> list[str]:

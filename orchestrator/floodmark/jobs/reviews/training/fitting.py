@@ -43,13 +43,13 @@ _BRAND = re.compile(
 
 
 @dataclass(frozen=True)
-class Source:
+class Corpus:
     rows: Sequence[Row]
     weight: float = 1.0
     """What one of its rows counts for."""
 
 
-def fit(sources: Sequence[Source]) -> dict[str, int]:
+def fit(sources: Sequence[Corpus]) -> dict[str, int]:
     """Each feature's weight, in thousandths."""
     rows = [row for source in sources for row in source.rows]
     labels = np.array([row.positive for row in rows])

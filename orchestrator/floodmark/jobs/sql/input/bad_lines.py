@@ -45,7 +45,7 @@ def remedy(reason: str) -> str:
     return _REMEDIES.get(reason, "If such values are right, give the column another type in `columns`.")
 
 
-class BadLines:
+class RejectedLines:
     """They wait in a file, since there may be any number of them."""
 
     def __init__(self, file: Path) -> None:

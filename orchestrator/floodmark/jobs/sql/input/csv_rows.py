@@ -10,7 +10,7 @@ from floodmark.jobs.sql.input import csv_records, decimals, total_rows
 from floodmark.jobs.sql.input.decimals import Convention
 from floodmark.jobs.sql.input.formats import CsvRows, Dialect
 from floodmark.jobs.sql.input.layers import Layers
-from floodmark.jobs.sql.input.lines import LINE, Files, restored
+from floodmark.jobs.sql.input.lines import LINE, ShareFiles, restored
 from floodmark.jobs.sql.input.patterns import literal
 from floodmark.jobs.sql.input.raw import Text
 from floodmark.jobs.sql.input.relations import Fields, Relation
@@ -38,7 +38,7 @@ class _Shape:
 class CsvFiles:
     """Sorts a share's files by their shape."""
 
-    def __init__(self, files: Files, conventions: Mapping[int, Convention]) -> None:
+    def __init__(self, files: ShareFiles, conventions: Mapping[int, Convention]) -> None:
         """`conventions` has those that a file's top left open, and a look at all of it has decided."""
         self.files, self.conventions = files, conventions
         self.relations: dict[_Shape, CsvLines] = {}

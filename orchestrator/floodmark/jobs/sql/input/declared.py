@@ -16,20 +16,20 @@ from floodmark.engines.base import Source, UnfitFiles, Work
 from floodmark.jobs.sql.columns import NAMED_TYPES, Learning, order_in, type_of
 from floodmark.jobs.sql.connection import name
 from floodmark.jobs.sql.found import Found
-from floodmark.jobs.sql.input.bad_lines import BadLines, remedy
+from floodmark.jobs.sql.input.bad_lines import RejectedLines, remedy
 from floodmark.jobs.sql.input.formats import format_of
-from floodmark.jobs.sql.input.lines import Files
-from floodmark.jobs.sql.input.reading import Reading, Typing
+from floodmark.jobs.sql.input.lines import ShareFiles
+from floodmark.jobs.sql.input.reading import InputReading, Typing
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.session import Cursor
-from floodmark.jobs.sql.spec import Options, Spec
-from floodmark.jobs.sql.state import LIST, SLOT, STRUCT, Column, Plan, Way
+from floodmark.jobs.sql.spec import SqlOptions, SqlSpec
+from floodmark.jobs.sql.state import LIST, SLOT, STRUCT, Column, QueryPlan, QueryWay
 from floodmark.sources.compression import content_blocks
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.content import is_compressed
 
 
-def declared_columns(cursor: Cursor, spec: Spec, stored: Sequence[Column] = ()) -> dict[str, Column]:
+def declared_columns(cursor: Cursor, spec: SqlSpec, stored: Sequence[Column] = ()) -> dict[str, Column]:
     """By name in lower case. An output that has `stored` columns keeps to those of its log's format."""
     log, before, found = spec.log_format, {each.name: each.type for each in stored}, {}
     of_log = {key: log.types[key] for key in log.names if key in log.types} if log else {}
@@ -70,18 +70,18 @@ def _column(called: str, kind: DuckDBPyType) -> Column:
     return column
 
 
-def load_lookup(cursor: Cursor, spec: Spec, table: str, scratch: Path) -> None:
+def load_lookup(cursor: Cursor, spec: SqlSpec, table: str, scratch: Path) -> None:
     """Any line that is not a row is an error, since a lookup has no `rejected.tsv`."""
     file, folder = spec.lookups[table], Path(tempfile.mkdtemp(dir=scratch))
     options = spec.options
-    own = Spec(
+    own = SqlSpec(
         spec.query,
         "",
         None,
         {},
         {},
         "",
-        Options(options.timezone, decimal=options.decimal, date_format=options.date_format),
+        SqlOptions(options.timezone, decimal=options.decimal, date_format=options.date_format),
     )
     if not format_of(file.name, own):
         raise SettingsError(
@@ -102,13 +102,15 @@ def load_lookup(cursor: Cursor, spec: Spec, table: str, scratch: Path) -> None:
             )
         types = tuple((each.name, type_of(each)) for each in columns)
         return Typing(
-            columns, Plan(way=Way.ROWS, why="", input=types, result=types, stored=types, partial=""), learning
+            columns,
+            QueryPlan(way=QueryWay.ROWS, why="", input=types, result=types, stored=types, partial=""),
+            learning,
         )
 
     def keep(share: range, typing: Typing) -> None:
         cursor.rows(f"CREATE OR REPLACE TABLE {name(table)} AS SELECT * EXCLUDE ({SLOT}) FROM input")
 
-    with closing(BadLines(folder / "bad")) as bad:
+    with closing(RejectedLines(folder / "bad")) as bad:
         try:
             length = sum(map(len, content_blocks(storage, file.name, size)))
             work = Work(
@@ -118,7 +120,7 @@ def load_lookup(cursor: Cursor, spec: Spec, table: str, scratch: Path) -> None:
                 "",
                 folder,
             )
-            Reading(Files(cursor, work, own, bad), query, (), settle).read(keep)
+            InputReading(ShareFiles(cursor, work, own, bad), query, (), settle).read(keep)
         except (UnfitFiles, Unreadable) as error:
             raise SettingsError(f"job: the lookup {table} cannot be read: {error}.") from None
     for each in bad:

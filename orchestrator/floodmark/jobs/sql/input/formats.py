@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from floodmark.jobs.sql.input.csv_records import needs_escapes
 from floodmark.jobs.sql.input.decimals import Convention, of_top
-from floodmark.jobs.sql.spec import Spec
+from floodmark.jobs.sql.spec import SqlSpec
 from floodmark.sources.names import unrotated
 from floodmark.sources.verdict import Verdict, as_text
 from floodmark_streaming.lines import MAX_LINE, decode, is_garbled
@@ -41,12 +41,12 @@ Fields = tuple[Sequence[str], list[str]]
 """The names of a row's fields, and the fields."""
 
 
-def format_of(path: str, spec: Spec) -> str:
+def format_of(path: str, spec: SqlSpec) -> str:
     """Empty if it cannot be told."""
     return spec.format or _BY_ENDING.get(unrotated(path).rpartition(".")[2].lower(), "")
 
 
-def examine(head: bytes, whole: bool, spec: Spec) -> Verdict:
+def examine(head: bytes, whole: bool, spec: SqlSpec) -> Verdict:
     if head.startswith(b"PAR1") and spec.format in ("", "parquet"):
         return Verdict(whole_only=True, splittable=False, takes_ranges=False)
     verdict = as_text(head, whole)
@@ -125,7 +125,7 @@ class CsvRows(Schema[Fields]):
     multiline = True
     longest_header = MAX_LINE
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: SqlSpec) -> None:
         self.delimiters = delimiters(spec.options.delimiter, ",;\t|")
         self._given = () if spec.options.header else tuple(spec.columns)
         self._words = _words(" ".join([spec.query, *spec.columns, *(f'"{old}"' for old in spec.rename)]))

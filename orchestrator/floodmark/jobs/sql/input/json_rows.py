@@ -12,10 +12,10 @@ from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.input.bad_lines import NOT_JSON, TOO_DEEP
 from floodmark.jobs.sql.input.formats import is_json_document
 from floodmark.jobs.sql.input.json_survey import JsonSurvey
-from floodmark.jobs.sql.input.lines import GARBLED, LINE, Files, Lines, restored
+from floodmark.jobs.sql.input.lines import GARBLED, LINE, Lines, ShareFiles, restored
 from floodmark.jobs.sql.input.raw import Document, Json
 from floodmark.jobs.sql.input.relations import Cut, Relation
-from floodmark.jobs.sql.input.survey import Survey
+from floodmark.jobs.sql.input.survey import ValueSurvey
 from floodmark.jobs.sql.input.values import Values, any_of
 from floodmark.jobs.sql.session import message_of
 from floodmark.jobs.sql.state import SLOT, Column
@@ -26,7 +26,7 @@ LONGEST = 64 << 20
 _DEEP = r'(?:\[ *|\{ *"[^"]*" *: *){200}'
 
 
-def json_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
+def json_rows(files: ShareFiles, slots: Iterable[int]) -> list[Relation]:
     of_lines, documents = JsonLines(files), JsonDocuments(files)
     for slot in slots:
         blocks = files.blocks(slot, LONGEST)
@@ -41,7 +41,7 @@ def json_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
 
 
 class JsonLines(Relation):
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: ShareFiles) -> None:
         super().__init__(files)
         self.lines = Lines(files)
 
@@ -78,7 +78,7 @@ class JsonLines(Relation):
         ]
         return " AND ".join(checks)
 
-    def survey(self, survey: Survey, rows: str, found: Found) -> None:
+    def survey(self, survey: ValueSurvey, rows: str, found: Found) -> None:
         strict = f"CASE WHEN {self._may_be_a_row} THEN try(json({LINE})) END"
         objects = f"SELECT {SLOT}, {strict} AS object FROM ({rows})"
         JsonSurvey(survey, self.files, found).add(
@@ -98,7 +98,7 @@ class JsonLines(Relation):
 class JsonDocuments(JsonLines):
     """Files that hold an array of objects, or objects that span lines."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: ShareFiles) -> None:
         super().__init__(files)
         self._copies: dict[str, dict[int, Path]] = {"array": {}, "unstructured": {}}
         """By DuckDB's name for their form, and then by slot."""

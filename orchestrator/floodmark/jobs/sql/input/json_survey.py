@@ -9,9 +9,9 @@ from typing import Any
 
 from floodmark.jobs.sql.connection import paths
 from floodmark.jobs.sql.found import MOST_FIELDS, NULL_WORD, Found, Path
-from floodmark.jobs.sql.input.lines import Files
+from floodmark.jobs.sql.input.lines import ShareFiles
 from floodmark.jobs.sql.input.spellings import NULL_WORDS, Spelling
-from floodmark.jobs.sql.input.survey import EXAMPLE, Survey
+from floodmark.jobs.sql.input.survey import EXAMPLE, ValueSurvey
 from floodmark.jobs.sql.state import SLOT
 
 MOST_COLUMNS = 2000
@@ -20,7 +20,7 @@ _LONGEST_TIME = 48
 
 
 class JsonSurvey:
-    def __init__(self, survey: Survey, files: Files, found: Found) -> None:
+    def __init__(self, survey: ValueSurvey, files: ShareFiles, found: Found) -> None:
         self._survey, self._files, self._found = survey, files, found
         self._strings: dict[tuple[int, int], set[str]] = defaultdict(set)
         """Those that may be times, by slot and by the `id` of their place. DuckDB tells their kind."""

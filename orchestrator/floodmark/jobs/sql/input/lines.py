@@ -15,10 +15,10 @@ from typing import BinaryIO
 from floodmark.engines import feed
 from floodmark.engines.base import StreamingJob, Work
 from floodmark.jobs.sql.connection import paths
-from floodmark.jobs.sql.input.bad_lines import BadLines
+from floodmark.jobs.sql.input.bad_lines import RejectedLines
 from floodmark.jobs.sql.input.csv_records import LINE_BREAK
 from floodmark.jobs.sql.session import Cursor
-from floodmark.jobs.sql.spec import Spec
+from floodmark.jobs.sql.spec import SqlSpec
 from floodmark.jobs.sql.state import SLOT
 from floodmark_streaming import lines, rejects
 
@@ -35,13 +35,13 @@ _UNREADABLE = re.compile("[\x01\udc80-\udcff]")
 
 
 @dataclass
-class Files:
+class ShareFiles:
     """What the readers of all formats share."""
 
     cursor: Cursor
     work: Work
-    spec: Spec
-    bad: BadLines
+    spec: SqlSpec
+    bad: RejectedLines
     faults: dict[int, str] = field(default_factory=dict)
     """By slot, why a file is to be quarantined."""
     grown: set[int] = field(default_factory=set)
@@ -92,7 +92,7 @@ class Files:
 
 
 class Lines:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: ShareFiles) -> None:
         self._files = files
         self._links: dict[bool, dict[int, Path]] = {False: {}, True: {}}
         """By whether their first line is a header, and then by slot."""

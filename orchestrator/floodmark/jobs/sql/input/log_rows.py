@@ -7,7 +7,7 @@ from floodmark.jobs.sql.connection import text, texts
 from floodmark.jobs.sql.input import log_formats, patterns
 from floodmark.jobs.sql.input.bad_lines import NO_MATCH, NOT_A_LOG_LINE
 from floodmark.jobs.sql.input.layers import Layers
-from floodmark.jobs.sql.input.lines import LINE, Files
+from floodmark.jobs.sql.input.lines import LINE, ShareFiles
 from floodmark.jobs.sql.input.log_formats import CLIENTS, EPOCH, LOCAL_TIME, MADE_OF, REQUEST, LogFormat
 from floodmark.jobs.sql.input.raw import Text
 from floodmark.jobs.sql.input.relations import Fields
@@ -25,7 +25,7 @@ _CLIENTS = (
 
 
 class LogLines(Fields):
-    def __init__(self, files: Files, form: LogFormat, slots: Sequence[int]) -> None:
+    def __init__(self, files: ShareFiles, form: LogFormat, slots: Sequence[int]) -> None:
         super().__init__(files)
         self._form, self.slots = form, list(slots)
         self.names = form.names

@@ -7,10 +7,10 @@ import duckdb
 
 from floodmark.jobs.sql.connection import name, paths, texts
 from floodmark.jobs.sql.found import Found
-from floodmark.jobs.sql.input.lines import LINE, Files
+from floodmark.jobs.sql.input.lines import LINE, ShareFiles
 from floodmark.jobs.sql.input.raw import Typed
 from floodmark.jobs.sql.input.relations import Cut, Relation
-from floodmark.jobs.sql.input.survey import Survey
+from floodmark.jobs.sql.input.survey import ValueSurvey
 from floodmark.jobs.sql.input.values import Values
 from floodmark.jobs.sql.session import message_of, parquet
 from floodmark.jobs.sql.state import SLOT, Column, Columns
@@ -19,7 +19,7 @@ from floodmark.sources.compression import content_blocks
 _MOST_DIGITS = 38
 
 
-def parquet_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
+def parquet_rows(files: ShareFiles, slots: Iterable[int]) -> list[Relation]:
     """One relation for each schema."""
     work, alike = files.work, dict[object, ParquetRows]()
     for slot in slots:
@@ -44,7 +44,7 @@ def parquet_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
 class ParquetRows(Relation):
     has_lines = False
 
-    def __init__(self, files: Files, columns: Columns, odd: dict[str, bool]) -> None:
+    def __init__(self, files: ShareFiles, columns: Columns, odd: dict[str, bool]) -> None:
         """`odd` is true for the INT96 columns, and false for the decimals that DuckDB reads as floats."""
         super().__init__(files)
         self.local: list[Path] = []
@@ -71,7 +71,7 @@ class ParquetRows(Relation):
             "true", {each.name: values.of(self._raws[each.step], each, Found(), (each.step,)) for each in own}
         )
 
-    def survey(self, survey: Survey, rows: str, found: Found) -> None:
+    def survey(self, survey: ValueSurvey, rows: str, found: Found) -> None:
         for key, raw in self._raws.items():
             if survey.wants((key,)) and (long := self._too_long_in(raw, survey, (key,))):
                 self.files.faults |= dict.fromkeys(
@@ -82,7 +82,7 @@ class ParquetRows(Relation):
             if survey.wants((key,)) and survey.is_open(key):
                 survey.typed(rows, raw, found.fields[key], (key,))
 
-    def _too_long_in(self, raw: Typed, survey: Survey, path: tuple[str, ...]) -> str:
+    def _too_long_in(self, raw: Typed, survey: ValueSurvey, path: tuple[str, ...]) -> str:
         if raw.type.id == "list":
             return self._too_long_in(raw.item(""), survey, path)
         if raw.type.id != "struct":
@@ -103,6 +103,6 @@ class ParquetRows(Relation):
                 _note_damage(self.files, slot, file, error)
 
 
-def _note_damage(files: Files, slot: int, file: Path, error: Exception) -> None:
+def _note_damage(files: ShareFiles, slot: int, file: Path, error: Exception) -> None:
     cause = message_of(error).replace(str(file), files.work.files[slot].path)
     files.faults[slot] = f"it is not a whole Parquet file ({cause}). Deliver it again"

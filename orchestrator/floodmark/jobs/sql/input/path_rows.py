@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from floodmark.jobs.sql.connection import paths
 from floodmark.jobs.sql.input.layers import Layers
-from floodmark.jobs.sql.input.lines import LINE, Files
+from floodmark.jobs.sql.input.lines import LINE, ShareFiles
 from floodmark.jobs.sql.input.raw import Text
 from floodmark.jobs.sql.input.relations import Fields
 from floodmark.jobs.sql.state import FILENAME, SLOT
@@ -35,7 +35,7 @@ class PathRows(Fields):
 
     has_lines = False
 
-    def __init__(self, files: Files, slots: Sequence[int], own: Mapping[int, Collection[str]]) -> None:
+    def __init__(self, files: ShareFiles, slots: Sequence[int], own: Mapping[int, Collection[str]]) -> None:
         """`own` has the names of each file's own columns, in lower case. Those come before a folder's."""
         super().__init__(files)
         self.slots, self._values, names = list(slots), {}, dict[str, str]()

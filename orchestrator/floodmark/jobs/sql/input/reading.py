@@ -17,16 +17,16 @@ from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.input.csv_rows import CsvLines
 from floodmark.jobs.sql.input.decimals import Convention
 from floodmark.jobs.sql.input.json_rows import JsonLines
-from floodmark.jobs.sql.input.lines import Files, restored
+from floodmark.jobs.sql.input.lines import ShareFiles, restored
 from floodmark.jobs.sql.input.log_rows import LogLines
 from floodmark.jobs.sql.input.path_rows import PathRows
 from floodmark.jobs.sql.input.relations import Relation
 from floodmark.jobs.sql.input.shares import relations_of, shares_of
-from floodmark.jobs.sql.input.survey import Survey
+from floodmark.jobs.sql.input.survey import ValueSurvey
 from floodmark.jobs.sql.input.typed_rows import SAMPLE, Passes
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.session import nothing
-from floodmark.jobs.sql.state import SLOT, Column, Columns, Note, Plan
+from floodmark.jobs.sql.state import SLOT, Column, Columns, Note, QueryPlan
 from floodmark_streaming import lines, rejects
 
 _Rows = tuple[Relation, str]
@@ -38,7 +38,7 @@ class Typing:
     """The columns once some values are known, and the plan for them."""
 
     columns: tuple[Column, ...]
-    plan: Plan | None
+    plan: QueryPlan | None
     learning: Learning
     failure: SettingsError | None = None
     """Why the query does not fit these columns. A later file may still bring what it lacks."""
@@ -56,12 +56,12 @@ class _Again(Exception):
     """The share has to be read in another way."""
 
 
-class Reading:
+class InputReading:
     def __init__(
-        self, files: Files, query: Query, recorded: Sequence[Column], settle: Callable[[Found], Typing]
+        self, files: ShareFiles, query: Query, recorded: Sequence[Column], settle: Callable[[Found], Typing]
     ) -> None:
         self._files, self._cursor, self._query, self._settle = files, files.cursor, query, settle
-        self._survey = Survey(files.cursor, query.wants, {each.name.lower(): each for each in recorded})
+        self._survey = ValueSurvey(files.cursor, query.wants, {each.name.lower(): each for each in recorded})
         self.found = Found()
         self.found.know_twins(recorded)
         self._typing = settle(self.found)

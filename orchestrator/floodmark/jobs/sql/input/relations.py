@@ -8,10 +8,10 @@ from typing import NamedTuple
 from floodmark.jobs.sql.connection import text
 from floodmark.jobs.sql.found import Found
 from floodmark.jobs.sql.input.layers import Layers
-from floodmark.jobs.sql.input.lines import GARBLED, Files, Lines, restored, without_stand_ins
+from floodmark.jobs.sql.input.lines import GARBLED, Lines, ShareFiles, restored, without_stand_ins
 from floodmark.jobs.sql.input.raw import Text
 from floodmark.jobs.sql.input.spellings import Spelling
-from floodmark.jobs.sql.input.survey import Survey
+from floodmark.jobs.sql.input.survey import ValueSurvey
 from floodmark.jobs.sql.input.values import Value, Values, any_of
 from floodmark.jobs.sql.state import Column
 from floodmark_streaming import lines, rejects
@@ -33,7 +33,7 @@ class Relation(ABC):
     """Of all its columns, if a header or a format gives them."""
     has_lines = True
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: ShareFiles) -> None:
         self.files, self.slots = files, list[int]()
         self.spelling = Spelling(files.spec.options.timezone, files.spec.options.date_format)
 
@@ -47,7 +47,7 @@ class Relation(ABC):
         """With `whole`, every key that a survey has not seen is novel."""
 
     @abstractmethod
-    def survey(self, survey: Survey, rows: str, found: Found) -> None:
+    def survey(self, survey: ValueSurvey, rows: str, found: Found) -> None:
         """Note what some of its rows hold."""
 
     def sample(self, rows: int) -> int:
@@ -73,7 +73,7 @@ class Fields(Relation):
     doubt = ""
     """SQL, which `split` sets, for whether a line that it finds sound may yet be blank or a header."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: ShareFiles) -> None:
         super().__init__(files)
         self.lines = Lines(files)
 
@@ -108,7 +108,7 @@ class Fields(Relation):
             )
         return Cut(sound, typed)
 
-    def survey(self, survey: Survey, rows: str, found: Found) -> None:
+    def survey(self, survey: ValueSurvey, rows: str, found: Found) -> None:
         layers = Layers()
         keys = (key.lower() for key in self.names if key.lower() in found.fields)
         sound, raws = self._raws(

@@ -8,19 +8,19 @@ from floodmark.jobs.sql.input.csv_rows import CsvFiles
 from floodmark.jobs.sql.input.decimals import Convention
 from floodmark.jobs.sql.input.formats import format_of
 from floodmark.jobs.sql.input.json_rows import json_rows
-from floodmark.jobs.sql.input.lines import Files
+from floodmark.jobs.sql.input.lines import ShareFiles
 from floodmark.jobs.sql.input.log_rows import LogLines
 from floodmark.jobs.sql.input.parquet_rows import parquet_rows
 from floodmark.jobs.sql.input.relations import Relation
 from floodmark.jobs.sql.input.w3c_rows import w3c_rows
-from floodmark.jobs.sql.spec import Spec
+from floodmark.jobs.sql.spec import SqlSpec
 
 SHARE_BYTES = 128 << 20
 _COST_OF_A_DOCUMENT = 32
 """DuckDB works on thousands of rows at once, however long they are."""
 
 
-def shares_of(work: Work, spec: Spec) -> list[range]:
+def shares_of(work: Work, spec: SqlSpec) -> list[range]:
     found, start, size = [], 0, 0
     for stop, source in enumerate(work.files, 1):
         is_document = not source.splittable and format_of(source.path, spec) == "jsonl"
@@ -32,7 +32,7 @@ def shares_of(work: Work, spec: Spec) -> list[range]:
     return found
 
 
-def relations_of(files: Files, share: range, conventions: Mapping[int, Convention]) -> list[Relation]:
+def relations_of(files: ShareFiles, share: range, conventions: Mapping[int, Convention]) -> list[Relation]:
     slots = defaultdict(list)
     for slot in share:
         slots[format_of(files.work.files[slot].path, files.spec)].append(slot)

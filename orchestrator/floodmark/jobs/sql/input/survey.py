@@ -24,7 +24,7 @@ _KINDS_OF_TYPES |= {
 
 
 @dataclass(frozen=True)
-class Survey:
+class ValueSurvey:
     cursor: Cursor
     wants: Callable[[Path], bool]
     recorded: Mapping[str, Column]

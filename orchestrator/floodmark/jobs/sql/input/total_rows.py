@@ -8,7 +8,7 @@ from dataclasses import replace
 from floodmark.jobs.base import LayoutChanged
 from floodmark.jobs.sql.connection import text
 from floodmark.jobs.sql.input.decimals import Convention
-from floodmark.jobs.sql.input.lines import LINE, Files
+from floodmark.jobs.sql.input.lines import LINE, ShareFiles
 from floodmark.jobs.sql.input.spellings import Spelling
 from floodmark.jobs.sql.state import SLOT
 from floodmark_streaming import lines
@@ -22,7 +22,7 @@ _LABEL = re.compile(
 )
 
 
-def candidates(files: Files, last: Mapping[int, bytes], delimiter: str, width: int) -> dict[int, str]:
+def candidates(files: ShareFiles, last: Mapping[int, bytes], delimiter: str, width: int) -> dict[int, str]:
     """By slot, the last lines that are labelled as a total."""
     found = {}
     for slot, line in last.items():
@@ -36,7 +36,7 @@ def candidates(files: Files, last: Mapping[int, bytes], delimiter: str, width: i
 
 
 def proved(
-    files: Files, found: Mapping[int, str], rows: str, columns: Sequence[str], spelling: Spelling
+    files: ShareFiles, found: Mapping[int, str], rows: str, columns: Sequence[str], spelling: Spelling
 ) -> dict[int, str]:
     """Pass over and return those of the lines that have the sums of the rows above them."""
     if spelling.convention is not Convention.COMMA:

@@ -7,7 +7,7 @@ from floodmark.jobs.base import LayoutChanged
 from floodmark.jobs.sql.connection import text
 from floodmark.jobs.sql.input.formats import FIELDS, NO_FIELDS_LINE, w3c_keys
 from floodmark.jobs.sql.input.layers import Layers
-from floodmark.jobs.sql.input.lines import LINE, Files
+from floodmark.jobs.sql.input.lines import LINE, ShareFiles
 from floodmark.jobs.sql.input.raw import Text
 from floodmark.jobs.sql.input.relations import Fields, Relation
 from floodmark_streaming import lines, rejects
@@ -19,7 +19,7 @@ _DIRECTIVE = re.compile(rb"(?m)^(#.*)\n")
 class W3cLines(Fields):
     reason = FIELDS
 
-    def __init__(self, files: Files, keys: Sequence[str]) -> None:
+    def __init__(self, files: ShareFiles, keys: Sequence[str]) -> None:
         super().__init__(files)
         self.names = [files.spec.renamed(key, keys) for key in keys]
 
@@ -32,7 +32,7 @@ class W3cLines(Fields):
         }
 
 
-def w3c_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
+def w3c_rows(files: ShareFiles, slots: Iterable[int]) -> list[Relation]:
     relations: dict[tuple[str, ...], W3cLines] = {}
     for slot in slots:
         source = files.work.files[slot]
@@ -52,7 +52,7 @@ def w3c_rows(files: Files, slots: Iterable[int]) -> list[Relation]:
     return list(relations.values())
 
 
-def _after_directive(files: Files, slot: int, line: bytes, keys: tuple[str, ...]) -> tuple[str, ...]:
+def _after_directive(files: ShareFiles, slot: int, line: bytes, keys: tuple[str, ...]) -> tuple[str, ...]:
     source, new = files.work.files[slot], w3c_keys(lines.decode(line))
     if new and new != keys and source.layout:
         raise LayoutChanged([source.path])

@@ -17,7 +17,7 @@ from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.plan.shape import Shape, Unclear
 from floodmark.jobs.sql.plan.syntax import Node, is_a
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, message_of, nothing
-from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Column, Columns, Plan, Way
+from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Column, Columns, QueryPlan, QueryWay
 
 NO_COLUMN = (("floodmark row", "BOOLEAN"),)
 """A table needs a column, also for a query that uses none."""
@@ -35,8 +35,8 @@ class WrongQuery(Exception):
 
 
 def make_plan(
-    cursor: Cursor, query: Query, columns: Sequence[Column], partition_by: str, stored: Plan | None
-) -> Plan:
+    cursor: Cursor, query: Query, columns: Sequence[Column], partition_by: str, stored: QueryPlan | None
+) -> QueryPlan:
     """`stored` is the plan of any rows that are stored already."""
     query = query.for_columns(columns)
     used, result = _bind(cursor, query, [each for each in columns if query.wants((each.name.lower(),))])
@@ -49,7 +49,7 @@ def make_plan(
         return planner.recompute(shape, str(unclear))
     except duckdb.ProgrammingError as error:
         return planner.recompute(shape, f"DuckDB cannot compute it in steps ({message_of(error)})")
-    if stored and stored.way is Way.RECOMPUTE:
+    if stored and stored.way is QueryWay.RECOMPUTE:
         return planner.recompute(shape, "its rows were stored for that")
     return plan
 
@@ -115,7 +115,7 @@ class _Planner:
     result: Columns
     partition: int | None
 
-    def incremental(self, shape: Shape) -> Plan:
+    def incremental(self, shape: Shape) -> QueryPlan:
         self.cursor.view("input", f"SELECT *, 0 AS {SLOT} FROM ({nothing(self.input)})")
         plan = self._groups(shape) if shape.aggregates or "DISTINCT" in shape.modifiers else self._rows(shape)
         self.cursor.view(STORED, nothing(plan.stored))
@@ -123,9 +123,9 @@ class _Planner:
             raise Unclear("its columns would get other types if it were computed in steps")
         return plan
 
-    def recompute(self, shape: Shape | None, cause: str) -> Plan:
-        plan = Plan(
-            way=Way.RECOMPUTE,
+    def recompute(self, shape: Shape | None, cause: str) -> QueryPlan:
+        plan = QueryPlan(
+            way=QueryWay.RECOMPUTE,
             why=cause,
             input=self.input,
             result=self.result,
@@ -151,7 +151,7 @@ class _Planner:
             return replace(plan, unsplit="its value does not come from `input` alone")
         return replace(plan, keyed=keyed, meaning=(*plan.meaning, f"partitions by {value}"))
 
-    def _rows(self, shape: Shape) -> Plan:
+    def _rows(self, shape: Shape) -> QueryPlan:
         if shape.modifiers:
             raise Unclear(f"its {shape.cuts or 'ORDER BY'} spans all rows")
 
@@ -162,8 +162,8 @@ class _Planner:
         items = [shape.parser.expression(SLOT), *map(without_slot, shape.tree["select_list"])]
         partial = shape.parser.sql(shape.tree | {"select_list": items})
         by = [] if self.partition is None else [name(self.result[self.partition][0])]
-        return Plan(
-            way=Way.ROWS,
+        return QueryPlan(
+            way=QueryWay.ROWS,
             why="it treats each row on its own",
             input=self.input,
             result=self.result,
@@ -173,11 +173,11 @@ class _Planner:
             keyed="".join(f"SELECT *, {each} AS {VALUE} FROM {STORED}" for each in by),
         )
 
-    def _groups(self, shape: Shape) -> Plan:
+    def _groups(self, shape: Shape) -> QueryPlan:
         groups = Groups(shape, [column for column, _ in self.result])
         partial = groups.partial()
-        plan = Plan(
-            way=Way.GROUPS,
+        plan = QueryPlan(
+            way=QueryWay.GROUPS,
             why="it groups, and all of its aggregates can be merged",
             input=self.input,
             result=self.result,

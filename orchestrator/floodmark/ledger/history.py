@@ -1,29 +1,18 @@
-"""What has been committed, as the ledger answers for it.
+"""What has been committed: the typed look-ups of files, contents, groups and partitions in the ledger."""
 
-The ledger is the only place where anything is looked up. If the pipeline's own cannot answer for the newest
-batch, a run rebuilds it from the log. A command that only reads builds a temporary one instead.
-"""
-
-import copy
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 
-from floodmark.common import logs
-from floodmark.common.errors import Damaged, SettingsError
+from floodmark.common.errors import SettingsError
 from floodmark.common.remedies import REDO_ALL
-from floodmark.ledger.base import Entry, Ledger
+from floodmark.ledger.base import Entry
 from floodmark.ledger.entries import Kind, batch_name, first_batch_of, group_name
 from floodmark.ledger.index import Index, Outdated
-from floodmark.ledger.sqlite import ScratchLedger
+from floodmark.ledger.indexed_log import IndexedLog
 from floodmark.log import inventory
-from floodmark.log.commit import publish
-from floodmark.log.layout import readers_of_results
-from floodmark.log.manifests import RESTORE, newest_batch
-from floodmark.log.reading import Log
 from floodmark.log.records import (
     BatchNote,
     Content,
@@ -31,7 +20,6 @@ from floodmark.log.records import (
     Group,
     GroupOutput,
     GroupRecord,
-    Manifest,
     Partition,
     Records,
     Span,
@@ -39,39 +27,19 @@ from floodmark.log.records import (
     Stored,
     Subtotal,
 )
-from floodmark.storage.base import FileInfo, Storage
+from floodmark.storage.base import FileInfo
 
 T = TypeVar("T")
 
-_MOST_TO_CATCH_UP = 100
 _PAGE_BYTES = 2 << 20
 _FIRST_PAGE_ROWS, _MOST_PAGE_ROWS = 16, 1024
 
 
-class History(Log):
+class History(IndexedLog):
     """The output folder as of its newest batch. It writes only if `writes` is set."""
 
     _digests: inventory.Digests | None
     _partitions: dict[str, Partition] | None
-
-    def __init__(self, output: Storage, ledger: Ledger, *, writes: bool = False) -> None:
-        self._ledger, self._writes = ledger, writes
-        # The ledger is read first, so that another run's commit cannot put it ahead of `batches/`.
-        self.index = Index(ledger)
-        self._stand_in: Index | None = None
-        self._forget_answers()
-        super().__init__(output)
-
-    @property
-    def applied(self) -> bool:
-        return self.newest is None or self.index.is_at(self.newest.head)
-
-    @property
-    def lost_batches(self) -> bool:
-        """Whether the ledger is or was ahead of `batches/`, as after a restore from a backup."""
-        head, newest = self.index.head, self.newest
-        is_ahead = newest and head and head.output_id == newest.output_id and head.batch > newest.batch
-        return bool(is_ahead or self.summary.restored)
 
     def check_job(self, kind: str) -> None:
         """Refuse results that another kind of job made."""
@@ -80,45 +48,6 @@ class History(Log):
                 f"{self._output.url} holds the results of the job {self.newest.job}, not {kind}. "
                 f"Correct `job` or `output`, or run {REDO_ALL} to process every file again."
             )
-
-    def catch_up(self) -> None:
-        """Finish what a dead run committed, and rebuild a ledger that is lost or another folder's."""
-        assert self.newest
-        publish(self._output, self.newest)
-        head, origin = self.index.head, self.summary.origin
-        first = max(self.batch - _MOST_TO_CATCH_UP, origin.batch + 1 if origin else 1)
-        if (
-            head
-            and first <= head.batch <= self.batch
-            and self.index.answers_for(self.manifest(head.batch).head)
-        ):
-            self._advance((each.records for each in self.manifests(head.batch + 1)), None)
-        else:
-            self.rebuild()
-
-    def extend(self, manifest: Manifest, rows: dict[int, bytes] | None = None) -> None:
-        """Apply a batch that has just been committed. `rows` are the buckets that it changes."""
-        follows = self.newest and not self._stand_in and self.index.answers_for(self.newest.head)
-        self.newest, self.older, self.checkpoint_lost, self._stand_in = manifest, None, False, None
-        self._forget_answers()
-        publish(self._output, manifest)
-        if follows:
-            self._advance([manifest.records], rows)
-        else:
-            self.rebuild()
-
-    def rebuild(self, *, from_checkpoint: bool = True) -> None:
-        assert self.newest
-        with logs.stage("rebuilding the ledger"):
-            self._ledger.restrict(readers_of_results(self._output))
-            self.index.rebuild(self.records(from_checkpoint=from_checkpoint), self.newest.head)
-
-    def replayed(self, *, from_checkpoint: bool = True) -> "History":
-        """The same history, with answers that come from the log alone."""
-        other = copy.copy(self)
-        other._forget_answers()
-        other._stand_in = self._scratch_index(from_checkpoint)
-        return other
 
     def files_at(self, paths: Collection[str]) -> dict[str, FileRecord]:
         return self._get(Kind.FILE, paths, FileRecord)
@@ -309,41 +238,6 @@ class History(Log):
             size = sum(len(each.value) for each in entries)
             limit = max(1, min(4 * limit, _MOST_PAGE_ROWS, len(entries) * _PAGE_BYTES // (size or 1)))
             after = entries[-1].key
-
-    def _ask(self, question: Callable[[Index], T]) -> T:
-        assert self.newest
-        for is_rebuilt in (False, True):
-            if self._stand_in or not self.index.answers_for(self.newest.head):
-                break
-            with suppress(Outdated, msgspec.DecodeError, UnicodeDecodeError):
-                return question(self.index)
-            # Either another run has moved the ledger on, or the ledger is wrong.
-            if is_rebuilt or not self._writes or newest_batch(self._output) != self.batch:
-                break
-            self.rebuild()
-        self._stand_in = self._stand_in or self._scratch_index(True)
-        try:
-            return question(self._stand_in)
-        except Outdated:
-            raise does_not_add_up() from None
-
-    def _scratch_index(self, from_checkpoint: bool) -> Index:
-        index = Index(ScratchLedger())
-        if self.newest:
-            with logs.stage("indexing the batches"):
-                index.rebuild(self.records(from_checkpoint=from_checkpoint), self.newest.head)
-        return index
-
-    def _advance(self, log: Iterable[Records], rows: dict[int, bytes] | None) -> None:
-        assert self.newest
-        try:
-            self.index.advance(log, self.newest.head, rows)
-        except Outdated:
-            self.rebuild()
-
-
-def does_not_add_up() -> Damaged:
-    return Damaged(f"The manifests do not add up to what the newest one says; one was edited. {RESTORE}")
 
 
 def _decoded(entries: Iterable[Entry], prefix: str, record: type[T]) -> dict[str, T]:

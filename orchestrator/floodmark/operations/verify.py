@@ -11,7 +11,8 @@ from floodmark.common.findings import Finding
 from floodmark.common.remedies import REPAIR
 from floodmark.ledger.base import Ledger
 from floodmark.ledger.entries import Kind, entries_of
-from floodmark.ledger.history import History, does_not_add_up
+from floodmark.ledger.history import History
+from floodmark.ledger.indexed_log import does_not_add_up
 from floodmark.log import inventory
 from floodmark.log.checksums import is_intact
 from floodmark.log.commit import publish

@@ -4,21 +4,22 @@ import argparse
 import compileall
 from collections.abc import Callable, Iterator
 
-from benchmarks.speed import appending, cluster, data, growth, history, local, sql
+from benchmarks.speed import appending, cluster, data, growth, history, local, scale, sql
 from benchmarks.speed.measuring import Cost
 from benchmarks.speed.runs import Amount, Comparison
 
 USUAL: list[Callable[[], Iterator[Comparison | Amount]]] = [
     *(local.few_pairs, local.gzipped, local.many_pairs, local.mrjob, local.new_day),
-    *(local.many_files, local.grown_file, local.dlt, local.smr),
+    *(local.many_files, local.grown_file, local.deleted_file, local.dlt, local.smr),
     *(sql.sql_first_run, sql.sql_access_log, sql.sql_pattern, sql.sql_json),
     *(sql.sql_new_day, sql.sql_year),
-    *(cluster.hdfs_idle, cluster.yarn, cluster.in_place),
+    *(cluster.hdfs_idle, cluster.yarn, cluster.in_place, cluster.hbase_rotation),
     *(growth.ten_times, growth.many_batches, growth.refusals),
     *(appending.ten_lines, appending.hundred_logs, appending.cat_room, appending.merge_batch),
     *(appending.one_review, appending.earlier_release, history.long_history),
+    *(scale.rotation, scale.many_partitions, scale.forget_many, scale.first_files),
 ]
-CASES = {case.__name__: case for case in [*USUAL, growth.huge_log, sql.sql_memory]}
+CASES = {case.__name__: case for case in [*USUAL, growth.huge_log, sql.sql_memory, scale.huge_past]}
 
 
 def shown(cost: Cost) -> str:

@@ -23,6 +23,7 @@ from benchmarks.speed.runs import (
     first_run,
     floodmark,
     lines_of,
+    size_of,
 )
 
 RELEASE = "38aef77"
@@ -73,7 +74,7 @@ def cat_room() -> Iterator[Amount]:
         execute(floodmark(source, output, "--mapper", "cat", job=None))
     agree(lines_of((output / "results").iterdir()), lines_of(source.iterdir()))
     work = "The output of a `cat` job on a log that grew 25 times, with no `prune`"
-    yield Amount(work, "The log", _size(output), _size(source), " bytes")
+    yield Amount(work, "The log", size_of(output), size_of(source), " bytes")
 
 
 def merge_batch() -> Iterator[Comparison | Amount]:
@@ -147,8 +148,8 @@ def earlier_release() -> Iterator[Comparison | Amount]:
         costs = race(ours, earlier, tries=9)
         agree(files_in(results), files_in(theirs / "results"))
         yield Comparison(f"First run: {work}", f"Commit {RELEASE}", *costs)
-        partials = sum(map(_size, results.parent.glob("batches/*/partials")))
-        yield Amount("Its partials", "Its input", partials, _size(source), " bytes")
+        partials = sum(map(size_of, results.parent.glob("batches/*/*/partials")))
+        yield Amount("Its partials", "Its input", partials, size_of(source), " bytes")
 
 
 def _bytes_written() -> int:
@@ -159,7 +160,3 @@ def _bytes_written() -> int:
 def _append(file: Path, text: str) -> None:
     with file.open("a") as stream:
         stream.write(text)
-
-
-def _size(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

@@ -14,9 +14,11 @@ from hdfs import InsecureClient
 from benchmarks.speed import data
 from benchmarks.speed.measuring import Contender, race
 from benchmarks.speed.runs import Amount, Comparison, agree, contacts_in, execute, floodmark, lines_of, peer
+from benchmarks.speed.scale import rotation_with
 
 WEBHDFS = "http://localhost:9870"
-SERVERS = ["--webhdfs", WEBHDFS, "--ledger", "hbase://localhost:9090/floodmarkBench"]
+LEDGER = ["--ledger", "hbase://localhost:9090/floodmarkBench"]
+SERVERS = ["--webhdfs", WEBHDFS, *LEDGER]
 HADOOP = data.ROOT / "docker/bin/hadoop"
 CLIENT = InsecureClient(WEBHDFS)
 
@@ -31,6 +33,12 @@ def hdfs_idle() -> Iterator[Comparison]:
         costs = race(run, Contender(peer("webhdfs_listing", WEBHDFS, source, 10_000)), tries=7)
         agree(contacts_in(_read(f"{output}/results")), Counter(lines_of(files.iterdir())))
     yield Comparison("Nothing new among 10,000 files in HDFS, with HBase", "A bare WebHDFS listing", *costs)
+
+
+def hbase_rotation() -> Iterator[Comparison]:
+    """The files are local, so that only the ledger differs from `rotation`."""
+    _start_cluster()
+    yield rotation_with("HBase", *LEDGER)
 
 
 def yarn() -> Iterator[Comparison]:

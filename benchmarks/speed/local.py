@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from benchmarks.speed import data
@@ -81,23 +82,37 @@ def many_files() -> Iterator[Comparison]:
     yield Comparison("One new file among 100,000", "The idle run", one, idle)
 
 
-def grown_file() -> Iterator[Comparison | Amount]:
-    source, output = data.linked(data.one_line_files(3 * FILES), "files"), data.scratch("files-out")
-    run, log = Contender(floodmark(source, output)), source / "000-app.log"
-
-    def grow() -> None:
-        with log.open("a") as stream:
-            stream.write("x;y;2014-01-17\n")
-
-    grow()
-    os.utime(log, (0, 0))  # So it is counted in the first batch, long before it grows.
-    execute(run.command)
-    costs = race(replace(run, reset=grow), run, tries=5)
-    agree(contacts_in(files_in(output / "results")), Counter(lines_of(source.iterdir())))
+def grown_file() -> Iterator[Comparison]:
+    source, output = _counted_files()
+    run = Contender(floodmark(source, output))
+    costs = race(replace(run, reset=lambda: _grow_log(source)), run, tries=5)
+    agree(contacts_in(files_in(output / "results"))["x;y;2014-01-17"], 7)
     yield Comparison("One grown file among 300,000", "The idle run", *costs)
-    files = iter(sorted(source.iterdir()))
-    (cost,) = race(replace(run, reset=lambda: next(files).unlink()), tries=3)
-    yield Comparison("One deleted file among 300,000", "The idle run", cost, costs[1])
+
+
+@cache
+def _counted_files() -> tuple[Path, Path]:
+    """An input of 300,000 files and its output, which two cases share."""
+    source, output = data.linked(data.one_line_files(3 * FILES), "counted"), data.scratch("counted-out")
+    os.utime(_grow_log(source), (0, 0))  # So it is counted in the first batch, long before it grows.
+    execute(floodmark(source, output))
+    agree(contacts_in(files_in(output / "results")).total(), 3 * FILES + 1)
+    return source, output
+
+
+def _grow_log(source: Path) -> Path:
+    with (log := source / "app.log").open("a") as stream:
+        stream.write("x;y;2014-01-17\n")
+    return log
+
+
+def deleted_file() -> Iterator[Comparison | Amount]:
+    source, output = _counted_files()
+    run, files = Contender(floodmark(source, output)), iter(sorted(os.listdir(source)))
+    before = len(os.listdir(output / "batches"))
+    costs = race(replace(run, reset=lambda: (source / next(files)).unlink()), run, tries=3)
+    agree(len(os.listdir(output / "batches")), before + 4)
+    yield Comparison("One deleted file among 300,000", "The idle run", *costs)
     manifests = sum(file.stat().st_size for file in output.glob("batches/*/manifest.json"))
     yield Amount(
         "Their manifests", "Their ledger", manifests, (output / "ledger.sqlite").stat().st_size, " bytes"

@@ -63,6 +63,10 @@ def files_in(folder: Path) -> dict[str, bytes]:
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
+def size_of(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
 def lines_of(files: Iterable[Path]) -> list[str]:
     return sorted(line for file in files for line in file.read_text().splitlines())
 

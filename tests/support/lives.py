@@ -49,7 +49,7 @@ class Disk(World):
             self.move(path, to)
 
     def birth_ns(self, local, inode):
-        file = self.files.get(local.relative_to("/world").as_posix())
+        file = self.files.get(local.removeprefix("/world/"))
         return 10**18 + self.births[file] if file and self.ids == "births" else 0
 
     def _info(self, path):

@@ -31,10 +31,11 @@ _CACHE_KIB = 32 << 10
 """A write that outgrows the cache syncs the journal again and again."""
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS pipelines (name TEXT PRIMARY KEY, head BLOB, last_run BLOB)",
-    # Keys are bytes, because a path may hold NUL.
+    # Keys are bytes, because a path may hold NUL. The table has row ids, since without them a search
+    # reads the whole value of each entry that it passes, and a group's can be a megabyte.
     """CREATE TABLE entries (
         name TEXT, key BLOB, member TEXT, batch INTEGER NOT NULL, value BLOB NOT NULL,
-        PRIMARY KEY (name, key, member)) WITHOUT ROWID""",
+        PRIMARY KEY (name, key, member))""",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
 )

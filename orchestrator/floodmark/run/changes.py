@@ -18,6 +18,8 @@ from floodmark.sources.reader import InputReader, Wait
 from floodmark.storage.base import FileInfo
 
 _LISTINGS = 4
+_FEW_FILES = 10_000
+"""Listing fewer files again costs so little that it is always done."""
 _RECORDS_AT_ONCE = 10_000
 
 
@@ -110,7 +112,9 @@ def find_changes(
         )
         with logs.stage("planning"):
             made = plan_for(situation, history, reader)
-        if not (tries_left and made.changes and (gone or made.lets_go)):
+        if not (tries_left and made.changes and (gone or made.lets_go)) or _only_lost_files(
+            situation, listing
+        ):
             break
         with logs.stage("listing the input"):
             later = list_input(context, history, again=True)
@@ -227,6 +231,13 @@ def _left_while_empty(history: History) -> list[FileRecord]:
     return [record for record in records.values() if record.gone and not record.followed]
 
 
+def _only_lost_files(situation: Situation, listing: Listing) -> bool:
+    """Whether the missing files left before the listing began, and no other file is new or has changed."""
+    if len(listing) < _FEW_FILES or situation.due or situation.later:
+        return False
+    return bool(listing.times and listing.times.stood_still())
+
+
 def _steady(situation: Situation, after: Mapping[str, FileInfo], made: Plan) -> bool:
     """A listing is no snapshot: a file that moves while it is made can be in it twice, or not at all."""
     for path, file in situation.listing.items():
@@ -274,8 +285,9 @@ def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history:
     for batch in selection.batches:
         if not 1 <= batch <= history.batch:
             raise SettingsError(f"There is no batch {batch}; the newest is {history.batch}.")
-    for path in [path for path in selection.paths if path not in listing]:
-        record = history.files_at([path]).get(path)
+    records = history.files_at(unlisted := [path for path in selection.paths if path not in listing])
+    for path in unlisted:
+        record = records.get(path)
         if record and record.state is not State.MOVED:
             continue
         if any(other.startswith(f"{path}/") for other in listing) or any(history.files_under(f"{path}/")):

@@ -16,6 +16,7 @@ from floodmark.log import inventory
 from floodmark.log.records import State
 from floodmark.run.context import Context
 from floodmark.sources import zips
+from floodmark.sources.folder_times import FolderTimes
 from floodmark.sources.reader import InputReader, Wait
 from floodmark.storage.base import FileInfo
 from floodmark_tasks.content import most_content
@@ -38,6 +39,7 @@ class Listing(dict[str, FileInfo]):
     """Those of them that are no part files."""
     cursor = ""
     """For an input with upstream pipelines, a digest that stays the same only while the listing does."""
+    times: FolderTimes | None = None
     buckets: dict[int, list[FileInfo]]
     digests: inventory.Digests
 
@@ -65,11 +67,14 @@ def list_plain_files(context: Context, history: History, *, again: bool = False)
         upstreams.refresh()
     denied: list[str] = []
     marked: set[str] = set()
-    files = context.scope.files(context.input, denied, marked)
+    root = context.input.local_path("")
+    times = FolderTimes(root) if root else None
+    files = context.scope.files(context.input, denied, marked, times)
     if upstreams.links:
         files = [file for file in files if not upstreams.link_of(file.path)]
     listing = Listing(zip(map(attrgetter("path"), files), files, strict=True))
     listing.marked = frozenset(marked)
+    listing.times = None if upstreams.links else times
     if archives := [listing[path] for path in zips.among(listing)]:
         for archive, members in _opened(archives, context, history):
             del listing[archive.path]

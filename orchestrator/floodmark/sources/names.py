@@ -108,7 +108,7 @@ def differ_by_date(one: str, other: str) -> bool:
 
 def unpacked(path: str) -> str:
     """Where the file would land if it, and the zip that it is in, were unpacked in place."""
-    return uncompressed(_ZIP.sub("", path, count=1))
+    return uncompressed(_ZIP.sub("", path, count=1) if "/" in path else path)
 
 
 def are_packed_and_unpacked(one: str, other: str) -> bool:
@@ -120,4 +120,4 @@ def are_packed_and_unpacked(one: str, other: str) -> bool:
 def compressed_forms(path: str) -> list[str]:
     """The paths that differ from this one by compression, apart from those in a zip."""
     plain = unpacked(path)
-    return [each for each in (plain, *(plain + ending for ending in COMPRESSED)) if each != path]
+    return [form for ending in ("", *COMPRESSED) if (form := plain + ending) != path]

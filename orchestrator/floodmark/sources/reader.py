@@ -22,6 +22,7 @@ from floodmark.sources.verdict import Verdict
 from floodmark.storage import local_births
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.blocks import BLOCK
+from floodmark.storage.local_names import to_os
 from floodmark_streaming.lines import LINE_END
 from floodmark_tasks.content import is_compressed
 from floodmark_tasks.digests import tail_start
@@ -121,7 +122,8 @@ class InputReader:
         self._examiner = examiner
         self._settle = settle
         self._progress = progress
-        self._remote = storage.local_path("") is None
+        self._root = storage.local_path("")
+        self._remote = self._root is None
         self._read: dict[str, Inspection] = {}
         self._faults: dict[str, tuple[FileInfo, Verdict]] = {}
         self._changing = set[str]()
@@ -242,8 +244,7 @@ class InputReader:
         if self._remote or not file.file_id:
             # HDFS counts its ids up, and never uses one twice.
             return file.file_id
-        local = self._input.local_path(file.path)
-        return local_births.birth_ns(local, file.file_id) if local else 0
+        return local_births.birth_ns(f"{self._root}/{to_os(file.path)}", file.file_id)
 
     def unlisted(self, path: str) -> FileInfo | None:
         """A file that is there although the listing leaves it out."""

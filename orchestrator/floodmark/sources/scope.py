@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from operator import attrgetter
 
 from floodmark.sources import tables
+from floodmark.sources.folder_times import FolderTimes
 from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.dated import DatedPaths
 from floodmark.storage.globs import Globs
@@ -24,23 +25,33 @@ class Scope:
     marker: str = ""
 
     def files(
-        self, storage: InputStorage, denied: list[str], marked: set[str] | None = None
+        self,
+        storage: InputStorage,
+        denied: list[str],
+        marked: set[str] | None = None,
+        times: FolderTimes | None = None,
     ) -> list[FileInfo]:
         """The folders that may not be listed are added to `denied`, and those with a marker to `marked`.
 
+        `times` notes each folder, unless only some paths are looked at.
         Raises TableInInput if one of the files belongs to a table.
         """
         table_logs = set()
+        chosen = self.dated() if self.dated else self.globs
 
         def skip(folder: str) -> bool:
             if tables.may_be_log(folder):
                 table_logs.add(folder)
-            return bool(_hidden(folder) or _matching(folder, self.exclude))
+            skipped = bool(_hidden(folder) or _matching(folder, self.exclude))
+            if times and not (chosen or skipped):
+                times.note(folder)
+            return skipped
 
-        chosen = self.dated() if self.dated else self.globs
         if chosen:
             found = chosen.walk(storage, skip, denied, self._is_marker)
         else:
+            if times:
+                times.note("")
             found = storage.walk(skip=skip, denied=denied)
         if self.marker and marked is not None:
             marked.update(file.path.rpartition("/")[0] for file in found if self._is_marker(file.path))

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from floodmark.common.errors import Busy
+from floodmark.ledger.base import Entry
 from floodmark.ledger.hbase import HBaseLedger
 from floodmark.ledger.sqlite import SqliteLedger
 from floodmark.log.records import LastRun
@@ -119,6 +120,40 @@ def test_a_key_collects_its_members(ledger):
     ledger.put("out", links[:2])
     ledger.put("out", links[1:])
     assert sorted(ledger.get("out", ["d", "unknown"])) == links[:3]
+
+
+def pages_of(ledger, prefix, limit):
+    pages = []
+    while page := ledger.scan("out", prefix, pages[-1][-1].key if pages else "", limit):
+        assert len({each.key for each in page}) <= limit
+        pages.append(page)
+    return pages
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 100])
+def test_a_scan_pages_through_a_prefix_in_order_and_never_splits_a_key(ledger, limit):
+    keys = ["f ", "f a", "f a/b", "f ab", "f b", "f é", "f \U0010ffff"]
+    wanted = [*(entry(key, 2) for key in keys), *(entry("f a+", 0, member) for member in "123")]
+    ledger.put("out", [entry(key) for key in ("e", "f", "f!", "g", *keys)])
+    ledger.put("out", wanted)
+    ledger.put("out2", [entry("f c")])
+
+    found = [each for page in pages_of(ledger, "f ", limit) for each in page]
+
+    assert sorted(found) == sorted(wanted)
+    assert [each.key for each in found] == [each.key for each in sorted(wanted)]
+    assert pages_of(ledger, "f c", limit) == []
+
+
+def test_a_value_may_be_empty_or_have_many_megabytes(ledger):
+    # HBase takes at most 10 MB in one cell.
+    large = bytes(range(256)) * 50_000
+    for batch, value in enumerate([large, large[7:3_000_000], b""], 1):
+        ledger.put("out", [Entry("a", "", batch, value), entry("b")])
+        ledger.put("out", [Entry("a", "", 1, large)])
+        expected = [Entry("a", "", batch, value)]
+        assert ledger.get("out", ["a"]) == expected
+        assert pages_of(ledger, "", 1) == [expected, [entry("b")]]
 
 
 def test_a_dropped_index_is_gone_and_the_others_stay(ledger):

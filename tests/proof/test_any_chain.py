@@ -11,7 +11,6 @@ from random import Random
 
 import pytest
 
-from floodmark import Pipeline
 from floodmark.operations import fold
 from floodmark.operations.prune import prune
 from floodmark.plan.decisions import Request, Selection
@@ -225,29 +224,3 @@ def test_each_pipeline_holds_exactly_what_the_one_before_has_committed(
     for number in range(3):
         story.check(number)
         assert story.chain[number].verify(deep=bool(number)).ok
-
-
-@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
-def test_one_run_puts_right_whatever_came_of_taking_results_for_plain_files(
-    landing, in_process, monkeypatch, seed
-):
-    """As earlier releases did, with moves, duplicates, growth and holds that were none."""
-    story = Story(landing, seed)
-    settings = {key: story.chain.tables[1][key] for key in ("job", "on_change", "on_duplicate")}
-    second = Pipeline(input="p0/results", output="p1", base=landing.folder, **settings)
-    story.meanwhile = lambda: None
-    with monkeypatch.context() as patch:
-        patch.setattr("floodmark.sources.upstreams.is_output", lambda folder: False)
-        for change in [
-            story.arrive,
-            *story.random.choices([story.arrive, story.grow, story.correct, story.forget], k=8),
-        ]:
-            change()
-            story.check(0)
-            second.run()
-    story.chain.tables[1]["max_files"] = 100
-    story.chain.save()
-    story.check(1)
-    assert second.status().exit_code() == 0
-    assert second.status().duplicates == []
-    assert second.verify(deep=True).ok

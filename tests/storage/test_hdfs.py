@@ -215,6 +215,19 @@ def test_a_claim_whose_reply_is_lost_fails_but_has_worked_once(hdfs, name_node, 
 
 
 @cluster
+@pytest.mark.parametrize("others", [[], [WEBHDFS]], ids=["alone", "sent again"])
+def test_a_creation_whose_reply_is_lost_fails_but_has_worked_once(hdfs, name_node, others):
+    storage = HdfsStorage(hdfs.url, [name_node.url, *others])
+    # A storage's first write tries out a rename, which must not be the one that fails.
+    storage.write("first", [])
+    name_node.fail(Fault.LOSE_REPLY, b"op=RENAME")
+    with pytest.raises(StorageError):
+        storage.create("batches/1/manifest", b"mine")
+    assert [file.path for file in hdfs.walk("batches")] == ["batches/1/manifest"]
+    assert read(hdfs, "batches/1/manifest") == b"mine"
+
+
+@cluster
 def test_each_operation_costs_one_request_on_one_connection(hdfs, name_node, monkeypatch):
     monkeypatch.setattr(name_nodes, "_TRUSTED_SECONDS", 3600)
     storage = HdfsStorage(hdfs.url, [name_node.url])

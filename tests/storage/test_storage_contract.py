@@ -117,6 +117,9 @@ def test_odd_names_survive_every_operation(storage):
         assert storage.move(f"in/{name}/{name}", f"out/{name}")
         assert read(storage, f"out/{name}") == name.encode()
         storage.delete(f"out/{name}")
+        storage.create(f"out/{name}", b"again")
+        assert read(storage, f"out/{name}") == b"again"
+        storage.delete(f"out/{name}")
     assert storage.walk() == []
 
 
@@ -169,6 +172,44 @@ def test_move_replaces_keeps_the_id_and_can_be_repeated(storage):
     assert not storage.move("a", "never/b")
     assert (read(storage, "d/b"), storage.stat("d/b").file_id) == (b"new", file_id)
     assert storage.names("") == ["d"]
+
+
+def test_create_makes_its_folders_and_refuses_a_taken_name_even_an_empty_files(storage):
+    storage.create("d/e/a", b"first")
+    storage.create("d/e/empty", b"")
+    for path in ("d/e/a", "d/e/empty"):
+        with pytest.raises(StorageError, match="exists"):
+            storage.create(path, b"second")
+    assert {path: read(storage, path) for path in paths(storage)} == {"d/e/a": b"first", "d/e/empty": b""}
+
+
+def test_one_of_six_racing_creators_wins_and_the_losers_find_its_whole_file(storage):
+    start = threading.Barrier(6)
+
+    def race(runner, path):
+        data, won = b"%d" % runner * 10_000, True
+        start.wait(60)
+        try:
+            storage.create(path, data)
+        except StorageError:
+            won = False
+        return won, data, read(storage, path)
+
+    names = [f"batches/{batch}/manifest" for batch in range(5)]
+    with ThreadPoolExecutor(6) as pool:
+        for path in names:
+            outcomes = list(pool.map(race, range(6), [path] * 6))
+            (winner,) = (data for won, data, _ in outcomes if won)
+            assert {seen for _, _, seen in outcomes} == {winner}
+    assert paths(storage) == names
+
+
+def test_a_switch_does_all_of_its_work_or_none(storage):
+    for path in ("results/leaves", "results/stays", "staged/results/comes"):
+        storage.write(path, [])
+    before = paths(storage)
+    switched = storage.switch("results", "staged", ["leaves"])
+    assert paths(storage) == (["results/comes", "results/stays"] if switched else before)
 
 
 def test_claim_refuses_a_taken_name_even_an_empty_folders(storage):

@@ -57,6 +57,16 @@ class Tripwire:
                 raise
 
 
+class Onlooker(Tripwire):
+    """Calls `look` at every step, and stops nothing."""
+
+    def __init__(self, look):
+        super().__init__(None, look)
+
+    def _pass(self, where):
+        self._sprung()
+
+
 class _Wired:
     def __init__(self, target, tripwire):
         self._target, self._tripwire = target, tripwire

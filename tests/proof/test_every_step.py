@@ -104,7 +104,8 @@ def test_a_crash_at_any_step_loses_and_doubles_nothing(landing, job, prepare):
         scene.finish()
         scene.check(where)
         seen.add(where)
-    assert seen >= {"before move", "after move", "before put", "after advance"}
+    assert seen >= {"before put", "after advance"}
+    assert seen >= {"before move", "after move"} or seen >= {"before switch", "after switch"}
     assert ("after create" in seen) == (prepare is not recovery)
 
 

@@ -107,8 +107,11 @@ def test_a_run_whose_number_is_folded_while_it_stalls_neither_wins_nor_touches_r
         results.update(files=now(), batches=left_in(landing))
 
     for where in scene.tries(overtake):
-        assert (now(), left_in(landing)) == (results["files"], results["batches"]), where
+        assert now() == results["files"], where
         scene.check(where, log("meanwhile"))
+        # The loser may have made its batch's folder again, which the fold overrules.
+        scene.pipeline().prune()
+        assert (now(), left_in(landing)) == (results["files"], results["batches"]), where
         landing.remove("meanwhile")
         steps += 1
     assert steps > 10

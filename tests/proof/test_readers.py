@@ -107,3 +107,12 @@ def test_a_reader_of_a_table_never_misses_a_row_that_stays(
         before, after, between = check(states, rows_of, whole=switches)
     assert before & after >= Counter([("b", 2), ("c", 3)])
     assert all(rows >= before & after for rows in between), "missing"
+
+
+def test_a_row_that_moves_to_another_partition_of_a_total_is_seen_once(sql_site, monkeypatch):
+    site = sql_site.job("select k, count(*) as n from input group by k", partition_by="n")
+    site.put("a.csv", "k,v\nmoves,1\none,1\ntwo,1\ntwo,2\n")
+    site.run()
+    site.put("b.csv", "k,v\nmoves,2\n")
+
+    assert len(states_seen(site.pipeline(), Request(), monkeypatch, switches=True)) == 2

@@ -52,6 +52,11 @@ class History(IndexedLog):
     def files_at(self, paths: Collection[str]) -> dict[str, FileRecord]:
         return self._get(Kind.FILE, paths, FileRecord)
 
+    def check_files(self, paths: Sequence[str]) -> None:
+        """Mend a ledger that lacks the record of a path in its inventory. That file would count again."""
+        for start in range(0, len(paths), _MOST_PAGE_ROWS):
+            self._get(Kind.FILE, paths[start : start + _MOST_PAGE_ROWS], msgspec.Raw, all_there=True)
+
     def files_under(self, prefix: str = "") -> Iterator[FileRecord]:
         return self._scan(Kind.FILE + prefix, FileRecord)
 
@@ -95,14 +100,10 @@ class History(IndexedLog):
         """Those that have a range of the content."""
         if not content.counted_in:
             return []
-        first, later = first_batch_of(content.id), list[str]()
-        if first not in self._batches_read:
-            self._batches_read.add(first)
-            self._keep(self.groups_in(first))
-        if content.counted_in > first:
-            later = [entry.member for entry in self._entries(Kind.COUNTED, [content.id])]
-        self._named_groups([name for name in later if name < batch_name(self.batch + 1)])
-        return sorted(self._by_content[content.id], key=lambda record: record.group)
+        is_committed = content.counted_in <= self.batch
+        return self._confirmed(
+            lambda: self._groups_with(content), lambda found: bool(found) or not is_committed
+        )
 
     def groups_in(self, batch: int) -> Iterator[GroupRecord]:
         return self._scan(Kind.GROUP + batch_name(batch), GroupRecord)
@@ -111,9 +112,12 @@ class History(IndexedLog):
         """In the order of their batches."""
         return self._scan(Kind.GROUP, GroupRecord)
 
-    def all_outputs(self) -> Iterator[GroupOutput]:
+    def all_outputs(self) -> list[GroupOutput]:
         """The same without their ranges."""
-        return self._scan(Kind.OUTPUT, GroupOutput)
+        return self._confirmed(
+            lambda: list(self._scan(Kind.OUTPUT, GroupOutput)),
+            lambda found: len(found) == self.summary.groups,
+        )
 
     def parts(self) -> dict[str, Stored]:
         """By name in `results/`, each part file's copy in its batch."""
@@ -121,9 +125,14 @@ class History(IndexedLog):
         return {name: stored for each in outputs for name, stored in each.parts.items()}
 
     def partitions(self) -> dict[str, Partition]:
+        def look_up() -> dict[str, Partition]:
+            return {
+                name: each for page in self._pages(Kind.PARTITION, Partition) for name, each in page.items()
+            }
+
         if self._partitions is None:
-            pages = self._pages(Kind.PARTITION, Partition) if self.summary.partitions else ()
-            self._partitions = {name: each for page in pages for name, each in page.items()}
+            count = self.summary.partitions
+            self._partitions = self._confirmed(look_up, lambda found: len(found) == count) if count else {}
         return self._partitions
 
     def subtotals(self) -> dict[Span, Stored]:
@@ -189,6 +198,27 @@ class History(IndexedLog):
         self._groups: dict[str, GroupRecord] = {}
         self._by_content = defaultdict[str, list[GroupRecord]](list)
         self._batches_read: set[int] = set()
+
+    def _confirmed(self, look_up: Callable[[], T], is_whole: Callable[[T], bool]) -> T:
+        """Look again in a sound index if entries are missing, since that would give wrong results."""
+
+        def ask(_: Index) -> T:
+            if is_whole(found := look_up()):
+                return found
+            self._forget_answers()
+            raise Outdated
+
+        return self._ask(ask) if self.batch else look_up()
+
+    def _groups_with(self, content: Content) -> list[GroupRecord]:
+        first, later = first_batch_of(content.id), list[str]()
+        if first not in self._batches_read:
+            self._batches_read.add(first)
+            self._keep(self.groups_in(first))
+        if content.counted_in > first:
+            later = [entry.member for entry in self._entries(Kind.COUNTED, [content.id])]
+        self._named_groups([name for name in later if name < batch_name(self.batch + 1)])
+        return sorted(self._by_content[content.id], key=lambda record: record.group)
 
     def _named_groups(self, names: Sequence[str]) -> list[GroupRecord]:
         self._keep(self._get(Kind.GROUP, {*names} - self._groups.keys(), GroupRecord).values())

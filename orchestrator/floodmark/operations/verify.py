@@ -104,7 +104,7 @@ class _Audit:
     def findings(self) -> Iterator[Finding]:
         truth = self.history = self.history.replayed(from_checkpoint=False)
         _check_summary(truth)
-        live = list(truth.all_outputs())
+        live = truth.all_outputs()
         yield Finding("manifests", True, f"{truth.batch:,} batches, whole and consistent")
         yield self._ledger(truth)
         yield from _or_ok(self._partials(live), "partial results", f"those of {len(live):,} jobs are intact")

@@ -209,7 +209,7 @@ class Moves:
             return None
         if packed or (names.base_of(path) == names.base_of(old) and steps in (None, 0) and not taken):
             return Sign.ROTATED_NAME
-        if steps is not None and (steps == 1 or (steps > 1 and taken)):
+        if steps is not None and (steps == 1 or (steps > 1 and (taken or long))):
             return Sign.ROTATED_NAME
         ordered = logs.is_newer(path, old) or logs.is_newer(old, path)
         renamed = not ordered and names.rotation_of(path, logs.family_of(departure.track)) is not None

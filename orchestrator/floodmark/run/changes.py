@@ -144,12 +144,14 @@ def differences(listing: Listing, history: History) -> tuple[list[str], list[str
         return [], []
     now, before = listing.digests, history.listing_digests()
     buckets = [each for each in now.keys() | before.keys() if now.get(each) != before.get(each)]
-    rows, differing, missing = history.listing_rows(buckets), list[str](), list[str]()
+    rows, differing, outdated = history.listing_rows(buckets), list[str](), list[str]()
     for bucket in buckets:
         recorded = set(inventory.files_in(rows[bucket]) if bucket in rows else ())
-        differing += [file.path for file in listing.buckets.get(bucket, ()) if file not in recorded]
-        missing += [file.path for file in recorded if file.path not in listing]
-    return differing, missing
+        listed = listing.buckets.get(bucket, ())
+        differing += [file.path for file in listed if file not in recorded]
+        outdated += [file.path for file in recorded.difference(listed)]
+    history.check_files(outdated)
+    return differing, [path for path in outdated if path not in listing]
 
 
 def _due(

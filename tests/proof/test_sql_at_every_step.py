@@ -32,4 +32,4 @@ def test_a_crash_at_any_step_leaves_one_schema_and_each_row_once(sql_site, query
         shutil.rmtree(site.output)
         shutil.copytree(saved, site.output)
 
-    assert seen >= {"before create", "after create", "after move", "after advance"}
+    assert seen >= {"before create", "after create", "after switch", "after advance"}

@@ -161,7 +161,9 @@ class Builder:
             caches_of(changed.values(), summary.checkpoint),
             caches_of(were, before.checkpoint),
         )
-        moves_rows = replaced or retracts or (merger and merger.changes_columns)
+        # A total that has several result files may deal its rows out among them differently each time.
+        is_dealt_anew = were and any(len(each.results) > 1 for each in partitions.values())
+        moves_rows = replaced or retracts or is_dealt_anew or (merger and merger.changes_columns)
         return Manifest(
             format=FORMAT,
             output_id=history.newest.output_id if history.newest else secrets.token_hex(8),

@@ -168,8 +168,10 @@ class Logs:
 
 def _readings(path: str) -> Iterator[tuple[str, Rotation]]:
     """The paths of which this one could be a rotated name, the nearest first."""
-    folder, rotations = path, () if names.is_part(path) else names.rotations(path)
-    while folder and rotations:
+    folder, rotations = path, names.rotations(path)
+    if not rotations or names.is_part(path):
+        return
+    while folder:
         folder = names.folder_of(folder)
         for rotation in reversed(rotations):
             yield (f"{folder}/{rotation.log}" if folder else rotation.log), rotation

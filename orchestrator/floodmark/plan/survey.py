@@ -70,10 +70,11 @@ class Survey:
         if any(not self._has_only_grown(record) for record in self._disturbed.values()):
             return
         shared = Counter(key for keys in self._keys.values() for key in keys)
+        met = {key for key, files in shared.items() if files > 1 or self._pool[key]}
         self.strangers = {
             path
             for path, keys in self._keys.items()
-            if all(shared[key] == 1 and not self._pool[key] for key in keys)
+            if met.isdisjoint(keys)
             and len(self._forms.get(self.files[path].info.file_id, ())) <= 1
             and not self._has_other_form(path)
             and not (self.draft.recorded_file(path) or names.is_part(path) or log_of(path))

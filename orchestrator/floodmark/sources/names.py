@@ -106,6 +106,7 @@ def differ_by_date(one: str, other: str) -> bool:
     return re.sub(r"\d+", "0", one) == re.sub(r"\d+", "0", other)
 
 
+@lru_cache(maxsize=1 << 14)
 def unpacked(path: str) -> str:
     """Where the file would land if it, and the zip that it is in, were unpacked in place."""
     return uncompressed(_ZIP.sub("", path, count=1) if "/" in path else path)

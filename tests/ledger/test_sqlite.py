@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from floodmark.common.errors import LedgerError
+from floodmark.ledger.base import Entry
 from floodmark.ledger.sqlite import SqliteLedger
 from tests.support.ledger_samples import entry, head
 
@@ -30,6 +31,14 @@ def test_reading_creates_nothing(tmp_path):
     ledger = SqliteLedger(tmp_path / "new" / "ledger.db", "p")
     assert (ledger.head(), ledger.scan("out", "", "", 10**6), next(ledger.check()).ok) == (None, [], True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_scan_of_long_entries_ends_early_and_the_next_goes_on(file):
+    entries = [Entry(key, member, 1, bytes(3 << 20)) for key, member in ("a1", "b1", "b2", "c1")]
+    with closing(SqliteLedger(file, "p")) as ledger:
+        ledger.put("out", entries)
+        assert ledger.scan("out", "", "", 1000) == entries[:3]
+        assert ledger.scan("out", "", "b", 1000) == entries[3:]
 
 
 def test_an_empty_file_is_an_empty_ledger(file):

@@ -2,13 +2,14 @@
 
 import fcntl
 import hashlib
+import math
 import os
 import sqlite3
 import tempfile
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"flmk")
 _WAIT_SECONDS = 60
 _KEYS_PER_QUERY = 900
+_SCAN_BYTES = 4 << 20
+"""A scan ends with the key that takes it past this size, since long entries can follow short ones."""
 _CACHE_KIB = 32 << 10
 """A write that outgrows the cache syncs the journal again and again."""
 _SCHEMA = (
@@ -126,8 +129,8 @@ class SqliteLedger:
         # No UTF-8 text holds the byte FF, so it sorts after every key.
         span = f"{after}\0".encode() if after else prefix.encode(), prefix.encode() + b"\xff"
         condition = "name = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?"
-        found = self._entries(condition, self._name(index), *span, limit)
-        if len(found) < limit:
+        found = self._entries(condition, self._name(index), *span, limit, most_bytes=_SCAN_BYTES)
+        if len(found) < limit and sum(len(each.value) for each in found) <= _SCAN_BYTES:
             return found
         last = found[-1].key
         return [*(each for each in found if each.key != last), *self.get(index, [last])]
@@ -196,13 +199,19 @@ class SqliteLedger:
         found = self._select(f"SELECT {column} FROM pipelines WHERE name = ?", self._pipeline)
         return (found and found[0][0]) or b"null"
 
-    def _entries(self, condition: str, *values: object) -> list[Entry]:
+    def _entries(self, condition: str, *values: object, most_bytes: float = math.inf) -> list[Entry]:
         with self._translated():
-            if (db := self._existing()) and self._version(db) < VERSION:
+            if not (db := self._existing()) or self._version(db) < VERSION:
                 # Format 1 has no such table, and only a write adds it.
                 return []
-            found = self._select(f"SELECT key, member, batch, value FROM entries WHERE {condition}", *values)
-            return [Entry(key.decode(), member, batch, value) for key, member, batch, value in found]
+            query, found = "SELECT key, member, batch, value FROM entries", []
+            logs.outside("SQLite", self.url, query)
+            with closing(db.execute(f"{query} WHERE {condition}", values)) as rows:
+                for key, member, batch, value in rows:
+                    found.append(Entry(key.decode(), member, batch, value))
+                    if (most_bytes := most_bytes - len(value)) < 0:
+                        break
+            return found
 
     def _select(self, query: str, *values: object) -> list[Any]:
         db = self._existing()

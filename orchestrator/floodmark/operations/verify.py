@@ -1,6 +1,7 @@
 """Check the manifests, the ledger and the results against each other, and mend what can be derived."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -27,6 +28,7 @@ from floodmark.run.strays import find_strays
 
 _REPAIR = f"Run {REPAIR}."
 _ROWS_AT_ONCE = 200
+_SERIAL_DIGITS = 5
 
 
 class Verification(Struct, frozen=True):
@@ -158,12 +160,11 @@ class _Audit:
 
 def _check_summary(truth: History) -> None:
     """The newest manifest and its checkpoint must say what all the manifests add up to."""
-    summary, in_groups, groups = truth.summary, set[str](), 0
-    for record in truth.all_groups():
-        in_groups.update(each.content for each in record.ranges)
-        groups += 1
-    counted = {content.id for content in truth.all_contents() if content.counted_in}
-    files = len(counted) + sum(record.state is State.COUNTED for record in truth.files_under())
+    summary, groups = truth.summary, sum(1 for _ in truth.all_outputs())
+    in_groups = _as_bits(each.content for record in truth.all_groups() for each in record.ranges)
+    counted = _as_bits(content.id for content in truth.all_contents() if content.counted_in)
+    files = sum(bits.bit_count() for bits in counted.values())
+    files += sum(record.state is State.COUNTED for record in truth.files_under())
     held = sum(bool(content.hold) for content in truth.held())
     truth.listing_digests()
     if (held, groups, files, counted) != (summary.held, summary.groups, summary.counted, in_groups):
@@ -172,6 +173,18 @@ def _check_summary(truth: History) -> None:
         one != other for one, other in zip_longest(_all_of(truth), _all_of(truth.replayed()))
     ):
         raise does_not_add_up()
+
+
+def _as_bits(ids: Iterable[str]) -> dict[str, int]:
+    """A set of contents that takes little memory: for each batch, one bit for each serial."""
+    found = defaultdict[str, int](int)
+    for each in ids:
+        batch, _, serial = each.partition(".")
+        if serial.isdecimal() and len(serial) <= _SERIAL_DIGITS:
+            found[batch] |= 1 << int(serial)
+        else:
+            found[each] = 1
+    return found
 
 
 def _all_of(history: History) -> Iterator[tuple[str, bytes]]:

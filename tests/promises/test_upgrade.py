@@ -1,9 +1,7 @@
-"""The real release of format 1 runs a pipeline, and today's version carries on with no command."""
+"""A real earlier release runs a pipeline, and today's version carries on with no command."""
 
 import gzip
-import json
 import lzma
-import re
 import shutil
 import sqlite3
 import zipfile
@@ -15,97 +13,10 @@ import pytest
 
 from floodmark.sources import reader
 from floodmark.sources.inspection import MOST_ALIKE
-from tests.support.cluster import BIN, LEDGER, THRIFT, THRIFT_PORT
-from tests.support.command import floodmark
-from tests.support.landing import log
-from tests.support.manual import ROOT
+from tests.promises.old_site import LONG, Site, status
+from tests.support.cluster import LEDGER, THRIFT, THRIFT_PORT
 
 pytestmark = pytest.mark.slow
-
-JOBS = {
-    "interactions": 'job = "interactions"\noptions = { timezone = "Europe/Oslo" }',
-    "reviews": 'job = "reviews"\noptions = { classifier = "words", positive_words = ["good"], '
-    'negative_words = ["bad"] }',
-    "merge": 'job = { mapper = "mapper.py", reducer = "reducer.py", merge = "reducer.py" }',
-    "reducer": 'job = { mapper = "python3 mapper.py | sort", reducer = "./reducer.py" }',
-    "cat": 'job = { mapper = "cat" }',
-    "whole": 'job = { mapper = "cat" }',
-    "smr": 'job = { smr = "job.py" }\nworkers = 1',
-    "load": f'job = "load"\npig = "{BIN}/pig"\noptions = {{ schema = "word:chararray, id:int" }}',
-    "pig": f'job = {{ pig = "copy.pig" }}\noptions = {{ unused = 1 }}\npig = "{BIN}/pig"',
-}
-SMR_JOB = """
-import gzip
-def MAP_FUNC(name): print((gzip.open if name.endswith(".gz") else open)(name, "rt").read(), end="")
-def REDUCE_FUNC(line): print(line)
-def OUTPUT_RESULTS_FUNC(): pass
-"""
-ROWS = {"interactions": log, "reviews": "Phone\t99\tShop\t{} is good\n".format, "load": "{};1\n".format}
-LONG = [f"long{'x' * 90}{'abcdefghij'[number % 10]}" for number in range(800)]
-"""Over 64 KiB, beyond which the two formats make different digests."""
-
-
-class Site:
-    """A pipeline whose every input line holds one word, and which keeps track of those that should count."""
-
-    def __init__(self, files, release, job="interactions", more=""):
-        self.files, self.job, self.expected = files, job, Counter()
-        self._release, self.row = release, ROWS.get(job, "{}\n".format)
-        places = {"input": files.input, "output": files.output, **getattr(files, "servers", {})}
-        self.settings = files.folder / "floodmark.toml"
-        self.name = f"upgrade-{abs(hash(str(files.output)))}"
-        lines = [
-            f"[pipelines.{self.name}]",
-            JOBS[job],
-            *(f'{key} = "{at}"' for key, at in places.items()),
-            more,
-        ]
-        self.settings.write_text("\n".join(lines))
-        for script in ("mapper.py", "reducer.py"):
-            shutil.copy(ROOT / "examples/word-count" / script, files.folder)
-        (files.folder / "job.py").write_text(SMR_JOB)
-        (files.folder / "copy.pig").write_text("rows = LOAD '$input';\nSTORE rows INTO '$output';\n")
-
-    def text(self, *words):
-        return "".join(map(self.row, words))
-
-    def deliver(self, name, *words):
-        self.files.put(name, self.text(*words))
-        self.expected.update(words)
-
-    def grow(self, name, *words):
-        self.files.append(name, self.text(*words))
-        self.expected.update(words)
-
-    def old(self, *arguments, **how):
-        return self._release(*arguments, cwd=self.files.folder, **how)
-
-    def new(self, *arguments, **how):
-        return floodmark(*arguments, cwd=self.files.folder, **how)
-
-    def then(self, *arguments, adds=(), withdraws=(), **how):
-        """Run today's command, and check the results."""
-        done = json.loads(self.new(*arguments, "--json", **how).stdout)
-        self.expected = self.expected + Counter(adds) - Counter(withdraws)
-        assert self.counted() == self.expected
-        return done
-
-    def results(self):
-        return {file.name: file.read_bytes() for file in self.files.results().iterdir()}
-
-    def counted(self):
-        if self.job == "interactions":
-            return Counter(word for word, _, _ in self.files.counts().elements())
-        if self.job == "reviews":
-            comments = self.results()["positiveReview.tsv"].decode().split("\t")[2].split(" || ")
-            return Counter(comment.split()[0] for comment in comments)
-        rows = (line.replace(";", "\t").split("\t") for line in self.files.lines())
-        return Counter(word for word, *count in rows for _ in range(int(*count or [1])))
-
-    def verify(self):
-        """Gives what `verify --deep` says of the files that it recomputed."""
-        findings = json.loads(self.new("verify", "--deep", "--json").stdout)["findings"]
-        return next(each["detail"] for each in findings if each["subject"] == "recomputed")
 
 
 @pytest.fixture
@@ -113,19 +24,10 @@ def site(landing, release):
     return Site(landing, release)
 
 
-SCRIPT_NOTES = "The reducer runs on each batch alone|The command `merge`|With `partition_by`, a batch"
+ONLY_FORMAT_1 = pytest.mark.parametrize("release", [1], indirect=True)
 
 
-def status(command):
-    """Without the fields that are new, and the two messages that are worded differently."""
-    said = command("status", "--json").stdout
-    found = json.loads(re.sub("floodmark cannot [^.]*|; to leave it out, `[^`]*`", "", said))
-    found.pop("duplicates", None)
-    found.pop("bad_lines", None)
-    found["job_notes"] = [note for note in found.get("job_notes", ()) if not re.match(SCRIPT_NOTES, note)]
-    return found
-
-
+@ONLY_FORMAT_1
 def test_archives_that_format_1_could_not_open_are_tried_again_and_nothing_counts_twice(site):
     def put_zip(name, **members):
         with zipfile.ZipFile(site.files.input / name, "w") as archive:
@@ -150,7 +52,7 @@ def test_archives_that_format_1_could_not_open_are_tried_again_and_nothing_count
     assert [file["path"] for file in status(site.new)["quarantined"]] == ["still.tar"]
 
 
-def live_through_format_1(site):
+def live_through_the_release(site):
     files = site.files
     files.put("adopted", site.text("adopted"), age=7200)
     files.put("adopted-held", site.text("adoptedheld"), age=7200)
@@ -206,7 +108,7 @@ def carry_on(site):
 @pytest.mark.parametrize("job", ["interactions", "reviews", "merge", "reducer", "cat", "whole", "smr"])
 def test_a_job_carries_on_from_every_kind_of_file(job, landing, release):
     site = Site(landing, release, job)
-    live_through_format_1(site)
+    live_through_the_release(site)
 
     carry_on(site)
 
@@ -214,7 +116,7 @@ def test_a_job_carries_on_from_every_kind_of_file(job, landing, release):
 @pytest.mark.cluster
 def test_hdfs_and_an_hbase_ledger_carry_on(hdfs_landing, release):
     site = Site(hdfs_landing, release)
-    live_through_format_1(site)
+    live_through_the_release(site)
 
     carry_on(site)
 
@@ -223,7 +125,7 @@ def test_hdfs_and_an_hbase_ledger_carry_on(hdfs_landing, release):
             return dict(hbase.table(LEDGER.rpartition("/")[2]).scan(row_prefix=site.name.encode()))
 
     before = rows()
-    assert len({key.split(b"\0")[1] for key in before if b"\0" in key}) == 1, "Format 1's rows are left."
+    assert len({key.split(b"\0")[1] for key in before if b"\0" in key}) == 1, "The release's rows are left."
     assert "Upgrade floodmark" in site.old("run", status=1).stderr
     assert rows() == before
 
@@ -244,7 +146,7 @@ def test_a_pig_job_carries_on(job, landing, release):
 
 
 @pytest.mark.parametrize("job", ["interactions", "reviews", "merge", "cat"])
-def test_what_format_1_counted_can_be_recomputed_and_then_grow_and_be_withdrawn(job, landing, release):
+def test_what_the_release_counted_can_be_recomputed_and_then_grow_and_be_withdrawn(job, landing, release):
     site = Site(landing, release, job)
     site.deliver("app.log", *LONG)
     site.deliver("kept", "kept")
@@ -304,7 +206,7 @@ def test_a_batch_in_which_the_release_died_is_finished(job, step, landing, relea
     site.verify()
 
 
-def test_batches_of_format_1_can_be_folded_and_then_withdrawn(site):
+def test_old_batches_can_be_folded_and_then_withdrawn(site):
     for name in ("a", "b", "c"):
         site.deliver(name, name)
         site.old("run")
@@ -331,6 +233,7 @@ def test_a_mapper_gets_only_the_new_lines_unless_split_is_false(split, action, l
     assert [file["action"] for file in site.then("run")["files"]] == [action]
 
 
+@ONLY_FORMAT_1
 def test_growth_that_was_held_for_an_expired_neighbour_now_counts(site):
     site.deliver("app.log", "one")
     site.deliver("old.log", "old")
@@ -382,6 +285,7 @@ def test_a_name_stands_for_all_the_versions_that_were_added_under_it(landing, re
 
 
 @pytest.mark.parametrize("cut", ["Phone,99,sec", 'Phone,99,"second\n'])
+@ONLY_FORMAT_1
 def test_a_row_that_was_counted_half_written_counts_once_when_it_is_finished(cut, landing, release):
     site = Site(landing, release, "reviews")
     landing.put("a.csv", f"product,price,review\nPhone,99,first is good\n{cut}")
@@ -392,6 +296,7 @@ def test_a_row_that_was_counted_half_written_counts_once_when_it_is_finished(cut
     site.then("run", adds=["first", "second"])
 
 
+@ONLY_FORMAT_1
 def test_files_with_one_long_header_are_followed_but_not_all_compared_with_each_new_one(
     landing, release, monkeypatch
 ):

@@ -392,12 +392,12 @@ class TestAfterTheRelease:
     """The release of format 1 took results for plain files, and could count them wrongly."""
 
     @pytest.fixture
-    def old(self, landing, release):
+    def old(self, landing, release_1):
         def old(*arguments):
             # That release did not have this setting.
             settings = landing.folder / "floodmark.toml"
             settings.write_text(settings.read_text().replace('on_duplicate = "count"\n', ""))
-            done = release(*arguments, cwd=landing.folder, status=None)
+            done = release_1(*arguments, cwd=landing.folder, status=None)
             assert done.returncode in (0, 3), done.stderr
             return done
 

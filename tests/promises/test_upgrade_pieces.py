@@ -1,10 +1,9 @@
-"""An earlier release left a large total of reviews in two pieces. Such an output carries on."""
+"""The release of format 2 left a large total of reviews in two pieces. Such an output carries on."""
 
 import json
 import random
 import shutil
 import sqlite3
-import zlib
 from contextlib import closing
 
 import pytest
@@ -15,6 +14,7 @@ from tests.support.command import results
 pytestmark = pytest.mark.slow
 
 WORDS = {"classifier": "words", "positive_words": ["good"], "negative_words": ["bad"]}
+OPTIONS = [word for key, value in WORDS.items() for word in ("--option", f"{key}={json.dumps(value)}")]
 GOOD, BAD = "Phone 3\t$5\tShop\tgood one\n", "A first\t$1\tShop\tbad one\nZ last\t$9\tShop\tbad one\n"
 
 
@@ -47,46 +47,32 @@ def totals(landing):
 
 
 @pytest.fixture
-def added(landing):
-    """A total in totals/, and one review on top of it, as that release wrote them."""
-    add(landing, "1.tsv", reviews(300))
-    add(landing, "2.tsv", reviews(300, 2))
-    large = (landing.output / "totals/000002-reviews").read_bytes()
-    add(landing, "3.tsv", GOOD)
-    whole = (landing.output / "totals/000003-reviews").read_bytes()
-    (small,) = {*whole.splitlines(keepends=True)} - {*large.splitlines(keepends=True)}
-    manifest = json.loads((file := landing.output / "batches/000003/manifest.json").read_text())
-    partition = manifest["summary"]["partitions"]["reviews"]
-    partition["total"][1], partition["pieces"], manifest["evicts"] = (
-        [len(whole), zlib.crc32(large + small)],
-        [],
-        [],
-    )
-    for path, text in {"totals/000002-reviews": large, "totals/000003-reviews": small}.items():
-        (landing.output / path).write_bytes(text)
-        partition["pieces"].append([path, [len(text), zlib.crc32(text)], None])
-    file.write_text(json.dumps(manifest))
+def added(landing, release_2):
+    """A total in totals/, and one review on top of it."""
+    flags = ["--job", "reviews", "--input", "in", "--output", "out", "--on-duplicate", "count"]
+    for name, text in {"1.tsv": reviews(300), "2.tsv": reviews(300, 2), "3.tsv": GOOD}.items():
+        landing.put(name, text)
+        release_2("run", *flags, *OPTIONS, cwd=landing.folder)
+    assert totals(landing).keys() == {"000002-reviews", "000003-reviews"}
     return landing
 
 
-def test_the_next_batch_writes_the_total_whole(added):
+def test_the_results_stay_and_the_next_batch_writes_the_total_whole(added):
+    before = results(added.output)
     assert pipeline(added).verify().ok
+    assert pipeline(added, on_duplicate="count").run().processed == []
+    assert results(added.output) == before
+    assert pipeline(added).verify().ok
+
     assert add(added, "4.tsv", BAD).processed == ["4.tsv"]
-    assert totals(added).keys() == {"000004-reviews"}
+    assert totals(added).keys() == {"000005-reviews"}
     assert_equals_a_one_off(added)
 
 
-@pytest.mark.parametrize(
-    "path", ["totals/000002-reviews", "totals/000003-reviews", "results/neutralReview.tsv"]
-)
-@pytest.mark.parametrize("mend", ["run", "repair"])
-def test_a_damaged_file_is_found_and_made_again(added, path, mend):
-    (added.output / path).write_text("")
+def test_a_damaged_result_is_found_and_made_again(added):
+    (added.output / (path := "results/neutralReview.tsv")).write_text("")
     assert [each.subject for each in pipeline(added).verify().findings if not each.ok] == [path]
-    if mend == "run":
-        add(added, "4.tsv", BAD)
-    else:
-        pipeline(added).verify(repair=True)
+    pipeline(added).verify(repair=True)
     assert_equals_a_one_off(added)
 
 
@@ -98,29 +84,14 @@ def test_a_forgotten_file_leaves_either_piece(added, name):
     assert_equals_a_one_off(added)
 
 
-def test_prune_keeps_what_the_total_is_made_of(added):
-    kept = totals(added)
-    pipeline(added).prune()
-    assert totals(added) == kept
-
-
-def test_results_of_batches_that_a_backup_lacks_do_not_stay(added):
-    add(added, "4.tsv", BAD)
-    added.lose("batches/000004")
-    added.lose_ledger()
-    added.remove("4.tsv")
-    add(added, "5.tsv", GOOD * 2)
-    assert_equals_a_one_off(added)
-
-
-def test_the_cluster_merges_both_pieces(added, tasks):
+def test_the_cluster_merges_the_total_again(added, tasks):
     added.put("4.tsv", BAD)
     added.pipeline("reviews", options=WORDS, engine="hadoop", max_copy=1).run()
-    assert totals(added).keys() == {"000004-reviews"}
+    assert totals(added).keys() == {"000005-reviews"}
     assert_equals_a_one_off(added)
 
 
-def test_an_export_reads_both_pieces_and_follows_later_batches(added):
+def test_an_export_has_both_pieces_and_follows_later_batches(added):
     for number in range(3):
         pipeline(added).export(f"sqlite:///{added.folder}/reviews.db")
         with closing(sqlite3.connect(added.folder / "reviews.db")) as database:

@@ -38,6 +38,7 @@ class Site:
 
     def __init__(self, files, release, job="interactions", more=""):
         self.files, self.job, self.expected = files, job, Counter()
+        self.format = release.format
         self._release, self.row = release, ROWS.get(job, "{}\n".format)
         places = {"input": files.input, "output": files.output, **getattr(files, "servers", {})}
         self.settings = files.folder / "floodmark.toml"

@@ -47,6 +47,7 @@ output = "lines/out"
 job = "interactions"
 input = "logs/in"
 output = "logs/out"
+on_duplicate = "count"
 """
 
 

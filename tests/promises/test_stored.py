@@ -27,9 +27,17 @@ def sample(request, tmp_path):
 
 
 @pytest.fixture
-def no_rebuilding(monkeypatch):
-    """A ledger that could not be read would be made afresh, and hide that."""
-    monkeypatch.setattr(history.History, "catch_up", lambda *_, **__: pytest.fail("The ledger was rebuilt."))
+def no_rebuilding(request, monkeypatch):
+    """A ledger that could not be read would be made afresh, and hide that. Only an upgrade does so, once."""
+    rebuild, rebuilt = history.History.rebuild, []
+
+    def counted_rebuild(self):
+        rebuilt.append(self.batch - (self.summary.origin.batch if self.summary.origin else 0))
+        rebuild(self)
+
+    monkeypatch.setattr(history.History, "rebuild", counted_rebuild)
+    yield
+    assert rebuilt == ([] if request.node.callspec.params["sample"] == FORMAT else [1])
 
 
 def counted(sample, name):

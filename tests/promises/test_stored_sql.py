@@ -32,7 +32,6 @@ def test_they_withdraw_add_and_widen(tmp_path, version):
     assert rows_in(tmp_path / "groups/results") == [("a", 6.0, 2.0, pytest.approx((2 / 3) ** 0.5), 3, "a")]
     assert rows_in(tmp_path / "recompute/results") == [("a", 2.0)]
     assert rows_in(tmp_path / "chained/results") == [(6.0,)]
-    assert [json.loads(line)["batches"] for line in (tmp_path / "heard").read_text().splitlines()] == [
-        [4],
-        [5],
-    ]
+    heard = [json.loads(line)["batches"] for line in (tmp_path / "heard").read_text().splitlines()]
+    # The upgrade takes a batch number.
+    assert heard == ([[4], [5]] if version == FORMAT else [[4, 5], [6]])

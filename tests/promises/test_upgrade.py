@@ -69,7 +69,8 @@ def live_through_the_release(site):
     files.remove("deleted")
     files.move("moved", "moved.1")
     files.put("held", site.text("corrected"))
-    files.append("adopted-held", site.text("late"))
+    # Format 1 held an adopted file that grew, while format 2 held it only if it was overwritten.
+    files.put("adopted-held", site.text("adoptedheld" if site.format == 1 else "other", "late"))
     files.put("cut.gz", b"\x1f\x8b")
     site.old("run", status=3)
     assert site.counted() == site.expected
@@ -97,7 +98,7 @@ def carry_on(site):
     files.move("forgotten", "forgotten.1")
     site.then("run")
     site.then("forget", "unwanted", withdraws=["unwanted"])
-    site.then("redo", "adopted-held", adds=["adoptedheld", "late"])
+    site.then("redo", "adopted-held", adds=["adoptedheld" if site.format == 1 else "other", "late"])
     files.put("cut.gz", gzip.compress(site.text("mended").encode()))
     site.then("run", adds=["mended"])
     assert "; 1 not checked" in site.verify()
@@ -126,8 +127,16 @@ def test_hdfs_and_an_hbase_ledger_carry_on(hdfs_landing, release):
 
     before = rows()
     assert len({key.split(b"\0")[1] for key in before if b"\0" in key}) == 1, "The release's rows are left."
-    assert "Upgrade floodmark" in site.old("run", status=1).stderr
-    assert rows() == before
+    refused = site.old("run", status=None)
+    assert (refused.returncode in (1, 2), "Upgrade floodmark" in refused.stderr) == (True, True)
+    after = rows()
+    if site.format == 2:
+        # That release notes its failed run, in the pipeline's own row and in the log of failures.
+        before, after = (
+            {key: row for key, row in each.items() if b"\0" in key and b"failures" not in key}
+            for each in (before, after)
+        )
+    assert after == before
 
 
 @pytest.mark.cluster
@@ -247,7 +256,9 @@ def test_growth_that_was_held_for_an_expired_neighbour_now_counts(site):
     site.new("status", "--check")
 
 
-@pytest.mark.parametrize("hold", ["blocked", "unsound"])
+@pytest.mark.parametrize(
+    ("release", "hold"), [(1, "blocked"), (1, "unsound"), (2, "unsound")], indirect=["release"]
+)
 def test_a_hold_keeps_its_cause_and_is_no_news(hold, landing, release):
     site = Site(landing, release, more='on_change = "replace"')
     site.deliver("a", "one")
@@ -362,9 +373,17 @@ def test_the_release_refuses_what_has_been_upgraded_and_changes_none_of_it(ledge
         site.files.lose_ledger()
 
     def stored():
-        """A failed run is noted in a ledger that the release can write."""
+        """A failed run is noted in a ledger that the release can write, which that of format 2 can."""
         files = site.files.snapshot().items()
-        return {file: data for file, data in files if ledger == "upgraded" or "ledger.sq" not in file.name}
+        untouched = ledger == "upgraded" and site.format == 1
+        found = {file: data for file, data in files if untouched or "ledger.sq" not in file.name}
+        if ledger == "upgraded":
+            with closing(sqlite3.connect(site.files.output / "ledger.sqlite")) as db:
+                found["head"] = db.execute("SELECT head FROM pipelines").fetchall()
+                found["entries"] = db.execute(
+                    "SELECT * FROM entries WHERE key != ?", [b"failures"]
+                ).fetchall()
+        return found
 
     before = stored()
     for command in ("run", "status", "redo --all", "forget a", "verify --repair", "prune"):

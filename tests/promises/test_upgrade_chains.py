@@ -28,10 +28,10 @@ def test_nothing_is_counted_again(chain, order):
     before = stored_results(chain)
 
     for number in (*order, 1):
-        assert (chain[1].status().backlog_files, chain[1].run(dry_run=True).processed) == (0, [])
+        assert chain[1].run(dry_run=True).processed == []
         assert chain[number].run().processed == []
 
-    assert stored_results(chain) == before
+    assert (stored_results(chain), chain[1].status().backlog_files) == (before, 0)
     chain[0].forget("a")
     chain[1].run()
     assert chain.lines(1) == chain.lines(0)

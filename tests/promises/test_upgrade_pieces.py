@@ -1,12 +1,12 @@
 """The release of format 2 left a large total of reviews in two pieces. Such an output carries on."""
 
-import json
 import random
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
+import tomli_w
 
 from floodmark import Pipeline
 from tests.support.command import results
@@ -14,7 +14,6 @@ from tests.support.command import results
 pytestmark = pytest.mark.slow
 
 WORDS = {"classifier": "words", "positive_words": ["good"], "negative_words": ["bad"]}
-OPTIONS = [word for key, value in WORDS.items() for word in ("--option", f"{key}={json.dumps(value)}")]
 GOOD, BAD = "Phone 3\t$5\tShop\tgood one\n", "A first\t$1\tShop\tbad one\nZ last\t$9\tShop\tbad one\n"
 
 
@@ -49,10 +48,12 @@ def totals(landing):
 @pytest.fixture
 def added(landing, release_2):
     """A total in totals/, and one review on top of it."""
-    flags = ["--job", "reviews", "--input", "in", "--output", "out", "--on-duplicate", "count"]
-    for name, text in {"1.tsv": reviews(300), "2.tsv": reviews(300, 2), "3.tsv": GOOD}.items():
-        landing.put(name, text)
-        release_2("run", *flags, *OPTIONS, cwd=landing.folder)
+    settings = {"job": "reviews", "input": "in", "output": "out", "on_duplicate": "count", "options": WORDS}
+    name = pipeline(landing).name
+    (landing.folder / "floodmark.toml").write_text(tomli_w.dumps({"pipelines": {name: settings}}))
+    for file, text in {"1.tsv": reviews(300), "2.tsv": reviews(300, 2), "3.tsv": GOOD}.items():
+        landing.put(file, text)
+        release_2("run", cwd=landing.folder)
     assert totals(landing).keys() == {"000002-reviews", "000003-reviews"}
     return landing
 

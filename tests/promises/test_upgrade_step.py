@@ -1,4 +1,4 @@
-"""The upgrade itself: what only reads does without it, and no kill, rival or restore makes it lose anything."""
+"""The upgrade itself: readers do without it, and no kill, rival or restore makes it lose anything."""
 
 import itertools
 import json
@@ -63,7 +63,8 @@ def test_commands_that_only_read_work_before_the_upgrade_and_write_nothing(landi
     assert site.new("files", "--counted").stdout.split() == [str(landing.input / name) for name in "abc"]
     assert len(site.new("history", "--json").stdout.splitlines()) == 3
     assert said("run", "--dry-run")["processed"] == ["new"]
-    for command in ("verify --deep", "redo a --dry-run", "forget a --dry-run", "prune --fold --dry-run"):
+    assert "3 files give the stored output again" in site.new("verify", "--deep", status=bool(dies_at)).stdout
+    for command in ("redo a --dry-run", "forget a --dry-run", "prune --fold --dry-run"):
         site.new(*command.split())
     site.new("report", "--to", page := landing.folder / "page.html")
 
@@ -241,6 +242,9 @@ def test_old_batches_show_as_they_did_and_their_bad_lines_are_found(landing, rel
         return entries
 
     before = history(release_2("history", "--json", cwd=landing.folder).stdout)
+    if release.format == 1:
+        # The release of format 2 did not show what a batch of format 1 had stopped.
+        before[3] |= {"held": ["a"], "quarantined": ["cut.gz"]}
     assert [(each["files"], each["held"], each["withdrew"]) for each in before[2:]] == [
         (1, [], False),
         (1, ["a"], False),

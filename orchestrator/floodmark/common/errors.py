@@ -23,6 +23,10 @@ class StorageError(FloodmarkError):
     """The storage as a whole failed: a server is down, a disk is full, a folder cannot be listed."""
 
 
+class NoFolder(StorageError):
+    """A storage's own folder does not exist."""
+
+
 class Unreadable(FloodmarkError):
     """One file cannot be read, though the storage works. The message is the cause, without the path."""
 

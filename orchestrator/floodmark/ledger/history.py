@@ -49,6 +49,14 @@ class History(IndexedLog):
                 f"Correct `job` or `output`, or run {REDO_ALL} to process every file again."
             )
 
+    def restate(self) -> None:
+        """Answer afresh, after `older` has been changed."""
+        assert self.newest
+        assert self.older
+        self.newest = msgspec.structs.replace(self.newest, summary=self.older.summary(self.summary))
+        self._stand_in = None
+        self._forget_answers()
+
     def files_at(self, paths: Collection[str]) -> dict[str, FileRecord]:
         return self._get(Kind.FILE, paths, FileRecord)
 

@@ -14,6 +14,7 @@ from floodmark.log.records import FileRecord, State
 from floodmark.plan.decisions import Plan, Request, Selection, Situation
 from floodmark.run.context import Context
 from floodmark.run.listing import Listing, list_input, list_plain_files, waiting, with_results
+from floodmark.run.recovery import mend_old_chains
 from floodmark.sources.reader import InputReader, Wait
 from floodmark.storage.base import FileInfo
 
@@ -55,6 +56,7 @@ def find_changes(
     first: Callable[[list[FileInfo], Listing], Sequence[FileInfo]],
 ) -> Changes:
     """`first` chooses the new files for the first batch, from all of them with the oldest first."""
+    mend_old_chains(context, history)
     retry = retried_states(context, history, request)
     situation = Situation(
         batch=history.batch + 1,

@@ -224,6 +224,7 @@ class _Loop:
         from floodmark.run.batch.builder import Builder
 
         output, lost = self.context.output, history.lost_batches
+        last_kept = history.batch - history.summary.restored
         if not self.result.batches:
             refuse_table_around(self.context.source)
         if not history.batch:
@@ -246,7 +247,7 @@ class _Loop:
         self.result.warnings += builder.warnings
         self.result.notes = builder.notes
         if lost or batch.strays:
-            self._note_strays(batch.strays, manifest.batch)
+            self._note_strays(batch.strays, last_kept, manifest.batch)
 
     def _note_files(self, plan: Plan, records: Iterable[FileRecord], number: int | None) -> None:
         reasons = {record.path: record.reason for record in records}
@@ -272,9 +273,9 @@ class _Loop:
                     totals = result.counters.setdefault(group, {})
                     totals.update({name: totals.get(name, 0) + value for name, value in counters.items()})
 
-    def _note_strays(self, strays: Strays, batch: int) -> None:
+    def _note_strays(self, strays: Strays, last_kept: int, batch: int) -> None:
         self.result.warnings.append(
-            f"The batches after {batch - 1} are missing, as after a restore from a backup. "
+            f"The batches after {last_kept} are missing, as after a restore from a backup. "
             "Their files are counted again if they are still in the input, and otherwise leave the results"
         )
         aside = f"{self.context.output.url}/{batch_folder(batch)}/{WITHDRAWN}"

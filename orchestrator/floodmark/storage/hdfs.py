@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from floodmark.common import waiting
-from floodmark.common.errors import FloodmarkError, Missing, SettingsError, StorageError, Unreadable
+from floodmark.common.errors import FloodmarkError, Missing, NoFolder, SettingsError, StorageError, Unreadable
 from floodmark.common.findings import Finding
 from floodmark.common.kerberos import Login
 from floodmark.storage.access import Readers, in_common
@@ -396,7 +396,7 @@ class HdfsStorage:
             hint = ""
             if self._authority:
                 hint = f" Here {self._authority} names the cluster; a bare path follows three slashes."
-            raise StorageError(f"The folder {self.url} does not exist. Make it, or correct the path.{hint}")
+            raise NoFolder(f"The folder {self.url} does not exist. Make it, or correct the path.{hint}")
         if status.type != "DIRECTORY":
             raise StorageError(f"{self.url} is a file, not a folder. Name a folder.")
 

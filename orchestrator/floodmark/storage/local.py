@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO, cast
 
-from floodmark.common.errors import Missing, StorageError
+from floodmark.common.errors import Missing, NoFolder, StorageError
 from floodmark.common.findings import Finding
 from floodmark.storage import local_access
 from floodmark.storage.access import Readers
@@ -225,7 +225,7 @@ class LocalStorage:
             try:
                 os.stat(self._root)
             except FileNotFoundError:
-                raise StorageError(
+                raise NoFolder(
                     f"The folder {self.url} does not exist. Make it, or correct the path."
                 ) from None
 

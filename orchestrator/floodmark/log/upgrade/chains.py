@@ -18,6 +18,7 @@ def mend_chains(
     state: WholeState, is_in_results: Callable[[str], bool], is_result: Callable[[str], bool]
 ) -> None:
     """`is_in_results` tells whether a path lies in an upstream's `results/`, `is_result` if it is there."""
+    state.chains_mended = True
     ranges, leftovers = defaultdict[str, list[Range]](list), defaultdict[str, list[Content]](list)
     for group in state.groups.values():
         for each in group.ranges:

@@ -101,7 +101,7 @@ class Manifest(Struct, frozen=True, rename={"summary": "standing", "groups": "lo
 
 
 def as_manifest(old: Manifest) -> records.Manifest:
-    """Its files and ranges only tell how many there were, since it takes `as_state` to identify them."""
+    """Its ranges and contents have no real ids, since only `as_state` can give those."""
     groups = [
         GroupRecord(
             group=Group(old.batch, index),
@@ -113,7 +113,9 @@ def as_manifest(old: Manifest) -> records.Manifest:
         )
         for index, each in enumerate(old.groups)
     ]
-    others = old.rows[sum(each.files for each in old.groups) :]
+    own = {record.group for record in groups}
+    others = [row for row in old.rows if not (row.counted and row.counted.group in own)]
+    held = [row for row in others if row.state is State.HELD and not row.gone]
     return records.Manifest(
         format=old.format,
         output_id=old.output_id,
@@ -126,12 +128,19 @@ def as_manifest(old: Manifest) -> records.Manifest:
         # No setting has this value, so the first run decides again about each held file, and reads it.
         on_duplicate="",
         summary=records.Summary(watermark_ms=old.summary.watermark_ms, flat=True),
+        stopped=sum(row.state in (State.HELD, State.QUARANTINED) for row in others),
         staged=batch_folder(old.batch),
         publishes=old.publishes,
         retracts=list(old.retracts),
         places=[f"{TOTALS}/{name}" for name in old.caches],
         evicts=[f"{TOTALS}/{name}" for name in old.evicts],
-        files=[FileRecord(old.batch, row.seen) for row in others],
+        files=[
+            FileRecord(old.batch, row.seen, state=row.state, reason=row.reason, gone=row.gone)
+            for row in others
+        ],
+        contents=[
+            Content(row.path, old.batch, State.HELD, paths=(row.path,), hold=_hold(row)) for row in held
+        ],
         groups=groups,
         withdraws=old.withdraws,
     )

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from floodmark.log import records
-from floodmark.log.layout import batch_folder, batch_of
+from floodmark.log.layout import PART, batch_folder, batch_of
 from floodmark.log.records import Checksum, Content, FileRecord, Group, GroupRecord, Partition, Stored
 
 _FOLLOWED = ("upstream part", "upstream total")
@@ -61,6 +61,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
 def as_manifest(old: Manifest) -> records.Manifest:
     """Without the partitions, since it does not say which of them changed."""
     summary = old.summary
+    # A part file was noted with the batch that has its copy, and a stray with the batch that found it.
+    strays = [name for name, batch in old.retracts.items() if batch == old.batch and PART.search(name)]
     return records.Manifest(
         format=old.format,
         output_id=old.output_id,
@@ -83,7 +85,8 @@ def as_manifest(old: Manifest) -> records.Manifest:
         stopped=old.stopped,
         staged=f"{batch_folder(old.batch)}/{old.staged}",
         publishes=old.publishes,
-        retracts=list(old.retracts),
+        retracts=[name for name in old.retracts if name not in strays],
+        strays=strays,
         places=old.caches,
         evicts=old.evicts,
         files=[replace(each, followed=True) if _is_followed(each) else each for each in old.files],

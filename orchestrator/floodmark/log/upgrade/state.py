@@ -31,6 +31,7 @@ class WholeState:
     files: dict[str, FileRecord] = field(default_factory=dict)
     caches: list[str] = field(default_factory=list)
     """The paths of those that no later format reads."""
+    chains_mended: bool = False
 
     def add(self, batch: Records) -> None:
         self.notes += batch.notes

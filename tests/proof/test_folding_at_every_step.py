@@ -121,8 +121,8 @@ def test_a_run_whose_number_is_folded_while_it_stalls_neither_wins_nor_touches_r
 def test_a_withdrawal_goes_on_when_the_batches_that_it_reads_are_folded_under_it(landing, job):
     scene = Scene(landing, job, Request(forget=Selection(frozenset("a"))), log(*"bc"))
     deliver(scene, "abc")
-    steps = 0
+    seen = set()
     for where in scene.tries(lambda: scene.pipeline().prune(fold=True)):
         scene.check(where)
-        steps += 1
-    assert steps > 10
+        seen.add(where)
+    assert seen >= {"before create", "after create", "before put", "after advance"}

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from floodmark.common import logs
 from floodmark.common.errors import SettingsError, StorageError
-from floodmark.common.remedies import ACCEPT_CHANGE, REDO_ALL, Remedy
+from floodmark.common.remedies import Remedy
 from floodmark.ledger.history import History
 from floodmark.log import inventory
 from floodmark.log.records import FileRecord, State
 from floodmark.plan.decisions import Plan, Request, Selection, Situation
+from floodmark.run.changed_job import retried_states
 from floodmark.run.context import Context
 from floodmark.run.listing import Listing, list_input, list_plain_files, waiting, with_results
 from floodmark.run.recovery import mend_old_chains
@@ -253,36 +254,6 @@ def _steady(situation: Situation, after: Mapping[str, FileInfo], made: Plan) -> 
     # Content that was found nowhere may have been copied to a file just after that was listed.
     counted = {each.source.path for each in made.counts}
     return all(situation.listing.get(path) == now or path in counted for path, now in after.items())
-
-
-def retried_states(context: Context, history: History, request: Request) -> frozenset[State]:
-    """What a change of settings puts in doubt. Refuses a change that would mix two jobs' results."""
-    newest, states = history.newest, set()
-    if newest and newest.summary.held:
-        policy = newest.on_change, newest.on_duplicate
-        if policy != (context.on_change, context.on_duplicate):
-            states.add(State.HELD)
-    if newest and context.job.takes_more_than(newest.summary):
-        states |= {State.QUARANTINED, State.HELD}
-    if newest and not (newest.job == context.job_kind and context.job.is_known_by(newest.fingerprint)):
-        states |= {State.QUARANTINED, State.HELD}
-        if newest.summary.groups and not (request.redo.everything or request.forget.everything):
-            history.check_job(context.job_kind)
-            if not request.accept_change:
-                raise SettingsError(
-                    f"The job's options or scripts have changed since batch {newest.batch}. "
-                    f"{_remedy_for_change(context, history)}"
-                )
-    return frozenset(states)
-
-
-def _remedy_for_change(context: Context, history: History) -> str:
-    """Only the job knows whether it can go on from what is stored, and its refusal has its own remedy."""
-    try:
-        context.job.resume(history.summary, history.batch + 1).close()
-    except SettingsError as refusal:
-        return str(refusal)
-    return f"Run {REDO_ALL} to process every file again, or {ACCEPT_CHANGE} to keep the results so far."
 
 
 def _check_known(selection: Selection, listing: Mapping[str, FileInfo], history: History) -> None:

@@ -3,6 +3,7 @@
 A content that a rotation took from a path is an archive, and that path is a log.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -19,6 +20,8 @@ class Logs:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._by_path: dict[str, tuple[str, Rotation] | None] = {}
+        self._archives: dict[str, list[str]] = {}
+        self._searched: set[str] = set()
         unlisted = (
             log
             for path in survey.files
@@ -33,7 +36,7 @@ class Logs:
 
     def is_log(self, path: str) -> bool:
         """Whether it has been rotated, or a listed file has one of its rotated names."""
-        return self.has_rotated(path) or path in self._archives
+        return self.has_rotated(path) or bool(self.archives(path))
 
     def has_rotated(self, path: str) -> bool:
         """Whether a run has seen a rotation take a content from the path."""
@@ -53,6 +56,10 @@ class Logs:
 
     def archives(self, log: str) -> list[str]:
         """The listed files that have a rotated name of the log."""
+        if (start := names.start_of_archives(log)) not in self._searched:
+            # The first search is for all the changed files, which spares a request for each.
+            others = () if self._searched else self._survey.due
+            self._find_archives({start, *map(names.start_of_archives, others)})
         return self._archives.get(log, [])
 
     def previous(self, log: str) -> Track | None:
@@ -153,17 +160,36 @@ class Logs:
                 found[log].append(each)
         return dict(found)
 
-    @cached_property
-    def _archives(self) -> dict[str, list[str]]:
-        survey, found = self._survey, defaultdict(list)
-        survey.draft.fetch_files(
-            log for path in survey.listing for log, rotation in _readings(path) if rotation.sure
-        )
-        for path in survey.listing:
-            if log := self.log_of(path):
+    def _find_archives(self, starts: Collection[str]) -> None:
+        """Among the listed files whose names have these starts. Parsing every name would take far longer."""
+        survey, (listed, by_name), places = self._survey, self._by_name, set[int]()
+        for start in starts:
+            first, stop = (
+                bisect_left(by_name, bound, key=lambda at: _name_of(listed[at]))
+                for bound in (start, f"{start}\U0010ffff")
+            )
+            places.update(by_name[first:stop])
+        paths = [listed[at] for at in sorted(places)]
+        survey.draft.fetch_files(log for path in paths for log, rotation in _readings(path) if rotation.sure)
+        found = defaultdict(list)
+        for path in paths:
+            if (log := self.log_of(path)) and names.start_of_archives(log) in starts:
                 found[log].append(path)
-        survey.draft.fetch_files(path for paths in found.values() for path in paths)
-        return dict(found)
+        survey.draft.fetch_files(path for some in found.values() for path in some)
+        self._archives |= found
+        self._searched.update(starts)
+
+    @cached_property
+    def _by_name(self) -> tuple[list[str], list[int]]:
+        """The listed paths, and their places in the order of their files' names."""
+        listed = list(self._survey.listing)
+        return listed, sorted(range(len(listed)), key=list(map(_name_of, listed)).__getitem__)
+
+
+def _name_of(path: str) -> str:
+    """`current` is the log of the names that start with an at sign."""
+    name = path.rpartition("/")[2]
+    return "current" if name[:1] == "@" and names.rotation_of(name, "current") else name
 
 
 def _readings(path: str) -> Iterator[tuple[str, Rotation]]:

@@ -71,6 +71,12 @@ def rotation_of(path: str, log: str) -> Rotation | None:
     return next((each for each in rotations(path) if each.log == name), None)
 
 
+def start_of_archives(log: str) -> str:
+    """The log's name without its extension, with which each of its names with a mark starts."""
+    name = log.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
 def unrotated(path: str) -> str:
     """The file's name without its compression ending and without a mark at its end."""
     name = base_of(path)

@@ -279,18 +279,22 @@ class Pipeline:
         wide: bool = False,
         table: str = "",
         prefix: str = "",
+        name: str = "",
+        escape_formulas: bool = True,
         replace: bool = False,
         progress: Progress = silent,
     ) -> list[Exported]:
         """Make databases or files equal to the results: by default, those of the setting `export`."""
-        if not to and (wide or table or prefix or not self.exports):
+        if not to and (wide or table or prefix or name or not escape_formulas or not self.exports):
             raise SettingsError("Give --to, with a database URL or a file such as results.csv.")
-        given = [Destination(anchored_target(each, self._base), wide, table, prefix) for each in to]
+        how = wide, table, prefix, name, escape_formulas
+        given = [Destination(anchored_target(each, self._base), *how) for each in to]
         from floodmark.results.export.exporter import Exporter
 
         exporter = Exporter(self._context, self._settings, given or self._settings.export)
         # Without its targets, a pasted `export --replace` would empty the tables of the setting instead.
-        targets = {"to": [each.to for each in given], "wide": wide, "table": table, "prefix": prefix}
+        flags = {"wide": wide, "table": table, "prefix": prefix, "name": name}
+        targets = {"to": [each.to for each in given], **flags, "no_escape_formulas": not escape_formulas}
         with dataclasses.replace(self._address, targets=targets).filling_errors(), self._held():
             return exporter.export(progress, replace=replace)
 

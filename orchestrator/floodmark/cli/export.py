@@ -21,6 +21,12 @@ from floodmark.settings.destinations import anchored_target
 @click.option("--wide", is_flag=True, help="The wide form, such as a column for each day of the month.")
 @click.option("--table", default="", metavar="NAME", help="Only this one of the job's tables.")
 @click.option("--prefix", default="", metavar="TEXT", help="Start the tables' names with this.")
+@click.option("--name", default="", metavar="NAME", help="What the table is called in the target.")
+@click.option(
+    "--escape-formulas/--no-escape-formulas",
+    default=True,
+    help="In CSV, put an apostrophe before text that a spreadsheet would run.  [default: on]",
+)
 @click.option("--replace", is_flag=True, help="Empty the tables first, whoever wrote their rows.")
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each table.")
 def export(choice: Choice, names: tuple[str, ...], to: tuple[str, ...], as_json: bool, **how: Any) -> None:

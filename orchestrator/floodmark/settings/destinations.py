@@ -18,6 +18,8 @@ class Destination(Struct, frozen=True, forbid_unknown_fields=True):
     wide: bool = False
     table: str = ""
     prefix: str = ""
+    name: str = ""
+    escape_formulas: bool = True
 
 
 def anchored_destinations(value: object, base: Path) -> list[object]:

@@ -25,7 +25,7 @@ _TYPES: dict[Kind, Any] = {
     datetime: sa.DateTime().with_variant(mysql.DATETIME(fsp=6), *_MYSQL),
     Instant: sa.DateTime(timezone=True).with_variant(mysql.DATETIME(fsp=6), *_MYSQL),
 }
-_BESIDE = "Nothing was changed. Export beside it with a prefix (--prefix calls_), or rename it."
+_BESIDE = "Nothing was changed. Export beside it with --name calls or --prefix calls_, or rename it."
 
 
 def define(table: Table, dialect: sa.Dialect, *, quoted: bool) -> sa.Table:

@@ -17,7 +17,7 @@ from floodmark.results.export.targets import is_database, target_of
 from floodmark.results.snapshot import Snapshot, open_snapshot
 from floodmark.run.context import Context
 from floodmark.settings.destinations import Destination
-from floodmark.settings.model import Settings
+from floodmark.settings.model import Settings, scheme_of
 from floodmark.sources.reader import Progress
 
 
@@ -27,8 +27,15 @@ class Exporter:
         self._context, self._settings, self._destinations = context, settings, destinations
         self.files: list[str] = []
         """The files that are written whole, so that nothing else can share one."""
+        columns: dict[tuple[str, str], object] = {}
         for destination in destinations:
-            tables_for(context, destination)
+            for table in tables_for(context, destination):
+                if columns.setdefault((destination.to, table.name), table.schema) != table.schema and (
+                    is_database(destination.to) or scheme_of(destination.to) == "hbase"
+                ):
+                    raise SettingsError(
+                        f"`export` gives two tables of one target the name {table.name}. Rename one."
+                    )
             if is_database(destination.to) and has_variables(destination.to):
                 continue
             if isinstance(target := self._target(destination), File):
@@ -79,7 +86,7 @@ class Exporter:
                 yield Finding("export", True, target.shown)
 
     def _target(self, destination: Destination) -> Target:
-        return target_of(destination.to, self._context, self._settings)
+        return target_of(destination, self._context, self._settings)
 
     def _receipt(self, snapshot: Snapshot, index: int) -> tuple[str, bool]:
         """The receipt, and whether it would change if someone else changed the target."""
@@ -87,7 +94,8 @@ class Exporter:
         with self._reaching(destination) as target:
             stamp = target.stamp()
         tables = [(table.name, table.schema) for table in tables_for(self._context, destination)]
-        return receipt(index, target.shown, tables, stamp, snapshot.head), stamp is not None
+        form = destination.table, destination.escape_formulas
+        return receipt(index, target.shown, tables, form, stamp, snapshot.head), stamp is not None
 
     def _load(
         self, snapshot: Snapshot, destination: Destination, progress: Progress, replace: bool

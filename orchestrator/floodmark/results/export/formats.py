@@ -1,12 +1,12 @@
 """The kinds of file. Each writer streams, and returns the number of rows of each table that it wrote."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from floodmark.jobs.tables import Kind, Table
+from floodmark.jobs.tables import Kind, Row, Table
 from floodmark.results.export.base import as_text
 from floodmark.results.export.workbook import write_xlsx
 from floodmark.results.snapshot import Snapshot
@@ -23,26 +23,43 @@ class Format(NamedTuple):
     write: Callable[[Path, Snapshot, Sequence[Table]], dict[str, int]]
 
 
-def write_csv(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[str, int]:
-    table, count = tables[0], 0
-    # Before Python 3.12, the csv module cannot quote all text and yet leave a missing number bare.
-    cells = [_csv_cell(kind) for kind in table.columns.values()]
-    header = (name if name.isidentifier() else _csv_text(name) for name in table.columns)
+def write_csv(
+    file: Path, snapshot: Snapshot, tables: Sequence[Table], *, escape_formulas: bool = True
+) -> dict[str, int]:
+    table = tables[0]
+    lines = csv_lines(table.columns.items(), table.all_rows(snapshot), escape_formulas=escape_formulas)
+    count = 0
     with file.open("w", encoding="utf-8", newline="") as out:
-        out.write(",".join(header) + "\n" if table.columns else "")
-        for row in table.all_rows(snapshot):
-            texts = ["" if value is None else cell(value) for cell, value in zip(cells, row, strict=True)]
-            out.write(",".join(texts) + "\n")
+        out.write(next(lines, ""))
+        for line in lines:
+            out.write(line)
             count += 1
     return {table.name: count}
 
 
-def _csv_cell(kind: Kind) -> Callable[[Any], str]:
-    return _csv_text if kind is str else str if kind in (int, float, date) else as_text
+def csv_lines(
+    columns: Collection[tuple[str, Kind]], rows: Iterable[Row], *, escape_formulas: bool
+) -> Iterator[str]:
+    """The header and then each row, with their line ends. A table with no columns has no lines."""
+    if not columns:
+        return
+    # Before Python 3.12, the csv module cannot quote all text and yet leave a missing number bare.
+    text = _escaped if escape_formulas else _quoted
+    cells: list[Callable[[Any], str]] = [
+        text if kind is str else str if kind in (int, float, date) else as_text for _, kind in columns
+    ]
+    yield ",".join(name if name.isidentifier() else text(name) for name, _ in columns) + "\n"
+    for row in rows:
+        texts = ["" if value is None else cell(value) for cell, value in zip(cells, row, strict=True)]
+        yield ",".join(texts) + "\n"
 
 
-def _csv_text(text: str) -> str:
-    return ("\"'" if _FORMULA.match(text) else '"') + text.replace('"', '""') + '"'
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _escaped(text: str) -> str:
+    return _quoted("'" + text if _FORMULA.match(text) else text)
 
 
 def write_parquet(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[str, int]:

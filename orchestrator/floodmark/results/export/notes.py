@@ -18,7 +18,7 @@ FILE = "floodmark_file"
 """The column that names each row's partition, if the table has none that tells it."""
 _LONGEST_NAME = 255
 _REMEDY = (
-    "Nothing was changed. Export beside it with a prefix (--prefix calls_), "
+    "Nothing was changed. Export beside it with --name calls or --prefix calls_, "
     f"or give up its rows with {Remedy('export', '--replace')}."
 )
 

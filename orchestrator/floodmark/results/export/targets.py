@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from functools import partial
 
 from floodmark.common.errors import SettingsError
 from floodmark.log.layout import FOLDERS
@@ -9,9 +10,10 @@ from floodmark.results.export.base import Target
 from floodmark.results.export.database import Database
 from floodmark.results.export.database_url import DatabaseUrl
 from floodmark.results.export.files import File
-from floodmark.results.export.formats import FORMATS
+from floodmark.results.export.formats import FORMATS, write_csv
 from floodmark.run.context import Context
 from floodmark.run.wiring import inside, is_input, local_path, open_storage
+from floodmark.settings.destinations import Destination
 from floodmark.settings.model import Settings, scheme_of
 from floodmark.storage.local_names import from_os
 
@@ -25,7 +27,8 @@ def is_database(to: str) -> bool:
     return scheme_of(to) not in ("file", "hdfs", "hbase", "s3") and ("://" in to or to.startswith("${"))
 
 
-def target_of(to: str, context: Context, settings: Settings) -> Target:
+def target_of(destination: Destination, context: Context, settings: Settings) -> Target:
+    to = destination.to
     if "\0" in to:
         raise SettingsError("A target of the export holds a NUL character.")
     if is_database(to):
@@ -43,6 +46,8 @@ def target_of(to: str, context: Context, settings: Settings) -> Target:
         raise SettingsError(f"The target of an export is {_KINDS}.")
     if form.name == "parquet" and not any(table.parquet_library for table in context.job.results.tables()):
         form = form._replace(library="")
+    if form.name == "csv":
+        form = form._replace(write=partial(write_csv, escape_formulas=destination.escape_formulas))
     folder, name = posixpath.split(to if scheme_of(to) == "hdfs" else os.path.realpath(local_path(to)))
     file = File(open_storage(folder + "//" * folder.endswith(":") + "/", settings), from_os(name), form)
     _check_place(file.shown, to, context)

@@ -45,7 +45,7 @@ def write_xlsx(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[
 def _count_what_fits(snapshot: Snapshot, table: Table) -> int:
     """Check the rows before writing any, because XlsxWriter silently drops or cuts what does not fit."""
     if len(table.name) > _MAX_TITLE:
-        raise SettingsError(f"A sheet's name has up to {_MAX_TITLE} characters. Shorten the prefix.")
+        raise SettingsError(f"A sheet's name has up to {_MAX_TITLE} characters. Shorten `name` or `prefix`.")
     if len(table.columns) > _MAX_COLUMNS:
         raise SettingsError(f"A sheet holds up to {_MAX_COLUMNS:,} columns. Export to .csv or .parquet.")
     count, texts = 0, [at for at, kind in enumerate(table.columns.values()) if kind in (str, bytes)]

@@ -89,6 +89,12 @@ def test_one_of_six_racing_advances_wins(connect):
             assert ledgers[0].head() == current
 
 
+def test_some_links_of_a_key_can_be_deleted(ledger):
+    ledger.put("out", [entry(key, 0, member) for key in "ab" for member in "123"])
+    ledger.unlink("out", "a", ["1", "3", "unknown"])
+    assert sorted(each.key + each.member for each in ledger.get("out", "ab")) == ["a2", "b1", "b2", "b3"]
+
+
 def test_the_entry_of_the_highest_batch_holds_however_late_another_is_written(ledger):
     for batch in (1, 10, 2, 10):
         ledger.put("out", [entry("a", batch), entry("ab")])

@@ -54,6 +54,9 @@ class Ledger(Protocol):
         the end.
         """
 
+    def unlink(self, index: str, key: str, members: Collection[str]) -> None:
+        """Delete some of a key's entries that have the batch 0. A late `put` may bring them back."""
+
     def drop(self, head: Head) -> None:
         """Delete the index of a head that has been replaced."""
 

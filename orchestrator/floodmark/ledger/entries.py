@@ -4,16 +4,18 @@ An entry's key is a kind and a name. A record that ends leaves an empty entry, s
 bring it back. Links and tags are never taken back: whoever follows one looks at the record that it names.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 
 import msgspec
 
 from floodmark.ledger.base import Entry
-from floodmark.log.records import Content, Group, GroupOutput, Records, Span, State
+from floodmark.log.records import Content, Group, GroupOutput, Records, Span, State, age_of
 from floodmark.sources import names
 from floodmark.sources.digests import SHORT
-from floodmark.sources.inspection import is_indexed
+from floodmark.sources.inspection import MOST_ALIKE, is_indexed
+
+KEPT_LINKS = 2 * MOST_ALIKE
 
 
 class Kind(StrEnum):
@@ -96,6 +98,16 @@ def span_name(span: Span) -> str:
 def first_batch_of(content: str) -> int:
     """A content's id is the number of the batch that first saw it, and a serial."""
     return int(content.partition(".")[0])
+
+
+def surplus_links(key: str, members: Collection[str]) -> list[str]:
+    """The oldest contents under a digest that many share, such as a banner's. No plan looks at them.
+
+    Twice as many stay as a plan takes, for the sake of a reader that is a few batches behind.
+    """
+    if len(members) <= KEPT_LINKS or key.startswith(Kind.LINK + names.parts_key("")):
+        return []
+    return sorted(members, key=age_of)[:-KEPT_LINKS]
 
 
 def keys_of(content: Content) -> set[str]:

@@ -105,6 +105,11 @@ class HBaseLedger:
             start = max(rows) + b"\0"
         return []
 
+    def unlink(self, index: str, key: str, members: Collection[str]) -> None:
+        columns = [column for member in members for column, _ in _cells(Entry(key, member, 0, b""))]
+        for start in range(0, len(columns), _ROWS_AT_ONCE):
+            self._table.delete_columns({self._row_key(index, key): columns[start : start + _ROWS_AT_ONCE]})
+
     def drop(self, head: Head) -> None:
         # An index that has no name lies under the output's id.
         start = first = self._row_key(head.index or head.output_id, "")

@@ -9,7 +9,7 @@ import msgspec
 from floodmark.common.errors import SettingsError
 from floodmark.common.remedies import REDO_ALL
 from floodmark.ledger.base import Entry
-from floodmark.ledger.entries import Kind, batch_name, first_batch_of, group_name
+from floodmark.ledger.entries import Kind, batch_name, first_batch_of, group_name, surplus_links
 from floodmark.ledger.index import Index, Outdated
 from floodmark.ledger.indexed_log import IndexedLog
 from floodmark.log import inventory
@@ -98,6 +98,9 @@ class History(IndexedLog):
         for entry in self._entries(Kind.LINK, keys):
             if first_batch_of(entry.member) <= self.batch:
                 found[entry.key.removeprefix(Kind.LINK)].append(entry.member)
+        for key, members in found.items():
+            if surplus := surplus_links(Kind.LINK + key, members):
+                self._surplus[Kind.LINK + key] = surplus
         return found
 
     def groups(self, groups: Iterable[Group]) -> dict[Group, GroupRecord]:

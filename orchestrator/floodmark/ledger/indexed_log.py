@@ -39,6 +39,8 @@ class IndexedLog(Log):
         # The ledger is read first, so that another run's commit cannot put it ahead of `batches/`.
         self.index = Index(ledger)
         self._stand_in: Index | None = None
+        self._surplus: dict[str, list[str]] = {}
+        """By key, the links that look-ups have found needless. The next batch deletes them."""
         self._forget_answers()
         super().__init__(output)
 
@@ -78,6 +80,8 @@ class IndexedLog(Log):
             self._advance([manifest.records], rows)
         else:
             self.rebuild()
+        while self._surplus and self.index.head:
+            self._ledger.unlink(self.index.head.index, *self._surplus.popitem())
 
     def rebuild(self, *, from_checkpoint: bool = True) -> None:
         assert self.newest

@@ -135,6 +135,13 @@ class SqliteLedger:
         last = found[-1].key
         return [*(each for each in found if each.key != last), *self.get(index, [last])]
 
+    def unlink(self, index: str, key: str, members: Collection[str]) -> None:
+        with self._writing(f"the end of {len(members):,} links") as db:
+            db.executemany(
+                "DELETE FROM entries WHERE name = ? AND key = ? AND member = ? AND batch = 0",
+                ((self._name(index), key.encode(), member) for member in members),
+            )
+
     def drop(self, head: Head) -> None:
         with self._writing("the end of an index") as db:
             db.execute("DELETE FROM entries WHERE name = ?", (self._name(head.index),))

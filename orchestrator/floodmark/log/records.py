@@ -157,6 +157,12 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.paths[0] if self.paths else self.names[-1]
 
 
+def age_of(key: str) -> tuple[int, int, str]:
+    """Orders contents by their ids, which are a batch's number and a serial."""
+    batch, _, serial = key.partition(".")
+    return int(batch), len(serial), serial
+
+
 class FileRecord(Struct, frozen=True, omit_defaults=True, gc=False):
     """What one batch found at one path. The path's newest record is in force."""
 

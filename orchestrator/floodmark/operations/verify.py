@@ -1,6 +1,6 @@
 """Check the manifests, the ledger and the results against each other, and mend what can be derived."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -11,7 +11,7 @@ from floodmark.common.errors import Damaged, FloodmarkError, LedgerDamaged
 from floodmark.common.findings import Finding
 from floodmark.common.remedies import REPAIR
 from floodmark.ledger.base import Ledger
-from floodmark.ledger.entries import Kind, entries_of
+from floodmark.ledger.entries import KEPT_LINKS, Kind, entries_of
 from floodmark.ledger.history import History
 from floodmark.ledger.indexed_log import does_not_add_up
 from floodmark.log import inventory
@@ -123,7 +123,10 @@ class _Audit:
             expected = {(each.key, each.member, each.value) for each in entries_of(page)}
             found = ledger.get(head.index, {key for key, _, _ in expected})
             missing = expected.difference((each.key, each.member, each.value) for each in found)
-            wrong, files = wrong + len({key for key, _, _ in missing}), files + len(page.files)
+            # A digest that many contents share keeps only the links to the newest.
+            links = Counter(each.key for each in found if each.key.startswith(Kind.LINK))
+            wrong += len({key for key, _, _ in missing if links[key] < KEPT_LINKS})
+            files += len(page.files)
         if wrong := wrong or _other_faults(ledger, head.index, truth):
             return Finding("ledger", False, f"{wrong:,} of its entries are missing or wrong. {_REPAIR}")
         return Finding("ledger", True, f"its {files:,} files match the manifests")

@@ -10,11 +10,10 @@ from floodmark.common.errors import SettingsError
 from floodmark.common.remedies import Remedy
 from floodmark.ledger.history import History
 from floodmark.ledger.sqlite import ScratchLedger
-from floodmark.log.records import Content, FileRecord, Heading, State
+from floodmark.log.records import Content, FileRecord, Heading, State, age_of
 from floodmark.operations.lineage import Lineage
 from floodmark.plan import reasons
 from floodmark.plan.decisions import Action, Plan, Request
-from floodmark.plan.draft import age_of
 from floodmark.run.changes import find_changes
 from floodmark.run.context import Context
 from floodmark.sources.headings import Headings

@@ -18,12 +18,6 @@ from floodmark.storage.base import FileInfo
 _MOST_NAMES = 16
 
 
-def age_of(key: str) -> tuple[int, int, str]:
-    """Orders contents by their ids, which are a batch's number and a serial."""
-    batch, _, serial = key.partition(".")
-    return int(batch), len(serial), serial
-
-
 def source_of(file: Inspection, start: int, stop: int, origin: str = "") -> Source:
     size = stop if file.plain else file.info.size
     kept = None if file.kept is None else file.kept[start:stop]

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from floodmark.log.records import Cause, Content, FileRecord, State
+from floodmark.log.records import Cause, Content, FileRecord, State, age_of
 from floodmark.plan.counting import Counting
 from floodmark.plan.decisions import Action, Policy, Reader, Request, Selection
-from floodmark.plan.draft import Draft, age_of
+from floodmark.plan.draft import Draft
 from floodmark.plan.tracks import Track
 from floodmark.plan.withdrawal import Counted, Withdrawal
 from floodmark.sources.inspection import Inspection

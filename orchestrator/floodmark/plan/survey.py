@@ -6,10 +6,10 @@ The survey also keeps what the rules have decided so far, which is the track of 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from floodmark.log.records import Content, FileRecord, State
+from floodmark.log.records import Content, FileRecord, State, age_of
 from floodmark.plan.comparing import Comparer
 from floodmark.plan.decisions import Reader, Situation
-from floodmark.plan.draft import Draft, age_of
+from floodmark.plan.draft import Draft
 from floodmark.plan.tracks import LIVE, Departure, Fit, Track
 from floodmark.sources import names
 from floodmark.sources.digests import SHORT

@@ -4,11 +4,12 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import msgspec
 from msgspec import Struct, structs
 
 from floodmark.common.errors import FloodmarkError
@@ -94,6 +95,10 @@ class Address:
             changes = self._changes(structs.asdict(value))
             return structs.replace(value, **changes) if changes else value
         if type(value) in (list, tuple):
+            # One search of a long list's JSON is far quicker than a look at each item.
+            with suppress(TypeError, UnicodeError):
+                if msgspec.json.encode(MARK)[1:-1] not in msgspec.json.encode(value):
+                    return value
             return type(value)(map(self._filled, value))
         if type(value) is dict:
             return value | self._changes(value)

@@ -39,15 +39,24 @@ def _on_the_way(root: str, files: Iterable[str]) -> Iterator[str]:
     yield root
     seen = {root, *map(str, Path(root).parents)}
     for file in files:
-        yield file
-        todo = [os.path.dirname(file)]
-        if os.path.islink(file):
+        todo, mode = [file.rpartition("/")[0] or "/"], _own_mode(file)
+        if stat.S_ISLNK(mode):
             todo.append(os.path.realpath(file))
+        # There may be very many files, and one that everyone may read needs no second look.
+        if not (stat.S_ISREG(mode) and mode & stat.S_IROTH):
+            yield file
         while todo:
             if (place := todo.pop()) not in seen:
                 seen.add(place)
                 yield place
                 todo += [os.path.dirname(place), os.path.realpath(place)]
+
+
+def _own_mode(path: str) -> int:
+    try:
+        return os.lstat(path).st_mode
+    except OSError:
+        return 0
 
 
 def _readers(path: str) -> Readers:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from floodmark.common.errors import Busy, FloodmarkError, JobFailed, SettingsError, TimedOut
 from floodmark.common.findings import Finding
-from floodmark.pipeline import Pipeline, load, write_report
+from floodmark.pipeline import Pipeline, load, query, write_report
 from floodmark.plan.decisions import Action
 from floodmark.results.export.outcomes import Exported, ExportFailed
 from floodmark.run.outcomes import BadLines, FileOutcome, RunResult
@@ -25,9 +25,11 @@ if TYPE_CHECKING:
     from floodmark.operations.trial import Trial
     from floodmark.operations.verify import Verification
     from floodmark.operations.why import Explanation, PassedOver
+    from floodmark.results.query.outcomes import Answer
 
 __all__ = [
     "Action",
+    "Answer",
     "BadLines",
     "BestBuys",
     "Busy",
@@ -53,10 +55,12 @@ __all__ = [
     "Trial",
     "Verification",
     "load",
+    "query",
     "write_report",
 ]
 
 _ON_FIRST_USE = {
+    "Answer": "results.query.outcomes",
     "BestBuys": "jobs.reviews.best_buys",
     "Buy": "jobs.reviews.best_buys",
     "Explanation": "operations.why",

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from datetime import date, datetime
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, cast
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     import threading
 
     from floodmark import BestBuys, Explanation, HistoryEntry, InputFile, Pruned, Status, Trial, Verification
+    from floodmark.results.query.outcomes import Answer, OpenAnswer
 
 Place = str | os.PathLike[str]
 Day = date | str | None
@@ -319,6 +321,10 @@ class Pipeline:
         """Write one self-contained page about the pipeline and its results."""
         write_report([self], to, top=top, max_price=max_price)
 
+    def query(self, sql: str, *, timezone: str | None = None) -> "Answer":
+        """Answer a SELECT over the newest batch's results, which are the table `result`."""
+        return query([self], sql, timezone=timezone)
+
     def read_result(self, name: str) -> Iterator[bytes]:
         """The bytes of a file in `results/`, in blocks."""
         return stored_blocks(self._context.output, f"{RESULTS}/{name}")
@@ -341,6 +347,11 @@ class Pipeline:
                 yield
             finally:
                 self._context.upstreams.release()
+
+    @contextmanager
+    def _reading(self) -> Iterator[Context]:
+        with self._address.filling_errors(), self._held(lock=False):
+            yield self._context
 
     def _select(self, paths: Iterable[Place], batches: Iterable[int], everything: bool) -> Selection:
         inner = frozenset(input_path(self._context.input, os.fspath(path)) for path in paths)
@@ -488,6 +499,28 @@ def write_report(
             return write_page(subjects, os.fspath(to), top, max_price)
     except ModuleNotFoundError:
         raise missing_extra("report", "A report page") from None
+
+
+def query(pipelines: Iterable[Pipeline], sql: str, *, timezone: str | None = None) -> "Answer":
+    """Answer a SELECT in which each pipeline is a table of its name. Only those that it names are read."""
+    with open_answer(pipelines, sql, timezone) as answer:
+        return answer.whole()
+
+
+@contextmanager
+def open_answer(pipelines: Iterable[Pipeline], sql: str, timezone: str | None) -> Iterator["OpenAnswer"]:
+    """For the command `query`, which prints more rows than fit in memory."""
+    if find_spec("duckdb") is None:
+        raise missing_extra("duckdb", "A query")
+    from floodmark.results.query.answering import answering
+    from floodmark.results.query.names import Source
+
+    sources = []
+    for each in pipelines:
+        tables = () if isinstance(each, Unusable) else each._context.job.results.tables()
+        sources.append(Source(each.name, tables, each._reading))
+    with answering(sources, sql, timezone) as answer:
+        yield answer
 
 
 def runner_of(pipeline: Pipeline) -> Runner:

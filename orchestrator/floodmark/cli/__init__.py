@@ -17,8 +17,8 @@ from floodmark.settings.address import Address
 
 _COMMANDS = (
     *("adopt", "completion", "dismiss", "doctor", "export", "files", "forget", "help", "history", "init"),
-    *("prune", "redo", "report", "run", "scripts", "status", "streaming", "train", "try_", "verify", "watch"),
-    "why",
+    *("prune", "query", "redo", "report", "run", "scripts", "status", "streaming", "train", "try_", "verify"),
+    *("watch", "why"),
 )
 """Each is the function of that name in the module of that name. A keyword of Python ends in `_`."""
 

@@ -166,6 +166,8 @@ class Job(ABC):
     """What earlier releases stored for this same job. They are recognised, and never written."""
     encoding = "utf-8"
     """Of the input. The core checks every encoding but UTF-8, so by default a job may read binary files."""
+    timezone = ""
+    """The zone in which it counts days, if it has one. A query over its results uses the same."""
     totals: Totals | None = None
     """None for a job whose parts are its results."""
     has_own_merge = False

@@ -1,7 +1,7 @@
 """A job's results as tables.
 
-A table has typed columns, and a stream of rows for each partition. That is all that the export and the
-report know of it. A subclass of `Table` says where the rows come from.
+A table has typed columns, and a stream of rows for each partition. That is all that the export, the
+report and a query know of it. A subclass of `Table` says where the rows come from.
 """
 
 from abc import ABC, abstractmethod
@@ -129,6 +129,12 @@ class Table(ABC):
                 writer.write_batch(pyarrow.record_batch(list(zip(*chunk, strict=True)), schema=schema))
                 count += len(chunk)
         return count
+
+    def copy_for_duckdb(self, snapshot: "Snapshot", folder: Path) -> str:
+        """Put all rows into a folder, where they outlast the snapshot, and give a SELECT that reads them."""
+        from floodmark.jobs.json_copy import write_copy
+
+        return write_copy(self.columns, self.chunks(self.all_rows(snapshot)), folder / "rows.json")
 
     @property
     def schema(self) -> list[tuple[str, str]]:

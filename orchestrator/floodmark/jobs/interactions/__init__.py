@@ -55,6 +55,7 @@ class InteractionsJob(Job):
         arguments = flags(self._options)
         self.fingerprint = fingerprint_of(["interactions", arguments])
         self.encoding = self._options.encoding
+        self.timezone = self._options.timezone
         self.results = InteractionsResults(self._options.undirected)
         self._mapper = script_command(_MAPPER, arguments)
 

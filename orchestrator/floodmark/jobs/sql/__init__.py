@@ -41,6 +41,7 @@ class SqlJob(Job):
     def __init__(self, table: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         self._spec = read_spec(table, options, base)
         self.encoding = self._spec.options.encoding
+        self.timezone = self._spec.options.timezone
         self.growth = Growth(ranges=True, quoted=self._spec.may_quote)
         self.fingerprint = fingerprint_of(self._spec.definition, self._spec.lookups)
         self._begin(SqlState(layout=Layout(prefixed=True)), 0)

@@ -4,41 +4,19 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from floodmark.common.errors import FloodmarkError
 from floodmark.common.remedies import REDO_ALL
-from floodmark.jobs.tables import Decimals, Instant, Kind, Row, Snapshot, Table, Unfit
+from floodmark.jobs.sql import kinds
+from floodmark.jobs.tables import Row, Snapshot, Table, Unfit
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _FILES = "read_parquet($files, hive_partitioning = false)"
 _FETCHED_ROWS = 2048
-_INTEGERS = ("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger")
-_KINDS: dict[str, Kind] = {
-    **dict.fromkeys(_INTEGERS, int),
-    "ubigint": Decimals(20, 0),
-    "float": float,
-    "double": float,
-    "boolean": bool,
-    "blob": bytes,
-    "date": date,
-    "time": time,
-    "timestamp": datetime,
-    "timestamp with time zone": Instant,
-}
-"""By DuckDB's id of the type. Any other but a decimal becomes text, which loses nothing."""
-_NESTED = ("list", "array", "struct", "map", "union", "variant")
-# These are read as text: DuckDB's client turns `infinity` into the year 9999, and needs pytz for a zone.
-_PARSERS: dict[Kind, Callable[[str], object]] = {
-    date: date.fromisoformat,
-    time: time.fromisoformat,
-    datetime: datetime.fromisoformat,
-    Instant: datetime.fromisoformat,
-}
 
 
 @dataclass(frozen=True)
@@ -52,15 +30,19 @@ class ParquetTable(Table):
             return self
         with self._opened(snapshot, names[:1]) as (connection, files):
             schema = _schema(connection, files)
-        return replace(self, columns={name: _kind(found) for name, found in schema.items()})
+        return replace(self, columns={name: kinds.kind_of(found) for name, found in schema.items()})
 
     def rows(self, snapshot: Snapshot, partition: str) -> Iterator[Row]:
-        parsed = [(at, _PARSERS[kind]) for at, kind in enumerate(self.columns.values()) if kind in _PARSERS]
+        parsed = [
+            (at, kinds.PARSERS[kind])
+            for at, kind in enumerate(self.columns.values())
+            if kind in kinds.PARSERS
+        ]
         with self._opened(snapshot, [partition]) as (connection, files):
             schema = _schema(connection, files)
-            if [(name, _kind(found)) for name, found in schema.items()] != list(self.columns.items()):
+            if [(name, kinds.kind_of(found)) for name, found in schema.items()] != list(self.columns.items()):
                 raise _other_columns(partition)
-            values = ", ".join(_value(place, found) for place, found in enumerate(schema.values(), 1))
+            values = ", ".join(kinds.value(place, found) for place, found in enumerate(schema.values(), 1))
             connection.execute(f"SELECT {values} FROM {_FILES}", {"files": files})
             number = 0
             while rows := connection.fetchmany(_FETCHED_ROWS):
@@ -72,17 +54,22 @@ class ParquetTable(Table):
         """DuckDB copies the files, which keeps the types that no Kind has."""
         names, written = list(self.partitions(snapshot)), snapshot.scratch / "export.parquet"
         with self._opened(snapshot, names) as (connection, files):
-            # DuckDB would cast the other files to the first one's types, and might round them.
-            schemas = [list(_schema(connection, [each]).items()) for each in files]
-            for name, schema in zip(names, schemas, strict=True):
-                if schema != schemas[0]:
-                    raise _other_columns(name)
+            _require_alike(connection, names, files)
             # Parquet has no file without a column.
             query = f"FROM {_FILES}" if files else "SELECT NULL::VARCHAR AS empty LIMIT 0"
             given = {"to": str(written)} | ({"files": files} if files else {})
             ((count,),) = connection.execute(f"COPY ({query}) TO $to (FORMAT parquet)", given).fetchall()
         shutil.move(written, file)
         return int(count)
+
+    def copy_for_duckdb(self, snapshot: Snapshot, folder: Path) -> str:
+        """DuckDB reads the files themselves, which is quicker and keeps the types that no Kind has."""
+        from floodmark.jobs.sql.session import parquet
+
+        names = list(self.partitions(snapshot))
+        with self._opened(snapshot, names) as (connection, files):
+            _require_alike(connection, names, files)
+            return f"FROM {parquet([Path(shutil.move(file, folder)) for file in files])}"
 
     def _parsed(
         self, row: Row, parsers: Sequence[tuple[int, Callable[[str], object]]], partition: str, number: int
@@ -124,16 +111,12 @@ def _schema(connection: "DuckDBPyConnection", files: list[str]) -> dict[str, Any
     return {name: found for name, found, *_ in connection.description}
 
 
-def _kind(found: Any) -> Kind:
-    return Decimals(**dict(found.children)) if found.id == "decimal" else _KINDS.get(found.id, str)
-
-
-def _value(place: int, found: Any) -> str:
-    """The column goes by its place, so that no name is ever part of a query."""
-    if found.id in _NESTED:
-        return f"to_json(#{place})::VARCHAR"
-    kind = _kind(found)
-    return f"#{place}::VARCHAR" if kind is str or kind in _PARSERS else f"#{place}"
+def _require_alike(connection: "DuckDBPyConnection", names: Sequence[str], files: list[str]) -> None:
+    """DuckDB would cast the other files to the first one's types, and might round them."""
+    schemas = [list(_schema(connection, [each]).items()) for each in files]
+    for name, schema in zip(names, schemas, strict=True):
+        if schema != schemas[0]:
+            raise _other_columns(name)
 
 
 def _other_columns(name: str) -> FloodmarkError:

@@ -104,17 +104,26 @@ class Cursor:
         return f"SELECT {values} FROM {parquet(files)}"
 
     def _call(self, function: Callable[[], T]) -> T:
-        """In another thread, since DuckDB heeds neither a signal nor the clock while it works."""
-        self._session.check_deadline()
-        call = self._worker.submit(function)
-        try:
-            while not wait([call], _POLL).done:
-                self._session.check_deadline()
-        finally:
-            while not call.done():
-                self.connection.interrupt()
-                wait([call], _POLL)
-        return call.result()
+        return interruptible(function, self.connection, self._worker, self._session.check_deadline)
+
+
+def interruptible(
+    function: Callable[[], T],
+    connection: duckdb.DuckDBPyConnection,
+    worker: Executor,
+    check_deadline: Callable[[], None] = lambda: None,
+) -> T:
+    """Call it in another thread, since DuckDB heeds neither a signal nor the clock while it works."""
+    check_deadline()
+    call = worker.submit(function)
+    try:
+        while not wait([call], _POLL).done:
+            check_deadline()
+    finally:
+        while not call.done():
+            connection.interrupt()
+            wait([call], _POLL)
+    return call.result()
 
 
 def parquet(files: Sequence[Path]) -> str:

@@ -1,0 +1,1 @@
+"""One-off SQL over the tables of one or more pipelines."""

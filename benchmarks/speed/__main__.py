@@ -11,7 +11,7 @@ from benchmarks.speed.runs import Amount, Comparison
 USUAL: list[Callable[[], Iterator[Comparison | Amount]]] = [
     *(local.few_pairs, local.gzipped, local.many_pairs, local.mrjob, local.new_day),
     *(local.many_files, local.grown_file, local.deleted_file, local.dlt, local.smr),
-    *(sql.sql_first_run, sql.sql_access_log, sql.sql_pattern, sql.sql_json),
+    *(sql.sql_first_run, sql.sql_access_log, sql.sql_pattern, sql.sql_json, sql.sql_keep),
     *(sql.sql_new_day, sql.sql_year),
     *(cluster.hdfs_idle, cluster.yarn, cluster.in_place, cluster.hbase_rotation),
     *(growth.ten_times, growth.many_batches, growth.refusals),

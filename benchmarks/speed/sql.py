@@ -11,7 +11,7 @@ import duckdb
 
 from benchmarks.speed import data
 from benchmarks.speed.measuring import Contender, race
-from benchmarks.speed.runs import Comparison, agree, execute, floodmark, peer, restoring
+from benchmarks.speed.runs import Amount, Comparison, agree, execute, floodmark, peer, restoring
 
 QUERY = "select time::date as day, path, count(*) as hits, sum(bytes) as bytes from input group by all"
 BY_STATUS = "select time::date as day, status, count(*) as hits from input group by all"
@@ -41,6 +41,25 @@ def sql_access_log() -> Iterator[Comparison]:
         f"FROM read_csv('{source}/*', delim = ' ', header = false)"
     )
     yield _first_run("3M access-log lines in 30 files", source, table, BY_STATUS, "--format", "combined")
+
+
+def sql_keep() -> Iterator[Comparison | Amount]:
+    """The aim is at most 1.5 times as long, and at most a fifth of the logs' size."""
+    source = data.kept("access-logs", lambda folder: _fill_logs(folder, "log", LOG_LINE))
+    output, flags = data.scratch("sql-kept"), ("--sql", BY_STATUS, "--format", "combined")
+    ours = Contender(
+        floodmark(source, output, *flags, "--keep", "90d", job=None), lambda: data.scratch("sql-kept")
+    )
+    plain = Contender(
+        floodmark(source, data.scratch("sql-out"), *flags, job=None), lambda: data.scratch("sql-out")
+    )
+    yield Comparison(
+        "SQL, first run with keep: 3M access-log lines", "Without keep", *race(ours, plain, tries=3)
+    )
+    kept, logs = (
+        sum(file.stat().st_size for file in each.iterdir()) for each in (output / "batches/kept", source)
+    )
+    yield Amount("The size of the kept input", "The logs", kept, logs, " bytes")
 
 
 def sql_pattern() -> Iterator[Comparison]:

@@ -116,6 +116,10 @@ class Task:
         if stored.crc32 not in (None, checksum[1]):
             raise HdfsFailed(f"{stored.path!r} is damaged")
 
+    def read_from(self, stored: Input, start: int) -> Iterator[bytes]:
+        """Stream as many bytes as the size of one of `inputs` says, from an offset in its file."""
+        return self._attempt.hdfs.blocks(stored.path, start, start + stored.size)
+
     def fetch(self) -> list[Path]:
         """Copy all `inputs` to the node's disk."""
         files = [self.scratch / f"input-{place}" for place in range(len(self.inputs))]

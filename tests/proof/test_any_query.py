@@ -63,6 +63,7 @@ class History:
         self.query = sql_queries.query(self.random, list(WAYS)[seed % 3])
         self.counted, self.present = {}, set()
         self.steps = []
+        self.keep = "90d" if seed % 4 == 0 else ""
         self.nulls = self.random.choice([(), (), ("x",), ("z", "n"), ("t",)])
         with (landing.folder / "names.csv").open("w") as lookup:
             csv.writer(lookup).writerows([[column for column, _ in LOOKUP], *LOOKUP_ROWS])
@@ -73,7 +74,7 @@ class History:
             "lookups": {"names": "names.csv"},
             "partition_by": self.query.partition_by,
         }
-        return self.site.pipeline(job, max_files=self.random.choice([2, 100, 100]))
+        return self.site.pipeline(job, max_files=self.random.choice([2, 100, 100]), keep=self.keep)
 
     def write(self, file, count, age=None):
         file.add(self.random, count, self.nulls)
@@ -107,6 +108,13 @@ class History:
         self.present.remove(file.name)
         self.pipeline().prune(fold=True)
         return self.pipeline().run()
+
+    def change_the_query_without_input(self):
+        for name in self.present:
+            self.site.remove(name)
+        self.query = sql_queries.query(self.random, self.query.way)
+        self.steps.append("change the query")
+        return self.pipeline().redo(everything=True)
 
     def step(self):
         self.nulls = self.nulls if self.random.random() < 0.4 else ()
@@ -152,6 +160,10 @@ def test_the_result_is_the_one_off_answer(landing, seed):
     history.check(history.arrive(complete=True))
     for _ in range(5):
         history.check(history.step())
+    if history.keep and any(
+        file.rows and len(file.columns) == len(NAMES) for file in history.counted.values()
+    ):
+        history.check(history.change_the_query_without_input())
 
     verification = history.pipeline().verify(deep=True)
     assert verification.ok, (history.query, verification.findings)

@@ -72,6 +72,8 @@ def _print_status(now: Status, failures: list[str]) -> None:
         f"  watermark    {f'{moment(now.watermark_ms)} ({now.watermark_ms})' if now.watermark_ms else 'none'}"
     )
     say(f"  backlog      {f'unknown: {now.input_error}' if now.input_error else backlog}")
+    if now.kept_bytes:
+        say(f"  kept input   {bytes_shown(now.kept_bytes)}, back to {moment(now.kept_since_ms)}")
     for title, troubles in (
         ("held", now.held),
         ("quarantined", now.quarantined),

@@ -22,7 +22,9 @@ to_option = click.option(
     "--to", "to_date", metavar="DAY", help="With date macros: the files up to this day; by default today."
 )
 drop_option = click.option(
-    "--drop-missing", is_flag=True, help="Give up the rows of files in the same batch that are gone."
+    "--drop-missing",
+    is_flag=True,
+    help="Give up the rows of files in the same batch that are gone and not kept.",
 )
 
 

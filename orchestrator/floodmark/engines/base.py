@@ -45,6 +45,13 @@ class Source:
     """What the tasks are to measure. If it has no stop, `length` is only an estimate."""
     origin: str = ""
     """The id of its content."""
+    kept_as: str = ""
+    """If `path` leads to kept input, the path at which that was counted."""
+
+    @property
+    def name(self) -> str:
+        """The path that results and messages show."""
+        return self.kept_as or self.path
 
     @property
     def span(self) -> int:

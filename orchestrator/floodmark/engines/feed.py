@@ -148,7 +148,7 @@ def split_of(work: Work, piece: Piece) -> dict[str, str]:
     """The variables by which Hadoop tells a mapper where its input starts."""
     source, length = work.files[piece.file], piece.stop - piece.start
     split = {
-        "file": to_os(work.input.uri(source.path)),
+        "file": to_os(work.input.uri(source.name)),
         "start": str(piece.start),
         "length": str(source.size if length == source.length else length),
     }

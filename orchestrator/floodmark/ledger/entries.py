@@ -25,6 +25,9 @@ class Kind(StrEnum):
     OUTPUT = "output "
     """A group without its ranges."""
     SUBTOTAL = "subtotal "
+    PACK = "pack "
+    KEPT = "kept "
+    """From a content to the packs that have had pieces of it."""
     CONTENT = "content "
     FILE = "file "
     BUCKET = "listed "
@@ -63,6 +66,10 @@ def entries_of(records: Records) -> Iterator[Entry]:
         yield Entry(Kind.OUTPUT + name, "", batch, _encode(output))
         for key in {each.content for each in record.ranges if not each.content.startswith(own)}:
             yield Entry(Kind.COUNTED + key, name, 0, b"")
+    for pack in records.packs:
+        yield Entry(Kind.PACK + pack.id, "", batch, _encode(pack) if pack.pieces else b"")
+        for key in {each.content for each in pack.pieces}:
+            yield Entry(Kind.KEPT + key, pack.id, 0, b"")
     yield from _of_inputs(records)
 
 

@@ -20,7 +20,9 @@ from floodmark.log.records import (
     Group,
     GroupOutput,
     GroupRecord,
+    Pack,
     Partition,
+    Piece,
     Records,
     Span,
     State,
@@ -149,6 +151,22 @@ class History(IndexedLog):
     def subtotals(self) -> dict[Span, Stored]:
         return {each.span: each.stored for each in self._scan(Kind.SUBTOTAL, Subtotal) if each.stored}
 
+    def packs(self) -> Iterator[Pack]:
+        """Those of kept input, with the oldest first."""
+        return self._scan(Kind.PACK, Pack) if self.summary.kept_bytes else iter(())
+
+    def packs_named(self, ids: Collection[str]) -> dict[str, Pack]:
+        return self._get(Kind.PACK, ids, Pack)
+
+    def pieces(self, contents: Collection[str]) -> dict[str, list[tuple[Pack, Piece]]]:
+        """What is kept of these contents. Those of which nothing is kept are left out."""
+        wanted, found = set(contents if self.summary.kept_bytes else ()), defaultdict(list)
+        for pack in self.packs_named({entry.member for entry in self._entries(Kind.KEPT, wanted)}).values():
+            for piece in pack.pieces:
+                if piece.content in wanted:
+                    found[piece.content].append((pack, piece))
+        return dict(found)
+
     def notes(self) -> Iterator[BatchNote]:
         """One for each batch, in order."""
         return self._scan(Kind.NOTE, BatchNote)
@@ -160,6 +178,7 @@ class History(IndexedLog):
             ("partitions", Kind.PARTITION, Partition),
             ("groups", Kind.GROUP, GroupRecord),
             ("subtotals", Kind.SUBTOTAL, Subtotal),
+            ("packs", Kind.PACK, Pack),
             ("contents", Kind.CONTENT, Content),
             ("files", Kind.FILE, FileRecord),
         ]

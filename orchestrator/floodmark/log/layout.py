@@ -13,6 +13,7 @@ FOLDERS = (RESULTS, BATCHES, TOTALS, CHECKPOINTS, ATTEMPTS)
 LEDGER_FILE = "ledger.sqlite"
 FAILURES_FILE = "failures.json"
 FOLDED = f"{BATCHES}/folded"
+KEPT = f"{BATCHES}/kept"
 
 MANIFEST = "manifest.json"
 REJECTED = "rejected.tsv"

@@ -304,6 +304,46 @@ class Subtotal(Struct, frozen=True):
     """None once it no longer holds."""
 
 
+class Codec(StrEnum):
+    ZSTD = "zstd"
+    ZLIB = "zlib"
+    FILE = "file"
+    """The input file as it came, which is compressed already."""
+
+
+class Piece(Struct, frozen=True, array_like=True, gc=False):
+    """Some bytes of a content that `keep` has stored."""
+
+    content: str
+    name: str
+    """The path at which they were counted."""
+    start: int
+    stop: int
+    job: str
+    """The kind of job that found `layout` and `splittable` in the file's top."""
+    layout: str
+    splittable: bool
+    codec: Codec = Codec.ZSTD
+    offset: int = 0
+    size: int = 0
+    crc32: int = 0
+    """These three are of the stored bytes in the pack."""
+
+
+class Pack(Struct, frozen=True, omit_defaults=True):
+    """A file of kept input. Its newest record is in force, and one without pieces ends it."""
+
+    id: str
+    """Ids sort by `kept_ms`."""
+    kept_ms: int
+    path: str = ""
+    pieces: list[Piece] = []
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.pieces)
+
+
 class BatchNote(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """What is looked up of a batch, so that nobody needs to read all the manifests."""
 
@@ -327,6 +367,7 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     groups: list[GroupRecord] = []
     withdraws: list[Group] = []
     subtotals: list[Subtotal] = []
+    packs: list[Pack] = []
     contents: list[Content] = []
     files: list[FileRecord] = []
 
@@ -373,6 +414,11 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     """Some contents have flat points, and some zip archives are on record as single files."""
     job_state: str = ""
     """What the job has learnt from its input and keeps to, such as the types of the columns."""
+    keeps: bool = False
+    """Since `keep` was turned on, every batch has kept what it counted."""
+    kept_bytes: int = 0
+    kept_since_ms: int = 0
+    """When the oldest pack was kept."""
 
 
 class Head(Struct, frozen=True, omit_defaults=True):
@@ -414,9 +460,9 @@ class Outline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     switches: bool = False
     """Rows move between result files, or the columns change, so readers should see all of it at once."""
     places: list[str] = []
-    """The other paths that enter the output folder: totals, a checkpoint and the bad lines."""
+    """The other paths that enter the output folder: totals, a checkpoint, packs and the bad lines."""
     evicts: list[str] = []
-    """The paths of the totals and the checkpoint that are no longer needed."""
+    """The paths of the totals, the checkpoint and the packs that are no longer needed."""
 
     @property
     def head(self) -> Head:
@@ -432,6 +478,7 @@ class Manifest(Outline, frozen=True, kw_only=True, omit_defaults=True):
     partitions: dict[str, Partition | None] = {}
     """Those that change. None for one that ends."""
     subtotals: list[Subtotal] = []
+    packs: list[Pack] = []
 
     @property
     def own_groups(self) -> list[GroupRecord]:
@@ -448,6 +495,7 @@ class Manifest(Outline, frozen=True, kw_only=True, omit_defaults=True):
             groups=self.groups,
             withdraws=self.withdraws,
             subtotals=self.subtotals,
+            packs=self.packs,
             contents=self.contents,
             files=self.files,
         )

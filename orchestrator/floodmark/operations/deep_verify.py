@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from floodmark.run.batch.groups import GroupRunner
 from floodmark.run.changes import retried_states
 from floodmark.run.context import Context
 from floodmark.sources.compression import content_blocks
+from floodmark.sources.inspection import Inspection
 from floodmark.sources.reader import InputReader, Question, silent
 from floodmark.storage.base import InputStorage
 
@@ -35,8 +36,10 @@ def recompute(context: Context, history: History) -> Iterator[Finding]:
 def _recompute(context: Context, history: History) -> Iterator[Finding]:
     matched = skipped = 0
     reader, edited, sound = context.reader(), set[str](), list[tuple[GroupRecord, list[Count]]]()
+    context = replace(context, input=reader.input)
+    kept = {key: reader.read_kept(own) for key, own in history.pieces(_gone(history)).items()}
     for record in history.all_groups():
-        group, counts = record.group, _counts(context, history, reader, record.ranges, edited)
+        group, counts = record.group, _counts(context, history, reader, record.ranges, kept, edited)
         if counts is None or not context.job.is_known_by(record.fingerprint):
             skipped += len(record.ranges)
         elif _gives_the_same(context, history, counts, record):
@@ -76,10 +79,21 @@ def _against_one_run(
     return Finding("merge", True, "the batches add up to what the job gives on their files at once")
 
 
+def _gone(history: History) -> list[str]:
+    """The counted contents that no file holds, if any of them can have been kept."""
+    contents = history.all_contents() if history.summary.kept_bytes else ()
+    return [each.id for each in contents if each.counted_in and not each.paths]
+
+
 def _counts(
-    context: Context, history: History, reader: InputReader, ranges: list[Range], edited: set[str]
+    context: Context,
+    history: History,
+    reader: InputReader,
+    ranges: list[Range],
+    kept: Mapping[str, Inspection | None],
+    edited: set[str],
 ) -> list[Count] | None:
-    """The ranges as a job gets them, if all are in the input. A file that lost one unseen is `edited`."""
+    """The ranges as a job gets them, if all can be read. A file that lost one unseen is `edited`."""
     contents, counts = history.contents({each.content for each in ranges}), []
     records = history.files_at({path for content in contents.values() for path in content.paths})
     for each in ranges:
@@ -92,7 +106,10 @@ def _counts(
             if other.content == content.id
         ]
         file = reader.read([info], {info.path: Question(ends)}).get(info.path) if info else None
-        if file and reader.agrees(file.info, each.end):
+        copy = kept.get(each.content)
+        if copy and not copy.verdict.fault and reader.keeps(copy, each.start, each.end.offset):
+            file = copy
+        if file and (file is copy or reader.agrees(file.info, each.end)):
             source = as_read(source_of(file, each.start, each.end.offset), content)
             counts.append(Count(each.content, source, each.end, each.lines))
         elif file and file.length >= each.end.offset and content.paths and records[file.path].seen == info:

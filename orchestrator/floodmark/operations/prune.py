@@ -10,6 +10,7 @@ from floodmark.log.layout import (
     ATTEMPTS,
     BATCHES,
     CHECKPOINTS,
+    KEPT,
     MANIFEST,
     PARTIALS,
     REJECTED,
@@ -25,6 +26,7 @@ from floodmark.log.layout import (
 )
 from floodmark.log.reading import Log
 from floodmark.plan.decisions import Request
+from floodmark.run import retention
 from floodmark.run.batch.summary import caches_of
 from floodmark.run.context import Context
 from floodmark.run.loop import run
@@ -49,9 +51,15 @@ def prune(context: Context, *, dry_run: bool, fold: bool = False) -> Pruned:
 
     output = context.output
     history = History(output, context.ledger) if dry_run else recovered(context)
+    expired = {pack.path: pack.size for pack in retention.expired(context.keep, history)}
+    joined = retention.to_join(context.keep, history.packs()) if fold else []
+    if (expired or joined) and not dry_run:
+        run(context, Request(republish=frozenset(), repack=joined))
+        history = recovered(context)
     left = attempts(output)
     loose, is_spare = output.walk(BATCHES) if history.batch else [], _spare_files(history)
     spare = [*(file for file in loose if is_spare(file.path)), *_old_caches(output, history)]
+    spare += _stray_packs(loose, history)
     sizes = {file.path: file.size for file in spare}
     undecided = [attempt_folder(token) for token, batch in left.items() if batch > history.batch]
     folders = [*(f"{ATTEMPTS}/{token}" for token in left), *undecided]
@@ -71,7 +79,9 @@ def prune(context: Context, *, dry_run: bool, fold: bool = False) -> Pruned:
             output.delete(path)
         for step in plan.steps:
             folding.fold(output, history.files, step)
-    sizes |= plan.dropped | {path: size for path, size in freed.items() if size or not batch_of(path)}
+    sizes |= (
+        expired | plan.dropped | {path: size for path, size in freed.items() if size or not batch_of(path)}
+    )
     written = [fold_file(step.batches) for step in plan.steps if step.paths]
     return Pruned(context.name, dry_run, sorted(sizes), sum(sizes.values()), plan.added, written)
 
@@ -93,6 +103,19 @@ def _spare_files(history: History) -> Callable[[str], bool]:
         return spare and 0 < batch <= history.batch and path not in used
 
     return is_spare
+
+
+def _stray_packs(loose: list[FileInfo], history: History) -> list[FileInfo]:
+    """A backup that is restored over the output brings back packs that were deleted since.
+
+    The log is asked and not the ledger, since a fault in that must not delete input that has no other copy.
+    """
+    numbers = {file: file.path.removeprefix(f"{KEPT}/").partition("-")[0] for file in loose}
+    packs = [file for file, number in numbers.items() if number.isdecimal() and int(number) <= history.batch]
+    if {file.path for file in packs} <= {pack.path for pack in history.packs()}:
+        return []
+    used = {pack.path for pack in history.replayed().packs()}
+    return [file for file in packs if file.path not in used]
 
 
 def _old_caches(output: Storage, history: History) -> list[FileInfo]:

@@ -46,6 +46,10 @@ class Status(Struct, frozen=True, kw_only=True):
     """What the job says of how it works, in whole sentences."""
     bad_lines: list[BadLines] = []
     """For each counted file that has any. Only those that need attention fail a check."""
+    kept_bytes: int = 0
+    """The size of the kept input, as it is stored."""
+    kept_since_ms: int = 0
+    """When the oldest of it was kept, or 0 if there is none."""
 
     @property
     def too_many_bad_lines(self) -> list[BadLines]:
@@ -96,6 +100,8 @@ def status(context: Context) -> Status:
         input_error=error,
         job_notes=context.job.resume(history.summary).describe(),
         bad_lines=bad_lines.among(flawed, context.remedy),
+        kept_bytes=history.summary.kept_bytes,
+        kept_since_ms=history.summary.kept_since_ms,
     )
 
 

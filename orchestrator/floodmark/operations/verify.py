@@ -25,6 +25,7 @@ from floodmark.run.context import Context
 from floodmark.run.loop import run
 from floodmark.run.recovery import recovered
 from floodmark.run.strays import find_strays
+from floodmark.sources.kept import is_sound
 
 _REPAIR = f"Run {REPAIR}."
 _ROWS_AT_ONCE = 200
@@ -85,6 +86,8 @@ def _repair(context: Context) -> list[Finding]:
         [Request(redo=Selection(batches=frozenset(audit.broken_batches)))] if audit.broken_batches else []
     )
     requests += [Request(republish=frozenset(audit.stale))] if audit.stale else []
+    if audit.broken_packs:
+        requests.append(Request(republish=frozenset(), repack=[[key] for key in audit.broken_packs]))
     trouble = []
     for request in requests:
         try:
@@ -101,6 +104,7 @@ class _Audit:
     stale: set[str] = field(default_factory=set)
     """Result files to write again."""
     broken_batches: set[int] = field(default_factory=set)
+    broken_packs: list[str] = field(default_factory=list)
     strays: dict[str, int] = field(default_factory=dict)
 
     def findings(self) -> Iterator[Finding]:
@@ -111,6 +115,15 @@ class _Audit:
         yield self._ledger(truth)
         yield from _or_ok(self._partials(live), "partial results", f"those of {len(live):,} jobs are intact")
         yield from _or_ok(self._results(), "results", "they match the manifests")
+        if truth.summary.kept_bytes:
+            yield from _or_ok(self._packs(), "kept input", "it is intact")
+
+    def _packs(self) -> Iterator[Finding]:
+        for pack in self.history.packs():
+            if not all(is_sound(self.context.output, (pack.path, piece)) for piece in pack.pieces):
+                self.broken_packs.append(pack.id)
+                remedy = f"Restore it, or run {REPAIR} to do without it."
+                yield Finding(pack.path, False, f"this kept input is missing or damaged. {remedy}")
 
     def _ledger(self, truth: History) -> Finding:
         ledger, head = self.context.ledger, truth.index.head
@@ -202,7 +215,7 @@ def _other_faults(ledger: Ledger, index: str, truth: History) -> int:
     found = {each.key: each.value for each in ledger.get(index, [*rows, Kind.DIGESTS.value])}
     faults = sum(found.get(key) != row for key, row in rows.items())
     faults += bool(digests) and found.get(Kind.DIGESTS) != inventory.as_digests_row(digests)
-    for kind in (Kind.PARTITION, Kind.GROUP, Kind.OUTPUT, Kind.SUBTOTAL, Kind.CONTENT, Kind.FILE):
+    for kind in (Kind.PARTITION, Kind.GROUP, Kind.OUTPUT, Kind.SUBTOTAL, Kind.PACK, Kind.CONTENT, Kind.FILE):
         after = ""
         while entries := ledger.scan(index, kind, after, _ROWS_AT_ONCE):
             after, keys = entries[-1].key, {each.key for each in entries if each.value}

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from floodmark.engines.base import Source
-from floodmark.log.records import Content, FileRecord, Group, GroupRecord, Point
+from floodmark.log.records import Content, FileRecord, Group, GroupRecord, Pack, Piece, Point
 from floodmark.sources.digests import Mark
 from floodmark.sources.inspection import Inspection
 from floodmark.sources.reader import Line, Question, Wait
@@ -86,6 +86,8 @@ class Request:
     adopt_until_ms: int | None = None
     republish: frozenset[str] | None = None
     """Result files to write again. Even if there are none, a batch is committed."""
+    repack: Sequence[Sequence[str]] = ()
+    """The ids of packs of kept input. Each list becomes one pack, without any damaged pieces."""
 
     @property
     def selects(self) -> bool:
@@ -143,6 +145,7 @@ class Situation:
     flat: bool = False
     """Some contents have only flat points."""
     has_holds: bool = False
+    has_kept: bool = False
     retried: Selection = Selection()
     """Files and archives that could not be read before, so their owner may have put a copy beside them."""
 
@@ -225,6 +228,8 @@ class Past(Protocol):
 
     def groups_in(self, batch: int) -> Iterable[GroupRecord]: ...
 
+    def pieces(self, contents: Collection[str]) -> dict[str, list[tuple[Pack, Piece]]]: ...
+
     def held(self) -> Collection[Content]: ...
 
     def all_contents(self) -> Iterable[Content]:
@@ -240,6 +245,10 @@ class Reader(Protocol):
     def read(
         self, files: Sequence[FileInfo], questions: Mapping[str, Question], *, with_gaps: bool = False
     ) -> dict[str, Inspection]: ...
+
+    def read_kept(self, pieces: Sequence[tuple[Pack, Piece]]) -> Inspection | None: ...
+
+    def keeps(self, file: Inspection, start: int, stop: int) -> bool: ...
 
     def ends(self, files: Sequence[FileInfo]) -> list[Inspection | None]: ...
 

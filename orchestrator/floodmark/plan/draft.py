@@ -22,7 +22,9 @@ def source_of(file: Inspection, start: int, stop: int, origin: str = "") -> Sour
     size = stop if file.plain else file.info.size
     kept = None if file.kept is None else file.kept[start:stop]
     layout, splittable = file.verdict.layout, file.verdict.splittable
-    return Source(file.path, size, stop, layout, splittable, kept, start, file.plain, file.gap, origin)
+    return Source(
+        file.path, size, stop, layout, splittable, kept, start, file.plain, file.gap, origin, file.kept_as
+    )
 
 
 def as_read(source: Source, content: Content) -> Source:
@@ -159,7 +161,8 @@ class Draft:
             self.amend(key, changes_layout=True)
         content = self.content(key)
         source = as_read(source_of(file, start, end.offset, key), content)
-        late = file.info.mtime_ms < self._watermark_ms and self.recorded_file(file.path) is None and not start
+        is_old = file.info.mtime_ms < self._watermark_ms and not file.kept_as
+        late = is_old and self.recorded_file(file.path) is None and not start
         lane = self._lane(content, file)
         self.counts.append(Count(key, source, end, lines, content.apart, late, lane))
 

@@ -1,6 +1,7 @@
 """The words for what stops a file: the cause, and the commands that end it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
 
 from floodmark.common.remedies import Remedy
 from floodmark.log.records import Cause, Content, Group
@@ -95,6 +96,14 @@ def likeness(content: Content, length: int = 0) -> str:
 def counted_twice(content: Content) -> str:
     forget, dismiss = (Remedy.for_file(command, content.path) for command in ("forget", "dismiss"))
     return f"it {likeness(content)}, and both count. {forget} withdraws this copy, and {dismiss} accepts it"
+
+
+def rows_of(contents: Collection[Content], lines: int) -> str:
+    """How much would be given up, and from which days."""
+    days = sorted({datetime.fromtimestamp(each.mtime_ms / 1000, UTC).date() for each in contents})
+    when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
+    files = f"{len(contents):,} file{'s' * (len(contents) != 1)}"
+    return f"{lines:,} line{'s' * (lines != 1)} of {files}, last written {when}"
 
 
 def cannot_redo(group: Group, obstacles: Mapping[str, str]) -> str:

@@ -1,7 +1,8 @@
 """Take ranges out of the results.
 
 A group that keeps a partial for each range loses just those. Any other group is withdrawn whole, and its
-other ranges go through the job again, so that they stay counted.
+other ranges go through the job again, so that they stay counted. Such a range is read from its file, or
+else from what was kept.
 """
 
 from collections import defaultdict
@@ -12,15 +13,14 @@ from floodmark.common.errors import FloodmarkError
 from floodmark.log.records import Content, Group, GroupRecord, Range, State
 from floodmark.plan.decisions import Action, Reader, Situation
 from floodmark.plan.draft import Draft
-from floodmark.plan.reasons import cannot_redo
+from floodmark.plan.reasons import cannot_redo, rows_of
 from floodmark.sources.inspection import Inspection
+from floodmark.sources.kept import LINE_BREAK
 from floodmark.sources.reader import Question
 from floodmark.storage.base import FileInfo
 
 Counted = tuple[GroupRecord, Range]
 _Key = tuple[Group, int]
-_LINE_BREAK = 2
-"""Two ranges that are at most this far apart have nothing but a line break between them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,8 @@ class Withdrawal:
         self._requests: list[_Request] = []
         self._asked: list[Counted] = []
         self._holders: dict[str, Inspection] = {}
+        self._kept: dict[str, Inspection] = {}
+        """Only for the contents whose files cannot give all that is needed."""
         self._ranges: dict[Group, dict[str, list[Range]]] = {}
         self.withdraws: list[GroupRecord] = []
         self.trims: dict[Group, set[int]] = {}
@@ -79,11 +81,8 @@ class Withdrawal:
                 assert request.refuse
                 self._requests.remove(request)
                 request.refuse(cause)
-        if obstacles and not self._situation.request.drop_missing:
-            raise FloodmarkError(
-                f"Nothing was changed: {cannot_redo(*min(obstacles.items()))}. "
-                "Put back what was counted, or add --drop-missing to give up those rows."
-            )
+        if obstacles:
+            self._give_notice(obstacles, [each for _, each in again.values() if self._obstacle(each)])
         sound: dict[str, list[Counted]] = {each.content: [] for _, each in again.values()}
         for group, each in again.values():
             if not self._obstacle(each):
@@ -93,6 +92,17 @@ class Withdrawal:
             self._count_again(key, ranges)
         for request in self._requests:
             request.grant()
+
+    def _give_notice(self, obstacles: dict[Group, dict[str, str]], lost: Sequence[Range]) -> None:
+        """No rows leave the results unseen."""
+        contents = [self._draft.content(key) for key in {each.content for each in lost}]
+        rows = rows_of(contents, sum(each.lines for each in lost))
+        if not self._situation.request.drop_missing:
+            raise FloodmarkError(
+                f"Nothing was changed: {cannot_redo(*min(obstacles.items()))}. "
+                f"Put back what was counted, or add --drop-missing to give up those rows: {rows}."
+            )
+        self._draft.warnings.append(f"--drop-missing takes out of the results {rows}")
 
     def _to_redo(self, dropped: dict[_Key, Counted]) -> dict[_Key, Counted]:
         again = {_key(each): each for each in self._asked if _key(each) not in dropped}
@@ -127,6 +137,10 @@ class Withdrawal:
         questions = {info.path: Question(ends[key]) for key, info in infos.items()}
         files = self._reader.read(list(infos.values()), questions)
         self._holders = {key: files[info.path] for key, info in infos.items() if info.path in files}
+        if self._situation.has_kept:
+            lacking = {each.content for _, each in again.values() if self._obstacle_in_file(each)}
+            kept = ((key, self._reader.read_kept(own)) for key, own in draft.past.pieces(lacking).items())
+            self._kept = {key: file for key, file in kept if file}
         found: dict[Group, dict[str, str]] = defaultdict(dict)
         for group, each in again.values():
             if cause := self._obstacle(each):
@@ -142,7 +156,27 @@ class Withdrawal:
             return None if content.paths else self._situation.listing.get(content.path)
         return self._situation.listing.get(record.path) or self._reader.unlisted(record.path)
 
+    def _kept_file(self, counted: Range) -> Inspection | None:
+        """The content's kept input, if that has the range, and all else that the job needs to read it."""
+        if (file := self._kept.get(counted.content)) is None:
+            return None
+        alone = self._situation.policy.ranges and not file.verdict.changes_layout
+        start, stop = (counted.start, counted.end.offset) if alone else (0, self._end_of(counted))
+        return file if self._reader.keeps(file, start, stop) else None
+
+    def _source(self, counted: Range) -> Inspection:
+        """For a range that has no obstacle."""
+        kept = self._kept_file(counted)
+        return kept if kept and not kept.verdict.fault else self._holders[counted.content]
+
     def _obstacle(self, counted: Range) -> str:
+        kept = self._kept_file(counted)
+        if kept and not kept.verdict.fault:
+            return ""
+        cause = self._obstacle_in_file(counted)
+        return f"would be quarantined ({kept.verdict.fault})" if kept and cause else cause
+
+    def _obstacle_in_file(self, counted: Range) -> str:
         file, path = self._holders.get(counted.content), self._draft.content(counted.content).path
         if file is None:
             return "was overwritten" if path in self._situation.listing else "is gone"
@@ -171,23 +205,35 @@ class Withdrawal:
             self._draft.amend(key, counted_in=max(left, default=0))
 
     def _count_again(self, key: str, ranges: list[Counted]) -> None:
-        """`ranges` are those that the content's file still holds."""
-        draft, file = self._draft, self._holders.get(key)
+        """`ranges` are those that can still be read."""
+        draft = self._draft
         sound = sorted((each for _, each in ranges), key=lambda each: each.start)
-        if not (file and sound):
-            self._give_up(draft.content(key), file)
+        if not sound:
+            self._give_up(draft.content(key), self._holders.get(key))
             return
         spans = [[sound[0]]]
         for each in sound[1:]:
-            if each.start - spans[-1][-1].end.offset > _LINE_BREAK and self._situation.policy.ranges:
+            if not self._follows(each, spans[-1][-1]):
                 spans.append([])
             spans[-1].append(each)
-        for span in () if file.verdict.blank else spans:
-            draft.count(key, file, span[0].start, span[-1].end, sum(each.lines for each in span))
-        if draft.actions.get(file.path) not in (Action.GROW, Action.REDO, Action.HOLD):
-            draft.tell(
-                file.path, Action.REDO, f"batch {max(each.group.batch for each, _ in ranges)} was redone"
-            )
+        for span in spans:
+            if not (file := self._source(span[0])).verdict.blank:
+                draft.count(key, file, span[0].start, span[-1].end, sum(each.lines for each in span))
+            self._tell_of_redo(key, file, max(each.group.batch for each, _ in ranges))
+
+    def _follows(self, later: Range, earlier: Range) -> bool:
+        """Whether the job gets the two as one range."""
+        is_near = later.start - earlier.end.offset <= LINE_BREAK or not self._situation.policy.ranges
+        return is_near and self._source(later) is self._source(earlier)
+
+    def _tell_of_redo(self, key: str, file: Inspection, batch: int) -> None:
+        draft = self._draft
+        if not file.kept_as:
+            if draft.actions.get(file.path) not in (Action.GROW, Action.REDO, Action.HOLD):
+                draft.tell(file.path, Action.REDO, f"batch {batch} was redone")
+        # The path's record is left alone, since it may be another content's by now.
+        elif draft.actions.get(path := draft.content(key).path) in (None, Action.GONE, Action.KEEP):
+            draft.actions[path] = Action.REDO
 
     def _give_up(self, content: Content, file: Inspection | None) -> None:
         """With no range left, a file that holds the content again is new."""

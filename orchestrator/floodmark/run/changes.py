@@ -68,6 +68,7 @@ def find_changes(
         flat=history.summary.flat,
         watermark_ms=history.summary.watermark_ms,
         has_holds=bool(history.summary.held),
+        has_kept=bool(history.summary.kept_bytes),
     )
     if request.republish is not None and not retry:
         return Changes(situation, Plan())

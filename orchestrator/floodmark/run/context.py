@@ -41,6 +41,8 @@ class Context:
     timeout: float | None
     keep_in_cluster: bool = False
     max_copy: int = 0
+    keep: float | None = None
+    """For how many seconds input is kept. With None, no more is kept, and nothing expires."""
 
     @property
     def in_cluster_above(self) -> int | None:
@@ -69,7 +71,7 @@ class Context:
         return Policy(on_change=self.on_change, on_duplicate=self.on_duplicate, ranges=ranges)
 
     def reader(self, progress: Progress = silent, tasks: GapTasks | None = None) -> InputReader:
-        examiner = Examiner(self.job.examine, self.job.encoding, self.job.growth.quoted)
+        examiner = Examiner(self.job.examine, self.job.encoding, self.job.growth.quoted, self.job_kind)
         return InputReader(
             self.input,
             self.scope,
@@ -78,4 +80,5 @@ class Context:
             timeout=self.timeout,
             progress=progress,
             tasks=tasks,
+            output=self.output,
         )

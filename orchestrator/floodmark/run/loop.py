@@ -22,7 +22,7 @@ from floodmark.log.layout import RESULTS, WITHDRAWN, batch_folder, work_folder
 from floodmark.log.manifests import newest_batch
 from floodmark.log.records import Content, FileRecord, LastRun, Manifest
 from floodmark.plan.decisions import Action, Plan, Request, Situation
-from floodmark.run import bad_lines
+from floodmark.run import bad_lines, retention
 from floodmark.run.batch.caps import capped
 from floodmark.run.changes import Changes, find_changes, plan_for
 from floodmark.run.context import Context
@@ -168,6 +168,7 @@ class _Loop:
             found.new_settings
             or bool(republish or dismissed or history.lost_batches)
             or self.request.republish is not None
+            or (self.request.plain and retention.is_due(self.context.keep, history.summary))
         )
         strays = find_strays(self.context.output, history) if forced or found.plan.changes else Strays()
         for situation, plan in self._plans(found, history):

@@ -68,6 +68,7 @@ def connect(settings: Settings, name: str | None, base: Path, *, with_job: bool 
         timeout=settings.timeout or None,
         keep_in_cluster=settings.keep_in_cluster and settings.engine == "hadoop",
         max_copy=settings.max_copy,
+        keep=values.retention(settings.keep),
     )
 
 

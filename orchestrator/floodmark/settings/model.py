@@ -56,6 +56,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     )
     on_error: Annotated[OnError, _about("When a script fails: fail, or isolate the file.")] = "fail"
     max_bad_lines: Annotated[str, _about("The share of a file's lines that may be bad, such as 1%.")] = "1%"
+    keep: Annotated[str, _about("Keep a copy of the input for so long, such as 90d or forever.")] = ""
     after_commit: Annotated[str, _about("A shell command that hears of committed batches.")] = ""
     on_attention: Annotated[str, _about("A shell command that hears of all that needs attention.")] = ""
     max_files: Annotated[int, _about("The most files in a batch.", ge=1)] = 10_000
@@ -102,6 +103,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "server_timeout": values.seconds,
     "max_bad_lines": lambda value: f"{values.percent(value):f}%",
     "max_bytes": values.size,
+    "keep": lambda value: "" if values.retention(value) is None else str(value),
     "on_change": values.one_of(*get_args(OnChange)),
     "on_duplicate": values.one_of(*get_args(OnDuplicate)),
     "on_error": values.one_of(*get_args(OnError)),

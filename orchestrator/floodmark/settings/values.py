@@ -1,5 +1,6 @@
 """Values as people write them: 2h, 10GB, 2014-01-17. Each reader raises ValueError with the remedy."""
 
+import math
 import re
 from collections.abc import Callable
 from datetime import date, datetime
@@ -28,6 +29,16 @@ _AMOUNT = r"(\d+(?:\.\d+)?)(?![\d.])\s*([a-z]*)\s*"
 
 def seconds(value: object) -> float:
     return _measure(value, _SECONDS, "a duration, such as 90s, 10m, 2h or 1h30m")
+
+
+def retention(value: object) -> float | None:
+    """In seconds. The unit is required, since 90 meant as days would delete all that is kept."""
+    text, expected = str(value).strip().lower(), 'a duration with its unit, such as 90d, or "forever"'
+    if text in ("", "forever"):
+        return math.inf if text else None
+    units = _SECONDS if text == "0" else {unit: factor for unit, factor in _SECONDS.items() if unit}
+    # A retention is often given in months, so "6m" must not pass for six minutes.
+    return _measure(value, {unit: factor for unit, factor in units.items() if unit != "m"}, expected)
 
 
 def size(value: object) -> int:

@@ -37,6 +37,8 @@ class Examiner:
     examine: Callable[[bytes, bool], Verdict]
     encoding: str = "utf-8"
     quoted: bool = False
+    job: str = ""
+    """Its kind."""
 
 
 class Inspection(Struct, frozen=True, gc=False):
@@ -65,6 +67,8 @@ class Inspection(Struct, frozen=True, gc=False):
     """While it has one, `end`, `whole_lines` and the marks past the gap's start are guesses."""
     by_tasks: bool = False
     """It has or had a gap."""
+    kept_as: str = ""
+    """If it is kept input and no file, the path at which that was counted."""
 
     @property
     def path(self) -> str:
@@ -138,12 +142,12 @@ def inspect(
             rest = chain([more], rest)
         reading = Reading(cuts, examiner.quoted, far=len(top) > BLOCK_BYTES)
         if skip_to:
-            verdict = _examine(iter([top[: top.rfind(b"\n") + 1] or top]), examiner)
+            verdict = examine(iter([top[: top.rfind(b"\n") + 1] or top]), examiner)
             reading.meter.skip_to_tail(skip_to.offset, skip_to.digest, skip_to.tail)
             measured = map(reading.add, blocks(tail_start(skip_to.offset)))
         else:
             measured = map(reading.add, chain([top], rest))
-            verdict = _examine(measured, examiner)
+            verdict = examine(measured, examiner)
         for _ in measured:
             pass
     except Missing:
@@ -197,7 +201,7 @@ def examine_top(top: bytes, examiner: Examiner) -> Verdict | None:
         raise EOFError
 
     try:
-        return _examine(blocks(), examiner, decode_all=False)
+        return examine(blocks(), examiner, decode_all=False)
     except EOFError:
         return None
 
@@ -227,7 +231,7 @@ def _line_after(top: bytes, offset: int) -> int:
     return found.end() if found else len(top)
 
 
-def _examine(blocks: Iterator[bytes], examiner: Examiner, *, decode_all: bool = True) -> Verdict:
+def examine(blocks: Iterator[bytes], examiner: Examiner, *, decode_all: bool = True) -> Verdict:
     head, whole = b"", True
     try:
         text = to_utf8(blocks, examiner.encoding)

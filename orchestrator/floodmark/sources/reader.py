@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from floodmark.common.errors import FloodmarkError, Missing, TimedOut, Unreadable
 from floodmark.common.waiting import in_threads, workers
-from floodmark.log.records import Content, Point
+from floodmark.log.records import Content, Pack, Piece, Point
 from floodmark.sources import gaps
 from floodmark.sources.compression import StoredContent, content_blocks
 from floodmark.sources.digests import FlatMeter, Mark, Meter, agree
 from floodmark.sources.inspection import KEEP_BYTES, Examiner, Inspection, inspect
+from floodmark.sources.kept import WithKept, is_kept
 from floodmark.sources.scope import Scope
 from floodmark.sources.verdict import Verdict
 from floodmark.storage import local_births
@@ -114,10 +115,13 @@ class InputReader:
         timeout: float | None = None,
         progress: Progress = silent,
         tasks: GapTasks | None = None,
+        output: InputStorage | None = None,
     ) -> None:
         self._tasks = tasks
         self.deadline = time.monotonic() + timeout if timeout else None
         self._input = storage
+        self.input = WithKept(storage, output or storage)
+        """What a job reads: the input, and the kept input that `read_kept` was asked for."""
         self._scope = scope
         self._examiner = examiner
         self._settle = settle
@@ -170,6 +174,18 @@ class InputReader:
                 )
                 self._kept += len(self._read[file.path].kept or b"")
         return {file.path: self._judged(found) for file in files if (found := self._read.get(file.path))}
+
+    def read_kept(self, pieces: Sequence[tuple[Pack, Piece]]) -> Inspection | None:
+        """What is kept of one content, as a file. Only its verdict is known, and none of its marks."""
+        self.check_deadline()
+        if not (found := self.input.add([(pack.path, piece) for pack, piece in pieces], self._examiner)):
+            return None
+        self._read[found.path] = found
+        return self._judged(found)
+
+    def keeps(self, file: Inspection, start: int, stop: int) -> bool:
+        """Whether a file from `read_kept` has these bytes."""
+        return self.input.files[file.path].covers(start, stop)
 
     def with_gaps(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if (known := self._read.get(path)) and known.gap]
@@ -275,7 +291,8 @@ class InputReader:
             again = self._inspect(file.info, (), file.end.point if by_ends else None)
             return not (again and again.end and agree(again.end.point, file.end.point))
 
-        return any(self._each(differs, [self._read[path].info for path in paths if path in self._read]))
+        read = [self._read[path].info for path in paths if path in self._read and not is_kept(path)]
+        return any(self._each(differs, read))
 
     def release(self, paths: Collection[str]) -> None:
         """Free the memory of files that are dealt with."""
@@ -360,7 +377,7 @@ class InputReader:
 
         def blocks(start: int) -> Iterator[bytes]:
             for block in (whole if start else top).blocks(start) if top.plain or not start else ():
-                self._check_deadline()
+                self.check_deadline()
                 advance(len(block))
                 yield block
 
@@ -410,10 +427,10 @@ class InputReader:
 
     def _in_time(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         for block in blocks:
-            self._check_deadline()
+            self.check_deadline()
             yield block
 
-    def _check_deadline(self) -> None:
+    def check_deadline(self) -> None:
         if self._stopped or (self.deadline is not None and time.monotonic() > self.deadline):
             raise TimedOut
 

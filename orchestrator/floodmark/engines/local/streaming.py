@@ -148,7 +148,7 @@ class LocalJob:
         }
 
     def _names(self, task: feed.Task) -> str:
-        names = ", ".join(repr(self._work.files[piece.file].path) for piece in task[:_FILES_NAMED])
+        names = ", ".join(repr(self._work.files[piece.file].name) for piece in task[:_FILES_NAMED])
         if len(task) > _FILES_NAMED:
             return f"one of {names} and {len(task) - _FILES_NAMED:,} more"
         return f"one of {names}" if len(task) > 1 else names

@@ -17,7 +17,7 @@ def copies(job: PigJob, work: Work, files: Sequence[int]) -> Iterator[tuple[str,
     pieces = [feed.whole(work, index) for index in files]
     if pieces and minds_files(job):
         for piece in pieces:
-            name = plain_name(work.files[piece.file].path)
+            name = plain_name(work.files[piece.file].name)
             yield f"{piece.file:06}/{name}", feed.task_blocks(reading, work, [piece])
     else:
         yield "rows", feed.task_blocks(reading, work, pieces)

@@ -210,7 +210,7 @@ class LoadJob(Job):
                 elif stretch.kind == BAD:
                     counts["rejected"] += 1
                     bad[index][stretch.reason] += 1
-                    cells = (work.files[index].path, stretch.reason, stretch.text[:-1])
+                    cells = (work.files[index].name, stretch.reason, stretch.text[:-1])
                     print(*(cell.translate(_ONE_LINE) for cell in cells), sep="\t", file=rejects)
         storage, size = LocalStorage(work.scratch), (work.scratch / ROWS).stat().st_size
         parts = [Part(storage, REJECTED, REJECTED)] if counts["rejected"] else []

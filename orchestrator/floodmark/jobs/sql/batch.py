@@ -143,7 +143,7 @@ class SqlBatch:
             rejects=bad,
             warnings=[
                 *warnings_of(typing.learning),
-                *(f"{work.files[slot].path}: {each}" for slot, each in bad.warnings.items()),
+                *(f"{work.files[slot].name}: {each}" for slot, each in bad.warnings.items()),
             ],
         )
 

@@ -27,6 +27,7 @@ from floodmark.run.bad_lines import with_rejections
 from floodmark.run.batch.caps import capped
 from floodmark.run.batch.culprits import culprits
 from floodmark.run.batch.groups import GroupRunner, with_counts
+from floodmark.run.batch.keeping import Keeper
 from floodmark.run.batch.partitions import PartitionMerger, without_totals
 from floodmark.run.batch.reporting import with_outcome
 from floodmark.run.batch.subtotals import ended_subtotals
@@ -73,7 +74,7 @@ class Builder:
             changed or bool(plan.counts and plan.withdraws)
         )
         with closing(job.resume(history.summary, attempt.batch, afresh=afresh)) as resumed:
-            context = dataclasses.replace(self.context, job=resumed)
+            context = dataclasses.replace(self.context, job=resumed, input=self.reader.input)
             manifest = dataclasses.replace(self, context=context)._build(attempt, batch)
             self.notes.extend(resumed.describe()[:1])
             return manifest
@@ -101,6 +102,8 @@ class Builder:
         self._tell_job_of_withdrawals(plan, batch)
         files = self._with_bad_lines(plan, runner)
         runner.reject(plan.half_lines)
+        keeper = Keeper(history, self.reader, runner, plan, batch.situation.request)
+        keeper.run()
 
         self.progress(1, "updating the results")
         republish = {*batch.republish, *batch.strays.missing}
@@ -142,7 +145,7 @@ class Builder:
         self.listing_rows.update(listing_rows(history, plan))
         listed = inventory.digest_of(inventory.with_rows(history.listing_digests(), self.listing_rows))
         summary = replace(
-            summarise(history, plan, groups, replaced, changed),
+            keeper.summarised(summarise(history, plan, groups, replaced, changed)),
             listing=listed,
             cursor=batch.listing.cursor
             if batch.listing is not None and batch.listing.digest == listed
@@ -182,14 +185,15 @@ class Builder:
             withdraws=[record.group for record in plan.withdraws],
             partitions=changed,
             subtotals=subtotals,
+            packs=keeper.packs,
             stopped=plan.stopped,
             staged=attempt.path_of(attempt.staged),
             publishes=publishes,
             retracts=retracts,
             strays=list(batch.strays.parts),
             switches=bool(moves_rows and publishes and len(publishes) + len(retracts) > 1),
-            places=[*places, *sorted(cached - were_cached)],
-            evicts=sorted(were_cached.union(batch.strays.totals) - cached),
+            places=[*places, *keeper.places, *sorted(cached - were_cached)],
+            evicts=sorted(were_cached.union(batch.strays.totals, keeper.evicts) - cached),
         )
 
     def _merge(
@@ -232,7 +236,8 @@ class Builder:
         """All that a plan asks for, apart from what it records of the contents."""
 
         def lines_of(count: Count) -> Source:
-            source, file_end = count.source, plan.files[count.source.path].end
+            source = count.source
+            file_end = None if source.kept_as else plan.files[source.path].end
             # The length of a compressed file may have been an estimate.
             whole = not source.plain and count.end == file_end
             return dataclasses.replace(source, gap=None, length=-1 if whole else source.length)
@@ -242,7 +247,7 @@ class Builder:
         return groups, files, dataclasses.replace(plan, files={}, contents={}, counts=())
 
     def _groups(self, counts: Sequence[Count]) -> list[list[Count]]:
-        ordered = sorted(counts, key=lambda each: (each.source.path, each.source.start))
+        ordered = sorted(counts, key=lambda each: (each.source.name, each.source.path, each.source.start))
         shared = [each for each in ordered if not each.apart]
         caps = self.context.max_files, self.context.max_bytes
         lanes = ([each for each in shared if each.lane is lane] for lane in Lane)
@@ -292,7 +297,8 @@ class Builder:
             lines = sum(each.lines for each in counts[path])
             start = min(each.source.start for each in counts[path])
             note = self._describe(bad, f"{lines:,} {'new ' * bool(start)}lines")
-            files[path] = replace(files[path], reason="; ".join(filter(None, [files[path].reason, note])))
+            if record := files.get(path):  # Kept input has none.
+                files[path] = replace(record, reason="; ".join(filter(None, [record.reason, note])))
             # A few bad lines at the end of a sound log must not stop it.
             if bad.total() * 2 > lines and sum(each.source.span for each in counts[path]) > start:
                 faults[path] = note

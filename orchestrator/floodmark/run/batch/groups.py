@@ -120,12 +120,12 @@ class GroupRunner:
         split, shuffled = self._split(outcome.parts, work, folder)
         with self.rejected.open("ab") as rejected:
             for reject in chain(_bad_ones(shuffled, headings), outcome.rejects):
-                path = "" if reject.file is None else work.files[reject.file].path
-                if path:
-                    self.bad_lines[path][reject.reason] += 1
+                source = None if reject.file is None else work.files[reject.file]
+                if source:
+                    self.bad_lines[source.path][reject.reason] += 1
                 # A line that names no file can only come from the group's file, if it has just one.
                 bad[reject.file if len(counts) > 1 else 0][reject.reason] += 1
-                rejected.write(rejected_line(path, reject.reason, reject.line))
+                rejected.write(rejected_line(source.name if source else "", reject.reason, reject.line))
         self.warnings += outcome.warnings
         partials = self._moved(split, str(index)) if split is not None else self._partials(folder, str(index))
         self.packs[Group(self.attempt.batch, index)] = folder / BY_RANGE

@@ -104,5 +104,5 @@ class ParquetRows(Relation):
 
 
 def _note_damage(files: ShareFiles, slot: int, file: Path, error: Exception) -> None:
-    cause = message_of(error).replace(str(file), files.work.files[slot].path)
+    cause = message_of(error).replace(str(file), files.work.files[slot].name)
     files.faults[slot] = f"it is not a whole Parquet file ({cause}). Deliver it again"

@@ -40,7 +40,7 @@ class PathRows(Fields):
         super().__init__(files)
         self.slots, self._values, names = list(slots), {}, dict[str, str]()
         for slot in slots:
-            found = folder_values(path) if "=" in (path := files.work.files[slot].path) else {}
+            found = folder_values(path) if "=" in (path := files.work.files[slot].name) else {}
             # A SQL job's own results have the column of such a folder in their files.
             found = {
                 key: each
@@ -55,7 +55,7 @@ class PathRows(Fields):
     def add_filename(self) -> None:
         self.names = [*self.folders, FILENAME]
         for slot, values in self._values.items():
-            values[FILENAME] = shown(self.files.work.files[slot].path)
+            values[FILENAME] = shown(self.files.work.files[slot].name)
 
     @property
     def rows(self) -> str:

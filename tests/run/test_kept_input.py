@@ -205,8 +205,8 @@ def test_status_shows_the_size_and_the_age(landing):
     landing.put("a.log", log("a"))
     landing.run(keep="forever")
 
-    assert "kept input" in landing.command("status", *landing.flags()).stdout
-    assert json.loads(landing.command("status", "--json", *landing.flags()).stdout)["kept_bytes"] > 0
+    assert "kept input" in landing.command("status", *landing.flags).stdout
+    assert json.loads(landing.command("status", "--json", *landing.flags).stdout)["kept_bytes"] > 0
 
 
 def test_rows_that_would_be_given_up_are_told_with_their_days(landing):

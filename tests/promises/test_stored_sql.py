@@ -35,3 +35,32 @@ def test_they_withdraw_add_and_widen(tmp_path, version):
     heard = [json.loads(line)["batches"] for line in (tmp_path / "heard").read_text().splitlines()]
     # The upgrade takes a batch number.
     assert heard == ([[4], [5]] if version == FORMAT else [[4, 5], [6]])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "first", "later", "column"),
+    [
+        ("b.csv", "k,n\na,1\n", "k,n,m\nb,2,7\n", "m"),
+        ("b.jsonl", '{"o": {"a": 1}}\n', '{"o": {"a": 2}}\n' * 3000 + '{"o": {"a": 3, "b": 7}}\n', "o.b"),
+    ],
+    ids=["csv", "json"],
+)
+def test_a_file_whose_column_the_last_release_left_out_is_not_offered_for_deletion(
+    tmp_path, release_2, name, first, later, column
+):
+    (tmp_path / "in").mkdir()
+    settings = '[pipelines.p]\ninput = "in"\noutput = "out"\nsettle = 0\njob = { sql = "from input" }\n'
+    (tmp_path / "floodmark.toml").write_text(settings)
+    for file, text in ((f"a{name}", first), (name, later)):
+        (tmp_path / "in" / file).write_text(text)
+        release_2("run", cwd=tmp_path)
+    pipeline = load(tmp_path / "floodmark.toml")["p"]
+
+    whole, lacking = pipeline.files()
+    assert (whole.state, lacking.state) == ("counted", "left-out")
+    assert f"left out its column {column}. Run `floodmark redo " in lacking.reason
+
+    pipeline.redo(name)
+    assert [each.state for each in pipeline.files()] == ["counted", "counted"]
+    assert "7" in str(rows_in(tmp_path / "out/results"))

@@ -13,10 +13,11 @@ import msgspec
 from floodmark.common.errors import FloodmarkError
 from floodmark.common.findings import Finding
 from floodmark.common.remedies import Remedy
-from floodmark.engines.base import CallsJob, Counters, Engine, Outcome, Part, Reject, Work
+from floodmark.engines.base import CallsJob, Counters, Engine, Outcome, Part, Reject, Source, Work
 from floodmark.jobs.results import Results
 from floodmark.log.records import Summary
 from floodmark.sources.verdict import Verdict
+from floodmark.storage.base import InputStorage
 from floodmark_tasks.packs import BY_RANGE as BY_RANGE
 
 
@@ -47,6 +48,15 @@ class Growth:
     """It can be given the new lines alone. Otherwise the file is redone."""
     quoted: bool = False
     """A field in double quotes may hold line breaks."""
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A whole file whose lines are in the results."""
+
+    source: Source
+    batch: int
+    """The first of the batches that counted them."""
 
 
 class LayoutChanged(FloodmarkError):
@@ -202,6 +212,13 @@ class Job(ABC):
     def withdraw(self, contents: Collection[str]) -> str:
         """Hear of contents that leave the results. Returns what it learnt from them alone, with a remedy."""
         return ""
+
+    def check_batch(self) -> None:  # noqa: B027 (most jobs judge each group by itself)
+        """Raise if the job cannot stand, now that it has seen all of a batch's files."""
+
+    def left_out(self, summary: Summary, storage: InputStorage, files: Sequence[Counted]) -> dict[str, str]:
+        """By path, the files with data that the job asks for and the results lack, each with the reason."""
+        return {}
 
     def for_trial(self) -> "Job":
         """The same job, but writing nothing except its parts, and with all the user's steps in `run`."""

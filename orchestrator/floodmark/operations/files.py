@@ -14,6 +14,8 @@ from enum import StrEnum
 from msgspec import Struct
 
 from floodmark.common.errors import Unreadable
+from floodmark.engines.base import Source
+from floodmark.jobs.base import Counted
 from floodmark.ledger.history import History
 from floodmark.log.records import Content, FileRecord, Group, GroupRecord, Point, Range, State
 from floodmark.operations.rejected import Rejected
@@ -28,7 +30,7 @@ from floodmark.sources.inspection import LONG
 from floodmark.sources.reader import Wait
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_range
-from floodmark_tasks.content import most_content
+from floodmark_tasks.content import is_compressed, most_content
 
 _LINE_BREAK = 2
 _END_OF_ZIP = b"PK\x05\x06"
@@ -89,6 +91,9 @@ def files(context: Context, older_than: float | None) -> list[InputFile]:
         # HDFS lists a file that is being written with the length that it had some time ago.
         if cause is Wait.OPEN or verdicts[path][0] is FileState.WAITING:
             verdicts[path] = FileState.WAITING, str(cause)
+    done = (judge.as_counted(info) for info in chosen if verdicts[info.path][0] in DONE)
+    for path, reason in context.job.left_out(history.summary, context.input, [*filter(None, done)]).items():
+        verdicts[path] = FileState.LEFT_OUT, reason
     for path, reason in _needed(listing, judge).items():
         if path in verdicts and verdicts[path][0] in DONE:
             verdicts[path] = FileState.NEEDED, reason
@@ -175,6 +180,15 @@ class _Judge:
             if record.group not in self._ranges:
                 self._ranges[record.group] = record.by_content()
             yield from ((record, each) for each in self._ranges[record.group][content.id])
+
+    def as_counted(self, info: FileInfo) -> Counted | None:
+        record = self.records[info.path]
+        if not (record.content and record.end) or record.followed:
+            return None
+        source = Source(info.path, info.size, record.end.offset, plain=not is_compressed(info.path))
+        return Counted(
+            source, min(each.group.batch for each, _ in self._counted(self.contents[record.content]))
+        )
 
     def file(self, info: FileInfo) -> _Verdict:
         record = self.records.get(info.path)

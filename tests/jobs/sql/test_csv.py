@@ -49,10 +49,8 @@ def test_columns_go_by_name_and_a_missing_one_is_null(sql_site):
 
     result = sql_site.run()
 
-    assert sql_site.rows() == [("01234", 1), ("99999", None), (None, 3)]
-    assert result.warnings == [
-        "The input has new columns, which are left out until `columns` names them: new"
-    ]
+    assert sql_site.rows() == [("01234", 1, None), ("99999", None, "x"), (None, 3, None)]
+    assert result.warnings == []
 
 
 def test_a_quoted_field_may_cross_the_end_of_a_range(sql_site):

@@ -6,7 +6,7 @@ stores, merges and writes the rows. DuckDB is imported only when a batch needs i
 
 import copy
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ from floodmark.common.errors import FloodmarkError, SettingsError, missing_extra
 from floodmark.common.findings import Finding
 from floodmark.common.remedies import REDO_ALL, Remedy
 from floodmark.engines.base import Engine, Outcome, Work
-from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
+from floodmark.jobs.base import Counted, Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.sql import witnesses
 from floodmark.jobs.sql.description import describe
 from floodmark.jobs.sql.input import bad_lines, formats
@@ -28,6 +28,7 @@ from floodmark.jobs.sql.state import Column, Layout, SqlState
 from floodmark.jobs.sql.totals import SqlTotals
 from floodmark.log.records import Summary
 from floodmark.sources.verdict import Verdict
+from floodmark.storage.base import InputStorage
 
 if TYPE_CHECKING:
     from floodmark.jobs.sql.batch import SqlBatch
@@ -52,10 +53,14 @@ class SqlJob(Job):
         if afresh:
             # A column that the remaining files lack is still NULL, and no mistake in the query.
             same = recorded.fingerprint == self.fingerprint
-            recorded = SqlState(columns=tuple(Column(each.name) for each in recorded.columns if same))
+            # A changed query may name one that only the later files have.
+            names = (
+                Column(each.name, awaited=not same) for each in recorded.columns if same or not each.of_path
+            )
+            recorded = SqlState(columns=tuple(names))
             layout = Layout(layout.prefixed)
         if batch:
-            recorded = self._with_rename(recorded)
+            recorded = replace(self._with_rename(recorded), whole_since=recorded.whole_since or batch)
         job = copy.copy(self)
         job._begin(replace(recorded, layout=layout), batch)
         if batch and (afresh or recorded.fingerprint != self.fingerprint):
@@ -69,7 +74,7 @@ class SqlJob(Job):
     def _with_rename(self, recorded: SqlState) -> SqlState:
         """A column that no counted file has had can be renamed with no change of the job."""
         before, now = recorded.rename, dict(self._spec.rename)
-        columns = {each.step for each in recorded.columns if recorded.bound}
+        columns = {each.step for each in recorded.columns if recorded.bound and (each.type or not each.late)}
         for old, new in now.items():
             if before.get(old, old).lower() != new.lower() and old in columns | before.keys() and columns:
                 raise SettingsError(
@@ -95,6 +100,21 @@ class SqlJob(Job):
             "finds the types again. To keep the type, name it in `columns`."
             for column, kind in list(types.items())[:1]
         )
+
+    def check_batch(self) -> None:
+        if self._begun:
+            self._begun.require_awaited()
+
+    def left_out(self, summary: Summary, storage: InputStorage, files: Sequence[Counted]) -> dict[str, str]:
+        state = msgspec.json.decode(summary.job_state or "{}", type=SqlState)
+        older = [each.source for each in files if not 0 < state.whole_since <= each.batch]
+        if not (older and state.bound):
+            return {}
+        if find_spec("duckdb") is None:
+            raise missing_extra("duckdb", "The SQL job")
+        from floodmark.jobs.sql.dropped import dropped_from
+
+        return dropped_from(self._spec, state, storage, older)
 
     def _begin(self, recorded: SqlState, number: int) -> None:
         self._recorded, self._number = recorded, number

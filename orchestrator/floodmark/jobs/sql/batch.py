@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from floodmark.common.errors import SettingsError
 from floodmark.common.remedies import REDO_ALL
 from floodmark.engines.base import Outcome, Part, Work
-from floodmark.jobs.sql import witnesses
+from floodmark.jobs.sql import arrivals, witnesses
 from floodmark.jobs.sql.columns import redeclared
 from floodmark.jobs.sql.description import warnings_of, wrong_query
 from floodmark.jobs.sql.found import Found
@@ -24,7 +24,7 @@ from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, Session
 from floodmark.jobs.sql.spec import SqlSpec
-from floodmark.jobs.sql.state import FILENAME, SLOT, Column, QueryPlan, SqlState
+from floodmark.jobs.sql.state import FILENAME, SLOT, Column, QueryPlan, QueryWay, SqlState
 from floodmark.storage.local import LocalStorage
 
 ROWS, BAD = "rows", "bad"
@@ -72,17 +72,22 @@ class SqlBatch:
             columns = redeclared(
                 before.columns, declared_columns(cursor, self._spec, before.columns if stored else ())
             )
-            known = bool(stored)
+            known, named = bool(stored), arrivals.names_in(query)
+            columns = tuple(each for each in columns if not each.awaited or each.step in named)
             if (FILENAME,) in query.paths and known and FILENAME not in {each.step for each in columns}:
                 columns = (*columns, Column(FILENAME, "VARCHAR", of_path=True))
             try:
+                if stored:
+                    columns, plan = arrivals.plan_awaiting(
+                        cursor, query, columns, self._spec.partition_by, stored
+                    )
                 # Until the files have been seen, a `*` would stand for too little.
-                if known or not query.takes_all:
+                elif not query.takes_all:
                     plan = make_plan(cursor, query, columns, self._spec.partition_by, stored)
             except WrongQuery as error:
                 if known:
                     raise SettingsError(wrong_query(error, columns, {})) from None
-        if stored and plan and (cause := _change_of_shape(stored, plan)):
+        if stored and plan and (cause := _change_of_shape(stored, plan, before.columns)):
             raise SettingsError(
                 f"The change cannot be accepted, since {cause}. Run {REDO_ALL} to process every "
                 "file again, or give the new job another output folder."
@@ -94,6 +99,13 @@ class SqlBatch:
             plan=plan,
             since=self._number if stored else 0,
         )
+
+    def require_awaited(self) -> None:
+        """A name that not even the batch's own files have is a slip."""
+        columns = self.state.columns
+        if self.state.bound and (names := ", ".join(arrivals.awaited_in(columns))):
+            known = [each for each in columns if not each.awaited]
+            raise SettingsError(wrong_query(WrongQuery(f"no file has the column {names}."), known, {}))
 
     def plan_of_nothing(self, scratch: Path) -> QueryPlan | None:
         """While no file has had a row, each name in the query is taken for a column that is all NULL."""
@@ -163,11 +175,17 @@ def join(cursor: Cursor, pieces: Sequence[Path], plan: QueryPlan, file: Path) ->
         cursor.write(cursor.reading(pieces, plan.with_slot, outdated=False), plan.with_slot, file)
 
 
-def _change_of_shape(before: QueryPlan, after: QueryPlan) -> str:
-    if before.way is not after.way or before.meaning != after.meaning:
+def _change_of_shape(before: QueryPlan, after: QueryPlan, recorded: Sequence[Column]) -> str:
+    gained = arrivals.gained(before, after)
+    if gained is None:
         old, new = (", ".join(each.meaning) for each in (before, after))
         return f"the stored rows hold {old}, and the job now needs {new}"
-    for meaning, (_, old), (_, new) in zip(before.meaning, before.stored, after.stored, strict=False):
+    # The query would run over the earlier rows too, and take their lost values for NULL.
+    if after.way is QueryWay.RECOMPUTE and (lost := [each.name for each in recorded if each.name in gained]):
+        return f"counted files had the column {lost[0]}, which was not stored"
+    meanings = before.meaning if after.way is QueryWay.GROUPS else [column for column, _ in before.stored]
+    for meaning, (column, old) in zip(meanings, before.stored, strict=False):
+        new = dict(after.stored).get(column, old)
         if old not in (new, NULL_TYPE) and not (old in ("BIGINT", "HUGEINT") and new == "DOUBLE"):
             return f"{meaning} is stored as {old}, and would become {new}"
     return ""

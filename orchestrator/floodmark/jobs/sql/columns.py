@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from floodmark.common.remedies import ACCEPT_CHANGE, REDO_ALL
 from floodmark.jobs.sql.connection import name
-from floodmark.jobs.sql.found import MOST_FIELDS, NULL_WORD, Examples, Found, Path
+from floodmark.jobs.sql.found import MOST_COLUMNS, MOST_FIELDS, NULL_WORD, Examples, Found, Path
 from floodmark.jobs.sql.state import INSTANT, LIST, STRUCT, Column, Note, Order
 
 NAMED_TYPES = {
@@ -47,6 +47,9 @@ class Usage(Protocol):
     @property
     def paths(self) -> set[Path]: ...
 
+    @property
+    def takes_all(self) -> bool: ...
+
     def wants(self, path: Path) -> bool: ...
 
     def computes_with(self, path: Path) -> bool: ...
@@ -62,7 +65,7 @@ class Learning:
 
     query: Usage
     open: bool
-    """No batch has recorded the columns yet, so each that is found is added."""
+    """No batch has recorded the columns yet, so none that is found is late."""
     instants: bool = False
     """The clocks of the option `timezone` change, so a local time cannot stand for an instant."""
     order: Order | None = None
@@ -73,7 +76,10 @@ class Learning:
     """By slot, why a file is to be quarantined."""
     changers: dict[int, str] = field(default_factory=dict)
     """By slot, how a file changed a type."""
+    arrivals: dict[Path, set[int]] = field(default_factory=dict)
+    """The late columns and keys that the query takes in, each with the slots that bring it."""
     left_out: list[str] = field(default_factory=list)
+    """The late columns whose names the query uses for something else."""
     texts: dict[Path, str] = field(default_factory=dict)
     """The columns of numbers or times that a word made text, each with that word."""
 
@@ -84,11 +90,13 @@ class Learning:
         self, columns: Sequence[Column], found: Found, above: Path = (), new: bool = False
     ) -> tuple[Column, ...]:
         known = {each.name.lower(): each for each in columns}
-        for key, each in found.fields.items():
-            if key and key not in known and (self.open or new):
+        for key in found.fields:
+            if key in known:
+                known[key] = replace(known[key], awaited=False) if known[key].awaited else known[key]
+            elif key and (self.open or new):
                 known[key] = Column(found.spelling(key))
-            elif key and key not in known and self.wants((*above, each.key.lower() or key)):
-                self._leave_out(each, (*above, key))
+            elif key and self._admits(found, (*above, key), len(known)):
+                known[key] = Column(found.spelling(key), late=True)
         if self.open and not above:
             known = {key: known[key] for key in (*found.fields, *known) if key in known}
         if new and not (self.open and found.fields):
@@ -111,14 +119,34 @@ class Learning:
             slot: f"{change}, and {cause}. {ANOTHER_TYPE}" for slot, change in self.changers.items()
         }
 
-    def _leave_out(self, found: Found, path: Path) -> None:
-        self.left_out.append(".".join(path))
+    def _admits(self, within: Found, path: Path, beside: int) -> bool:
+        """Whether a late column or key is recorded. `beside` is the number of those that are already."""
+        *above, key = path
+        found, called = within.fields[key], ".".join(path)
+        has_room = beside < (MOST_FIELDS if above else MOST_COLUMNS)
+        if not self.wants((*above, found.key.lower() or key)):
+            return has_room and not above
+        slots = within.slots_with(key)
         if found.key and found.key in self.query.spellings(found.key):
-            self._hold(
-                next(iter(found.kinds.values()), {}),
+            reason = (
                 f"its key {found.key} stands beside one in another letter case, and earlier batches took the "
-                f"two for one column. Run {REDO_ALL} to tell them apart.",
+                f"two for one column. Run {REDO_ALL} to tell them apart."
             )
+        elif not has_room and above:
+            reason = f"its key {called} is one too many for a struct. {as_json(path)}"
+        elif not has_room:
+            reason = (
+                f"its column {called} comes after {beside:,} others. Name those that you need in the query."
+            )
+        elif not above and path in self.query.paths and not self.query.takes_all:
+            # The query has run without this column, so there the name is an alias or a lookup's.
+            self.left_out.append(called)
+            return False
+        else:
+            self.arrivals[path] = slots
+            return True
+        self.mismatches |= dict.fromkeys(slots - self.mismatches.keys(), reason)
+        return False
 
     def _hold(self, examples: Examples, reason: str) -> None:
         """The reason has `{!r}` where an example is to stand."""
@@ -240,6 +268,11 @@ class Learning:
         return replace(column, order=order)
 
 
+def as_json(path: Path) -> str:
+    """The remedy for a key that its struct cannot take in."""
+    return f"Declare {path[0]} as JSON in `columns`, and run {REDO_ALL}."
+
+
 def _values_in(*columns: Column) -> int:
     return sum(_values_in(*each.fields) or 1 for each in columns)
 
@@ -303,5 +336,7 @@ def redeclared(recorded: Sequence[Column], declared: Mapping[str, Column]) -> tu
     found = {each.name.lower(): replace(each, declared=False) if each.declared else each for each in recorded}
     for key, column in declared.items():
         before = found.get(key, column)
-        found[key] = replace(column, order=before.order, always=before.always, key=before.key)
+        found[key] = replace(
+            column, order=before.order, always=before.always, key=before.key, late=before.late
+        )
     return tuple(found.values())

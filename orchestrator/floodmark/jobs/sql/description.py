@@ -55,7 +55,10 @@ def wrong_query(error: Exception, columns: Sequence[Column], texts: Mapping[Path
 
 def warnings_of(learning: Learning) -> Iterator[str]:
     if left_out := ", ".join(dict.fromkeys(learning.left_out[:_SHOWN])):
-        yield f"The input has new columns, which are left out until `columns` names them: {left_out}"
+        yield (
+            f"The input has new columns whose names the query uses for something else: {left_out}. "
+            "They are left out. To use one, give it another name with `rename`"
+        )
     for path, value in learning.texts.items():
         yield (
             f"{_why_text(path, value)} among numbers or times, so it sorts as text. "

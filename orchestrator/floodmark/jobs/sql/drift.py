@@ -21,7 +21,11 @@ class Drift:
 
     def check(self, columns: Sequence[Column]) -> tuple[Column, ...]:
         """Holds such files, and returns the columns with `always` as it now is."""
-        used = [each for each in columns if self.learning.wants((each.step,)) and not each.of_path]
+        # A column that no counted file has had cannot have been renamed.
+        unseen = {each.step for each in self.recorded if each.awaited}
+        unseen.update(path[0] for path in self.learning.arrivals if len(path) == 1)
+        wanted = (each for each in columns if self.learning.wants((each.step,)))
+        used = [each for each in wanted if not (each.of_path or each.step in unseen)]
         self._note_strangers([each.step for each in used if each.step not in self.found.folders])
         always = {each.name: self._is_always_there(each) for each in used}
         return tuple(replace(each, always=always.get(each.name, False)) for each in columns)
@@ -29,7 +33,8 @@ class Drift:
     def _known(self, key: str) -> set[str]:
         """Until a batch has recorded the columns, those are known that come with this one."""
         learning, known = self.learning, {*map(str.lower, self.renamed), *self.found.folders}
-        known.update(each.step for each in self.recorded)
+        # A new name often comes beside the old one for a while, before it takes that one's place.
+        known.update(each.step for each in self.recorded if not each.late or learning.wants((each.step,)))
         if learning.open:
             known.update(each for each in self.found.fields if learning.wants((each,)))
             known.update(*{names for each in self.found.names.values() for names in each if key in names})

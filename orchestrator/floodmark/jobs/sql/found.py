@@ -10,6 +10,7 @@ Path = tuple[str, ...]
 Examples = dict[int, str]
 """One from each range, by slot."""
 
+MOST_COLUMNS = 2000
 MOST_FIELDS = 200
 """Objects with more keys than this are taken for maps, and stay JSON."""
 NULL_WORD = "null word"
@@ -56,6 +57,11 @@ class Found:
 
     def spelling(self, key: str) -> str:
         return next(iter(self.fields[key].spellings)) if key in self.fields else key
+
+    def slots_with(self, key: str) -> set[int]:
+        """The ranges that have this name in a header, or a value under it."""
+        named = {slot for slot, each in self.names.items() if any(key in names for names in each)}
+        return named.union(*self.fields[key].kinds.values())
 
     def note_names(self, slot: int, names: Iterable[str], *, of_json: bool = False) -> None:
         known, own = self.names.setdefault(slot, []), tuple(each.lower() for each in names)

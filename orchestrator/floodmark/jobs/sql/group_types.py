@@ -1,8 +1,10 @@
 """Settle the columns' types for one group, and the plan that goes with them."""
 
+import re
 from collections.abc import Sequence
 
 from floodmark.common.errors import SettingsError
+from floodmark.jobs.sql import arrivals
 from floodmark.jobs.sql.columns import Learning, order_in, type_of
 from floodmark.jobs.sql.description import wrong_query
 from floodmark.jobs.sql.drift import Drift
@@ -34,6 +36,8 @@ class GroupTypes:
         if (FILENAME,) in self.query.paths and FILENAME not in {each.step for each in columns}:
             columns = (*columns, Column(FILENAME, "VARCHAR", of_path=True))
         columns = Drift(found, learning, before.columns, self._spec.rename).check(columns)
+        if learning.arrivals and before.stored_plan:
+            arrivals.hold_clashes(self._cursor, self.query, self._spec, before.stored_plan, learning)
         plan = self._plans.get(self._types(columns))
         # Where every line was bad, there is nothing to hold the query against.
         if plan is None and found.names and not (learning.mismatches or learning.faults):
@@ -48,26 +52,35 @@ class GroupTypes:
         return tuple((each.name, type_of(each) + " of the path" * each.of_path) for each in wanted)
 
     def _new_plan(self, columns: Sequence[Column], learning: Learning) -> QueryPlan:
-        """Where the stored rows cannot follow a new type, the files that brought it become mismatches."""
+        """Where the stored rows cannot follow a new type or column, the files that brought it are held."""
         stored = self._state.stored_plan
         try:
             plan = make_plan(self._cursor, self.query, columns, self._spec.partition_by, stored)
         except (WrongQuery, SettingsError) as error:
-            if not (stored and learning.changers):
+            if not (stored and (learning.changers or any(learning.arrivals.values()))):
                 message = wrong_query(error, columns, learning.texts)
                 raise SettingsError(message if isinstance(error, WrongQuery) else str(error)) from None
-            learning.refuse_changes(f"the query cannot take that ({error})")
+            _refuse(learning, f"the query cannot take that ({error})")
             return stored
         if stored and not _follows(stored, plan):
-            learning.refuse_changes("the stored rows cannot follow")
+            _refuse(learning, "the stored rows cannot follow")
         else:
             self._plans[self._types(columns)] = plan
         return plan
 
 
+def _refuse(learning: Learning, cause: str) -> None:
+    """The new columns that the cause names are to blame, or else whatever has changed."""
+    named = [path for path in learning.arrivals if re.search(rf"(?i)[\"']{re.escape(path[-1])}[\"']", cause)]
+    if not named:
+        learning.refuse_changes(cause)
+    for path in named or learning.arrivals:
+        arrivals.hold(learning, path, cause)
+
+
 def _follows(stored: QueryPlan, plan: QueryPlan) -> bool:
     """Text, such as that of `coalesce(x, 'none')`, stays only text. A stand-in's is all NULL."""
-    if (plan.way, plan.meaning) != (stored.way, stored.meaning):
+    if arrivals.gained(stored, plan) is None:
         return False
     return _leaves_text(stored.input, plan.input) or not _leaves_text(stored.stored, plan.stored)
 

@@ -1,7 +1,6 @@
 """One batch's use of DuckDB: its deadline, its errors, and the Parquet files that it stores."""
 
 import re
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
@@ -93,15 +92,28 @@ class Cursor:
         return int(self.rows(f"COPY (SELECT {values} FROM ({sql})) TO {text(file)} ({options})")[0][0])
 
     def reading(self, files: Sequence[Path], columns: Columns, *, outdated: bool = True) -> str:
-        """The rows of stored files in today's types. If `outdated`, those may be wider than their own."""
-        values = ", ".join(f"{name(column)}::{kind} AS {name(column)}" for column, kind in columns)
-        if not files:
-            return nothing(columns)
-        if outdated and len(files) > 1:
-            # DuckDB casts every file to the types of the first, so that must be one with today's.
-            files = [Path(tempfile.mkdtemp(dir=self._session.scratch)) / "types", *files]
-            self.write(nothing(columns), columns, files[0])
-        return f"SELECT {values} FROM {parquet(files)}"
+        """The rows of stored files in today's columns. If `outdated`, theirs may be narrower or fewer."""
+        selects = []
+        for alike in self._by_schema(files) if outdated and len(files) > 1 else filter(None, [files]):
+            own = self.describe(f"FROM {parquet(alike[:1])}") if outdated else columns
+            there = {column.lower() for column, _ in own}
+            values = (
+                f"{name(column) if column.lower() in there else 'NULL'}::{kind} AS {name(column)}"
+                for column, kind in columns
+            )
+            selects.append(f"SELECT {', '.join(values)} FROM {parquet(alike)}")
+        if len(selects) > 1:
+            return f"SELECT * FROM ({' UNION ALL '.join(selects)})"
+        return selects[0] if selects else nothing(columns)
+
+    def _by_schema(self, files: Sequence[Path]) -> list[Sequence[Path]]:
+        """DuckDB casts every file to the types of the first, so only like files may share a reader."""
+        fields = "name, type, num_children, converted_type, scale, precision, logical_type"
+        query = f"SELECT file_name, string_agg(concat_ws(' ', {fields})) FROM parquet_schema({paths(files)})"
+        schemas, alike = dict(self.rows(f"{query} GROUP BY 1")), dict[object, list[Path]]()
+        for file in files:
+            alike.setdefault(schemas.get(str(file), file), []).append(file)
+        return list(alike.values())
 
     def _call(self, function: Callable[[], T]) -> T:
         return interruptible(function, self.connection, self._worker, self._session.check_deadline)

@@ -61,6 +61,10 @@ class Column(Struct, frozen=True, omit_defaults=True):
     """Some of the contents whose values need its type."""
     mixed: bool = False
     """Other contents would do with a narrower type."""
+    late: bool = False
+    """It came after the first rows had been stored."""
+    awaited: bool = False
+    """A changed query names it, and no file has had it yet."""
 
     @property
     def step(self) -> str:
@@ -119,6 +123,8 @@ class SqlState(Struct, frozen=True, omit_defaults=True):
     """The batch from which a change of the job holds, if one was accepted."""
     layout: Layout = Layout()
     rename: dict[str, str] = {}
+    whole_since: int = 0
+    """The first batch that took in new columns, which the last release left out. It is 0 until then."""
 
     @property
     def stored_plan(self) -> QueryPlan | None:

@@ -99,6 +99,7 @@ class Builder:
             plan, new = self._run_plan(runner, batch)
             trimmed = list(history.groups(plan.trims).values())
             groups = [*new, *(runner.trim(each, plan.trims[each.group], history.files) for each in trimmed)]
+        context.job.check_batch()
         self._tell_job_of_withdrawals(plan, batch)
         files = self._with_bad_lines(plan, runner)
         runner.reject(plan.half_lines)

@@ -8,13 +8,12 @@ from contextlib import suppress
 from typing import Any
 
 from floodmark.jobs.sql.connection import paths
-from floodmark.jobs.sql.found import MOST_FIELDS, NULL_WORD, Found, Path
+from floodmark.jobs.sql.found import MOST_COLUMNS, MOST_FIELDS, NULL_WORD, Found, Path
 from floodmark.jobs.sql.input.lines import ShareFiles
 from floodmark.jobs.sql.input.spellings import NULL_WORDS, Spelling
 from floodmark.jobs.sql.input.survey import EXAMPLE, ValueSurvey
 from floodmark.jobs.sql.state import SLOT
 
-MOST_COLUMNS = 2000
 DEEPEST = 8
 _LONGEST_TIME = 48
 

@@ -18,7 +18,6 @@ from floodmark.jobs.sql.input.csv_rows import CsvLines
 from floodmark.jobs.sql.input.decimals import Convention
 from floodmark.jobs.sql.input.json_rows import JsonLines
 from floodmark.jobs.sql.input.lines import ShareFiles, restored
-from floodmark.jobs.sql.input.log_rows import LogLines
 from floodmark.jobs.sql.input.path_rows import PathRows
 from floodmark.jobs.sql.input.relations import Relation
 from floodmark.jobs.sql.input.shares import relations_of, shares_of
@@ -137,8 +136,8 @@ class InputReading:
         is_untyped = not typing.plan or any(not each.type for each in self._passes().columns)
         samples: list[_Rows] = []
         for relation in relations:
-            known = {each.step for each in typing.columns} if isinstance(relation, LogLines) else ()
-            # An output keeps to the columns that its log's format had when it began.
+            known = {each.step for each in typing.columns} if self._files.spec.format == "combined" else ()
+            # An output keeps to the columns that this format had when it began.
             names = [
                 key for key in relation.names if typing.learning.open or not known or key.lower() in known
             ]

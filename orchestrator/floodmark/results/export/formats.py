@@ -59,7 +59,7 @@ def _quoted(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _quoted("'" + text if _FORMULA.match(text) else text)
+    return ("\"'" if _FORMULA.match(text) else '"') + text.replace('"', '""') + '"'
 
 
 def write_parquet(file: Path, snapshot: Snapshot, tables: Sequence[Table]) -> dict[str, int]:

@@ -60,7 +60,7 @@ def test_a_lone_pipeline_is_result_and_its_name_and_its_tables(calls):
 
 
 def test_the_sql_job_keeps_its_types_and_its_timezone(sales):
-    sql = "select to_timestamp(1391297400)::date, to_timestamp(1391297400), n + 1, each[1] from result where who = 'ann'"
+    sql = "select t::date, t, n + 1, each[1] from result, (select to_timestamp(1391297400) t) where n = 2"
     ((day, seen, *numbers),) = sales.query(sql).rows
     assert (day, seen.isoformat(), numbers) == (date(2014, 2, 2), "2014-02-02T08:30:00+09:00", [3, 2])
     assert sales.query(sql, timezone="UTC").rows[0][0] == date(2014, 2, 1)

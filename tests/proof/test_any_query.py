@@ -13,6 +13,7 @@ from random import Random
 import pytest
 
 from tests.support import sql, sql_queries
+from tests.support.sql_changes import ChangingHistory
 from tests.support.sql_queries import COLUMNS, LOOKUP, LOOKUP_ROWS
 
 pytestmark = pytest.mark.slow
@@ -152,6 +153,17 @@ class History:
             oracle.execute(f"CREATE VIEW input AS SELECT {', '.join(recorded) or 1} FROM counted")
             expected = sql.answer(oracle, self.query.sql)
         sql.assert_same(sql.stored(self.site.results()), expected, ordered=self.query.ordered, note=note)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: (len(SEEDS) + 3) // 4])
+def test_columns_arrive_and_the_query_changes(landing, seed):
+    history = ChangingHistory(landing, seed)
+    history.check(history.deliver(0))
+    for _ in range(6):
+        history.check(history.step())
+
+    verification = history.pipeline().verify(deep=True)
+    assert verification.ok, (history.query, history.steps, verification.findings)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -298,7 +298,7 @@ def test_a_changed_script_stops_runs_until_the_change_is_accepted(anywhere):
     anywhere.run(job=job)
     script.write_text("sed s/^/new-/\n")
     anywhere.put("b", "b\n")
-    with pytest.raises(SettingsError, match="scripts have changed"):
+    with pytest.raises(SettingsError, match=r"It differs in the file `label\.sh`"):
         anywhere.run(job=job)
     anywhere.pipeline(job=job).run(accept_change=True)
     assert anywhere.lines() == ["new-b", "old-a"]

@@ -197,6 +197,18 @@ class Job(ABC):
         """Whether a stored fingerprint is this job's."""
         return fingerprint == self.fingerprint or fingerprint in self.earlier_fingerprints
 
+    def parts(self) -> Mapping[str, object]:
+        """All that goes into the fingerprint, by what a message calls it. A Path stands for its contents."""
+        return {}
+
+    def guess_change(self, fingerprint: str) -> str:
+        """The part that has changed, if a stored fingerprint alone can show it."""
+        return ""
+
+    def effect_of_change(self) -> str:
+        """What becomes of the earlier data, now that this resumed job has accepted a change."""
+        return "Earlier data then stays as it was counted."
+
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "Job":
         """The job for the batch that follows a summary. With `afresh`, nothing stored is kept."""
         return self

@@ -10,6 +10,7 @@ from floodmark.common.findings import Finding
 from floodmark.common.validation import check_encoding, validated
 from floodmark.engines.base import Engine, Outcome, PigJob, Work
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
+from floodmark.jobs.parts import named
 from floodmark.jobs.results import DeclaredResults
 from floodmark.sources.verdict import Verdict, as_text
 
@@ -46,6 +47,12 @@ class PigScriptJob(Job):
     def fingerprint(self) -> str:  # type: ignore[override]
         # The script gets the empty name, which no shipped file can have.
         return fingerprint_of(["pig", self._job.parameters], {"": self._job.script, **self._job.ship})
+
+    def parts(self) -> Mapping[str, object]:
+        job = self._job
+        return (
+            {"the Pig script": job.script} | named("the option", job.parameters) | named("the file", job.ship)
+        )
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
         return as_text(head, whole)

@@ -414,6 +414,8 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     """Some contents have flat points, and some zip archives are on record as single files."""
     job_state: str = ""
     """What the job has learnt from its input and keeps to, such as the types of the columns."""
+    job_parts: dict[str, str] = {}
+    """A short digest of each part of the job, by what a message calls it. Earlier formats have none."""
     keeps: bool = False
     """Since `keep` was turned on, every batch has kept what it counted."""
     kept_bytes: int = 0

@@ -1,11 +1,18 @@
 """Decide what a change of the job or of its settings means for the results so far."""
 
+from contextlib import closing
+
 from floodmark.common.errors import SettingsError
 from floodmark.common.remedies import ACCEPT_CHANGE, REDO_ALL
+from floodmark.jobs.base import Job
+from floodmark.jobs.parts import changed_parts
 from floodmark.ledger.history import History
-from floodmark.log.records import State
+from floodmark.log.records import Outline, State
 from floodmark.plan.decisions import Request
 from floodmark.run.context import Context
+
+_MOST_SHOWN = 8
+_KEEP = "A file that has gone can be processed again only if the setting `keep` has stored it."
 
 
 def retried_states(context: Context, history: History, request: Request) -> frozenset[State]:
@@ -23,16 +30,29 @@ def retried_states(context: Context, history: History, request: Request) -> froz
             history.check_job(context.job_kind)
             if not request.accept_change:
                 raise SettingsError(
-                    f"The job's options or scripts have changed since batch {newest.batch}. "
-                    f"{_remedy_for_change(context, history)}"
+                    f"The job has changed since batch {newest.batch}. {_what_changed(context.job, newest)}"
+                    f"{_remedy_for_change(context, history)} {_KEEP}"
                 )
     return frozenset(states)
+
+
+def _what_changed(job: Job, newest: Outline) -> str:
+    recorded = newest.summary.job_parts
+    changed = changed_parts(recorded, job.parts()) or [*filter(None, [job.guess_change(newest.fingerprint)])]
+    if not changed:
+        return "" if recorded else "That batch has no record that could show which option or script differs. "
+    if len(changed) > _MOST_SHOWN:
+        changed[_MOST_SHOWN - 1 :] = [f"{len(changed) - _MOST_SHOWN + 1:,} more"]
+    *others, last = changed
+    return f"It differs in {', '.join(others)} and {last}. " if others else f"It differs in {last}. "
 
 
 def _remedy_for_change(context: Context, history: History) -> str:
     """Only the job knows whether it can go on from what is stored, and its refusal has its own remedy."""
     try:
-        context.job.resume(history.summary, history.batch + 1).close()
+        with closing(context.job.resume(history.summary, history.batch + 1)) as job:
+            effect = job.effect_of_change()
     except SettingsError as refusal:
         return str(refusal)
-    return f"Run {REDO_ALL} to process every file again, or {ACCEPT_CHANGE} to keep the results so far."
+    accept = f"{ACCEPT_CHANGE} to keep the results so far. {effect}"
+    return f"Run {REDO_ALL} to process every file again, or {accept}"

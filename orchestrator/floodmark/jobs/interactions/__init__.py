@@ -12,6 +12,7 @@ from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
 from floodmark.jobs.interactions.steps import Months
 from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
+from floodmark.jobs.parts import named
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Results
 from floodmark.sources.verdict import Verdict
@@ -58,6 +59,9 @@ class InteractionsJob(Job):
         self.timezone = self._options.timezone
         self.results = InteractionsResults(self._options.undirected)
         self._mapper = script_command(_MAPPER, arguments)
+
+    def parts(self) -> Mapping[str, object]:
+        return named("the option", self._options._asdict())
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
         return verdict_of(_examine()(head, whole, self._options), whole, REMEDIES)

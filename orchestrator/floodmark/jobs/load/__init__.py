@@ -26,6 +26,7 @@ from floodmark.jobs.load.cluster import REJECTED, ROWS, Cleaned, cleaned_in_task
 from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
 from floodmark.jobs.load.schema import LoadColumn, read_schema
+from floodmark.jobs.parts import named
 from floodmark.jobs.results import Results
 from floodmark.sources.headings import Headings
 from floodmark.sources.verdict import HEAD_BYTES, Verdict
@@ -84,6 +85,15 @@ class LoadJob(Job):
             )
         self.encoding = self._options.encoding
         self.fingerprint = fingerprint_of(["load", self._options])
+
+    def parts(self) -> Mapping[str, object]:
+        return named("the option", structs.asdict(self._options))
+
+    def effect_of_change(self) -> str:
+        return (
+            "Earlier rows then stay where and as they were loaded, "
+            "and an export cuts them by today's `delimiter` and `schema`."
+        )
 
     def for_trial(self) -> "LoadJob":
         """HBase is outside the commit, so a trial's rows would stay there."""

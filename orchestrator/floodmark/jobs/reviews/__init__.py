@@ -11,6 +11,7 @@ from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.jobs.bad_lines import verdict_of
 from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
 from floodmark.jobs.bundled import script_command, script_files
+from floodmark.jobs.parts import named
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Ranking, Results
 from floodmark.jobs.reviews.options import read_options
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _MAPPER = "reviews_mapper.py"
 _MODEL = "model"
+_SHIPPED = "the weights or word lists that it takes from floodmark"
 
 
 class ReviewsResults(Results):
@@ -76,6 +78,10 @@ class ReviewsJob(Job):
             self.earlier_fingerprints = earlier_fingerprints(definition, shipped, self._model)
         except OSError as error:
             raise SettingsError(f"options: `model`: cannot read {model}: {error.strerror}.") from None
+
+    def parts(self) -> Mapping[str, object]:
+        options = self._options._asdict() | self._model
+        return named("the option", options) | {_SHIPPED: shipped_digests(self._options)}
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
         return verdict_of(examine(head, whole, Reviews(self._options)), whole, REMEDIES)

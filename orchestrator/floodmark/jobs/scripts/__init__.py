@@ -56,6 +56,14 @@ class _ScriptInMode(Job):
             require_shape(job._way.value or job.state, summary)
         return job
 
+    def parts(self) -> Mapping[str, object]:
+        return self._script.parts
+
+    def effect_of_change(self) -> str:
+        if self._way is ScriptWay.REDUCED:
+            return "The reducer then gets the earlier lines as the earlier mapper and combiner wrote them."
+        return super().effect_of_change()
+
     def for_trial(self) -> Job:
         return _ScriptInMode(self._script, dataclasses.replace(self._mode, is_trial=True))
 

@@ -11,6 +11,7 @@ from floodmark.common.errors import SettingsError
 from floodmark.engines import properties as names
 from floodmark.engines.base import StreamingJob
 from floodmark.jobs.base import files_in, fingerprint_of
+from floodmark.jobs.parts import named
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.map_output import Halves
@@ -69,6 +70,17 @@ class Script:
             self.fingerprint = fingerprint_of([*definition, *later], shipment.files | shipment.archives)
         except OSError as error:
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
+        keys = ("mapper", "combiner", "reducer", "merge", "reducers", "pack", "partition_by", "buckets")
+        self.parts = {
+            **named("the key", {key: getattr(checked, key) for key in keys} | {"encoding": self.encoding}),
+            **named("the option", msgspec.to_builtins(options)),
+            **named("the variable", checked.environment),
+            **named(
+                "the property",
+                {key: each for key, each in checked.properties.items() if not names.only_tunes(key, each)},
+            ),
+            **named("the file", shipment.files | shipment.archives),
+        }
         # Python would otherwise read stdin by the locale, which differs between a terminal, cron and YARN.
         environment = {"PYTHONUTF8": "1", **variables}
         for_merge = names.variables(properties) | environment

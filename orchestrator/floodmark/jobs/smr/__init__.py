@@ -18,6 +18,7 @@ from floodmark.common.findings import Finding
 from floodmark.common.validation import validated
 from floodmark.engines.base import Engine, Outcome, Part, Work
 from floodmark.jobs.base import Job, fingerprint_of
+from floodmark.jobs.parts import named
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import Buckets, merged_by, partitioning_of
@@ -65,9 +66,18 @@ class SmrJob(Job):
             self.fingerprint = fingerprint_of(definition, modules | shipment.files)
         except OSError as error:
             raise SettingsError(f"job: cannot read {error.filename}: {error.strerror}.") from error
+        self._parts = named(
+            "the key", {"merge": merge, "partition_by": checked.partition_by, "buckets": checked.buckets}
+        )
+        self._parts |= named(
+            "the file", {key.removeprefix("smr/"): file for key, file in (modules | shipment.files).items()}
+        )
         environment = {"PYTHONUTF8": "1"}
         self.has_own_merge = merge is not None
         self.totals = None if merge is None else merged_by(merge, shipment.files, environment, partitioning)
+
+    def parts(self) -> Mapping[str, object]:
+        return self._parts
 
     def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "SmrJob":
         if batch and not afresh:

@@ -19,8 +19,9 @@ from floodmark.common.findings import Finding
 from floodmark.common.remedies import REDO_ALL, Remedy
 from floodmark.engines.base import Engine, Outcome, Work
 from floodmark.jobs.base import Counted, Growth, Job, Measuring, fingerprint_of
-from floodmark.jobs.sql import witnesses
-from floodmark.jobs.sql.description import describe
+from floodmark.jobs.parts import changed_parts
+from floodmark.jobs.sql import changes, witnesses
+from floodmark.jobs.sql.description import describe, reach_of_change
 from floodmark.jobs.sql.input import bad_lines, formats
 from floodmark.jobs.sql.results import SqlResults
 from floodmark.jobs.sql.spec import read_spec
@@ -69,7 +70,22 @@ class SqlJob(Job):
                     job._batch().take_change(Path(scratch))
                 finally:
                     job.close()
+        if job._begun and recorded.fingerprint != job.fingerprint:
+            changed = changed_parts(summary.job_parts, self.parts())
+            job._begun.state = changes.accepted(recorded, job._begun.state, changed)
         return job
+
+    def parts(self) -> Mapping[str, object]:
+        return changes.parts_of(self._spec)
+
+    def guess_change(self, fingerprint: str) -> str:
+        for part, spec in changes.without_one_part(self._spec):
+            if fingerprint_of(spec.definition, spec.lookups) == fingerprint:
+                return part
+        return ""
+
+    def effect_of_change(self) -> str:
+        return reach_of_change(self._state)
 
     def _with_rename(self, recorded: SqlState) -> SqlState:
         """A column that no counted file has had can be renamed with no change of the job."""

@@ -92,7 +92,9 @@ class Learning:
         known = {each.name.lower(): each for each in columns}
         for key in found.fields:
             if key in known:
-                known[key] = replace(known[key], awaited=False) if known[key].awaited else known[key]
+                if known[key].awaited:
+                    # It moves to the end, since the columns stand in the order in which they came.
+                    known[key] = replace(known.pop(key), awaited=False)
             elif key and (self.open or new):
                 known[key] = Column(found.spelling(key))
             elif key and self._admits(found, (*above, key), len(known)):

@@ -25,13 +25,16 @@ def describe(state: SqlState, partition_by: str) -> list[str]:
         f"The columns of `input` are: {', '.join(listed(state.columns)) or 'not known yet'}.",
     ]
     if state.since:
-        rows = (
-            "also for the rows before it"
-            if state.plan.way is QueryWay.RECOMPUTE
-            else "and earlier rows stay as they were counted"
-        )
-        notes.append(f"The job has been as it is now since batch {state.since}, {rows}.")
+        notes.append(f"The job has been as it is now since batch {state.since}. {reach_of_change(state)}")
     return notes
+
+
+def reach_of_change(state: SqlState) -> str:
+    if state.for_all_rows:
+        return "The change holds for the earlier rows too."
+    how = "read" if state.plan and state.plan.way is QueryWay.RECOMPUTE else "counted"
+    nulls = f", with NULL in {', '.join(state.gained)}" if state.gained else ""
+    return f"Earlier rows stay as they were {how}{nulls}."
 
 
 def _way(plan: QueryPlan, partition_by: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -33,8 +34,10 @@ class Drift:
     def _known(self, key: str) -> set[str]:
         """Until a batch has recorded the columns, those are known that come with this one."""
         learning, known = self.learning, {*map(str.lower, self.renamed), *self.found.folders}
-        # A new name often comes beside the old one for a while, before it takes that one's place.
+        # A new name often comes beside the old one for a while, before it takes that one's place. So
+        # a late column that is not in use is known only if it came before this one.
         known.update(each.step for each in self.recorded if not each.late or learning.wants((each.step,)))
+        known.update(takewhile(key.__ne__, (each.step for each in self.recorded)))
         if learning.open:
             known.update(each for each in self.found.fields if learning.wants((each,)))
             known.update(*{names for each in self.found.names.values() for names in each if key in names})

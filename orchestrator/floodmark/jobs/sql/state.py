@@ -121,6 +121,10 @@ class SqlState(Struct, frozen=True, omit_defaults=True):
     """Rows have been stored, so the columns and the plan must stay true to them."""
     since: int = 0
     """The batch from which a change of the job holds, if one was accepted."""
+    for_all_rows: bool = False
+    """Every accepted change holds for the rows before it too."""
+    gained: tuple[str, ...] = ()
+    """The stored columns that the last accepted change added."""
     layout: Layout = Layout()
     rename: dict[str, str] = {}
     whole_since: int = 0

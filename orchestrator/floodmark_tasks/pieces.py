@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from itertools import chain
 from typing import IO, Callable, ContextManager, Generator, Iterable, Iterator, NamedTuple, Protocol, Sequence
 
@@ -19,6 +20,44 @@ class Files(Protocol):
     def open(self, path: str, start: int, stop: int) -> ContextManager[IO[bytes]]: ...
 
 
+class Frame(NamedTuple):
+    """Some bytes of a file of kept input, and where they lie in a pack."""
+
+    start: int
+    stop: int
+    pack: str
+    offset: int
+    size: int
+    is_zlib: bool
+    """Otherwise it is the whole file, as it came."""
+
+
+class FromFrames:
+    """Reads a file of kept input from its frames, whatever path is asked for."""
+
+    def __init__(self, files: Files, frames: Iterable[Frame]) -> None:
+        self._files = files
+        self._frames = [Frame(*each) for each in frames]
+
+    def blocks(self, path: str, start: int, stop: int) -> Iterator[bytes]:
+        for frame in self._frames:
+            if frame.start <= start < min(frame.stop, stop):
+                end = min(frame.stop, stop)
+                if frame.is_zlib:
+                    stored = b"".join(self._files.blocks(frame.pack, frame.offset, frame.offset + frame.size))
+                    yield zlib.decompress(stored)[start - frame.start : end - frame.start]
+                else:
+                    yield from self._files.blocks(frame.pack, frame.offset + start, frame.offset + end)
+                start = end
+        if start < stop:
+            raise HdfsFailed(f"a line of {path!r} goes on beyond the kept input that the task was given")
+
+    def open(self, path: str, start: int, stop: int) -> ContextManager[IO[bytes]]:
+        """Only a compressed file is opened, and that is one frame."""
+        (frame,) = self._frames
+        return self._files.open(frame.pack, frame.offset + start, frame.offset + stop)
+
+
 class PieceToRead(NamedTuple):
     path: str
     size: int
@@ -33,6 +72,8 @@ class PieceToRead(NamedTuple):
     """The piece goes on to the end of the line that `stop` lies in."""
     gap: Sequence[int] | None = None
     """The start and the stop of what is to be measured. If it is empty, all is."""
+    frames: Sequence[Frame] = ()
+    """For kept input, these are read in place of `path`."""
 
 
 class Mark(NamedTuple):
@@ -47,7 +88,7 @@ class Mark(NamedTuple):
 
 class PieceReader:
     def __init__(self, files: Files, piece: PieceToRead, encoding: str, *, quoted: bool) -> None:
-        self._files = files
+        self._files = FromFrames(files, piece.frames) if piece.frames else files
         self._piece = piece
         self._encoding = encoding
         gap = piece.gap or ()

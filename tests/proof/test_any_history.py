@@ -54,6 +54,8 @@ class History:
         }
         if seed % 5 == 4:
             self.settings["settle"] = 1
+        if seed % 4 == 1:
+            self.settings["keep"] = "90d"
         self.world = World(reuse_ids=random.random() < 0.5)
         self.logs = [
             Log(self.world, path, random) for path in ["app.log", "d/web.log"][: random.randint(1, 2)]
@@ -87,6 +89,15 @@ class History:
         self.pause()
         self.check()
         assert self.pipeline().verify().ok
+        if "keep" in self.settings:
+            self.redo_without_input()
+
+    def redo_without_input(self):
+        print("lose all files, and redo all")
+        before = self.counts()
+        self.world.files.clear()
+        self.show(self.pipeline().redo(everything=True))
+        assert self.counts() == before
 
     # What happens to the input.
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import shutil
+import sys
 import time
 import zipfile
 from datetime import date
@@ -13,6 +14,7 @@ import duckdb
 import pytest
 
 from floodmark import Action, FloodmarkError, SettingsError
+from floodmark.engines import feed
 from floodmark.plan.decisions import Request, Selection
 from floodmark.run.batch import packs
 from tests.support.cluster import BIN
@@ -342,8 +344,8 @@ def test_a_crash_at_any_step_loses_nothing_that_is_kept_and_leaves_nothing_else(
 
 
 @pytest.mark.slow
-def test_tasks_keep_the_large_files_that_they_read(landing, tasks, monkeypatch):
-    plain, packed = numbered("plain", 100_000), numbered("packed", 100_000)
+def test_tasks_keep_large_files_and_read_the_copies_where_they_lie(landing, tasks, monkeypatch):
+    plain, packed = numbered("plain", 400_000), numbered("packed", 100_000)
     landing.put("a.log", plain)
     landing.put("b.log.gz", gzip.compress(packed.encode(), 1))
     settings = {"engine": "hadoop", "max_copy": 1000, **KEEP}
@@ -351,6 +353,7 @@ def test_tasks_keep_the_large_files_that_they_read(landing, tasks, monkeypatch):
         monkeypatch.delattr(packs.PackWriter, copying_here)
     landing.pipeline(CAT, **settings).run()
     lose_input(landing)
+    monkeypatch.delattr(feed, "content")
 
     landing.pipeline(UPPER, **settings).redo(everything=True)
 
@@ -358,8 +361,23 @@ def test_tasks_keep_the_large_files_that_they_read(landing, tasks, monkeypatch):
 
 
 @pytest.mark.slow
+def test_the_tasks_of_a_query_read_kept_input(sql_site, tasks):
+    tasks.python, settings = sys.executable, {"engine": "hadoop", "max_copy": 1000, **KEEP}
+    sql_site.put("a.csv", "k,n\n" + "".join(f"key{number},1\n" for number in range(100_000)))
+    sql_site.put("b.csv", "k,n\nsmall,2\n")
+    sql_site.job("select count(*) as lines from input").run(**settings)
+    lose_input(sql_site)
+
+    sql_site.job("select filename, sum(n) as n from input group by all").pipeline(**settings).redo(
+        everything=True
+    )
+
+    assert sql_site.rows() == [("a.csv", 100_000), ("b.csv", 2)]
+
+
+@pytest.mark.slow
 def test_the_example_of_the_manual_runs(tmp_path):
-    assert "north,2,1" in shell(blocks("docs/keep.md")[0], tmp_path)
+    assert '"north",2,1' in shell(blocks("docs/keep.md")[0], tmp_path)
 
 
 @pytest.mark.cluster

@@ -55,7 +55,7 @@ class TaskEngine(LocalEngine):
         self.python = oldest_python()
 
     def reaches(self, storage, path):
-        return ".zip/" not in path and not storage.uri(path).startswith("kept:")
+        return ".zip/" not in path
 
     def can_call(self, output=None):
         return True

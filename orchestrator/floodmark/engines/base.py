@@ -13,6 +13,7 @@ from floodmark.log.records import Checksum
 from floodmark.sources.digests import Gap, Mark
 from floodmark.sources.headings import Headings
 from floodmark.storage.base import InputStorage, Storage
+from floodmark_tasks.pieces import Frame
 
 Counters = dict[str, dict[str, int]]
 """Group, then name."""
@@ -47,6 +48,8 @@ class Source:
     """The id of its content."""
     kept_as: str = ""
     """If `path` leads to kept input, the path at which that was counted."""
+    frames: tuple[Frame, ...] = ()
+    """Where that lies in the output, if any node can read it."""
 
     @property
     def name(self) -> str:

@@ -83,7 +83,7 @@ class Calls(Generic[A, R]):
         """Each range of files gets a task. `ship` is put into its current folder."""
         function, calls = f"{self.function.__module__}:{self.function.__name__}", []
         for share, order in orders.items():
-            sources = [replace(self.work.files[index], content=None) for index in share]
+            sources = [replace(self.work.files[index], content=None, frames=()) for index in share]
             argument = {"function": function, "order": order, "sources": sources, "packages": self.packages}
             calls.append(Call("floodmark_tasks.own_code:call", argument, files=share))
         job = CallsJob(

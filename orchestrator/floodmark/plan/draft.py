@@ -23,7 +23,18 @@ def source_of(file: Inspection, start: int, stop: int, origin: str = "") -> Sour
     kept = None if file.kept is None else file.kept[start:stop]
     layout, splittable = file.verdict.layout, file.verdict.splittable
     return Source(
-        file.path, size, stop, layout, splittable, kept, start, file.plain, file.gap, origin, file.kept_as
+        file.path,
+        size,
+        stop,
+        layout,
+        splittable,
+        kept,
+        start,
+        file.plain,
+        file.gap,
+        origin,
+        file.kept_as,
+        file.frames,
     )
 
 

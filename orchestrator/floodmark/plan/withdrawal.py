@@ -40,6 +40,7 @@ class Withdrawal:
         self._holders: dict[str, Inspection] = {}
         self._kept: dict[str, Inspection] = {}
         """Only for the contents whose files cannot give all that is needed."""
+        self._ends: dict[str, int] = {}
         self._ranges: dict[Group, dict[str, list[Range]]] = {}
         self.withdraws: list[GroupRecord] = []
         self.trims: dict[Group, set[int]] = {}
@@ -188,7 +189,10 @@ class Withdrawal:
         return f"would be quarantined ({file.verdict.fault})" if file.verdict.fault else ""
 
     def _end_of(self, counted: Range) -> int:
-        return max(each.end.offset for _, each in self.ranges_of(counted.content))
+        """It is remembered, since the draft no longer has the ranges once they are taken out."""
+        if (key := counted.content) not in self._ends:
+            self._ends[key] = max(each.end.offset for _, each in self.ranges_of(key))
+        return self._ends[key]
 
     def _take_out(self, ranges: dict[_Key, Counted]) -> None:
         slots, groups = defaultdict(set), {}

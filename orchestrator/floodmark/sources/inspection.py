@@ -16,6 +16,7 @@ from floodmark.storage.base import FileInfo
 from floodmark_streaming.lines import LINE_END, normalise, to_utf8
 from floodmark_tasks import Unsound
 from floodmark_tasks.digests import BLOCK_BYTES, FAR_OFFSETS, WholeLines, tail_start
+from floodmark_tasks.pieces import Frame
 
 KEEP_BYTES = 256 << 10
 LONG = 1 << 10
@@ -69,6 +70,8 @@ class Inspection(Struct, frozen=True, gc=False):
     """It has or had a gap."""
     kept_as: str = ""
     """If it is kept input and no file, the path at which that was counted."""
+    frames: tuple[Frame, ...] = ()
+    """Where that lies in the output, if any node can read it."""
 
     @property
     def path(self) -> str:

@@ -8,6 +8,7 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, cast
 
@@ -21,6 +22,7 @@ from floodmark.storage.base import FileInfo, InputStorage
 from floodmark.storage.blocks import BLOCK, stored_range
 from floodmark_tasks import Readable, Unsound
 from floodmark_tasks.content import MAGIC_BYTES, Rest, content_of, is_compressed
+from floodmark_tasks.pieces import Frame
 from floodmark_tasks.unpackers import zstd_module
 
 Kept = tuple[str, Piece]
@@ -91,6 +93,19 @@ class KeptFile:
             yield from self._content(kept, max(offset, kept[1].start))
             offset = kept[1].stop
 
+    def frames(self) -> tuple[Frame, ...]:
+        """Empty unless a node that has only Python's standard library can read all of it."""
+        if self.as_it_came:
+            return (Frame(0, self.first.size, self._pieces[0][0], self.first.offset, self.first.size, False),)
+        pieces = [piece for _, piece in self._pieces]
+        if any(each.codec is not Codec.ZLIB for each in pieces) or any(
+            a.stop != b.start for a, b in pairwise(pieces)
+        ):
+            return ()
+        return tuple(
+            Frame(each.start, each.stop, path, each.offset, each.size, True) for path, each in self._pieces
+        )
+
     def content(self) -> Iterator[bytes]:
         """All that is kept, for the job to judge it by."""
         reached = 0
@@ -141,7 +156,7 @@ class WithKept:
                 verdict = Verdict(fault="its top is not kept, and another kind of job has read that")
         except Unreadable as error:
             plain, verdict = False, Verdict(fault=str(error))
-        return Inspection(file.info, verdict, plain=plain, kept_as=first.name)
+        return Inspection(file.info, verdict, plain=plain, kept_as=first.name, frames=file.frames())
 
     @property
     def url(self) -> str:

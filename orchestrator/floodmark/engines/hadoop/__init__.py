@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from floodmark.common.findings import Finding
 from floodmark.common.kerberos import Login
 from floodmark.engines import java
-from floodmark.engines.base import Called, CallsJob, Outcome, PigJob, StreamingJob, Work
+from floodmark.engines.base import Called, CallsJob, Engine, Outcome, PigJob, Source, StreamingJob, Work
 from floodmark.engines.hadoop import assignments, attempts, checks, text_input
 from floodmark.engines.hadoop.assignments import Assignments
 from floodmark.engines.hadoop.commands import Commands
@@ -84,7 +84,7 @@ class HadoopEngine:
 
     def _for_calls(self, job: CallsJob, work: Work) -> Assignments:
         sources = enumerate(work.files)
-        opened = [i for i, each in sources if each.content is None and self.reaches(work.input, each.path)]
+        opened = [i for i, each in sources if each.content is None and _opens(self, work, each)]
         return assignments.for_calls(self._webhdfs, job, work, opened)
 
     def _in_place(self, job: StreamingJob, work: Work) -> list[int]:
@@ -92,7 +92,7 @@ class HadoopEngine:
         reached = [
             (index, source)
             for index, source in enumerate(work.files if work.learn else ())
-            if (source.content is None or not job.pack) and self.reaches(work.input, source.path)
+            if (source.content is None or not job.pack) and _opens(self, work, source)
         ]
         large = any(source.gap or source.stored_span > gaps.SMALLEST for _, source in reached)
         return [index for index, _ in reached] if large else []
@@ -138,3 +138,10 @@ class HadoopEngine:
                     watch=watch,
                 )
             return Outcome(stored_parts(job, *stage.fetch("out")), applications=watch.applications)
+
+
+def _opens(engine: Engine, work: Work, source: Source) -> bool:
+    """Whether a task can read the source where it lies."""
+    if source.kept_as:
+        return bool(source.frames) and engine.reaches(work.output, source.frames[0].pack)
+    return engine.reaches(work.input, source.path)

@@ -44,6 +44,7 @@ from floodmark_tasks.task import CODE, PACK, REPORTS, Portion
 
 _NUMBERS = "numbers"
 _THREADS = 8
+_BEYOND = 64 << 20
 _NO_MAPPER = "cat"
 
 
@@ -90,6 +91,15 @@ class Assignments:
     def opened(self, piece: feed.Piece) -> Portion:
         """A portion that the task reads where it lies."""
         source = self.work.files[piece.file]
+        if source.frames:
+            # The piece's last line may go on beyond its stop.
+            near = (
+                each
+                for each in source.frames
+                if each.start < piece.stop + _BEYOND and (piece.start < each.stop or not each.is_zlib)
+            )
+            frames = [each._replace(pack=hdfs_path(self.work.output.uri(each.pack))) for each in near]
+            return Portion(piece.file, piece_to_read(source.name, source, piece)._replace(frames=frames))
         return Portion(piece.file, piece_to_read(hdfs_path(self.work.input.uri(source.path)), source, piece))
 
     def packed(self, file: int, blocks: Iterable[bytes]) -> Portion:

@@ -109,6 +109,32 @@ def test_a_correction_deletes_the_copy_of_what_it_replaces(landing):
     assert b"right" in pack.read_bytes()
 
 
+def test_only_a_file_that_is_there_is_offered_for_deletion_after_a_redo(landing):
+    landing.put("gone.log", log("gone"))
+    landing.put("here.log", log("here"))
+    landing.run(**KEEP)
+    landing.remove("gone.log")
+    landing.pipeline(**KEEP).redo(everything=True)
+
+    assert [each.path for each in landing.pipeline(**KEEP).files("counted")] == ["here.log"]
+
+
+@pytest.mark.slow
+def test_an_smr_job_gets_a_compressed_file_as_it_came(landing):
+    (landing.folder / "job.py").write_text(
+        "import gzip\n"
+        "def MAP_FUNC(path):\n    print(gzip.open(path, 'rt').read().strip())\n"
+        "def REDUCE_FUNC(line):\n    pass\n"
+    )
+    landing.put("a.gz", gzip.compress(b"one\n"))
+    pipeline = landing.pipeline({"smr": "job.py"}, **KEEP)
+    pipeline.run()
+    before = lines_in(landing)
+    lose_input(landing)
+
+    assert (pipeline.redo(everything=True).paths(Action.REDO), lines_in(landing)) == (["a.gz"], before)
+
+
 def test_turning_it_on_later_keeps_what_is_still_in_the_input(landing):
     landing.put("gone.log", log("gone"))
     landing.put("app.log", log("one"))

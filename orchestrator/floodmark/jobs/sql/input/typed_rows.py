@@ -91,7 +91,7 @@ class Passes:
             f"count_if({'true' if each.fields else f'{name(each.name)} IS NULL'})" for each in self.columns
         ]
         [found] = relation.files.cursor.rows(
-            f"SELECT {', '.join([*counts, '0'])} FROM {table} WHERE {_UNUSUAL}"
+            f"SELECT {', '.join([*counts, 'count(*)'])} FROM {table} WHERE {_UNUSUAL}"
         )
         return [each.step for each, count in zip(self.columns, found, strict=False) if (count or 0) > allowed]
 

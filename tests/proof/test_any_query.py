@@ -12,9 +12,9 @@ from random import Random
 
 import pytest
 
-from tests.support import sql, sql_queries
+from tests.support import sql, sql_lookups, sql_queries
 from tests.support.sql_changes import ChangingHistory
-from tests.support.sql_queries import COLUMNS, LOOKUP, LOOKUP_ROWS
+from tests.support.sql_queries import COLUMNS
 
 pytestmark = pytest.mark.slow
 
@@ -66,8 +66,7 @@ class History:
         self.steps = []
         self.keep = "90d" if seed % 4 == 0 else ""
         self.nulls = self.random.choice([(), (), ("x",), ("z", "n"), ("t",)])
-        with (landing.folder / "names.csv").open("w") as lookup:
-            csv.writer(lookup).writerows([[column for column, _ in LOOKUP], *LOOKUP_ROWS])
+        self.names = sql_lookups.Names(landing.folder / "names.csv")
 
     def pipeline(self):
         job = {
@@ -143,7 +142,7 @@ class History:
                 row[list(true).index(column)] is None for row in rows
             ), note
         with sql.connection() as oracle:
-            sql.table_of(oracle, "names", LOOKUP, LOOKUP_ROWS)
+            sql.table_of(oracle, "names", self.names.columns, self.names.rows)
             sql.table_of(oracle, "counted", true.items(), rows)
             recorded = [
                 f"{column}::{kind} AS {column}" if kind == true[column] else f"NULL::{kind} AS {column}"
@@ -176,6 +175,20 @@ def test_the_result_is_the_one_off_answer(landing, seed):
         file.rows and len(file.columns) == len(NAMES) for file in history.counted.values()
     ):
         history.check(history.change_the_query_without_input())
+
+    verification = history.pipeline().verify(deep=True)
+    assert verification.ok, (history.query, verification.findings)
+    assert WAYS[history.query.way] in " ".join(history.pipeline().status().job_notes), history.query
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_so_it_is_with_subqueries_spans_of_days_and_a_lookup_that_changes(landing, seed):
+    history = History(landing, seed)
+    history.query = sql_lookups.query(history.random, list(WAYS)[seed % 3])
+    history.check(history.arrive(complete=True))
+    for _ in range(3):
+        history.steps.append(history.names.change(history.random))
+        history.check(history.step() if history.random.random() < 0.7 else history.pipeline().run())
 
     verification = history.pipeline().verify(deep=True)
     assert verification.ok, (history.query, verification.findings)

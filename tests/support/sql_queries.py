@@ -63,7 +63,7 @@ def _whole_queries(source):
         f"SELECT k, n, sum(n) OVER (PARTITION BY k ORDER BY n) AS running FROM {source}",
         f"SELECT DISTINCT k, t FROM {source} QUALIFY rank() OVER (PARTITION BY k ORDER BY t DESC) = 1",
         "SELECT k, n FROM input WHERE n > (SELECT avg(n) FROM input)",
-        f"WITH kept AS (SELECT * FROM {source}) SELECT k, sum(n) AS total FROM kept GROUP BY k",
+        f"WITH kept AS (SELECT DISTINCT * FROM {source}) SELECT k, sum(n) AS total FROM kept GROUP BY k",
         f"SELECT k, z, count(*) AS lines FROM {source} GROUP BY ROLLUP (k, z)",
         f"SELECT k, n FROM {source} ORDER BY ALL LIMIT 3",
         "SELECT k, count(n) AS found FROM names LEFT JOIN input USING (k) GROUP BY k",

@@ -14,31 +14,40 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 STEP = 0.5
+MEMORY = 600 * 10**6
+"""The default of `memory`. With DuckDB's buffers and Python, a run then stays under 1 GB."""
 
 
 class _Limit(threading.local):
     """Each thread has its own, since a program may run several pipelines side by side."""
 
     workers = 0
+    memory = MEMORY
 
 
 _limit = _Limit()
 
 
 @contextmanager
-def limited_to(workers: int) -> Iterator[None]:
-    """Apply a pipeline's setting `workers` to this thread and to the pools that it starts. 0 is no limit."""
-    before, _limit.workers = _limit.workers, workers
+def limited_to(workers: int, memory: int = MEMORY) -> Iterator[None]:
+    """Apply these settings of a pipeline to this thread and to the pools that it starts. 0 is any workers."""
+    before = _limit.workers, _limit.memory
+    _limit.workers, _limit.memory = workers, memory
     try:
         yield
     finally:
-        _limit.workers = before
+        _limit.workers, _limit.memory = before
 
 
 def workers() -> int:
     """How many threads or processes may compute at once: the setting, or else one for each core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return _limit.workers or cores or 1
+
+
+def memory() -> int:
+    """How many bytes DuckDB may use before it spills."""
+    return _limit.memory
 
 
 def at_most(threads: int) -> int:
@@ -63,10 +72,12 @@ def in_threads(
     # An idle run starts no thread, and is spared this import.
     from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
-    def inherit(limit: int) -> None:
-        _limit.workers = limit
+    limits = _limit.workers, _limit.memory
 
-    with ThreadPoolExecutor(at_most(threads), initializer=inherit, initargs=(_limit.workers,)) as pool:
+    def inherit() -> None:
+        _limit.workers, _limit.memory = limits
+
+    with ThreadPoolExecutor(at_most(threads), initializer=inherit) as pool:
         try:
             futures = [pool.submit(function, item) for item in items]
             pending = set(futures)

@@ -154,6 +154,14 @@ class Totals(ABC):
         """Whether the results of earlier batches must all be written again, as when a type has widened."""
         return False
 
+    def restates(self) -> bool:
+        """Whether the partials of earlier batches must all be made again, as when a lookup has changed."""
+        return False
+
+    def restate(self, stored: Sequence[Path], folder: Path, deadline: float | None) -> None:
+        """Write a group's partials again: from its BY_RANGE, or from its partials if it has no such file."""
+        raise NotImplementedError
+
     def types(self) -> object:
         """A value that changes whenever `final` has had to widen a type."""
         return None
@@ -189,6 +197,8 @@ class Job(ABC):
     """The names of its mapper and reducer, if they are in `streaming/`."""
     state = ""
     """What it has learnt from its input so far. A batch records it, and `resume` gets it back."""
+    joins: Sequence[str] = ()
+    """The URLs of the other pipelines' outputs that it reads beside its input."""
 
     @abstractmethod
     def run(self, engine: Engine, work: Work) -> Outcome: ...
@@ -220,6 +230,14 @@ class Job(ABC):
     def takes_more_than(self, summary: Summary) -> bool:
         """Whether it may now take files that it refused as of a summary, although it is the same job."""
         return False
+
+    def is_behind(self, summary: Summary) -> bool:
+        """Whether data that it reads beside its input has changed since a summary, so that a batch is due."""
+        return False
+
+    def doubt(self) -> str:
+        """Why the batch of a resumed job should wait until an operator accepts it, with the remedy."""
+        return ""
 
     def withdraw(self, contents: Collection[str]) -> str:
         """Hear of contents that leave the results. Returns what it learnt from them alone, with a remedy."""

@@ -22,8 +22,8 @@ SUBTOTALS = "subtotals"
 WITHDRAWN = "withdrawn"
 STAGED = "staged"
 
-PART = re.compile(r"(?:^|/)part-(?P<batch>\d{6,})-(?P<index>\d+)[^/]*$")
-"""The name of a part file in `results/`."""
+PART = re.compile(r"(?:^|/)(?P<span>\d{7}-)?part-(?P<batch>\d{6,})-(?P<index>\d+)[^/]*$")
+"""The name of a part file in `results/`. One that holds a span of days starts with that span's number."""
 _TOKEN = re.compile("[0-9a-f]{16}")
 
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from floodmark.common.errors import SettingsError
 from floodmark.common.findings import Finding
 from floodmark.common.remedies import REDO_ALL, Remedy
 from floodmark.engines.base import UnfitFiles
@@ -29,6 +30,8 @@ from floodmark.storage.base import InputStorage
 
 def recompute(context: Context, history: History) -> Iterator[Finding]:
     retried_states(context, history, Request())
+    if context.job.is_behind(history.summary):
+        raise SettingsError(f"A lookup has changed since batch {history.batch}. Run {Remedy('run')} first.")
     with closing(context.job.resume(history.summary)) as job:
         yield from _recompute(replace(context, job=job, keep_in_cluster=False), history)
 

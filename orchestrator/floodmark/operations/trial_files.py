@@ -33,7 +33,7 @@ def try_out(context: Context, settings: Settings, paths: Sequence[str], lines: i
     if not chosen:
         raise SettingsError(f"{context.input.url} has no file to try yet. Name a file, from anywhere.")
     engine = LocalEngine(settings.workers or None, settings.pig or None)
-    with waiting.limited_to(settings.workers):
+    with waiting.limited_to(settings.workers, settings.memory):
         return trial(replace(context, engine=engine), _by_path(chosen), lines, LocalStorage)
 
 

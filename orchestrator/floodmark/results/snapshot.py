@@ -12,7 +12,7 @@ from floodmark.common.errors import Busy, Damaged, Missing, StorageError, Unread
 from floodmark.common.remedies import REPAIR
 from floodmark.ledger.history import History
 from floodmark.log.checksums import checksum_of, fetch
-from floodmark.log.layout import RESULTS, readers_of_results
+from floodmark.log.layout import PART, RESULTS, readers_of_results
 from floodmark.log.manifests import newest_batch
 from floodmark.log.records import Checksum, Head, Stored
 from floodmark.run.context import Context
@@ -78,6 +78,7 @@ class Snapshot:
             and not self._parts
             and len(self._results) <= 1
             and "/" not in "".join(self._results)
+            and not any((part := PART.search(name)) and part["span"] for name in self._results)
         )
 
     @contextmanager

@@ -33,7 +33,7 @@ class Changes:
     listing: Listing | None = None
     """None if the input was not listed."""
     new_settings: bool = False
-    """A batch must record them, even if it does nothing else."""
+    """A batch must record them or a changed lookup, even if it does nothing else."""
 
     def situation_for(self, files: Sequence[FileInfo], history: History) -> Situation:
         """A later batch of the same run, which has only new files."""
@@ -73,9 +73,10 @@ def find_changes(
     if request.republish is not None and not retry:
         return Changes(situation, Plan())
     summary = history.summary
+    is_behind = context.job.is_behind(summary)
     with logs.stage("listing the input"):
         listing = list_plain_files(context, history)
-        has_doubts = retry or summary.unfinished or summary.retried or summary.emptied
+        has_doubts = retry or is_behind or summary.unfinished or summary.retried or summary.emptied
         if request.plain and not has_doubts and listing.cursor and listing.cursor == summary.cursor:
             return Changes(situation, Plan())
         listing = with_results(listing, context, history)
@@ -125,7 +126,7 @@ def find_changes(
         if _steady(situation, later, made):
             break
         listing = later
-    return Changes(situation, made, listing, bool(retry))
+    return Changes(situation, made, listing, bool(retry) or is_behind)
 
 
 def plan_for(situation: Situation, history: History, reader: InputReader) -> Plan:

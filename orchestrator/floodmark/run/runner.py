@@ -44,7 +44,11 @@ class _HookStopped(KeyboardInterrupt):
 @contextmanager
 def in_use(context: Context, settings: Settings) -> Iterator[Ledger]:
     """Surrounds a command. It bounds the threads, and at the end gives up the tokens and the ledger."""
-    with waiting.limited_to(settings.workers), delegation.kept(), closing(context.ledger) as ledger:
+    with (
+        waiting.limited_to(settings.workers, settings.memory),
+        delegation.kept(),
+        closing(context.ledger) as ledger,
+    ):
         yield ledger
 
 

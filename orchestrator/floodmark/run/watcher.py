@@ -113,7 +113,8 @@ def watch(
                 # A run that fails may have committed its first batches.
                 if not isinstance(outcome, RunResult) or outcome.batches:
                     for later, schedule in zip(pipelines[place + 1 :], schedules[place + 1 :], strict=True):
-                        if reads(later.context.input.url, pipeline.context.output.url):
+                        output = pipeline.context.output.url
+                        if reads(later.context.input.url, output) or output in later.context.job.joins:
                             schedule.want(time.monotonic())
                 if not isinstance(outcome, Busy):
                     yield place, outcome

@@ -6,6 +6,9 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from floodmark.common.errors import SettingsError
 from floodmark.engines.base import Engine, Outcome, Work
@@ -47,7 +50,9 @@ def connect(settings: Settings, name: str | None, base: Path, *, with_job: bool 
     kind, upstreams = kind_of(settings.job), Upstreams(source, _following(access, folder))
     return Context(
         name=name or kind,
-        job=make_job(settings.job, settings.options, base, settings.hadoop_properties)
+        job=make_job(
+            _with_upstreams(settings.job, settings), settings.options, base, settings.hadoop_properties
+        )
         if with_job
         else _NoJob(),
         job_kind=kind,
@@ -70,6 +75,18 @@ def connect(settings: Settings, name: str | None, base: Path, *, with_job: bool 
         max_copy=settings.max_copy,
         keep=values.retention(settings.keep),
     )
+
+
+def _with_upstreams(value: Any, settings: Settings) -> Any:
+    """The setting `job`, with an Upstream wherever it names another pipeline."""
+    if isinstance(value, ResultsOf):
+        from floodmark.sources.upstream import Upstream
+
+        access = read_access(msgspec.structs.replace(settings, input=value))
+        return Upstream(open_storage(value.output, access), value.pipeline)
+    if isinstance(value, dict):
+        return {key: _with_upstreams(each, settings) for key, each in value.items()}
+    return value
 
 
 def _following(settings: Settings, folder: str) -> Following:

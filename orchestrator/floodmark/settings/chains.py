@@ -11,7 +11,7 @@ from typing import Any
 from floodmark.common.errors import SettingsError
 from floodmark.common.validation import unknown
 from floodmark.log.layout import RESULTS
-from floodmark.settings.model import ResultsOf, anchored, scheme_of
+from floodmark.settings.model import ResultsOf, anchored, lookup_tables, scheme_of
 from floodmark.settings.places import inside, local_path, without_host
 
 _ACCESS = ("webhdfs", "hdfs_user", "kerberos", "keytab", "principal")
@@ -30,7 +30,13 @@ class Chains:
         self._inputs = {name: self._places("input", table) for name, table in tables.items()}
 
     def resolved(self, name: str, table: Mapping[str, Any]) -> dict[str, Any]:
-        """The same table, with a ResultsOf for an input that is all the results of another pipeline."""
+        """The same table, with a ResultsOf for an input that is all the results of another pipeline.
+
+        A lookup that names a pipeline becomes one too.
+        """
+        if joined := self._joined(name, table):
+            results = {lookup: self._results_of(other, table) for lookup, other in joined.items()}
+            table = {**table, "job": table["job"] | {"lookups": table["job"]["lookups"] | results}}
         upstream = self._named(name, table)
         if (
             not upstream
@@ -40,8 +46,9 @@ class Chains:
             places = self._places("input", table)
             others = ((other, output) for other, output in self._outputs.items() if other != name)
             upstream = next((other for other, top in others if [_results(top)] == places), "")
-        if not upstream:
-            return dict(table)
+        return {**table, "input": self._results_of(upstream, table)} if upstream else dict(table)
+
+    def _results_of(self, upstream: str, table: Mapping[str, Any]) -> ResultsOf:
         theirs = self._tables[upstream]
         if upstream not in self._outputs:
             raise SettingsError(f"pipeline {upstream}: set `output` to a folder.")
@@ -50,7 +57,7 @@ class Chains:
             access |= {key: theirs.get(key, "") for key in ("keytab", "principal")}
         access = anchored(access, self._base)
         output = str(anchored({"output": theirs["output"]}, self._base)["output"])
-        return {**table, "input": ResultsOf(upstream, output, access)}
+        return ResultsOf(upstream, output, access)
 
     def ordered(self, names: Iterable[str]) -> list[str]:
         """Each comes after those whose results it reads, and otherwise keeps its place."""
@@ -70,11 +77,13 @@ class Chains:
                 circle = [*readers[readers.index(name) + 1 :], name]
                 raise SettingsError(
                     f"The pipelines form a cycle: {name} reads {', which reads '.join(circle)}. "
-                    "Give one of them another `input`."
+                    "Give one of them another `input` or lookup."
                 )
             if name not in done:
-                for upstream in self.upstreams(name, around=around) if name in self._tables else ():
-                    visit(upstream, [*readers, name])
+                if name in self._tables:
+                    joined = self._joined(name, self._tables[name]).values()
+                    for upstream in (*self.upstreams(name, around=around), *joined):
+                        visit(upstream, [*readers, name])
                 done[name] = None
 
         for name in names:
@@ -97,13 +106,21 @@ class Chains:
 
     def _named(self, name: str, table: Mapping[str, Any]) -> str:
         given = table.get("input")
-        if not isinstance(given, dict):
-            return ""
+        return self._pipeline_in(given, name, "`input`") if isinstance(given, dict) else ""
+
+    def _joined(self, name: str, table: Mapping[str, Any]) -> dict[str, str]:
+        """By lookup, the pipelines whose results the job joins."""
+        return {
+            lookup: self._pipeline_in(given, name, f"the lookup {lookup}")
+            for lookup, given in lookup_tables(table).items()
+        }
+
+    def _pipeline_in(self, given: Mapping[str, Any], name: str, key: str) -> str:
         if given.keys() != {"pipeline"} or not isinstance(given["pipeline"], str):
-            raise SettingsError(f'pipeline {name}: as a table, `input` is like {{ pipeline = "clean" }}.')
+            raise SettingsError(f'pipeline {name}: as a table, {key} is like {{ pipeline = "clean" }}.')
         if given["pipeline"] not in self._tables:
             others = [other for other in self._tables if other != name]
-            raise SettingsError(f"pipeline {name}: `input`: {unknown('pipeline', given['pipeline'], others)}")
+            raise SettingsError(f"pipeline {name}: {key}: {unknown('pipeline', given['pipeline'], others)}")
         return given["pipeline"]
 
     def _places(self, key: str, table: Mapping[str, Any]) -> list[str]:

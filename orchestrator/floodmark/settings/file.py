@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from floodmark.common.errors import SettingsError
 from floodmark.common.validation import unknown
 from floodmark.settings.address import Address
-from floodmark.settings.model import OWN_KEYS, Settings
+from floodmark.settings.model import OWN_KEYS, Settings, lookup_tables
 
 if TYPE_CHECKING:
     from floodmark.settings.chains import Chains
@@ -52,7 +52,8 @@ class SettingsFile:
         ]
 
     def _may_chain(self, table: dict[str, Any]) -> bool:
-        return len(self.pipelines) > 1 or (bool(self.pipelines) and isinstance(table.get("input"), dict))
+        names_one = isinstance(table.get("input"), dict) or lookup_tables(table)
+        return len(self.pipelines) > 1 or bool(self.pipelines and names_one)
 
     @cached_property
     def _chains(self) -> "Chains":

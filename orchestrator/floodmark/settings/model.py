@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from floodmark.common import waiting
 from floodmark.common.errors import SettingsError
 from floodmark.common.kerberos import Login
 from floodmark.common.validation import flat, validated
@@ -64,6 +65,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     timeout: Annotated[float, _about("Stop a run that takes longer, such as 2h.")] = 0
     engine: Annotated[EngineName, _about("What runs the job: local or hadoop.")] = "local"
     workers: Annotated[int, _about("Local tasks or threads; by default one per core.", ge=0, le=1024)] = 0
+    memory: Annotated[int, _about("What DuckDB may use before it spills, such as 4GB.")] = waiting.MEMORY
     ledger: Annotated[str, _about("hbase://host:9090/table, or the path of a SQLite file.")] = ""
     webhdfs: Annotated[list[str], _about("The NameNode's URL; two for high availability.")] = []
     hdfs_user: Annotated[str, _about("Whom to act as in HDFS.")] = ""
@@ -95,6 +97,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "webhdfs": values.several,
     "task_webhdfs": values.several,
     "max_copy": values.size,
+    "memory": values.memory,
     "start_date": values.day,
     "end_date": values.day,
     "settle": values.seconds,
@@ -143,6 +146,14 @@ def read_access(settings: Settings) -> Settings:
     places = dict.fromkeys(REQUIRED, given.output)
     theirs = read_settings(places | given.access, Path(), f"pipeline {given.pipeline}")
     return replace(settings, **{key: getattr(theirs, key) for key in given.access})
+
+
+def lookup_tables(table: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The job's lookups that are given as a table, which names a pipeline."""
+    lookups = job.get("lookups") if isinstance(job := table.get("job"), dict) else None
+    if not isinstance(lookups, dict):
+        return {}
+    return {name: given for name, given in lookups.items() if isinstance(given, dict)}
 
 
 def anchored(table: Mapping[str, object], base: Path) -> dict[str, object]:

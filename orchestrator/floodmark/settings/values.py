@@ -45,6 +45,13 @@ def size(value: object) -> int:
     return round(_measure(value, _BYTES, "a size, such as 500MB or 10GiB"))
 
 
+def memory(value: object) -> int:
+    """DuckDB can do next to nothing with less, and a bare number was hardly meant as bytes."""
+    if (found := size(value)) < 64 * 10**6:
+        raise ValueError(f"expected 64MB or more, such as 4GB; found {value!r}.")
+    return found
+
+
 def percent(value: object) -> float:
     """The sign is required, since a bare number could be meant as a fraction or as a number of lines."""
     found = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+)\s*%", str(value).strip())

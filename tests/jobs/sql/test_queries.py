@@ -27,6 +27,10 @@ WAYS = {
         "select l.*, n from l join input using (k)",
         "select * from input natural left join l",
         "select n from input anti join l using (k)",
+        "from (from input where n > 2)",
+        "with input as (select k, n + 1 as n from input) select input.*, n * 2 from input",
+        "with a(x) as (select n, k from input), b as (from a as c(y, z)) from b where y > 1",
+        "with few as (from l where w < 4) select n, w from input join few using (k)",
     ],
     QueryWay.GROUPS: [
         "select distinct k, n % 2 from input",
@@ -48,9 +52,22 @@ WAYS = {
         "select k, list_transform([min(n), max(n)], lambda x: x + count(*)) from input group by k",
         "select l.k, i.k as own, sum(n * w) from input i left join l using (k) group by all",
         "select max(t) - min(t) as span, sum(n / 3)::decimal(9, 2), avg(n::decimal(9, 2)) from input",
+        "with s as (select k as n, n as k from input where n > 1) select n, sum(k) from s group by n",
+        "select s.k, sum(w) from (select * exclude (t) from input) s left join l on s.k = l.k group by 1",
+        "select count(*), count(distinct k), count(distinct n), sum(distinct n), stddev(n) from input",
+        "select t::date, k, count(distinct k), count(distinct n), min(n) from input group by all",
     ],
     QueryWay.RECOMPUTE: [
         "select k, n from input order by n, k",
+        "select count(distinct s) from (select k from input) s",
+        "select count(*) from (select distinct k from input)",
+        "select max(c) from (select k, count(*) as c from input group by k)",
+        "select sum(n) from (from input order by n limit 3)",
+        "select count(*) from (select columns(*) from input)",
+        "with s as (from input) select count(*) from s a join s b using (n)",
+        "with s as (from input) select count(*) from s where n > (select avg(n) from s)",
+        "select l.k, count(n) from l left join (from input) using (k) group by 1",
+        "with recursive r(n) as (select n from input union select n + 1 from r where n < 12) from r",
         "select columns('k|n') from input",
         "select #2 from input",
         "select i from input i",
@@ -84,7 +101,7 @@ def cursor(tmp_path_factory):
 
 @pytest.mark.parametrize(("way", "text"), [(way, text) for way, texts in WAYS.items() for text in texts])
 def test_a_plan_gives_the_querys_own_answer(cursor, way, text):
-    plan = make_plan(cursor, Query(cursor, text, ["l"]), COLUMNS, "", None)
+    plan = make_plan(cursor, Query(cursor, text, ["l"]), COLUMNS, "", None).steps
     used = ", ".join(
         column if column in ("k", "n", "t") else f'true AS "{column}"' for column, _ in plan.input
     )

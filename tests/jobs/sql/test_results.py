@@ -137,23 +137,6 @@ def test_a_deep_check_finds_a_file_that_now_gives_other_rows(sql_site, query, mo
     ]
 
 
-def test_a_changed_lookup_holds_from_the_batch_that_accepts_it(sql_site):
-    lookup = sql_site.folder / "rates.csv"
-    lookup.write_text("Rates\ncode;rate\n01;2\n")
-    sql_site.job("select sum(n * rate) from input join rates using (code)", lookups={"rates": "rates.csv"})
-    sql_site.put("a.csv", "code,n\n01,1\n02,1\n")
-    sql_site.run()
-    lookup.write_text("code;rate\n01;2\n02;100\n")
-    sql_site.put("b.csv", "code,n\n02,1\n")
-
-    with pytest.raises(SettingsError, match="--accept-change"):
-        sql_site.run()
-    sql_site.pipeline().run(accept_change=True)
-
-    assert sql_site.rows() == [(102,)]
-    assert "since batch 2" in sql_site.pipeline().status().job_notes[-1]
-
-
 def test_a_lookup_with_a_bad_line_is_refused(sql_site):
     (sql_site.folder / "rates.csv").write_text("code,rate\n01,2\n02,1,5\n03,4\n")
     sql_site.job("from input join rates using (code)", lookups={"rates": "rates.csv"}).put(

@@ -36,7 +36,7 @@ def hold_clashes(cursor: Cursor, query: Query, spec: SqlSpec, stored: QueryPlan,
     for path in learning.arrivals:
         if len(path) == 1 and path[0] in taken:
             hold(learning, path, "the query uses that name for something else")
-        elif stored.way is not QueryWay.RECOMPUTE and any(path[:end] in spelt for end in range(1, len(path))):
+        elif not stored.keeps_columns and any(path[:end] in spelt for end in range(1, len(path))):
             hold(learning, path, "the earlier rows were stored with that object spelt out without it")
 
 
@@ -110,7 +110,7 @@ def gained(before: QueryPlan, after: QueryPlan) -> list[str] | None:
     """The stored columns that are new. None if the stored rows cannot serve with NULL in those."""
     if before.way is not after.way:
         return None
-    if after.way is QueryWay.GROUPS:
+    if after.way is QueryWay.GROUPS and not after.keeps_columns:
         return [] if before.meaning == after.meaning else None
     names = {column.lower(): column for column, _ in after.stored}
     new = [each for each in after.meaning if each not in before.meaning]

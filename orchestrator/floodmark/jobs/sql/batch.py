@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from floodmark.jobs.sql.input.lines import ShareFiles
 from floodmark.jobs.sql.input.reading import InputReading, Typing
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.plan.ways import WrongQuery, make_plan
+from floodmark.jobs.sql.restating import with_lookups
 from floodmark.jobs.sql.session import NULL_TYPE, Cursor, Session
 from floodmark.jobs.sql.spec import SqlSpec
 from floodmark.jobs.sql.state import FILENAME, SLOT, Column, QueryPlan, QueryWay, SqlState
@@ -62,13 +63,24 @@ class SqlBatch:
             assert self._session
             return self._session
 
+    @property
+    def spec(self) -> SqlSpec:
+        return self._spec
+
+    def take_lookups(self, scratch: Path, versions: Mapping[str, str]) -> None:
+        """Note the lookups' rows, unless these are the versions on record."""
+        if versions != {name: each.version for name, each in self.state.lookups.items()}:
+            same_job = self.state.fingerprint == self._fingerprint
+            with self.session(scratch).cursor() as cursor:
+                self.state = with_lookups(cursor, self._spec, self.state, versions, same_job=same_job)
+
     def take_change(self, scratch: Path) -> None:
         """Check a job that is new or has changed, and plan it if its columns are known."""
         before, stored = self.state, self.state.stored_plan
         if before.fingerprint == self._fingerprint:
             return
         with self.session(scratch).cursor() as cursor:
-            query, plan = Query(cursor, self._spec.query, self._spec.lookups), None
+            query, plan = Query.of(cursor, self._spec), None
             columns = redeclared(
                 before.columns, declared_columns(cursor, self._spec, before.columns if stored else ())
             )
@@ -113,7 +125,7 @@ class SqlBatch:
         if self.state.plan:
             return self.state.plan
         with self.session(scratch).cursor() as cursor, suppress(WrongQuery, SettingsError):
-            query, columns = Query(cursor, self._spec.query, self._spec.lookups), self.state.columns
+            query, columns = Query.of(cursor, self._spec), self.state.columns
             names = {path[0] for path in query.paths} - query.tables - {each.name.lower() for each in columns}
             if columns := (*columns, *map(Column, [] if query.takes_all else sorted(names))):
                 return make_plan(cursor, query, columns, self._spec.partition_by, None)
@@ -181,9 +193,10 @@ def _change_of_shape(before: QueryPlan, after: QueryPlan, recorded: Sequence[Col
         old, new = (", ".join(each.meaning) for each in (before, after))
         return f"the stored rows hold {old}, and the job now needs {new}"
     # The query would run over the earlier rows too, and take their lost values for NULL.
-    if after.way is QueryWay.RECOMPUTE and (lost := [each.name for each in recorded if each.name in gained]):
+    if after.keeps_columns and (lost := [each.name for each in recorded if each.name in gained]):
         return f"counted files had the column {lost[0]}, which was not stored"
-    meanings = before.meaning if after.way is QueryWay.GROUPS else [column for column, _ in before.stored]
+    has_states = after.way is QueryWay.GROUPS and not after.keeps_columns
+    meanings = before.meaning if has_states else [column for column, _ in before.stored]
     for meaning, (column, old) in zip(meanings, before.stored, strict=False):
         new = dict(after.stored).get(column, old)
         if old not in (new, NULL_TYPE) and not (old in ("BIGINT", "HUGEINT") and new == "DOUBLE"):

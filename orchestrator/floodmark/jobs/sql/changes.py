@@ -1,7 +1,8 @@
 """What a change of a SQL job consists of, and whether it holds for the rows that are stored."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from msgspec import structs
 
@@ -14,7 +15,7 @@ from floodmark.jobs.sql.state import INSTANT, QueryWay, SqlState
 _QUERY, _LOOKUP, _TIMEZONE = "the query", "the lookup", "the option `timezone`"
 
 
-def parts_of(spec: SqlSpec) -> dict[str, object]:
+def parts_of(spec: SqlSpec, lookups: Mapping[str, Path]) -> dict[str, object]:
     is_pattern = spec.format == "pattern"
     keys = {
         "format": "" if is_pattern else spec.format,
@@ -23,7 +24,7 @@ def parts_of(spec: SqlSpec) -> dict[str, object]:
         "partition_by": spec.partition_by,
     }
     options = named("the option", structs.asdict(spec.options))
-    return {_QUERY: spec.query} | named("the key", keys) | options | named(_LOOKUP, spec.lookups)
+    return {_QUERY: spec.query} | named("the key", keys) | options | named(_LOOKUP, lookups)
 
 
 def without_one_part(spec: SqlSpec) -> Iterator[tuple[str, SqlSpec]]:
@@ -42,8 +43,8 @@ def accepted(before: SqlState, after: SqlState, changed: Collection[str]) -> Sql
     old, new = before.stored_plan, after.plan
     if not (old and new):
         return after
-    recomputes = new.way is QueryWay.RECOMPUTE
-    if recomputes and new.keyed and _TIMEZONE in changed and any(INSTANT in kind for _, kind in new.stored):
+    is_partitioned = new.way is QueryWay.RECOMPUTE and new.keyed and not new.by_days
+    if is_partitioned and _TIMEZONE in changed and any(INSTANT in kind for _, kind in new.stored):
         raise SettingsError(
             "The change cannot be accepted, since the stored rows are partitioned by the earlier `timezone`. "
             f"Run {REDO_ALL} to process every file again."
@@ -52,5 +53,5 @@ def accepted(before: SqlState, after: SqlState, changed: Collection[str]) -> Sql
     reads_alike = bool(changed) and all(each.startswith((_QUERY, _LOOKUP)) for each in changed)
     gained = tuple(column for column, _ in new.stored if column not in dict(old.stored))
     was_whole = before.for_all_rows or not before.since
-    is_whole = recomputes and reads_alike and was_whole and not gained
+    is_whole = new.keeps_columns and reads_alike and was_whole and not gained
     return structs.replace(after, for_all_rows=is_whole, gained=gained)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from floodmark.common import waiting
 from floodmark.common.errors import EngineError, FloodmarkError, JobFailed, SettingsError
 from floodmark.engines.base import Engine, Outcome, Part, UnfitFiles, Work
 from floodmark.jobs.calls import Answered, Calls, Failure, NodesLack, raise_any, shares
@@ -34,6 +35,7 @@ class _Order:
     lookups: dict[str, str]
     state: SqlState
     first_slot: int
+    memory: int
 
 
 class _Read(Struct):
@@ -89,7 +91,10 @@ def _call(
     calls: Calls[_Order, _Read], spec: SqlSpec, state: SqlState, of: list[range]
 ) -> dict[range, Answered[_Read]]:
     lookups = {name: f"lookup-{place}/{file.name}" for place, (name, file) in enumerate(spec.lookups.items())}
-    orders = {share: _Order(replace(spec, lookups={}), lookups, state, share.start) for share in of}
+    orders = {
+        share: _Order(replace(spec, lookups={}), lookups, state, share.start, waiting.memory())
+        for share in of
+    }
     try:
         return calls(orders, {lookups[name]: file for name, file in spec.lookups.items()})
     except NodesLack as lack:
@@ -114,7 +119,8 @@ def _download(part: Part, work: Work) -> Path:
 def _read(order: _Order, work: Work, out: Path) -> _Read:
     """On a node."""
     spec = replace(order.spec, lookups={name: Path(file) for name, file in order.lookups.items()})
-    with closing(SqlBatch(spec, order.state.fingerprint, order.state, 0)) as batch:
+    batch = SqlBatch(spec, order.state.fingerprint, order.state, 0)
+    with waiting.limited_to(0, order.memory), closing(batch):
         try:
             outcome = batch.run(work, order.first_slot)
         except FloodmarkError as error:

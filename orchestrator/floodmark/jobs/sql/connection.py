@@ -11,8 +11,6 @@ from floodmark.common.errors import SettingsError, missing_extra
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_MEMORY = "600MB"
-"""Beyond this, DuckDB spills to the scratch folder. With its buffers and Python, a run stays under 1 GB."""
 _MOST_THREADS = 4
 """Each thread needs memory that cannot be spilled."""
 
@@ -30,7 +28,7 @@ def connect(scratch: Path, timezone: str = "UTC", files: Iterable[Path] | None =
             # Its time grows with the square of the columns, and `input/layers.py` shares the steps already.
             "disabled_optimizers": "common_subexpressions",
             "enable_external_file_cache": False,
-            "memory_limit": _MEMORY,
+            "memory_limit": f"{waiting.memory()}B",
             "threads": min(waiting.workers(), _MOST_THREADS),
             "temp_directory": str(scratch / "spill"),
         }

@@ -21,7 +21,7 @@ def describe(state: SqlState, partition_by: str) -> list[str]:
     if state.plan is None:
         return []
     notes = [
-        _way(state.plan, partition_by),
+        _way(state.plan.steps, partition_by),
         f"The columns of `input` are: {', '.join(listed(state.columns)) or 'not known yet'}.",
     ]
     if state.since:
@@ -32,13 +32,15 @@ def describe(state: SqlState, partition_by: str) -> list[str]:
 def reach_of_change(state: SqlState) -> str:
     if state.for_all_rows:
         return "The change holds for the earlier rows too."
-    how = "read" if state.plan and state.plan.way is QueryWay.RECOMPUTE else "counted"
+    how = "read" if state.plan and state.plan.keeps_columns else "counted"
     nulls = f", with NULL in {', '.join(state.gained)}" if state.gained else ""
     return f"Earlier rows stay as they were {how}{nulls}."
 
 
 def _way(plan: QueryPlan, partition_by: str) -> str:
     sentence = _WAYS[plan.way].format(plan.why)
+    if plan.by_days:
+        return f"{sentence} It rewrites only the days of {plan.by_days} that the new data touches."
     if not partition_by or plan.way is QueryWay.ROWS:
         return sentence
     if plan.unsplit:

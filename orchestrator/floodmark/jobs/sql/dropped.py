@@ -4,7 +4,7 @@ Its batches do not record this, so the files are read again.
 """
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from floodmark.storage.local import LocalStorage
 
 
 def dropped_from(
-    spec: SqlSpec, state: SqlState, storage: InputStorage, files: Sequence[Source]
+    spec: SqlSpec, lookups: Collection[str], state: SqlState, storage: InputStorage, files: Sequence[Source]
 ) -> dict[str, str]:
     """By path, what the results lack of each such file, with the remedy."""
     columns, reasons = without_late(state.columns), {}
@@ -36,7 +36,7 @@ def dropped_from(
         closing(Session(Path(scratch), spec.options.timezone)) as session,
         session.cursor() as cursor,
     ):
-        query = Query(cursor, spec.query, spec.lookups)
+        query = Query(cursor, spec.query, lookups)
         if spec.log_format or not (query.takes_all or _takes_objects(query, columns, ())):
             return {}
         for file in files:

@@ -20,7 +20,7 @@ from floodmark.jobs.sql.state import FILENAME, Column, Columns, QueryPlan, SqlSt
 class GroupTypes:
     def __init__(self, cursor: Cursor, spec: SqlSpec, state: SqlState) -> None:
         self._cursor, self._spec, self._state = cursor, spec, state
-        self.query = Query(cursor, spec.query, spec.lookups)
+        self.query = Query.of(cursor, spec)
         self._plans: dict[Columns, QueryPlan] = {self._types(state.columns): state.plan} if state.plan else {}
 
     def settle(self, found: Found) -> Typing:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from floodmark.jobs.sql.session import Cursor
 
 MOST_PARTITIONS = 10_000
+_SPANS = 128
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_FOLDER = 240
 _LONGEST_KEY = 80
@@ -27,14 +28,15 @@ _PARTITION = f"coalesce(left(sha256({VALUE}::VARCHAR), 20), 'null')"
 
 
 def by_value(
-    cursor: "Cursor", keyed: str, columns: Columns, scratch: Path
+    cursor: "Cursor", keyed: str, columns: Columns, scratch: Path, *, are_folders: bool = True
 ) -> Iterator[tuple[str, str | None, str]]:
     """For each value of VALUE: its partition's name, its text, and a query for its rows, in any order."""
+    limit = f" LIMIT {MOST_PARTITIONS + 1}" if are_folders else ""
     values = cursor.rows(
         f"SELECT {_PARTITION}, {VALUE}::VARCHAR "
-        f"FROM (SELECT DISTINCT {VALUE} FROM ({keyed}) LIMIT {MOST_PARTITIONS + 1}) ORDER BY 2"
+        f"FROM (SELECT DISTINCT {VALUE} FROM ({keyed}){limit}) ORDER BY 2"
     )
-    if len(values) > MOST_PARTITIONS:
+    if are_folders and len(values) > MOST_PARTITIONS:
         raise SettingsError(
             f"`partition_by` has over {MOST_PARTITIONS:,} values in one batch, and each would be a folder. "
             "Choose a column with fewer, such as a day."
@@ -54,6 +56,12 @@ def by_value(
         for number, (partition, value) in enumerate(values):
             files = sorted(Path(folder, f"floodmark_piece={number}").iterdir())
             yield partition, value, cursor.reading(files, columns, outdated=False)
+
+
+def days_in_a_span(cursor: "Cursor", keyed: str) -> int:
+    """As few as cut these rows into about _SPANS pieces, whatever their stray dates. 0 if none has a date."""
+    [(quartiles,)] = cursor.rows(f"SELECT approx_quantile({VALUE}, [0.25, 0.75]) FROM ({keyed})")
+    return int(2 * (quartiles[1] - quartiles[0]) // _SPANS + 1) if quartiles else 0
 
 
 def folder_of(column: str, value: str | None, columns: Collection[str]) -> str:

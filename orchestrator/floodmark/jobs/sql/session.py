@@ -45,7 +45,7 @@ class Session:
             except duckdb.OutOfMemoryException as error:
                 raise EngineError(
                     f"The query needs more memory than floodmark gives DuckDB: {message_of(error)} "
-                    "Set `partition_by` to one of its grouping keys, "
+                    "Raise `memory`, set `partition_by` to one of its grouping keys, "
                     "or use an aggregate such as approx_quantile."
                 ) from None
             except duckdb.IOException as error:

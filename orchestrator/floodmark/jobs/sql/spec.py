@@ -1,12 +1,12 @@
 """The keys of a SQL job and its options. Reading them needs no DuckDB, which an idle run never loads."""
 
-import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct, structs
@@ -16,6 +16,7 @@ from floodmark.common.remedies import ACCEPT_CHANGE
 from floodmark.common.validation import unknown, validated
 from floodmark.jobs.sql.input import log_formats, patterns
 from floodmark.jobs.sql.input.log_formats import LogFormat
+from floodmark.jobs.sql.lookups import Lookups, local_file
 from floodmark_streaming.table.options import check_dialect
 
 FORMATS = ("csv", "jsonl", "parquet", "combined", "w3c")
@@ -28,7 +29,7 @@ class SqlKeys(Struct, frozen=True, omit_defaults=True):
     format: str = ""
     pattern: str = ""
     columns: dict[str, str] = {}
-    lookups: dict[str, str] = {}
+    lookups: dict[str, Any] = {}
     partition_by: str = ""
     rename: dict[str, str] = {}
 
@@ -53,6 +54,7 @@ class SqlSpec:
     log_format: LogFormat | None
     columns: Mapping[str, str]
     lookups: Mapping[str, Path]
+    """A batch's copies of them: a file, or a folder with a pipeline's results. Only a batch has any."""
     partition_by: str
     options: SqlOptions
     rename: Mapping[str, str] = field(default_factory=dict)
@@ -80,13 +82,15 @@ class SqlSpec:
 
     @property
     def definition(self) -> object:
-        """All that decides the result, apart from the contents of the lookups, and `rename`."""
+        """All that decides the result, apart from the lookups and `rename`."""
         pattern = self.log_format.pattern if self.log_format and self.format == "pattern" else ""
         columns = list(self.columns.items())
         return ["sql", self.query, self.format, pattern, columns, self.partition_by, self.options]
 
 
-def read_spec(table: Mapping[str, object], options: Mapping[str, object], base: Path) -> SqlSpec:
+def read_spec(
+    table: Mapping[str, object], options: Mapping[str, object], base: Path
+) -> tuple[SqlSpec, Lookups]:
     keys, chosen = validated(table, SqlKeys, "job"), validated(options, SqlOptions, "options")
     server, pasted, given = keys.format.partition(":")
     keys = structs.replace(keys, format=server.lower() + pasted + given)
@@ -105,19 +109,17 @@ def read_spec(table: Mapping[str, object], options: Mapping[str, object], base: 
         raise SettingsError("job: give either `format` or `pattern`.")
     if not (chosen.header or keys.columns):
         raise SettingsError("job: with `header = false`, name each field of a row in `columns`, in order.")
-    lookups = {name: _file(base, file, f"the lookup {name}") for name, file in keys.lookups.items()}
-    if "input" in map(str.lower, lookups):
-        raise SettingsError("job: `input` is the table of the input files. Give the lookup another name.")
-    return SqlSpec(
+    spec = SqlSpec(
         query=_query(keys.sql, base),
         format="pattern" if keys.pattern else keys.format,
         log_format=_log_format(keys),
         columns=keys.columns,
-        lookups=lookups,
+        lookups={},
         partition_by=keys.partition_by,
         options=chosen,
         rename={old.lower(): new for old, new in keys.rename.items()},
     )
+    return spec, Lookups(keys.lookups, spec.query, base)
 
 
 def _log_format(keys: SqlKeys) -> LogFormat | None:
@@ -135,18 +137,11 @@ def _query(sql: str, base: Path) -> str:
     sql = sql.strip()
     if not sql.lower().endswith(".sql") or re.match(r"(?i)(select|from|with)\s", sql):
         return sql
-    file = _file(base, sql, "the query")
+    file = local_file(base, sql, "the query")
     try:
         return file.read_text("utf-8-sig").strip()
     except UnicodeDecodeError:
         raise SettingsError(f"job: {file} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def _file(base: Path, path: str, role: str) -> Path:
-    file = base / os.path.expanduser(path)
-    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
-        raise SettingsError(f"job: cannot read {file}, which should hold {role}. Give a local file's path.")
-    return file
 
 
 def _pattern(text: str) -> re.Pattern[str]:

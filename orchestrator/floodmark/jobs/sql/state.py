@@ -98,6 +98,22 @@ class QueryPlan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Why it cannot, although `partition_by` is set."""
     meaning: tuple[str, ...] = ()
     """What the stored columns stand for. Rows that were stored with another meaning cannot be merged."""
+    by_days: str = ""
+    """The result's column that cuts the totals with no `partition_by`. VALUE is then a day's number."""
+    sparse: bool = False
+    """Each DISTINCT aggregate has stored rows of its own. Otherwise a row has a value for each."""
+    joining: "QueryPlan | None" = None
+    """For a query with lookups. Each range then stores the input's columns, from which this one starts."""
+
+    @property
+    def steps(self) -> "QueryPlan":
+        """The plan that the partials and the totals follow."""
+        return self.joining or self
+
+    @property
+    def keeps_columns(self) -> bool:
+        """Whether the input's own columns are stored, so that the whole result can be made again."""
+        return self.way is QueryWay.RECOMPUTE or self.joining is not None
 
     @property
     def with_slot(self) -> Columns:
@@ -111,6 +127,14 @@ class Layout(Struct, frozen=True, omit_defaults=True):
     """Folders are `by_<column>=…`. An output that began with `<column>=…` keeps those, for its readers."""
     texts: tuple[str, ...] = ()
     """The result's columns whose integers have outgrown a decimal."""
+    days: int = 0
+    """How many days share a total and a file, for a plan with `by_days`. The first rows decide it."""
+
+
+class LookupRows(Struct, frozen=True):
+    version: str
+    count: int
+    digest: str
 
 
 class SqlState(Struct, frozen=True, omit_defaults=True):
@@ -129,6 +153,13 @@ class SqlState(Struct, frozen=True, omit_defaults=True):
     rename: dict[str, str] = {}
     whole_since: int = 0
     """The first batch that took in new columns, which the last release left out. It is 0 until then."""
+    lookups: dict[str, LookupRows] = {}
+    """Those with which the results were made. It is empty if the fingerprint covers them."""
+
+    def lookups_unlike(self, earlier: "SqlState") -> list[str]:
+        """The names of those whose rows have changed."""
+        before = {name: each.digest for name, each in earlier.lookups.items()}
+        return [name for name, each in self.lookups.items() if each.digest != before.get(name)]
 
     @property
     def stored_plan(self) -> QueryPlan | None:

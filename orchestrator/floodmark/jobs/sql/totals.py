@@ -1,6 +1,7 @@
 """How the SQL job's stored rows are split, merged and turned into result files."""
 
 import shutil
+import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -8,11 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from floodmark.engines.base import Counters, Engine, Part, Reject, Work
 from floodmark.jobs.base import BY_RANGE, Final, Total, Totals
 from floodmark.jobs.sql.connection import name, text
 from floodmark.jobs.sql.huge_integers import as_decimal, as_text, has_unsigned
-from floodmark.jobs.sql.partitioning import by_value, folder_of, unprefixed_folder_of
+from floodmark.jobs.sql.partitioning import by_value, days_in_a_span, folder_of, unprefixed_folder_of
 from floodmark.jobs.sql.state import SLOT, STORED, VALUE, Columns, Layout, QueryPlan, QueryWay
 from floodmark.storage.local import LocalStorage
 
@@ -35,6 +38,7 @@ class SqlTotals(Totals):
     number: int
     """The batch's, which goes into the names of new result files."""
     is_outdated: Callable[[], bool]
+    is_restated: Callable[[], bool]
     layout: Layout
     _stopped: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -46,6 +50,9 @@ class SqlTotals(Totals):
     def outdated(self) -> bool:
         return self.is_outdated()
 
+    def restates(self) -> bool:
+        return self.is_restated()
+
     def types(self) -> object:
         return self.layout
 
@@ -56,8 +63,8 @@ class SqlTotals(Totals):
             rows = part.storage.local_path(part.path)
             assert rows
             with self._cursor(folder) as cursor:
-                self._split(cursor, rows, folder, several=by_range)
-            if by_range or self._plan.way is QueryWay.ROWS:
+                self._split(cursor, [rows], folder, several=by_range)
+            if by_range or self._plan.way is QueryWay.ROWS or self._of_ranges.joining:
                 shutil.move(rows, folder / BY_RANGE)
         return ()
 
@@ -65,12 +72,15 @@ class SqlTotals(Totals):
         self, stored: Callable[[str], Path], slots: Collection[int], folder: Path, deadline: float | None
     ) -> Counters:
         with self._cursor(folder, deadline) as cursor:
-            rows = cursor.reading([stored(BY_RANGE)], self._plan.with_slot)
-            cursor.write(
-                f"FROM ({rows}) WHERE {SLOT} IN {sorted(slots)}", self._plan.with_slot, folder / BY_RANGE
-            )
-            self._split(cursor, folder / BY_RANGE, folder, several=True)
+            columns = self._of_ranges.with_slot
+            rows = cursor.reading([stored(BY_RANGE)], columns)
+            cursor.write(f"FROM ({rows}) WHERE {SLOT} IN {sorted(slots)}", columns, folder / BY_RANGE)
+            self._split(cursor, [folder / BY_RANGE], folder, several=True)
         return {}
+
+    def restate(self, stored: Sequence[Path], folder: Path, deadline: float | None) -> None:
+        with self._cursor(folder, deadline) as cursor:
+            self._split(cursor, stored, folder, several=True)
 
     def merge(self, partials: Sequence[Path], total: Path, deadline: float | None) -> None:
         with self._cursor(total.parent, deadline) as cursor:
@@ -84,7 +94,7 @@ class SqlTotals(Totals):
 
     def placeholder(self, folder: Path) -> Final:
         if plan := self.batch().plan_of_nothing(folder.parent):
-            self._render(plan, (), [], folder, always=True)
+            self._render(plan.steps, (), [], folder, always=True)
         return Final.of(folder)
 
     def parts(self, by_range: Path, folder: Path) -> list[Part]:
@@ -92,7 +102,7 @@ class SqlTotals(Totals):
             return []
         found: list[Part] = []
         with self._cursor(folder) as cursor:
-            result = cursor.reading([by_range], self._plan.result)
+            result = cursor.reading(self._joined(cursor, [by_range], folder), self._plan.result)
             pieces = self._by_folder(cursor, self._plan, result, self._plan.result, folder)
             for subfolder, rows in pieces if self.partition_by else [("", result)]:
                 file = f"{len(found)}.parquet"
@@ -106,24 +116,38 @@ class SqlTotals(Totals):
             return []
         plan, file = self._plan, folder / "preview"
         with self._cursor(file) as cursor:
-            _show_result(cursor, plan, files)
+            _show_result(cursor, plan, self._joined(cursor, files, file))
             cursor.rows(f"COPY {_RESULT} TO {text(file)} (FORMAT csv, DELIMITER '\t', NULLSTR 'NULL')")
         return file.read_bytes().splitlines()
 
     def same(self, one: Path, other: Path) -> bool:
         from floodmark.jobs.sql.comparison import same_rows
 
-        columns = self._plan.stored
+        columns = (self._of_ranges if one.name == BY_RANGE else self._plan).stored
         with self._cursor(one.parent) as cursor:
             return same_rows(
                 cursor, cursor.reading([one], columns), cursor.reading([other], columns), columns
             )
 
     @property
-    def _plan(self) -> QueryPlan:
+    def _of_ranges(self) -> QueryPlan:
+        """The plan for what a group keeps of each range."""
         plan = self.batch().state.plan
         assert plan
         return plan
+
+    @property
+    def _plan(self) -> QueryPlan:
+        return self._of_ranges.steps
+
+    def _joined(self, cursor: "Cursor", ranges: Sequence[Path], beside: Path) -> Sequence[Path]:
+        """The rows of some ranges as `_plan` stores them. The lookups are joined only here."""
+        if not (plan := self._of_ranges.joining):
+            return ranges
+        file = Path(tempfile.mkdtemp(dir=beside.parent), "joined")
+        cursor.view("input", cursor.reading(ranges, self._of_ranges.with_slot))
+        cursor.write(plan.partial, plan.stored, file)
+        return [file]
 
     def _cursor(self, folder: Path, deadline: float | None = None) -> AbstractContextManager["Cursor"]:
         session = self.batch().session(folder.parent)
@@ -145,6 +169,11 @@ class SqlTotals(Totals):
                 ):
                     ordered = f"{rows} ORDER BY {name(_PLACE)}"
                     self._write_result(cursor, plan, ordered, folder / self._name(earlier, subfolder))
+            elif plan.by_days and totals:
+                [(first,)] = cursor.rows(f"SELECT min({VALUE}) FROM ({self._keyed(cursor, totals)})")
+                file = folder / self._name(earlier, "", "" if first is None else f"{first:07d}-")
+                if not self._write_result(cursor, plan, f"FROM {_RESULT}", file):
+                    file.unlink()
             if always and not any(folder.iterdir()):
                 file = folder / self._name(earlier, self._folder(plan, None))
                 self._write_result(cursor, plan, f"FROM {_RESULT}", file)
@@ -175,23 +204,37 @@ class SqlTotals(Totals):
             unfit = f"{name(column)} IS NOT NULL AND try({name(column)}::{written}) IS NULL"
             if written != as_text(kind) and cursor.rows(f"SELECT 1 FROM ({rows}) WHERE {unfit} LIMIT 1"):
                 with self._lock:
-                    self.layout = Layout(self.layout.prefixed, tuple(sorted({*self.layout.texts, column})))
+                    self.layout = replace(self.layout, texts=tuple(sorted({*self.layout.texts, column})))
 
-    def _split(self, cursor: "Cursor", rows: Path, folder: Path, *, several: bool) -> None:
+    def _split(self, cursor: "Cursor", ranges: Sequence[Path], folder: Path, *, several: bool) -> None:
         """A partial has each key once, as a total has, since one partial alone serves as a total."""
-        plan = self._plan
+        plan, rows = self._plan, self._joined(cursor, ranges, folder)
         if plan.way is QueryWay.ROWS:
             # The types must be settled before `parts` writes any group's files.
-            self._note_outgrown(cursor, plan, cursor.reading([rows], plan.result))
+            self._note_outgrown(cursor, plan, cursor.reading(rows, plan.result))
             return
         if not plan.keyed:
-            cursor.view(STORED, cursor.reading([rows], plan.stored))
+            cursor.view(STORED, cursor.reading(rows, plan.stored))
             cursor.write(plan.merge, plan.stored, folder / _TOTAL)
             return
-        keyed = f"WITH {STORED} AS NOT MATERIALIZED ({cursor.reading([rows], plan.stored)}) {plan.keyed}"
-        for partition, _, chosen in by_value(cursor, keyed, plan.stored, folder.parent):
+        if plan.by_days and not self.layout.days:
+            self.layout = replace(self.layout, days=days_in_a_span(cursor, self._keyed(cursor, rows)))
+        keyed = self._keyed(cursor, rows)
+        for partition, value, chosen in by_value(
+            cursor, keyed, plan.stored, folder.parent, are_folders=not plan.by_days
+        ):
             merged = f"WITH {STORED} AS ({chosen}) {plan.merge}"
-            cursor.write(merged if several else chosen, plan.stored, folder / partition)
+            # Rows with no day are the same whether or not the column's type turns out to be a time.
+            file = folder / (_TOTAL if plan.by_days and value is None else partition)
+            cursor.write(merged if several else chosen, plan.stored, file)
+
+    def _keyed(self, cursor: "Cursor", rows: Sequence[Path]) -> str:
+        """The stored rows with VALUE. For a span of days, that is the number of the first."""
+        plan, days = self._plan, self.layout.days
+        keyed = f"WITH {STORED} AS NOT MATERIALIZED ({cursor.reading(rows, plan.stored)}) {plan.keyed}"
+        if plan.by_days and days > 1:
+            return f"SELECT * REPLACE ({VALUE} // {days} * {days} AS {VALUE}) FROM ({keyed})"
+        return keyed
 
     def _by_folder(
         self, cursor: "Cursor", plan: QueryPlan, rows: str, columns: Columns, scratch: Path
@@ -209,10 +252,10 @@ class SqlTotals(Totals):
             return folder_of(column, value, columns)
         return unprefixed_folder_of(column, value)
 
-    def _name(self, earlier: Collection[str], subfolder: str) -> str:
+    def _name(self, earlier: Collection[str], subfolder: str, prefix: str = "") -> str:
         """A file keeps its name while it lasts, so that readers see it replaced in one step."""
         kept = (each for each in earlier if each.rpartition("/")[0] == subfolder)
-        return next(kept, f"{subfolder}/part-{self.number:06d}-00000-total.parquet".lstrip("/"))
+        return next(kept, f"{subfolder}/{prefix}part-{self.number:06d}-00000-total.parquet".lstrip("/"))
 
 
 def _show_result(cursor: "Cursor", plan: QueryPlan, stored: Sequence[Path]) -> None:

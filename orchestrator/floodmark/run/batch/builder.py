@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from floodmark.common import logs
-from floodmark.common.errors import Damaged, EngineError, FloodmarkError, JobFailed, Unreadable
+from floodmark.common.errors import Damaged, EngineError, FloodmarkError, JobFailed, SettingsError, Unreadable
 from floodmark.common.remedies import Remedy
 from floodmark.engines.base import Source, UnfitFiles
 from floodmark.jobs.base import LayoutChanged
@@ -75,6 +75,8 @@ class Builder:
             changed or bool(plan.counts and plan.withdraws)
         )
         with closing(job.resume(history.summary, attempt.batch, afresh=afresh)) as resumed:
+            if (doubt := resumed.doubt()) and not batch.situation.request.accept_change:
+                raise SettingsError(doubt)
             context = dataclasses.replace(self.context, job=resumed, input=self.reader.input)
             manifest = dataclasses.replace(self, context=context)._build(attempt, batch)
             self.notes.extend(resumed.describe()[:1])

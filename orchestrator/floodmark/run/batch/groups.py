@@ -165,6 +165,14 @@ class GroupRunner:
         by_range, self.packs[record.group] = partials.pop(BY_RANGE), folder / BY_RANGE
         return replace(record, ranges=ranges, partials=partials, by_range=by_range, counters=counters)
 
+    def restate(self, record: GroupRecord, kept: BatchFiles) -> GroupRecord:
+        """The group with its partials made again, from what it stores and not from input."""
+        stored = [record.by_range] if record.by_range else record.partials.values()
+        files, folder = [self._fetch(each, record, kept) for each in stored], self.attempt.new_folder()
+        if files:
+            self.totals.restate(files, folder, self.deadline)
+        return replace(record, partials=self._partials(folder, f"restated-{next(self._trims)}"))
+
     def with_parts(self, record: GroupRecord, kept: BatchFiles) -> GroupRecord:
         """Write a group's rows in the table's types, which are settled only when all groups have run."""
         if not record.by_range:

@@ -40,10 +40,17 @@ class PartitionMerger:
         """The batch's groups with their own result files, and the records that they replace.
 
         If a table's types have changed, the earlier groups that have such files follow in both lists.
+        If the job restates its results, all earlier groups do.
         """
-        others = self._others_with_parts(replaced) if self.runner.totals.outdated() else []
-        outdated = list(self.history.groups(others).values())
-        written = [self.runner.with_parts(each, self.history.files) for each in (*groups, *outdated)]
+        totals, files = self.runner.totals, self.history.files
+        if totals.restates():
+            others = {each.group for each in self.history.all_outputs()} - {each.group for each in replaced}
+            outdated = list(self.history.groups(sorted(others)).values())
+            again = [self.runner.restate(each, files) for each in outdated]
+        else:
+            with_parts = self._others_with_parts(replaced) if totals.outdated() else []
+            again = outdated = list(self.history.groups(with_parts).values())
+        written = [self.runner.with_parts(each, files) for each in (*groups, *again)]
         return written, [*replaced, *outdated]
 
     def update(

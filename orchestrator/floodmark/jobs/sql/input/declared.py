@@ -21,7 +21,7 @@ from floodmark.jobs.sql.input.formats import format_of
 from floodmark.jobs.sql.input.lines import ShareFiles
 from floodmark.jobs.sql.input.reading import InputReading, Typing
 from floodmark.jobs.sql.plan.query import Query
-from floodmark.jobs.sql.session import Cursor
+from floodmark.jobs.sql.session import Cursor, parquet
 from floodmark.jobs.sql.spec import SqlOptions, SqlSpec
 from floodmark.jobs.sql.state import LIST, SLOT, STRUCT, Column, QueryPlan, QueryWay
 from floodmark.sources.compression import content_blocks
@@ -73,6 +73,9 @@ def _column(called: str, kind: DuckDBPyType) -> Column:
 def load_lookup(cursor: Cursor, spec: SqlSpec, table: str, scratch: Path) -> None:
     """Any line that is not a row is an error, since a lookup has no `rejected.tsv`."""
     file, folder = spec.lookups[table], Path(tempfile.mkdtemp(dir=scratch))
+    if file.is_dir():
+        cursor.rows(f"CREATE TABLE {name(table)} AS FROM {parquet(sorted(file.iterdir()))}")
+        return
     options = spec.options
     own = SqlSpec(
         spec.query,
@@ -85,7 +88,7 @@ def load_lookup(cursor: Cursor, spec: SqlSpec, table: str, scratch: Path) -> Non
     )
     if not format_of(file.name, own):
         raise SettingsError(
-            f"job: the name of the lookup {file} must end in .csv, .tsv, .jsonl, .json or .parquet."
+            f"job: the name of the lookup {file.name} must end in .csv, .tsv, .jsonl, .json or .parquet."
         )
     storage, size = LocalStorage(file.parent), file.stat().st_size
 
@@ -126,6 +129,6 @@ def load_lookup(cursor: Cursor, spec: SqlSpec, table: str, scratch: Path) -> Non
     for each in bad:
         cause = "Save it as UTF-8." if "UTF-8" in each.reason else remedy(each.reason)
         raise SettingsError(
-            f"job: the lookup {file} has a bad line ({each.reason}): "
+            f"job: the lookup {file.name} has a bad line ({each.reason}): "
             f"'{each.line[:80].decode(errors='ignore')}'. {cause}"
         )

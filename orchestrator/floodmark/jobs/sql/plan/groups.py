@@ -1,10 +1,10 @@
 """Rewrite a query that groups into three: one that makes states, one that merges them, and one that ends."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from floodmark.jobs.sql.connection import name
-from floodmark.jobs.sql.plan.aggregates import States
+from floodmark.jobs.sql.plan.aggregates import StateColumn, States
 from floodmark.jobs.sql.plan.shape import Shape, Unclear
 from floodmark.jobs.sql.plan.syntax import (
     Node,
@@ -53,16 +53,37 @@ class Groups:
 
     @property
     def meaning(self) -> tuple[str, ...]:
-        return (*map(self._parser.text_of, self._shape.keys), *self._states.columns)
+        return (*map(self._parser.text_of, self._shape.keys), *self._states.columns, *self._shape.renamings)
 
-    def partial(self) -> str:
-        shape, states = self._shape, self._states.columns.values()
+    @property
+    def distinct(self) -> list[StateColumn]:
+        """The states that hold the values of DISTINCT aggregates."""
+        return [state for state in self._states.columns.values() if not state.merged_by]
+
+    def partial(self, *, sparse: bool) -> str:
+        """If `sparse`, the stored rows grow with the sum of the distinct values, and not with their product.
+
+        Each DISTINCT aggregate but the first then has rows of its own. Their other states are NULL, which
+        every merge passes over.
+        """
+        states, apart = self._states.columns.values(), self.distinct[1:] if sparse else []
+        if not apart:
+            return self._grouped(states)
+        first = [state for state in states if state not in apart]
+        # A row of NULLs alone would repeat the key of one that the first aggregate has.
+        others = (f"SELECT * FROM ({self._grouped([each])}) WHERE {each.name} IS NOT NULL" for each in apart)
+        selects = [self._grouped(first), *others]
+        names = [SLOT, *self._keys, *(state.name for state in states)]
+        return f"SELECT {', '.join(names)} FROM ({' UNION ALL BY NAME '.join(selects)})"
+
+    def _grouped(self, states: Collection[StateColumn]) -> str:
+        shape = self._shape
         values = [SLOT, *map(self._text, shape.keys), *(state.made_by for state in states)]
         names = [SLOT, *self._keys, *(state.name for state in states)]
         keys = [SLOT, *self._keys, *(state.name for state in states if not state.merged_by)]
         source = self._parser.select(
             [self._parser.expression("1")],
-            from_table=shape.tree["from_table"],
+            from_table=shape.source,
             where_clause=shape.resolved(shape.tree["where_clause"]),
         )
         return (

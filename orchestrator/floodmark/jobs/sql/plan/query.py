@@ -23,6 +23,7 @@ from floodmark.jobs.sql.plan.syntax import (
 )
 from floodmark.jobs.sql.plan.uses import Uses
 from floodmark.jobs.sql.session import Cursor
+from floodmark.jobs.sql.spec import SqlSpec
 from floodmark.jobs.sql.state import Column
 
 _NO_VALUE = re.compile(r"^(VARCHAR|BLOB|BIT|JSON)$|\]$")
@@ -39,13 +40,24 @@ _QUERIES = ("SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE
 
 
 class Query:
-    def __init__(self, cursor: Cursor, sql: str, lookups: Collection[str]) -> None:
+    def __init__(
+        self, cursor: Cursor, sql: str, lookups: Collection[str], streams: Collection[str] = ()
+    ) -> None:
+        """`streams` are the lookups that are other pipelines' results."""
         self.sql = sql
         self.parser = Parser(cursor)
         self.tree = self.parser.parse(sql)
-        self._cursor, self._lookups = cursor, lookups
+        self._cursor, self._lookups, self._streams = cursor, lookups, streams
         self._nodes = list(walk(self.tree))
         self._check(lookups)
+        read = {node["table_name"].lower() for node in self._nodes if node.get("type") == "BASE_TABLE"}
+        self.reads_lookup = not read.isdisjoint(map(str.lower, lookups))
+        self.reads_stream = not read.isdisjoint(map(str.lower, streams))
+
+    @classmethod
+    def of(cls, cursor: Cursor, spec: SqlSpec) -> "Query":
+        streams = [name for name, copy in spec.lookups.items() if copy.is_dir()]
+        return cls(cursor, spec.query, spec.lookups, streams)
 
     def wants(self, path: Path) -> bool:
         """Whether the query may use this column or field, or something within it."""
@@ -82,7 +94,11 @@ class Query:
             for item in node["select_list"] if own and "select_list" in node else ():
                 if _is_plain_star(item) and item["relation_name"].lower() in ("", *own):
                     item["exclude_list"] = [*item["exclude_list"], *hidden]
-        return self if tree == self.tree else Query(self._cursor, self.parser.sql(tree), self._lookups)
+        return (
+            self
+            if tree == self.tree
+            else Query(self._cursor, self.parser.sql(tree), self._lookups, self._streams)
+        )
 
     @cached_property
     def paths(self) -> set[Path]:
@@ -168,7 +184,8 @@ class Query:
         for _ in renamed:
             names = {path[0] for path in found}
             found.update(*(self._uses.named_by(item) for item in renamed if item["alias"].lower() in names))
-        return found | {()} if self.takes_whole_rows or any(map(_is_natural, self._nodes)) else found
+        untraced = self.takes_whole_rows or any(_is_natural(node) or _renames(node) for node in self._nodes)
+        return found | {()} if untraced else found
 
     def _aggregates_rows(self, node: Node) -> bool:
         return self.is_aggregate(node) or is_a(node, "WINDOW")
@@ -254,6 +271,13 @@ def _is_plain_star(node: Node) -> bool:
 
 def _is_natural(node: Node) -> bool:
     return node.get("ref_type") == "NATURAL"
+
+
+def _renames(node: Node) -> bool:
+    """Whether it gives columns other names than with AS in a select list."""
+    names = node.get("aliases") or (node.get("type") != "TABLE_FUNCTION" and node.get("column_name_alias"))
+    is_of_input = node.get("type") == "BASE_TABLE" or (names and reads_input(node))
+    return bool(node.get("rename_list") or (names and is_of_input))
 
 
 def _overlap(one: Path, other: Path) -> bool:

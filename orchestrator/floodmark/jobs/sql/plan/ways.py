@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product
 
@@ -12,6 +13,7 @@ from floodmark.common.errors import SettingsError
 from floodmark.common.validation import unknown
 from floodmark.jobs.sql.columns import type_of
 from floodmark.jobs.sql.connection import name
+from floodmark.jobs.sql.plan.days import time_key
 from floodmark.jobs.sql.plan.groups import Groups, key_name
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.plan.shape import Shape, Unclear
@@ -40,7 +42,7 @@ def make_plan(
     """`stored` is the plan of any rows that are stored already."""
     query = query.for_columns(columns)
     used, result = _bind(cursor, query, [each for each in columns if query.wants((each.name.lower(),))])
-    planner = _Planner(cursor, query, used, result, _partition_index(result, partition_by))
+    planner = _Planner(cursor, query, used, result, _partition_index(result, partition_by), stored)
     shape = None
     try:
         shape = Shape(cursor, query)
@@ -51,6 +53,11 @@ def make_plan(
         return planner.recompute(shape, f"DuckDB cannot compute it in steps ({message_of(error)})")
     if stored and stored.way is QueryWay.RECOMPUTE:
         return planner.recompute(shape, "its rows were stored for that")
+    if query.reads_stream and not stored:
+        # Making each group's partials again for each batch of that pipeline would cost far more.
+        return planner.recompute(shape, "it joins another pipeline's results")
+    if stored.joining if stored else query.reads_lookup:
+        return replace(planner.of_columns(plan.way, plan.why), joining=plan)
     return plan
 
 
@@ -114,6 +121,7 @@ class _Planner:
     input: Columns
     result: Columns
     partition: int | None
+    stored: QueryPlan | None
 
     def incremental(self, shape: Shape) -> QueryPlan:
         self.cursor.view("input", f"SELECT *, 0 AS {SLOT} FROM ({nothing(self.input)})")
@@ -123,10 +131,11 @@ class _Planner:
             raise Unclear("its columns would get other types if it were computed in steps")
         return plan
 
-    def recompute(self, shape: Shape | None, cause: str) -> QueryPlan:
-        plan = QueryPlan(
-            way=QueryWay.RECOMPUTE,
-            why=cause,
+    def of_columns(self, way: QueryWay, why: str) -> QueryPlan:
+        """A plan that stores the columns which the query uses."""
+        return QueryPlan(
+            way=way,
+            why=why,
             input=self.input,
             result=self.result,
             stored=self.input,
@@ -134,33 +143,53 @@ class _Planner:
             final=self.query.sql,
             meaning=tuple(column.lower() for column, _ in self.input),
         )
+
+    def recompute(self, shape: Shape | None, cause: str) -> QueryPlan:
+        plan = self.of_columns(QueryWay.RECOMPUTE, cause)
         if self.partition is None:
+            with suppress(Unclear):
+                if shape and shape.aggregates and self._may_cut and (key := time_key(shape, self.result)):
+                    value, table = self._of_stored_columns(shape, key.item)
+                    keyed = f"SELECT *, {key.day_number(value)} AS {VALUE} FROM {table}"
+                    return replace(plan, keyed=keyed, by_days=key.column)
             return plan
         try:
             if shape is None:
                 raise Unclear(cause)
-            value = shape.parser.text_of(self._partition_key(shape))
-            # A row on which the key fails may be one that WHERE leaves out. If not, the query itself will
-            # fail.
-            keyed = f"SELECT *, try({value}) AS {VALUE} FROM {STORED} AS {name(shape.alias)}"
-            self.cursor.view(STORED, nothing(self.input))
-            self.cursor.describe(keyed)
+            value, table = self._of_stored_columns(shape, self._partition_key(shape))
+            if self.stored and self.stored.unsplit:
+                raise Unclear("its rows were stored as one")
         except Unclear as unclear:
             return replace(plan, unsplit=str(unclear))
-        except duckdb.ProgrammingError:
-            return replace(plan, unsplit="its value does not come from `input` alone")
+        keyed = f"SELECT *, try({value}) AS {VALUE} FROM {table}"
         return replace(plan, keyed=keyed, meaning=(*plan.meaning, f"partitions by {value}"))
+
+    @property
+    def _may_cut(self) -> bool:
+        """Whether the totals may be cut by days. Each batch of a stream that is joined touches them all."""
+        return bool(self.stored.steps.by_days) if self.stored else not self.query.reads_stream
+
+    def _of_stored_columns(self, shape: Shape, key: Node) -> tuple[str, str]:
+        """A key as an expression, and the table of stored columns under the name that it needs.
+
+        The expression must stand in `try`, since a row on which it fails may be one that WHERE leaves out.
+        If not, the query itself will fail.
+        """
+        expression, alias = shape.on_input(key)
+        value, table = shape.parser.text_of(expression), f"{STORED} AS {name(alias)}"
+        self.cursor.view(STORED, nothing(self.input))
+        try:
+            self.cursor.describe(f"SELECT try({value}) FROM {table}")
+        except duckdb.ProgrammingError:
+            raise Unclear("its value does not come from `input` alone") from None
+        return value, table
 
     def _rows(self, shape: Shape) -> QueryPlan:
         if shape.modifiers:
             raise Unclear(f"its {shape.cuts or 'ORDER BY'} spans all rows")
 
-        def without_slot(item: Node) -> Node:
-            own = is_a(item, "STAR") and item["relation_name"].lower() in ("", shape.alias.lower())
-            return item | {"exclude_list": [*item["exclude_list"], SLOT.strip('"')]} if own else item
-
-        items = [shape.parser.expression(SLOT), *map(without_slot, shape.tree["select_list"])]
-        partial = shape.parser.sql(shape.tree | {"select_list": items})
+        items = [shape.parser.expression(SLOT), *shape.items_without_slot]
+        partial = shape.parser.sql(shape.tree | {"select_list": items, "from_table": shape.source})
         by = [] if self.partition is None else [name(self.result[self.partition][0])]
         return QueryPlan(
             way=QueryWay.ROWS,
@@ -175,7 +204,8 @@ class _Planner:
 
     def _groups(self, shape: Shape) -> QueryPlan:
         groups = Groups(shape, [column for column, _ in self.result])
-        partial = groups.partial()
+        sparse = len(groups.distinct) > 1 and (not self.stored or self.stored.steps.sparse)
+        partial = groups.partial(sparse=sparse)
         plan = QueryPlan(
             way=QueryWay.GROUPS,
             why="it groups, and all of its aggregates can be merged",
@@ -186,11 +216,16 @@ class _Planner:
             merge=groups.merge(),
             final=groups.final(),
             meaning=groups.meaning,
+            sparse=sparse,
         )
         if changed := _CHANGED_BY_PARQUET.search(" ".join(kind for _, kind in plan.stored)):
             raise Unclear(f"Parquet cannot hold its {changed[0]} values exactly")
         if self.partition is None:
-            return plan
+            # Other states are too small to be worth a file for each day.
+            if not (groups.distinct and self._may_cut and (key := time_key(shape, self.result))):
+                return plan
+            number = key.day_number(key_name(shape.key_of(key.item) or 0))
+            return replace(plan, keyed=f"SELECT *, {number} AS {VALUE} FROM {STORED}", by_days=key.column)
         try:
             index = shape.key_of(self._partition_key(shape))
         except Unclear as unclear:

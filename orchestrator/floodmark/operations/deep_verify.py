@@ -20,7 +20,7 @@ from floodmark.operations import merge_check
 from floodmark.plan.decisions import Count, Request
 from floodmark.plan.draft import as_read, source_of
 from floodmark.run.batch.groups import GroupRunner
-from floodmark.run.changes import retried_states
+from floodmark.run.changed_job import retried_states
 from floodmark.run.context import Context
 from floodmark.sources.compression import content_blocks
 from floodmark.sources.inspection import Inspection

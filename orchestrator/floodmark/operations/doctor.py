@@ -6,7 +6,7 @@ from floodmark.common.errors import FloodmarkError
 from floodmark.common.findings import Finding
 from floodmark.ledger.history import History
 from floodmark.plan.decisions import Request
-from floodmark.run.changes import retried_states
+from floodmark.run.changed_job import retried_states
 from floodmark.run.context import Context
 
 

@@ -114,3 +114,13 @@ def test_a_node_without_duckdb_is_an_error_that_says_so(sql_site, tasks):
     with pytest.raises(FloodmarkError, match=r"lacks the package duckdb\. Set `task_python`"):
         sql_site.run(engine="hadoop")
     assert sql_site.run(engine="hadoop", keep_in_cluster=False).batches == [1]
+
+
+def test_tasks_that_find_different_new_columns_agree_on_all_of_them(sql_site, in_tasks):
+    sql_site.job("from input").put("a.csv", "k\na\n")
+    both(sql_site)
+    sql_site.put("b.csv", "k,m\nb,1\n")
+    sql_site.put("c.csv", "k,w\nc,x\n")
+    both(sql_site)
+
+    assert sql_site.rows() == [("a", None, None), ("b", 1, None), ("c", None, "x")]

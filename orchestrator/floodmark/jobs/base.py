@@ -211,6 +211,16 @@ class Job(ABC):
         """All that goes into the fingerprint, by what a message calls it. A Path stands for its contents."""
         return {}
 
+    def part_digests(self) -> dict[str, str]:
+        """What a batch records of `parts`. It stores no value, since one may be a secret."""
+        return {called: _digest_of_part(value) for called, value in self.parts().items()}
+
+    def changed_parts(self, summary: Summary) -> list[str]:
+        """Those that differ, are new or have gone. There are none if the summary has no record of them."""
+        before = summary.job_parts
+        now = self.part_digests() if before else {}
+        return [called for called in now | before if now.get(called) != before.get(called)]
+
     def guess_change(self, fingerprint: str) -> str:
         """The part that has changed, if a stored fingerprint alone can show it."""
         return ""
@@ -288,6 +298,15 @@ def fingerprint_of(definition: object, files: Mapping[str, Path] | None = None) 
             digest.update(msgspec.json.encode([name, file.relative_to(top).as_posix()]))
             digest.update(hashlib.sha256(file.read_bytes()).digest())
     return digest.hexdigest()[:32]
+
+
+def named(what: str, values: Mapping[str, object]) -> dict[str, object]:
+    """Some of a job's parts, with names such as "the option `timezone`". A value of None is left out."""
+    return {f"{what} `{key}`": value for key, value in values.items() if value is not None}
+
+
+def _digest_of_part(value: object) -> str:
+    return (fingerprint_of("", {"": value}) if isinstance(value, Path) else fingerprint_of(value))[:8]
 
 
 def files_in(top: Path) -> list[Path]:

@@ -9,8 +9,7 @@ from floodmark.common.errors import SettingsError
 from floodmark.common.findings import Finding
 from floodmark.common.validation import check_encoding, validated
 from floodmark.engines.base import Engine, Outcome, PigJob, Work
-from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
-from floodmark.jobs.parts import named
+from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of, named
 from floodmark.jobs.results import DeclaredResults
 from floodmark.sources.verdict import Verdict, as_text
 

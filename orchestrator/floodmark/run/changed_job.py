@@ -5,7 +5,6 @@ from contextlib import closing
 from floodmark.common.errors import SettingsError
 from floodmark.common.remedies import ACCEPT_CHANGE, REDO_ALL
 from floodmark.jobs.base import Job
-from floodmark.jobs.parts import changed_parts
 from floodmark.ledger.history import History
 from floodmark.log.records import Outline, State
 from floodmark.plan.decisions import Request
@@ -38,7 +37,7 @@ def retried_states(context: Context, history: History, request: Request) -> froz
 
 def _what_changed(job: Job, newest: Outline) -> str:
     recorded = newest.summary.job_parts
-    changed = changed_parts(recorded, job.parts()) or [*filter(None, [job.guess_change(newest.fingerprint)])]
+    changed = job.changed_parts(newest.summary) or [*filter(None, [job.guess_change(newest.fingerprint)])]
     if not changed:
         return "" if recorded else "That batch has no record that could show which option or script differs. "
     if len(changed) > _MOST_SHOWN:

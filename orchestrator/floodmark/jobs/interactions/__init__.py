@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.jobs.bad_lines import verdict_of
-from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
+from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of, named
 from floodmark.jobs.bundled import script_command, script_files
 from floodmark.jobs.interactions.options import read_options
 from floodmark.jobs.interactions.steps import Months
 from floodmark.jobs.interactions.totals import REDUCE, REDUCER, MonthTotals
-from floodmark.jobs.parts import named
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Results
 from floodmark.sources.verdict import Verdict

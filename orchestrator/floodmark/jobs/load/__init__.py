@@ -20,13 +20,12 @@ from floodmark.common.remedies import REDO_ALL
 from floodmark.engines import feed
 from floodmark.engines.base import Engine, Outcome, Part, PigJob, Source, StreamingJob, Work
 from floodmark.jobs.bad_lines import only_titles
-from floodmark.jobs.base import Growth, Job, LayoutChanged, Measuring, fingerprint_of
+from floodmark.jobs.base import Growth, Job, LayoutChanged, Measuring, fingerprint_of, named
 from floodmark.jobs.bundled import bundled
 from floodmark.jobs.load.cluster import REJECTED, ROWS, Cleaned, cleaned_in_tasks
 from floodmark.jobs.load.options import read_options
 from floodmark.jobs.load.rows import JSON, NOT_UTF8, PigRows, Stretch
 from floodmark.jobs.load.schema import LoadColumn, read_schema
-from floodmark.jobs.parts import named
 from floodmark.jobs.results import Results
 from floodmark.sources.headings import Headings
 from floodmark.sources.verdict import HEAD_BYTES, Verdict

@@ -9,9 +9,8 @@ from floodmark.common.errors import SettingsError
 from floodmark.common.findings import Finding
 from floodmark.engines.base import Engine, Outcome, StreamingJob, Work
 from floodmark.jobs.bad_lines import verdict_of
-from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of
+from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of, named
 from floodmark.jobs.bundled import script_command, script_files
-from floodmark.jobs.parts import named
 from floodmark.jobs.range_packs import mapper_environment
 from floodmark.jobs.results import PageOptions, Ranking, Results
 from floodmark.jobs.reviews.options import read_options

@@ -10,8 +10,7 @@ import msgspec
 from floodmark.common.errors import SettingsError
 from floodmark.engines import properties as names
 from floodmark.engines.base import StreamingJob
-from floodmark.jobs.base import files_in, fingerprint_of
-from floodmark.jobs.parts import named
+from floodmark.jobs.base import files_in, fingerprint_of, named
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.map_output import Halves

@@ -17,8 +17,7 @@ from floodmark.common.errors import FloodmarkError, SettingsError
 from floodmark.common.findings import Finding
 from floodmark.common.validation import validated
 from floodmark.engines.base import Engine, Outcome, Part, Work
-from floodmark.jobs.base import Job, fingerprint_of
-from floodmark.jobs.parts import named
+from floodmark.jobs.base import Job, fingerprint_of, named
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.totals import Buckets, merged_by, partitioning_of

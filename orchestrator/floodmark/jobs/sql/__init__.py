@@ -22,7 +22,6 @@ from floodmark.common.findings import Finding
 from floodmark.common.remedies import ACCEPT_CHANGE, REDO_ALL, Remedy
 from floodmark.engines.base import Engine, Outcome, Work
 from floodmark.jobs.base import Counted, Growth, Job, Measuring, fingerprint_of
-from floodmark.jobs.parts import changed_parts
 from floodmark.jobs.sql import changes, witnesses
 from floodmark.jobs.sql.description import describe, reach_of_change
 from floodmark.jobs.sql.input import bad_lines, formats
@@ -101,7 +100,7 @@ class SqlJob(Job):
         if batch and (afresh or joined or recorded.fingerprint != job.fingerprint):
             job._take_changes(joined)
         if job._begun and recorded.fingerprint != job.fingerprint:
-            changed = changed_parts(summary.job_parts, self.parts())
+            changed = self.changed_parts(summary)
             job._begun.state = changes.accepted(recorded, job._begun.state, changed)
         return job
 

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from floodmark.common.errors import SettingsError
 from floodmark.common.remedies import REDO_ALL
-from floodmark.jobs.parts import named
+from floodmark.jobs.base import named
 from floodmark.jobs.sql.spec import SqlOptions, SqlSpec
 from floodmark.jobs.sql.state import INSTANT, QueryWay, SqlState
 

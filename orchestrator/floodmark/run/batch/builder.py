@@ -15,7 +15,6 @@ from floodmark.common.errors import Damaged, EngineError, FloodmarkError, JobFai
 from floodmark.common.remedies import Remedy
 from floodmark.engines.base import Source, UnfitFiles
 from floodmark.jobs.base import LayoutChanged
-from floodmark.jobs.parts import digests_of
 from floodmark.ledger.history import History
 from floodmark.log import inventory
 from floodmark.log.attempt import Attempt
@@ -156,7 +155,7 @@ class Builder:
             else "",
             results=digest_of_results(attempt.output, publishes, [*retracts, *batch.strays.parts]),
             job_state=context.job.state,
-            job_parts=digests_of(context.job.parts()),
+            job_parts=context.job.part_digests(),
             checkpoint=checkpoint(history, attempt),
             unfinished=batch.unfinished,
             emptied=batch.emptied,

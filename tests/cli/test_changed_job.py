@@ -3,6 +3,8 @@
 import pytest
 
 from floodmark import SettingsError, load
+from floodmark.jobs.registry import make_job
+from floodmark.log.records import Summary
 
 SUMS = {"mapper": "cat", "merge": "cat"}
 QUERY = {"sql": "select k, sum(n) as n from input group by k"}
@@ -104,3 +106,19 @@ def test_an_output_of_the_last_release_shows_an_added_option(tmp_path, release_2
     assert "It differs in the option `timezone`." in refusal_of(load(settings)["p"])
     settings.write_text(pipeline.replace("median", "mode"))
     assert "has no record" in refusal_of(load(settings)["p"])
+
+
+@pytest.mark.parametrize(
+    ("job", "options", "parts"),
+    [
+        ("load", {"schema": "a:int, b:int"}, ["the option `schema`"]),
+        ({"pig": "mine"}, {"least": 1}, ["the Pig script", "the option `least`"]),
+        ({"smr": "mine"}, {}, ["the file `mine`"]),
+    ],
+)
+def test_the_other_kinds_of_job_know_their_parts(tmp_path, job, options, parts):
+    (tmp_path / "mine").write_text("one")
+    recorded = Summary(job_parts=make_job(job, {}, tmp_path, {}).part_digests())
+    (tmp_path / "mine").write_text("two")
+
+    assert make_job(job, options, tmp_path, {}).changed_parts(recorded) == parts

@@ -123,13 +123,14 @@ def test_only_a_file_that_is_there_is_offered_for_deletion_after_a_redo(landing)
 def test_an_smr_job_gets_a_compressed_file_as_it_came(landing):
     (landing.folder / "job.py").write_text(
         "import gzip\n"
-        "def MAP_FUNC(path):\n    print(gzip.open(path, 'rt').read().strip())\n"
-        "def REDUCE_FUNC(line):\n    pass\n"
+        "def MAP_FUNC(path, uri):\n    print(gzip.open(path, 'rt').read().strip(), uri)\n"
+        "def REDUCE_FUNC(line):\n    print(line.strip())\n"
     )
     landing.put("a.gz", gzip.compress(b"one\n"))
     pipeline = landing.pipeline({"smr": "job.py"}, **KEEP)
     pipeline.run()
     before = lines_in(landing)
+    assert f"one file://{landing.input}/a.gz" in before
     lose_input(landing)
 
     assert (pipeline.redo(everything=True).paths(Action.REDO), lines_in(landing)) == (["a.gz"], before)
@@ -290,6 +291,25 @@ def test_a_log_whose_header_has_expired_is_read_by_its_stored_layout(sql_site, l
     sql_site.job("select k, n from input").pipeline(**KEEP).redo(everything=True, drop_missing=True)
 
     assert sql_site.rows() == [("new", 2)]
+
+
+def test_only_the_expired_top_of_a_log_that_was_redone_is_given_up(landing, later):
+    pipeline = landing.pipeline(CAT, **KEEP)
+    landing.put("app.log", "old\n")
+    pipeline.run()
+    later(60)
+    landing.append("app.log", "new\nnewer\n")
+    pipeline.run()
+    pipeline.redo(everything=True)
+    lose_input(landing)
+    later(31)
+    pipeline.run()
+
+    with pytest.raises(FloodmarkError, match="1 line of 1 file"):
+        pipeline.redo(everything=True)
+    pipeline.redo(everything=True, drop_missing=True)
+
+    assert (lines_in(landing), pipeline.verify(deep=True).ok) == (["new", "newer"], True)
 
 
 def test_a_code_column_can_get_its_first_letter(sql_site):

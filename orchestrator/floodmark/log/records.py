@@ -328,6 +328,8 @@ class Piece(Struct, frozen=True, array_like=True, gc=False):
     size: int = 0
     crc32: int = 0
     """These three are of the stored bytes in the pack."""
+    opens: bool = False
+    """A range began at its start, so a job can begin there once the pieces before it have expired."""
 
 
 class Pack(Struct, frozen=True, omit_defaults=True):

@@ -5,9 +5,11 @@ other ranges go through the job again, so that they stay counted. Such a range i
 else from what was kept.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from floodmark.common.errors import FloodmarkError
 from floodmark.log.records import Content, Group, GroupRecord, Range, State
@@ -82,22 +84,25 @@ class Withdrawal:
                 assert request.refuse
                 self._requests.remove(request)
                 request.refuse(cause)
-        if obstacles:
-            self._give_notice(obstacles, [each for _, each in again.values() if self._obstacle(each)])
         sound: dict[str, list[Counted]] = {each.content: [] for _, each in again.values()}
+        lost = Counter[str]()
         for group, each in again.values():
-            if not self._obstacle(each):
-                sound[each.content].append((group, each))
+            rest = self._kept_rest(each) if self._obstacle(each) else each
+            if rest:
+                sound[each.content].append((group, rest))
+            if rest is not each:
+                lost[each.content] += max(0, each.lines - (rest.lines if rest else 0))
+        if obstacles:
+            self._give_notice(obstacles, lost)
         self._take_out(dropped | again)
         for key, ranges in sound.items():
             self._count_again(key, ranges)
         for request in self._requests:
             request.grant()
 
-    def _give_notice(self, obstacles: dict[Group, dict[str, str]], lost: Sequence[Range]) -> None:
-        """No rows leave the results unseen."""
-        contents = [self._draft.content(key) for key in {each.content for each in lost}]
-        rows = rows_of(contents, sum(each.lines for each in lost))
+    def _give_notice(self, obstacles: dict[Group, dict[str, str]], lost: Counter[str]) -> None:
+        """No rows leave the results unseen. `lost` has the number of lines by content."""
+        rows = rows_of([self._draft.content(key) for key in lost], lost.total())
         if not self._situation.request.drop_missing:
             raise FloodmarkError(
                 f"Nothing was changed: {cannot_redo(*min(obstacles.items()))}. "
@@ -164,6 +169,13 @@ class Withdrawal:
         alone = self._situation.policy.ranges and not file.verdict.changes_layout
         start, stop = (counted.start, counted.end.offset) if alone else (0, self._end_of(counted))
         return file if self._reader.keeps(file, start, stop) else None
+
+    def _kept_rest(self, counted: Range) -> Range | None:
+        """A redo joins a log's ranges. When the oldest of them expires, the others need not be given up."""
+        file = self._kept.get(counted.content)
+        found = self._reader.kept_rest(file, counted.start, counted.end.offset) if file else None
+        rest = replace(counted, start=found[0], lines=found[1]) if found else None
+        return rest if rest and not self._obstacle(rest) and self._source(rest) is file else None
 
     def _source(self, counted: Range) -> Inspection:
         """For a range that has no obstacle."""

@@ -77,6 +77,17 @@ class KeptFile:
             reached, gap = max(reached, piece.stop), LINE_BREAK if piece.stop > start else 0
         return reached >= stop
 
+    def rest_of(self, start: int, stop: int) -> tuple[int, int] | None:
+        """Of a range whose top has expired: where a job can begin in it, and how many lines follow."""
+        openings = (piece.start for _, piece in self._pieces if piece.opens and start < piece.start < stop)
+        if (begin := next((at for at in openings if self.covers(at, stop)), None)) is None:
+            return None
+        at, lines = begin, 0
+        with closing(self.blocks(begin)) as blocks:
+            while at < stop and (block := next(blocks, b"")):
+                at, lines = at + len(block), lines + block.count(b"\n", 0, stop - at)
+        return begin, max(1, lines)
+
     def blocks(self, offset: int) -> Generator[bytes]:
         """The file's bytes from an offset on, as far as they are kept without a break."""
         if self.as_it_came:

@@ -187,6 +187,10 @@ class InputReader:
         """Whether a file from `read_kept` has these bytes."""
         return self.input.files[file.path].covers(start, stop)
 
+    def kept_rest(self, file: Inspection, start: int, stop: int) -> tuple[int, int] | None:
+        """The start and the number of lines of as much of a range's end as such a file has."""
+        return self.input.files[file.path].rest_of(start, stop)
+
     def with_gaps(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if (known := self._read.get(path)) and known.gap]
 

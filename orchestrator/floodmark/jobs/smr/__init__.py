@@ -88,7 +88,10 @@ class SmrJob(Job):
         from floodmark.jobs.smr.pool import map_reduce
         from floodmark.jobs.smr.tasks import task_for
 
-        tasks = [task_for(work.input, source.path, source.size, exact=True) for source in work.files]
+        tasks = [
+            task_for(work.input, source.path, source.size, exact=True, name=source.name)
+            for source in work.files
+        ]
         fractions = (done / len(tasks) for done in range(1, len(tasks) + 1))
         with self._started(work.scratch, work.deadline) as job, (work.scratch / "part").open("wb") as output:
             declared = job.declared(*_FUNCTIONS)

@@ -34,8 +34,9 @@ class SmrTask(NamedTuple):
         return to_os(self.path.rpartition("/")[2])
 
 
-def task_for(storage: InputStorage, path: str, size: int, *, exact: bool = False) -> SmrTask:
-    return SmrTask(to_os(storage.uri(path)), size, storage, path, exact)
+def task_for(storage: InputStorage, path: str, size: int, *, exact: bool = False, name: str = "") -> SmrTask:
+    """`name` is the path to show, if that is another."""
+    return SmrTask(to_os(storage.uri(name or path)), size, storage, path, exact)
 
 
 class MapFailed(FloodmarkError):

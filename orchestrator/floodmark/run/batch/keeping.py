@@ -217,7 +217,10 @@ class Keeper:
                 work.append((replace(piece, codec=Codec.FILE), source.size))
             elif source.plain:
                 cuts = _cut(each.stretches, 4 * retention.PACK_BYTES)
-                work += [(replace(piece, start=a, stop=b, codec=Codec.ZLIB), b - a) for a, b in cuts]
+                work += [
+                    (replace(piece, start=a, stop=b, codec=Codec.ZLIB, opens=a == piece.start), b - a)
+                    for a, b in cuts
+                ]
             else:
                 here.append(each)
         if sum(size for _, size in work) <= least:
@@ -280,7 +283,8 @@ def _pieces_in(pack: Part, like: Piece, frames: Iterable[Sequence[int]]) -> Iter
         yield replace(like, size=pack.checksum.size, crc32=pack.checksum.crc32)
     start, offset = like.start, 0
     for length, size, crc32 in frames:
-        yield replace(like, start=start, stop=start + length, offset=offset, size=size, crc32=crc32)
+        frame = replace(like, start=start, stop=start + length, opens=like.opens and not offset)
+        yield replace(frame, offset=offset, size=size, crc32=crc32)
         start, offset = start + length, offset + size
 
 

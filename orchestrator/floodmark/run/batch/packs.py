@@ -58,7 +58,9 @@ class PackWriter:
                         return False
                     buffer += block
                 content = bytes(memoryview(buffer)[start - at : stop - at])
-                self._waiting.append((replace(like, start=start, stop=stop), content))
+                self._waiting.append(
+                    (replace(like, start=start, stop=stop, opens=start == like.start), content)
+                )
                 del buffer[: stop - at]
                 at, self._waiting_bytes = stop, self._waiting_bytes + len(content)
                 if self._waiting_bytes >= _BYTES_AT_ONCE:

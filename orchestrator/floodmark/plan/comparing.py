@@ -103,5 +103,5 @@ def is_long(file: Inspection, likeness: Likeness) -> bool:
 
 
 def _starts_alike(file: Inspection, points: Iterable[Point]) -> bool:
-    """A first test that reads nothing."""
+    """Whether the file agrees with those of the points that are at hand, which takes no reading."""
     return all(agree(own, point) for point in points if (own := file.known(point)))

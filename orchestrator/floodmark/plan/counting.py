@@ -100,7 +100,11 @@ class Counting:
     def hold(
         self, key: str, file: Inspection, cause: Cause, detail: str = "", *, asked: bool = False
     ) -> None:
-        """Only a new cause is news, so that a held log that keeps growing does not fail every run."""
+        """Hold a content.
+
+        The user hears of it only if the cause is new, so that a held log that keeps growing does not fail
+        every run.
+        """
         draft, record = self._draft, self._draft.recorded_file(file.path)
         cause = Cause.MISMATCH if cause is Cause.UNSOUND and file.verdict.mismatch else cause
         before = draft.content(key).hold
@@ -115,7 +119,10 @@ class Counting:
             draft.tell(file.path, Action.HOLD, reasons.held(content))
 
     def _admit(self, track: Track, content: Content, file: Inspection) -> None:
-        """For a content of which nothing is counted yet: the settings answer what the rules left in doubt."""
+        """Count, skip or hold a content of which nothing is counted yet.
+
+        The settings decide where the rules left a doubt.
+        """
         draft, key, doubt, policy = self._draft, content.id, track.doubt, self._policy
         old = track.overwrote
         changed = doubt not in (None, Cause.COPY, Cause.DUPLICATE)

@@ -153,7 +153,7 @@ class Logs:
 
     @cached_property
     def _departures(self) -> dict[str, list[Departure]]:
-        """By log, those of its archives."""
+        """By log, the archives that have just left their paths."""
         found = defaultdict(list)
         for each in self._survey.departures():
             if log := self.log_of(each.path):
@@ -161,7 +161,9 @@ class Logs:
         return dict(found)
 
     def _find_archives(self, starts: Collection[str]) -> None:
-        """Among the listed files whose names have these starts. Parsing every name would take far longer."""
+        """Find the archives among the listed files whose names have these starts, since parsing every name
+        would take far longer.
+        """
         survey, (listed, by_name), places = self._survey, self._by_name, set[int]()
         for start in starts:
             first, stop = (

@@ -48,7 +48,10 @@ class Moves:
         self._taken = list(islice(taken, MOST_ALIKE))
 
     def possible(self, files: list[Inspection], *, held: bool) -> list[Move]:
-        """The best first: a longer match leaves less to chance, as where logs begin with one banner."""
+        """The moves that the files may have made, with the longest match first.
+
+        A longer match leaves less to chance, as where logs begin with one banner.
+        """
         found = [
             move
             for file in files
@@ -94,7 +97,10 @@ class Moves:
         )
 
     def _is_out_of_order(self, move: Move) -> bool:
-        """A rotation keeps a log's files in their order. A match that upsets it is only a shared banner."""
+        """Whether the move would upset the order of a log's files.
+
+        A rotation keeps that order, so such a match is only a shared banner.
+        """
         logs, path = self._logs, move.file.path
         if names.are_packed_and_unpacked(path, move.departure.path):
             return False
@@ -192,7 +198,10 @@ class Moves:
     def _sign_for_archive(
         self, file: Inspection, departure: Departure, likeness: Likeness, packed: bool
     ) -> Sign | None:
-        """An archive may be no more than a banner, so a short one is followed only to its next name."""
+        """The sign that an archive has moved, if there is one.
+
+        An archive may be no more than a banner, so a short one is followed only to its next name.
+        """
         survey, logs, path, old = self._survey, self._logs, file.path, departure.path
         steps, taken = logs.steps(old, path), old in survey.listing
         long, equal = is_long(file, likeness), likeness.fit is Fit.EQUAL
@@ -219,7 +228,10 @@ class Moves:
 
     @staticmethod
     def _has_changed_folder(file: Inspection, departure: Departure) -> bool:
-        """Where the storage has no ids, a move is a copy with a new mtime."""
+        """Whether the file is the old one in another folder.
+
+        Where the storage has no ids, a move looks like a copy with a new mtime.
+        """
         same_name = names.base_of(file.path) == names.base_of(departure.path)
         folders = names.folder_of(file.path), names.folder_of(departure.path)
         return (

@@ -77,7 +77,10 @@ class Paths:
         return track.original if other and (other.content or other.id in self._draft.contents) else None
 
     def _is_no_content(self, track: Track) -> bool:
-        """An unsound file is remembered only if it is held or forgotten, to stay out under any name."""
+        """Whether the track gets no content on record.
+
+        An unsound file gets one only if it is held or forgotten, so that it stays out under any name.
+        """
         if track.content or track.replaces or track.sweeps or track.doubt in (Cause.COPY, Cause.GAP):
             return False
         file = track.file

@@ -16,7 +16,10 @@ _SHOWN = 3
 
 
 def held(content: Content) -> str:
-    """It is worded afresh each time, because a hold follows its content to other names."""
+    """The message for a held content.
+
+    It is worded afresh each time, because a hold follows its content to other names.
+    """
     assert content.hold
     path, detail = content.path, content.hold.detail
     redo, forget, dismiss = (Remedy.for_file(command, path) for command in ("redo", "forget", "dismiss"))

@@ -69,7 +69,10 @@ class Requests:
         return {key: draft.content(key) for key in sorted({*found, *keys, *draft.contents}, key=age_of)}
 
     def _redoes(self, content: Content) -> bool:
-        """A copy of a live log corrects nothing, so only `--keep-old` counts it."""
+        """Whether the request redoes the content.
+
+        A copy of a live log corrects nothing, so only `--keep-old` counts it.
+        """
         is_copy = (track := self._tracks.get(content.id)) and track.doubt is Cause.COPY
         return _names(self._request.redo, content) and (self._request.keep_old or not is_copy)
 
@@ -143,7 +146,10 @@ class Requests:
             draft.put_without_content(file.info, State.QUARANTINED, Action.QUARANTINE, file.verdict.fault)
 
     def _dismiss(self, content: Content, file: Inspection | None) -> bool:
-        """What was held stays uncounted, and what the file gains from now on counts."""
+        """End the content's hold or warning, if it has one.
+
+        What was held stays uncounted, and what the file gains from now on counts.
+        """
         if not (content.hold or content.duplicate):
             return False
         draft, held = self._draft, content.state is State.HELD
@@ -164,7 +170,10 @@ class Requests:
 
 
 def _names(selection: Selection, content: Content) -> bool:
-    """A name such as `app.log.7` does not stand for all the logs that have expired under it."""
+    """Whether the selection names the content.
+
+    A name such as `app.log.7` does not stand for all the logs that have expired under it.
+    """
     if not (selection.paths or selection.matches):
         return False
     if content.paths:

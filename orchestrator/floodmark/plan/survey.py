@@ -66,7 +66,10 @@ class Survey:
         return [file for file in known if file.path not in self.placed and file.end]
 
     def find_strangers(self, log_of: Callable[[str], str]) -> None:
-        """Most new files have nothing to do with any other, and the rules need not be tried on them."""
+        """Note the new files that share no name, id or digest with any other.
+
+        Most are such, and the rules need not be tried on them.
+        """
         if any(not self._has_only_grown(record) for record in self._disturbed.values()):
             return
         shared = Counter(key for keys in self._keys.values() for key in keys)
@@ -118,7 +121,10 @@ class Survey:
         return [each for each in self.departures() if not self.places(each.track)]
 
     def place(self, file: Inspection, track: Track) -> None:
-        """Its hard links, and the same bytes with or without compression, go with it."""
+        """Put the file on a track.
+
+        Its hard links, and the same bytes with or without compression, go with it.
+        """
         track.files.append(file)
         self.placed[file.path] = track
         links = self._forms.get(file.info.file_id, ())

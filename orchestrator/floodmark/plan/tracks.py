@@ -60,13 +60,16 @@ class Track:
 
     @property
     def length(self) -> int:
-        """As far as it is recorded, or any of its files goes."""
+        """The content's length, as far as it is recorded or any of its files goes."""
         recorded = self.content.end.offset if self.content and self.content.end else 0
         return max([recorded, *(file.length for file in self.files)])
 
     @property
     def overwrote(self) -> tuple[str, ...]:
-        """All that a correction withdraws. The parts of one folder give the same answer."""
+        """The contents that this one would withdraw as a correction.
+
+        The parts of one folder all give the same answer.
+        """
         return self.sweeps or self.replaces
 
     @property

@@ -221,7 +221,7 @@ class Withdrawal:
             self._draft.amend(key, counted_in=max(left, default=0))
 
     def _count_again(self, key: str, ranges: list[Counted]) -> None:
-        """`ranges` are those that can still be read."""
+        """Have the job count some of a content's ranges again. They are those that its file still holds."""
         draft = self._draft
         sound = sorted((each for _, each in ranges), key=lambda each: each.start)
         if not sound:
@@ -252,7 +252,10 @@ class Withdrawal:
             draft.actions[path] = Action.REDO
 
     def _give_up(self, content: Content, file: Inspection | None) -> None:
-        """With no range left, a file that holds the content again is new."""
+        """Record that a content's rows leave the results because they cannot be counted again.
+
+        With no range left, a file that holds the content again is new.
+        """
         draft, record = self._draft, self._draft.file(content.path)
         own = record if record and record.content == content.id else None
         if content.counted_in or not own:

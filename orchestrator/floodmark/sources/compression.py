@@ -50,7 +50,7 @@ class StoredContent:
         """A reader can start at any offset of the stored bytes. It is certain once a block has been read."""
 
     def is_plain(self, first: bytes) -> bool:
-        """Decide that by the first stored bytes."""
+        """Whether the file's content is its stored bytes, which the first of those show."""
         self._refuse_archives()
         return self._starts_plain(first)
 

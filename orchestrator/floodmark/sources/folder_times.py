@@ -22,7 +22,10 @@ class FolderTimes:
         self._times[folder] = self._time_of(folder)
 
     def stood_still(self) -> bool:
-        """False where that cannot be known, as on a file system that keeps only whole seconds."""
+        """Whether no folder has changed since the listing began.
+
+        False where that cannot be known, as on a file system that keeps only whole seconds.
+        """
         return bool(self._times) and all(
             changed % 10**9 and changed < self._started_ns and changed == self._time_of(folder)
             for folder, changed in self._times.items()

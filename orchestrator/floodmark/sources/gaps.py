@@ -77,12 +77,18 @@ def inspect_ends(
 
 
 def may_be_bomb(block: bytes) -> bool:
-    """For a block of a compressed file. Reading such a file whole refuses it far sooner than a job would."""
+    """Whether a block of a compressed file looks like a decompression bomb.
+
+    Reading such a file whole refuses it far sooner than a job would.
+    """
     return len(block[:_SAMPLE]) > _SUSPECT_RATIO * len(zlib.compress(block[:_SAMPLE], 1))
 
 
 def filled(file: Inspection, pieces: Collection[Sequence[Mark]]) -> Inspection | None:
-    """From the marks that each task made in its piece. None if they do not cover the gap."""
+    """The inspection with its gap filled from the marks that each task made in its piece.
+
+    None if they do not cover the gap.
+    """
     assert file.gap
     if file.gap.stop is None:
         ((*far, whole_lines, end),) = pieces
@@ -119,7 +125,10 @@ def _top(storage: InputStorage, info: FileInfo) -> tuple[bytes, bool]:
 
 
 def _without_end(file: Inspection) -> Inspection:
-    """The length is an estimate, by which tasks are planned, and the digest is no other file's."""
+    """The inspection of a compressed file whose end was not read.
+
+    Its length is an estimate, by which tasks are planned, and its digest is no other file's.
+    """
     digest = hashlib.sha256(repr(file.info).encode()).hexdigest()[:32]
     end = Mark(Point(file.info.size * _USUAL_RATIO, digest), 1, 0, b"\n")
     return replace(file, end=end, whole_lines=end, gap=Gap(0, None), by_tasks=True)

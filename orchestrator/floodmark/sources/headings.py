@@ -29,6 +29,6 @@ class Headings:
         self._lines[kind, text if listed else ""] += lines
 
     def listed(self) -> tuple[Heading, ...]:
-        """Titles come first, as they do in a file."""
+        """The headings with titles first, as they come in a file."""
         found = (Heading(kind, text, lines) for (kind, text), lines in self._lines.items())
         return tuple(sorted(found, key=lambda each: (each.kind != TITLE, not each.text)))

@@ -32,7 +32,10 @@ class Rotation(NamedTuple):
         return int(self.mark) if self.mark.isdigit() and len(self.mark) <= _COUNTER_DIGITS else None
 
     def is_newer_than(self, other: "Rotation") -> bool:
-        """A rotation raises the counters of the older files, and gives the newest file the latest date."""
+        """Whether this mark is the later one.
+
+        A rotation raises the counters of the older files, and gives the newest file the latest date.
+        """
         if self.counter is None or other.counter is None:
             return self.counter is other.counter and _numbers(self.mark) > _numbers(other.mark)
         return self.counter < other.counter
@@ -57,7 +60,10 @@ def uncompressed(path: str) -> str:
 
 @lru_cache(maxsize=1 << 15)
 def rotations(path: str) -> tuple[Rotation, ...]:
-    """The mark is at the end or before the extension: `app.log.1`, `app-2014-01-17.log.gz`."""
+    """The ways in which the name reads as a rotated one.
+
+    The mark is at the end or before the extension, as in `app.log.1` and `app-2014-01-17.log.gz`.
+    """
     name = base_of(path)
     if stamp := _TAI_STAMP.fullmatch(name):
         return (Rotation("current", str(int(stamp[1], 16)), True),)

@@ -236,7 +236,7 @@ class InputReader:
         return False
 
     def mark(self, file: FileInfo, offset: int) -> Mark:
-        """For an offset that the file is known to reach."""
+        """The file's mark at an offset that it is known to reach."""
         if mark := self._measure(file, offset):
             return mark
         raise InputChanged
@@ -271,7 +271,7 @@ class InputReader:
         return self._input.stat(path) if self._scope.ignores(path) else None
 
     def note_faults(self, faults: Mapping[str, str], mismatches: Collection[str] = ()) -> None:
-        """Add what only running the job could show."""
+        """Record the faults of files that only running the job could show."""
         for path, fault in faults.items():
             self._faults[path] = self._read[path].info, Verdict(fault=fault, mismatch=path in mismatches)
 
@@ -441,7 +441,10 @@ class InputReader:
     def _each(
         self, function: Callable[[FileInfo], T], files: Sequence[FileInfo], heavy: bool = False
     ) -> list[T]:
-        """Threads pay for round trips and for hashing large files. On small local ones they only contend."""
+        """Apply a function to each file.
+
+        Threads are used for remote and for large files, since on small local ones they only contend.
+        """
         large = heavy and sum(file.size for file in files) > len(files) * BLOCK // 4
         if len(files) < 2 or not (self._remote or large):
             return [function(file) for file in files]

@@ -47,7 +47,10 @@ class Verdict:
 
 
 def as_text(head: bytes, whole: bool) -> Verdict:
-    """For a user's script, which alone knows its input: any lines will do, and an empty one may count."""
+    """The verdict for a user's script, which alone knows its input.
+
+    Any lines will do, and an empty one may count.
+    """
     if starts_compressed(head):
         return Verdict(fault="it is compressed twice; unpack it once")
     if kind := next((kind for kind, start in _NOT_LINES.items() if re.match(start, head)), None):

@@ -25,12 +25,18 @@ def is_zip(path: str) -> bool:
 
 
 def among(paths: Collection[str]) -> list[str]:
-    """Most inputs have no archive, which one search of all their names shows."""
+    """The paths that are named like zip archives.
+
+    Most inputs have none, which one search of all their names shows.
+    """
     return list(filter(is_zip, paths)) if may_be_member("/".join([*paths, ""])) else []
 
 
 def may_be_member(path: str) -> bool:
-    """A real folder can have such a name too."""
+    """Whether the path may lie in a zip archive.
+
+    It need not, since a real folder can have such a name too.
+    """
     return ".zip/" in path.lower()
 
 
@@ -81,7 +87,10 @@ class WithMembers:
             return None
 
     def is_open(self, path: str) -> bool:
-        """An archive has no directory, and so no members, until its writer is done."""
+        """Whether a writer holds the file open.
+
+        A member never is, since an archive has no members until its writer is done.
+        """
         return not self._archive(path) and self._storage.is_open(path)
 
     def open(self, path: str, offset: int = 0, size: int = 0) -> AbstractContextManager[IO[bytes]]:

@@ -13,6 +13,7 @@ _TYPES = {"id": "VARCHAR", "k": "VARCHAR", "n": "BIGINT", "w": "VARCHAR", "m": "
 _TYPES["o"] = "STRUCT(a BIGINT, b VARCHAR, c BOOLEAN)"
 _STARS = [
     "FROM input",
+    "FROM input LEFT JOIN names USING (k)",
     "SELECT * EXCLUDE (n), n * 2 AS twice FROM input WHERE n > 1",
     "SELECT DISTINCT * EXCLUDE (id) FROM input",
     "FROM input QUALIFY rank() OVER (PARTITION BY k ORDER BY n) = 1",
@@ -32,9 +33,10 @@ class ChangingHistory:
         self.partition_by = self.random.choice(["", "k"])
         self.counted, self.present, self.steps = {}, set(), []
         self.width = 0
+        (landing.folder / "names.csv").write_text("k,label\na,first\n")
 
     def pipeline(self):
-        job = {"sql": self.query, "partition_by": self.partition_by}
+        job = {"sql": self.query, "partition_by": self.partition_by, "lookups": {"names": "names.csv"}}
         return self.site.pipeline(job, keep="forever", max_files=self.random.choice([1, 100]))
 
     def deliver(self, width):
@@ -94,6 +96,7 @@ class ChangingHistory:
         with sql.connection() as oracle:
             typed = f"unnest(from_json(line, '{json.dumps(_TYPES)}'))"
             oracle.execute(f"CREATE TABLE input AS SELECT {typed} FROM unnest(?) AS lines(line)", [rows])
+            oracle.execute("CREATE TABLE names AS SELECT 'a' AS k, 'first' AS label")
             expected = sql.answer(oracle, self.query)
         assert _values(*sql.stored(self.site.results())) == _values(*expected), note
 

@@ -13,6 +13,7 @@ USUAL: list[Callable[[], Iterator[Comparison | Amount]]] = [
     *(local.many_files, local.grown_file, local.deleted_file, local.dlt, local.smr),
     *(sql.sql_first_run, sql.sql_access_log, sql.sql_pattern, sql.sql_json, sql.sql_keep),
     *(sql.sql_new_day, sql.sql_year),
+    *(sql.sql_ten_rows_with, sql.sql_ten_rows_percentile, sql.sql_ten_rows_distinct),
     *(cluster.hdfs_idle, cluster.yarn, cluster.in_place, cluster.hbase_rotation),
     *(growth.ten_times, growth.many_batches, growth.refusals),
     *(appending.ten_lines, appending.hundred_logs, appending.cat_room, appending.merge_batch),

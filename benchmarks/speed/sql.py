@@ -118,6 +118,47 @@ def sql_memory() -> Iterator[Comparison]:
         yield Comparison(f"SQL that {kind}: 120M rows", "", *race(Contender(command), tries=0))
 
 
+def sql_ten_rows_with() -> Iterator[Comparison]:
+    yield _ten_rows(
+        "a WITH that filters and renames",
+        "with errors as (select time::date as day, bytes as size from input where status >= 400) "
+        "select day, count(*) as errors, sum(size) as bytes from errors group by day order by day",
+    )
+
+
+def sql_ten_rows_percentile() -> Iterator[Comparison]:
+    yield _ten_rows(
+        "an exact percentile by day",
+        "select time::date as day, quantile_cont(bytes, 0.95) as p95 from input group by day order by day",
+    )
+
+
+def sql_ten_rows_distinct() -> Iterator[Comparison]:
+    yield _ten_rows(
+        "two distinct counts by day",
+        "select time::date as day, count(distinct client) as clients, count(distinct path) as paths "
+        "from input group by day order by day",
+    )
+
+
+def _ten_rows(work: str, query: str, days: int = 100) -> Comparison:
+    """The ten rows are late ones of the last day, so that they meet stored rows."""
+    contenders, folders = [], []
+    for count in (days, 1):
+        source, output = data.linked(_days(), f"requests-{count}", count), data.scratch(f"sql-out-{count}")
+        execute(command := floodmark(source, output, "--sql", query, job=None))
+        contenders.append(replace(restoring(output), command=command))
+        day = max(source.iterdir()).stem
+        rows = "".join(f"{day} 23:59:59,10.1.0.{number},/late,500,{number}\n" for number in range(10))
+        (source / "late.csv").write_text(f"time,client,path,status,bytes\n{rows}")
+        folders.append((source, output))
+    costs = race(*contenders, tries=5)
+    for source, output in folders:
+        expected = duckdb.sql(f"FROM '{source}/*.csv'").query("input", query).fetchall()
+        agree(duckdb.sql(f"FROM '{output}/results/*.parquet'").fetchall(), expected)
+    return Comparison(f"SQL: ten rows after {days * DAY_ROWS:,}, {work}", f"After {DAY_ROWS:,}", *costs)
+
+
 def _new_day(work: str, days: int, *flags: str) -> Comparison:
     source, output = data.linked(_days(), "requests", days), data.scratch("sql-out")
     execute(command := _command(source, output, *flags))

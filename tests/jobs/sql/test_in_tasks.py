@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from floodmark import FloodmarkError, SettingsError
+from floodmark import FloodmarkError, Pipeline, SettingsError
 from floodmark.engines import feed
+from floodmark.settings.model import ResultsOf
 from tests.support.bare_remedies import bare_remedies
 from tests.support.sql_site import SqlSite
 
@@ -96,6 +97,19 @@ def test_large_files_with_gaps_and_a_lookup(sql_site, in_tasks):
 
     assert result.paths("quarantine") == ["damaged.csv.gz"]
     assert sql_site.rows() == [("even", 2 * sum(range(0, 40_000, 2))), ("odd", 2 * sum(range(1, 40_000, 2)))]
+
+
+def test_the_tasks_get_a_lookup_that_is_another_pipelines_results(sql_site, in_tasks):
+    (sql_site.folder / "payments").mkdir()
+    (sql_site.folder / "payments/1.csv").write_text("k,paid\nx,3\n")
+    Pipeline({"sql": "from input"}, "payments", "paid", base=sql_site.folder).run()
+    payments = ResultsOf("payments", str(sql_site.folder / "paid"))
+    sql_site.job("select n - paid from input join payments using (k)", lookups={"payments": payments})
+    sql_site.put("a.csv", "k,n\nx,10\n")
+
+    sql_site.run(engine="hadoop")
+
+    assert sql_site.rows() == [(7,)]
 
 
 def test_a_wrong_query_names_the_columns_of_all_files(sql_site, in_tasks):

@@ -21,7 +21,7 @@ def left_alone(file: SettingsFile, name: str | None, merged: Mapping[str, Any], 
     merged job start.
     """
     names = [name] if name in file.pipelines else file.pipelines
-    tables = [file.shared | file.pipelines[each] for each in names]
+    tables = [file.table(each) if each == name else file.shared | file.pipelines[each] for each in names]
     if not tables:
         return []
     same_output = [table for table in tables if _same_output(table, file.base, merged, base)]

@@ -9,7 +9,7 @@ import floodmark
 from floodmark import FloodmarkError, SettingsError
 from floodmark.jobs.sql import SqlJob
 from floodmark.jobs.sql.plan.query import Query
-from tests.support import sql
+from tests.support import command, sql
 
 JOINED = "from input join rates using (code)"
 SUM = f"select sum(n * rate) {JOINED}"
@@ -19,6 +19,7 @@ job = { sql = "select k, sum(n) - any_value(paid) from input left join paid usin
  lookups = { paid = { pipeline = "payments" } } }
 input = "in"
 output = "out"
+export = "owed.csv"
 
 [pipelines.payments]
 job = { sql = "select k, sum(n) as paid from input group by k", partition_by = "k" }
@@ -166,6 +167,11 @@ def test_a_lookup_may_be_another_pipelines_results(sql_site):
         (payments / f"{name}.csv").write_text(f"k,n\n{lines}\n")
         assert [each.run().exit_code for each in pipelines.values()] == [0, 0]
         assert sql.rows_in(sql_site.folder / "out/results") == rows
+
+    (sql_site.folder / "owed.csv").unlink()
+    command.floodmark("run", cwd=sql_site.folder)
+    command.floodmark("report", "-p", "owed", "--to", "report.html", cwd=sql_site.folder)
+    assert (sql_site.folder / "owed.csv").exists()
 
     idle = "import floodmark, sys; print(floodmark.load()['owed'].run().batches, 'duckdb' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", idle], cwd=sql_site.folder) == b"[] False\n"

@@ -111,6 +111,28 @@ def test_a_lookup_that_no_longer_fits_the_query_is_named(sql_site):
         sql_site.run()
 
 
+def test_a_star_takes_in_the_new_columns_of_the_input_and_of_the_lookup(sql_site):
+    begin(sql_site, f"with s as ({JOINED}) from s", "a,2")
+    (sql_site.folder / "rates.csv").write_text("code,rate,unit\na,2,kg\n")
+    sql_site.put("b.csv", "code,n,note\na,5,late\n")
+
+    sql_site.run()
+
+    assert sql_site.rows() == [("a", 1, None, 2, "kg"), ("a", 5, "late", 2, "kg")]
+
+
+def test_a_lookup_that_is_added_later_is_part_of_the_job(sql_site):
+    sql_site.job("select sum(n) from input").put("a.csv", "code,n\na,1\n")
+    sql_site.run()
+    rates(sql_site, "a,2")
+    sql_site.job(f"select sum(n) {JOINED}", lookups={"rates": "rates.csv"}).pipeline().run(accept_change=True)
+    assert not sql_site.run().batches
+    rates(sql_site, "a,2", "b,3")
+
+    with pytest.raises(SettingsError, match="It differs in the lookup `rates`"):
+        sql_site.run()
+
+
 def test_an_accepted_change_of_a_query_with_a_lookup_holds_for_all_rows(sql_site):
     begin(sql_site, SUM, "a,2", "b,3")
     sql_site.job(f"select max(n * rate), count(*) {JOINED} where code < 'b'", lookups={"rates": "rates.csv"})

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, cast
 
+from floodmark.common import waiting
 from floodmark.common.errors import FloodmarkError, SettingsError, missing_extra
 from floodmark.common.findings import Finding
 from floodmark.common.remedies import Remedy
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     import threading
 
     from floodmark import BestBuys, Explanation, HistoryEntry, InputFile, Pruned, Status, Trial, Verification
+    from floodmark.jobs.tables import Table
     from floodmark.results.query.outcomes import Answer, OpenAnswer
 
 Place = str | os.PathLike[str]
@@ -515,11 +517,16 @@ def open_answer(pipelines: Iterable[Pipeline], sql: str, timezone: str | None) -
     from floodmark.results.query.answering import answering
     from floodmark.results.query.names import Source
 
-    sources = []
+    sources, workers, memory = [], list[int](), list[int]()
     for each in pipelines:
-        tables = () if isinstance(each, Unusable) else each._context.job.results.tables()
+        tables: Sequence[Table] = ()
+        if not isinstance(each, Unusable):
+            tables = each._context.job.results.tables()
+            workers.append(each._settings.workers)
+            memory.append(each._settings.memory)
         sources.append(Source(each.name, tables, each._reading))
-    with answering(sources, sql, timezone) as answer:
+    limits = waiting.limited_to(max(workers, default=0), max(memory, default=waiting.MEMORY))
+    with limits, answering(sources, sql, timezone) as answer:
         yield answer
 
 

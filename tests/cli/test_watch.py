@@ -211,7 +211,7 @@ def test_settings_that_no_run_can_accept_end_it_at_once(landing, in_process):
     landing.put("a", log("a"))
     landing.run()
     done = landing.command("watch", *landing.flags, "--option", "undirected=true", status=2)
-    assert "have changed" in done.stderr
+    assert "The job has changed" in done.stderr
     assert "--interval" in landing.command("watch", *landing.flags, "--interval", "0", status=2).stderr
 
 

@@ -79,6 +79,15 @@ def test_pipelines_are_joined_and_only_those_that_are_named_are_read(calls, sale
         query(pipelines, "from interactions_wide")
 
 
+def test_the_pipelines_workers_and_memory_bound_the_query(tmp_path):
+    small = made(tmp_path, "small", "interactions", "ann;bob;2014-02-01\n", workers=1, memory="300MB")
+    ((threads, memory),) = small.query(
+        "select current_setting('threads'), current_setting('memory_limit')"
+    ).rows
+    assert threads == 1
+    assert 250 < float(memory.removesuffix(" MiB")) <= 300
+
+
 def test_declared_columns_arrive_exactly(tmp_path):
     columns = {'a "b"': "text", "n": "integer", "x": "float", "ok": "boolean", "at": "timestamp"}
     text = f'\t{2**63 - 1}\tnan\ttrue\t0001-01-01 10:00:00.000001\n\\N\t\t\t\t\né"\\\t-1\t1e-320\t0\t\n'

@@ -105,7 +105,7 @@ class Successions:
         return unseen > 1
 
     def _displaced(self, track: Track) -> list[tuple[Track, str]]:
-        """The contents whose place the track's files have taken, each with the path at which that happened."""
+        """The contents whose place the track's files have taken, each with the path where that happened."""
         survey, found = self._survey, []
         for old in self.overwritten_by(track) if track.is_held else ():
             found.append((old, self._path_lost(track, old)))

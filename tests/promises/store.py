@@ -107,7 +107,7 @@ def hbase_cells(folder):
     with closing(happybase.Connection("localhost", THRIFT_PORT)) as hbase:
         rows = list(hbase.table(table).scan())
         hbase.delete_table(table, disable=True)
-    return {key.decode(): {k.decode(): v.decode() for k, v in cells.items()} for key, cells in rows}
+    return {key.decode(): {k.decode(): v.decode("latin-1") for k, v in cells.items()} for key, cells in rows}
 
 
 if __name__ == "__main__":

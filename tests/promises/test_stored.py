@@ -132,7 +132,7 @@ def test_an_exported_database_is_recognised_and_only_its_changed_month_written(s
 def test_an_hbase_ledger_opens_and_carries_on(sample, hbase, hbase_table, no_rebuilding):
     hbase.create_table(hbase_table, {"cf": {}})
     for key, cells in json.loads((sample / "hbase.json").read_text()).items():
-        hbase.table(hbase_table).put(key, cells)
+        hbase.table(hbase_table).put(key, {name: text.encode("latin-1") for name, text in cells.items()})
     settings = {"ledger": f"hbase://{THRIFT}/{hbase_table}", "options": {"undirected": True}}
 
     carry_on(

@@ -8,9 +8,10 @@ from __future__ import annotations
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from floodmark_tasks.task import Task
+if TYPE_CHECKING:
+    from floodmark_tasks.task import Task
 
 SPARE = "spare"
 """A shipped folder with floodmark's own copy of msgspec. It serves a node with the same kind of Python."""

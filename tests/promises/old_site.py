@@ -104,7 +104,7 @@ def status(command):
     """Without the fields that are new, and the two messages that are worded differently."""
     said = command("status", "--json").stdout
     found = json.loads(re.sub("floodmark cannot [^.]*|; to leave it out, `[^`]*`", "", said))
-    found.pop("duplicates", None)
-    found.pop("bad_lines", None)
+    for new in ("duplicates", "bad_lines", "kept_bytes", "kept_since_ms"):
+        found.pop(new, None)
     found["job_notes"] = [note for note in found.get("job_notes", ()) if not re.match(SCRIPT_NOTES, note)]
     return found

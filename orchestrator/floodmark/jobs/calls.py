@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_type_hints
 
 import msgspec
 
@@ -16,7 +16,9 @@ from floodmark.engines.base import Call, CallsJob, Engine, Part, Source, UnfitFi
 from floodmark.jobs.base import LayoutChanged
 from floodmark.storage.local import LocalStorage
 from floodmark_tasks.own_code import SPARE
-from floodmark_tasks.task import Portion, Task
+
+if TYPE_CHECKING:
+    from floodmark_tasks.task import Portion, Task
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -116,7 +118,7 @@ def shares(work: Work) -> list[range]:
     return found
 
 
-def answer(task: Task, argument: Mapping[str, Any]) -> Any:
+def answer(task: "Task", argument: Mapping[str, Any]) -> Any:
     """On the node: fetch the files, and give them to the job's function as local ones."""
     function = pkgutil.resolve_name(argument["function"])
     order = msgspec.convert(argument["order"], get_type_hints(function)["order"], str_keys=True)
@@ -141,7 +143,7 @@ class _Fetched(LocalStorage):
         super().__init__(folder)
         self._names: dict[str, str] = {}
 
-    def add(self, source: Source, task: Task, portion: Portion) -> Source:
+    def add(self, source: Source, task: "Task", portion: "Portion") -> Source:
         """Write a range at its own offset, decompressed. Returns the range as it is in the copy."""
         self._names.setdefault(source.path, str(len(self._names)))
         (file := self.local_path(source.path)).touch()

@@ -6,10 +6,10 @@ from urllib.parse import quote
 import pytest
 
 from floodmark import ExportFailed, FloodmarkError, SettingsError, load
+from floodmark.log import attempt
 from floodmark.results.export import receipts
 from floodmark.results.export.database_url import DatabaseUrl
 from floodmark.results.export.exporter import Exporter
-from floodmark.run import loop as running
 from tests.support.databases import PASSWORD, Sqlite
 from tests.support.landing import Landing, log, one_off
 from tests.support.manual import blocks, shell
@@ -103,14 +103,14 @@ def test_a_run_that_dies_between_commit_and_export_is_made_up(landing, sqlite, m
 
 
 def test_a_run_that_fails_at_its_second_batch_exports_its_first(landing, sqlite, monkeypatch):
-    commit = running.commit
+    commit = attempt.commit
 
-    def commit_only_the_first(output, folder, manifest):
+    def commit_only_the_first(output, manifest):
         if manifest.batch > 1:
             raise FloodmarkError("disk full")
-        return commit(output, folder, manifest)
+        return commit(output, manifest)
 
-    monkeypatch.setattr(running, "commit", commit_only_the_first)
+    monkeypatch.setattr(attempt, "commit", commit_only_the_first)
     landing.put("a.log", log("ann"), age=100)
     landing.put("b.log", log("bob"))
     with pytest.raises(FloodmarkError, match="disk full"):

@@ -11,7 +11,7 @@ from floodmark import FloodmarkError, SettingsError
 from floodmark.jobs.interactions import figures as interactions
 from floodmark.jobs.reviews import comments
 from floodmark.jobs.reviews import figures as reviews
-from floodmark.ledger import history
+from floodmark.ledger import indexed_log
 from floodmark.results import snapshot
 from floodmark.results.report import batches, page
 from tests.support.landing import log, one_off
@@ -208,7 +208,7 @@ def test_a_run_that_commits_meanwhile_is_neither_kept_out_nor_half_shown(landing
 def test_a_batch_that_a_dead_run_committed_is_shown_and_left_as_it_is(landing, monkeypatch):
     landing.put("1.log", log("a"))
     with monkeypatch.context() as patch:
-        patch.setattr(history, "publish", lambda *_: sys.exit())
+        patch.setattr(indexed_log, "publish", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             landing.run()
     assert report(landing).data("interactions")["contacts"] == 1

@@ -347,11 +347,12 @@ def test_an_export_carries_on(target, landing, release, request):
     def exported():
         if table:
             with closing(happybase.Connection("localhost", THRIFT_PORT)) as hbase:
-                return str(list(hbase.table(table).scan()))
+                return str(list(hbase.table(table).scan(row_prefix=b"interactions\t")))
         with closing(sqlite3.connect(landing.folder / "calls.db")) as db:
             return str(db.execute("SELECT * FROM interactions").fetchall())
 
     before = exported()
+    assert "ann" in before
     site.then("run")
     assert exported() == before
 

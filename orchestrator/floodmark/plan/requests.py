@@ -61,9 +61,10 @@ class Requests:
     def _concerned(self, keys: Collection[str]) -> dict[str, Content]:
         """The contents with these ids, and any other that the request may name."""
         request, draft = self._request, self._draft
-        selections = request.forget, request.redo, request.dismiss
-        recorded = draft.past.all_contents() if any(each.paths or each.matches for each in selections) else ()
-        found = {each.id: each for each in recorded if any(_names(some, each) for some in selections)}
+        naming = [
+            each for each in (request.forget, request.redo, request.dismiss) if each.paths or each.matches
+        ]
+        found = {each.id: each for some in naming for each in draft.past.all_contents() if _names(some, each)}
         found |= {each.id: each for each in (draft.past.held() if request.forget.everything else ())}
         draft.fetch_contents([key for key in (*keys, *found) if key not in draft.contents])
         return {key: draft.content(key) for key in sorted({*found, *keys, *draft.contents}, key=age_of)}

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from floodmark.common import logs
@@ -85,7 +85,7 @@ def find_changes(
     retried = history.retried()
     for tries_left in reversed(range(_LISTINGS)):
         differing, missing = differences(listing, history)
-        doubted = listing if retry or request.selects else [*summary.unfinished, *retried]
+        doubted = [*summary.unfinished, *retried, *_asked_about(listing, request, retry)]
         changed, new = _due({*differing, *listing.keys() & doubted}, listing, history, request, retry)
         unnamed = [info for info in (*changed, *new) if not request.names(info.path)]
         waits = _of_other_days(request, listing, unnamed, retry) | waiting(context, reader, listing, unnamed)
@@ -157,6 +157,13 @@ def differences(listing: Listing, history: History) -> tuple[list[str], list[str
         outdated += [file.path for file in recorded.difference(listed)]
     history.check_files(outdated)
     return differing, [path for path in outdated if path not in listing]
+
+
+def _asked_about(listing: Listing, request: Request, retry: frozenset[State]) -> Iterable[str]:
+    """The listed paths that a request or a change of settings may concern, although they have not changed."""
+    if retry or request.redo.batches or request.redo.everything:
+        return listing
+    return filter(request.names, listing) if request.selects else ()
 
 
 def _due(

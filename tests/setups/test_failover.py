@@ -1,5 +1,7 @@
 """The active server of a pair is killed in the middle of a run, and the other takes over by itself."""
 
+from fnmatch import fnmatch
+
 import pytest
 import requests
 
@@ -18,8 +20,8 @@ IN_CONTAINERS = {"mapreduce.job.ubertask.enable": "false"}
     ("operation", "path", "lost"),
     [
         pytest.param("LISTSTATUS_BATCH", "/in", False, id="between two pages of the listing"),
-        pytest.param("CREATE", "/manifest.json", False, id="while the batch is written"),
-        pytest.param("RENAME", "/000002", True, id="before it answers the commit"),
+        pytest.param("CREATE", "/000002/.manifest.json*", False, id="while the batch is written"),
+        pytest.param("RENAME", "/000002/.manifest.json*", True, id="before it answers the commit"),
         pytest.param("RENAME", "/interactions-2014-01.csv", True, id="while a result is replaced"),
     ],
 )
@@ -33,7 +35,7 @@ def test_a_run_outlasts_the_active_name_node(pair_landing, pairs, monkeypatch, o
 
     def asking(client, method, asked, at, **params):
         response = ask(client, method, asked, at, **params)
-        if asked == operation and at.endswith(path) and not pairs.killed:
+        if asked == operation and fnmatch(at, f"*{path}") and not pairs.killed:
             pairs.kill_active("namenode")
             if lost:
                 raise requests.ConnectionError

@@ -143,6 +143,7 @@ class HdfsStorage:
         return in_common(status.permissions.readers for status in self._on_the_way(paths))
 
     def make_folder(self, path: str) -> None:
+        self._require_replacing()
         self._server.make_folder(self._absolute(path))
 
     def restrict(self, path: str, readers: Readers) -> None:

@@ -83,6 +83,9 @@ class Folder(World):
                 found[key].append(content.id)
         return found
 
+    def ranges_of(self, content):
+        return [(group, r) for group in self.all_groups() for r in group.ranges if r.content == content.id]
+
     def groups_of(self, content):
         return [group for group in self.all_groups() if any(r.content == content.id for r in group.ranges)]
 

@@ -23,6 +23,7 @@ from floodmark.log.records import (
     Pack,
     Partition,
     Piece,
+    Range,
     Records,
     Span,
     State,
@@ -109,14 +110,18 @@ class History(IndexedLog):
         """Those of them that are not withdrawn."""
         return {record.group: record for record in self._named_groups(list(map(group_name, groups)))}
 
-    def groups_of(self, content: Content) -> list[GroupRecord]:
-        """Those that have a range of the content."""
+    def ranges_of(self, content: Content) -> list[tuple[GroupRecord, Range]]:
+        """The content's ranges in the results, each with its group, in the order of their batches."""
         if not content.counted_in:
             return []
         is_committed = content.counted_in <= self.batch
         return self._confirmed(
-            lambda: self._groups_with(content), lambda found: bool(found) or not is_committed
+            lambda: self._read_ranges(content), lambda found: bool(found) or not is_committed
         )
+
+    def groups_of(self, content: Content) -> list[GroupRecord]:
+        """Those that have a range of the content."""
+        return list({record.group: record for record, _ in self.ranges_of(content)}.values())
 
     def groups_in(self, batch: int) -> Iterator[GroupRecord]:
         return self._scan(Kind.GROUP + batch_name(batch), GroupRecord)
@@ -226,7 +231,7 @@ class History(IndexedLog):
     def _forget_answers(self) -> None:
         self._digests = self._partitions = None
         self._groups: dict[str, GroupRecord] = {}
-        self._by_content = defaultdict[str, list[GroupRecord]](list)
+        self._by_content = defaultdict[str, list[tuple[GroupRecord, Range]]](list)
         self._batches_read: set[int] = set()
 
     def _confirmed(self, look_up: Callable[[], T], is_whole: Callable[[T], bool]) -> T:
@@ -240,7 +245,7 @@ class History(IndexedLog):
 
         return self._ask(ask) if self.batch else look_up()
 
-    def _groups_with(self, content: Content) -> list[GroupRecord]:
+    def _read_ranges(self, content: Content) -> list[tuple[GroupRecord, Range]]:
         first, later = first_batch_of(content.id), list[str]()
         if first not in self._batches_read:
             self._batches_read.add(first)
@@ -248,7 +253,7 @@ class History(IndexedLog):
         if content.counted_in > first:
             later = [entry.member for entry in self._entries(Kind.COUNTED, [content.id])]
         self._named_groups([name for name in later if name < batch_name(self.batch + 1)])
-        return sorted(self._by_content[content.id], key=lambda record: record.group)
+        return sorted(self._by_content[content.id], key=lambda each: each[0].group)
 
     def _named_groups(self, names: Sequence[str]) -> list[GroupRecord]:
         self._keep(self._get(Kind.GROUP, {*names} - self._groups.keys(), GroupRecord).values())
@@ -257,8 +262,8 @@ class History(IndexedLog):
     def _keep(self, records: Iterable[GroupRecord]) -> None:
         for record in records:
             if self._groups.setdefault(group_name(record.group), record) is record:
-                for key in {each.content for each in record.ranges}:
-                    self._by_content[key].append(record)
+                for each in record.ranges:
+                    self._by_content[each.content].append((record, each))
 
     def _tagged(self, kind: Kind) -> list[str]:
         names = [entry.key.removeprefix(kind) for page in self._entry_pages(kind, list) for entry in page]

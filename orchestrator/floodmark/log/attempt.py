@@ -61,18 +61,18 @@ class Attempt:
         return self.fate is _Fate.WON
 
     def write(self, name: str, blocks: Iterable[bytes]) -> None:
-        self.output.write(f"{self.folder}/{name}", blocks)
+        self.output.write(self.path_of(name), blocks)
 
     def describe(self, file: Path, name: str) -> Stored:
         """What a local file will be once it is taken under this name."""
         return Stored(self.path_of(name), checksum_of(file_blocks(file)))
 
     def take(self, file: Path, name: str) -> None:
-        self.output.take(file, f"{self.folder}/{name}")
+        self.output.take(file, self.path_of(name))
 
     def move(self, part: Part, name: str) -> None:
         """Take a file that is in the output already."""
-        if not self.output.move(part.path, f"{self.folder}/{name}"):
+        if not self.output.move(part.path, self.path_of(name)):
             raise StorageError(f"{self.output.uri(part.path)} was deleted while the run needed it.")
 
     def place(self, part: Part, name: str) -> None:

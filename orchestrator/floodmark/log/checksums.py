@@ -72,12 +72,3 @@ def _download(output: InputStorage, stored: Stored, spare: Path) -> Path | None:
     except Unreadable:
         return None
     return spare if checksum_of(file_blocks(spare)) == stored.checksum else None
-
-
-def read_intact(output: InputStorage, stored: Stored) -> bytes | None:
-    """All of a file that fits in memory. None if it is missing or damaged."""
-    try:
-        data = b"".join(stored_blocks(output, stored.path))
-    except Unreadable:
-        return None
-    return data if checksum_of([data]) == stored.checksum else None

@@ -4,7 +4,6 @@ A reader passes over fields that it does not know, and a missing field takes its
 can add optional fields without a new format.
 """
 
-from collections import defaultdict
 from enum import StrEnum
 
 from msgspec import Struct
@@ -265,12 +264,6 @@ class GroupRecord(GroupOutput, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def size(self) -> int:
         return sum(each.size for each in self.ranges)
-
-    def by_content(self) -> dict[str, list[Range]]:
-        found = defaultdict(list)
-        for each in self.ranges:
-            found[each.content].append(each)
-        return found
 
 
 class Partition(Struct, frozen=True, omit_defaults=True):

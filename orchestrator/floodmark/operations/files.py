@@ -8,7 +8,7 @@ kept back, though, if later runs need it to tell which file is which.
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from msgspec import Struct
@@ -17,7 +17,7 @@ from floodmark.common.errors import Unreadable
 from floodmark.engines.base import Source
 from floodmark.jobs.base import Counted
 from floodmark.ledger.history import History
-from floodmark.log.records import Content, FileRecord, Group, GroupRecord, Point, Range, State
+from floodmark.log.records import Content, FileRecord, Point, State
 from floodmark.operations.rejected import Rejected
 from floodmark.plan import reasons
 from floodmark.run.context import Context
@@ -27,12 +27,12 @@ from floodmark.sources.compression import content_blocks
 from floodmark.sources.days import without_window
 from floodmark.sources.digests import agree
 from floodmark.sources.inspection import LONG
+from floodmark.sources.kept import LINE_BREAK
 from floodmark.sources.reader import Wait
 from floodmark.storage.base import FileInfo
 from floodmark.storage.blocks import stored_range
 from floodmark_tasks.content import is_compressed, most_content
 
-_LINE_BREAK = 2
 _END_OF_ZIP = b"PK\x05\x06"
 
 
@@ -172,14 +172,6 @@ class _Judge:
     records: Mapping[str, FileRecord]
     contents: Mapping[str, Content]
     rejected: Rejected
-    _ranges: dict[Group, dict[str, list[Range]]] = field(default_factory=dict)
-
-    def _counted(self, content: Content) -> Iterator[tuple[GroupRecord, Range]]:
-        """The content's ranges in the results."""
-        for record in self.history.groups_of(content):
-            if record.group not in self._ranges:
-                self._ranges[record.group] = record.by_content()
-            yield from ((record, each) for each in self._ranges[record.group][content.id])
 
     def as_counted(self, info: FileInfo) -> Counted | None:
         record = self.records[info.path]
@@ -187,7 +179,7 @@ class _Judge:
             return None
         source = Source(info.path, info.size, record.end.offset, plain=not is_compressed(info.path))
         return Counted(
-            source, min(each.group.batch for each, _ in self._counted(self.contents[record.content]))
+            source, min(each.group.batch for each, _ in self.history.ranges_of(self.contents[record.content]))
         )
 
     def file(self, info: FileInfo) -> _Verdict:
@@ -234,7 +226,7 @@ class _Judge:
         return None
 
     def _with_content(self, record: FileRecord, content: Content) -> _Verdict:
-        counted = list(self._counted(content))
+        counted = self.history.ranges_of(content)
         ranges = sorted((each for _, each in counted), key=lambda each: each.start)
         if not (ranges and record.end):
             return FileState.LEFT_OUT, f"it was {content.state}"
@@ -266,7 +258,7 @@ class _Judge:
 
     def _is_line_break(self, info: FileInfo, start: int, stop: int) -> bool:
         """A line break that is written after its line was counted lies between two ranges."""
-        if stop - start > _LINE_BREAK:
+        if stop - start > LINE_BREAK:
             return False
         try:
             gap = b"".join(content_blocks(self.context.input, info.path, info.size, start, stop))

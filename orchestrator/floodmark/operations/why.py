@@ -183,10 +183,9 @@ def _headings(history: History, record: FileRecord | None, content: Content | No
     if content is None:
         return record.passed_over if record else ()
     found = Headings()
-    for group in history.groups_of(content):
-        for counted in group.ranges:
-            for each in counted.passed_over if counted.content == content.id else ():
-                found.add(each.kind, each.text, each.lines)
+    for _, counted in history.ranges_of(content):
+        for each in counted.passed_over:
+            found.add(each.kind, each.text, each.lines)
     return found.listed()
 
 

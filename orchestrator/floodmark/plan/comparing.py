@@ -81,9 +81,8 @@ class Comparer:
         content = track.content
         if content is None:
             return ()
-        ranges = (each for group in self.draft.past.groups_of(content) for each in group.ranges)
         ends = [had, *(record.end for record in self._records(track))]
-        ends += [each.end for each in ranges if each.content == content.id]
+        ends += [each.end for _, each in self.draft.past.ranges_of(content)]
         return [*content.points, *filter(None, ends)]
 
     def _records(self, track: Track) -> list[FileRecord]:

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from floodmark.engines.base import Source
-from floodmark.log.records import Content, FileRecord, Group, GroupRecord, Pack, Piece, Point
+from floodmark.log.records import Content, FileRecord, Group, GroupRecord, Pack, Piece, Point, Range
 from floodmark.sources.digests import Mark
 from floodmark.sources.inspection import Inspection
 from floodmark.sources.reader import Line, Question, Wait
@@ -223,6 +223,8 @@ class Past(Protocol):
     def contents(self, ids: Collection[str]) -> dict[str, Content]: ...
 
     def linked(self, keys: Collection[str]) -> dict[str, list[str]]: ...
+
+    def ranges_of(self, content: Content) -> list[tuple[GroupRecord, Range]]: ...
 
     def groups_of(self, content: Content) -> list[GroupRecord]: ...
 

@@ -6,7 +6,7 @@ else from what was kept.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -43,20 +43,11 @@ class Withdrawal:
         self._kept: dict[str, Inspection] = {}
         """Only for the contents whose files cannot give all that is needed."""
         self._ends: dict[str, int] = {}
-        self._ranges: dict[Group, dict[str, list[Range]]] = {}
         self.withdraws: list[GroupRecord] = []
         self.trims: dict[Group, set[int]] = {}
 
     def ranges_of(self, *keys: str) -> list[Counted]:
-        groups = ((key, self._draft.past.groups_of(self._draft.content(key))) for key in keys)
-        return [
-            (group, each) for key, some in groups for group in some for each in self._by_content(group)[key]
-        ]
-
-    def _by_content(self, group: GroupRecord) -> Mapping[str, list[Range]]:
-        if group.group not in self._ranges:
-            self._ranges[group.group] = group.by_content()
-        return self._ranges[group.group]
+        return [each for key in keys for each in self._draft.past.ranges_of(self._draft.content(key))]
 
     def ask(
         self,

@@ -86,7 +86,7 @@ def with_rejections(
 
 def in_batch(manifest: Manifest, remedy: Advice) -> list[BadLines]:
     """The lines that one batch rejected, by file."""
-    sums = _sums([record for record in manifest.groups if record.group.batch == manifest.batch])
+    sums = _sums(manifest.own_groups)
     found = []
     for content in manifest.contents if sums else ():
         if own := sums.get(content.id):

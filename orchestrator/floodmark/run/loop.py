@@ -267,12 +267,11 @@ class _Loop:
         result.batches.append(manifest.batch)
         result.bad_lines += bad_lines.in_batch(manifest, self.context.remedy)
         result.published = sorted({*result.published, *manifest.publishes})
-        for record in manifest.groups:
-            if record.group.batch == manifest.batch:
-                result.applications += record.applications
-                for group, counters in record.counters.items():
-                    totals = result.counters.setdefault(group, {})
-                    totals.update({name: totals.get(name, 0) + value for name, value in counters.items()})
+        for record in manifest.own_groups:
+            result.applications += record.applications
+            for group, counters in record.counters.items():
+                totals = result.counters.setdefault(group, {})
+                totals.update({name: totals.get(name, 0) + value for name, value in counters.items()})
 
     def _note_strays(self, strays: Strays, last_kept: int, batch: int) -> None:
         self.result.warnings.append(

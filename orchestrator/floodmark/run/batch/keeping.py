@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from floodmark.common.errors import Unreadable
 from floodmark.engines.base import Call, CallsJob, Part, Source
 from floodmark.ledger.history import History
-from floodmark.log.records import Codec, Content, Group, Pack, Piece, Point, Range, Summary
+from floodmark.log.records import Codec, Content, Group, Pack, Piece, Point, Summary
 from floodmark.plan.decisions import Lane, Plan, Request
 from floodmark.plan.draft import source_of
 from floodmark.run import retention
@@ -47,7 +47,6 @@ class Keeper:
     old: dict[str, Pack] = field(default_factory=dict)
     """By id, the packs that end or are written again."""
     _is_complete: bool = False
-    _ranges: dict[Group, dict[str, list[Range]]] = field(default_factory=dict)
 
     @property
     def places(self) -> list[str]:
@@ -110,14 +109,11 @@ class Keeper:
 
     def _staying(self, content: Content) -> list[tuple[int, Point]]:
         """The start and the end of each of its ranges of earlier batches that this one leaves."""
-        found = []
-        for record in self.history.groups_of(content):
-            if record.group not in self._withdrawn:
-                if record.group not in self._ranges:
-                    self._ranges[record.group] = record.by_content()
-                own, trimmed = self._ranges[record.group][content.id], self.plan.trims.get(record.group, ())
-                found += [(each.start, each.end) for each in own if each.slot not in trimmed]
-        return found
+        return [
+            (each.start, each.end)
+            for record, each in self.history.ranges_of(content)
+            if record.group not in self._withdrawn and each.slot not in self.plan.trims.get(record.group, ())
+        ]
 
     @cached_property
     def _withdrawn(self) -> set[Group]:

@@ -87,19 +87,21 @@ class Meter(Generic[M]):
     def _digest(self, data: bytes, start: int, stop: int) -> None:
         if start >= stop:
             return
-        self._lines += newlines_in(data[start:stop]) or data.count(b"\r", start, stop)
         if self._quoted and (quote := data.find(b'"', start, stop)) >= 0:  # Finding is far quicker.
             self._quotes += data.count(b'"', quote, stop)
         self._last_byte = data[stop - 1 : stop]
-        view = memoryview(data)
-        while start < stop:
-            size = min(stop - start, BLOCK_BYTES - self.offset % BLOCK_BYTES)
-            self._block.update(view[start : start + size])
-            start, self.offset = start + size, self.offset + size
+        at, newlines = start, 0
+        while at < stop:
+            piece = data[at : min(stop, at + BLOCK_BYTES - self.offset % BLOCK_BYTES)]
+            # Counting holds the GIL and hashing does not, so in short turns two threads keep two cores busy.
+            newlines += newlines_in(piece)
+            self._block.update(piece)
+            at, self.offset = at + len(piece), self.offset + len(piece)
             if not self.offset % BLOCK_BYTES:
                 self._previous = _term(self._block)
                 self._sum += self._previous
                 self._block = _hasher(self.offset)
+        self._lines += newlines or data.count(b"\r", start, stop)
 
 
 class WholeLines(Generic[M]):

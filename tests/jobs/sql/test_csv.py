@@ -245,3 +245,15 @@ def test_a_file_may_be_wide(sql_site):
     sql_site.run()
 
     assert sql_site.rows() == [tuple(range(800))] * 2
+
+
+@pytest.mark.slow
+def test_large_files_that_are_read_in_any_order_lose_no_row_and_no_bad_line(sql_site):
+    sql_site.job("select k, count(*), sum(n) from input group by k order by k")
+    for key in "abc":
+        rows = f"{key},1\n" * 300_000
+        sql_site.put(f"{key}.csv", f"k,n\n{rows}{key},1,first\n{key},1.0\n{rows}{key},1,second\n")
+    sql_site.run()
+
+    assert sql_site.rows() == [(key, 600_001, 600_001) for key in "abc"]
+    assert [file for file, *_ in sql_site.rejected()] == [f"{key}.csv" for key in "aabbcc"]

@@ -77,6 +77,16 @@ class Cursor:
         while rows := self._call(lambda: result.fetchmany(_FETCHED)):
             yield from rows
 
+    @contextmanager
+    def in_any_order(self) -> Iterator[None]:
+        """DuckDB then fills a table an eighth sooner. This holds for the whole session, so only a cursor
+        that works alone may ask for it."""
+        self.connection.execute("SET preserve_insertion_order = false")
+        try:
+            yield
+        finally:
+            self.connection.execute("RESET preserve_insertion_order")
+
     def view(self, called: str, sql: str) -> None:
         self.rows(f"CREATE OR REPLACE TEMP VIEW {called} AS {sql}")
 

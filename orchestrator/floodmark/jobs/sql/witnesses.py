@@ -31,7 +31,8 @@ _ASKED = {
 def tally(cursor: "Cursor", columns: Sequence[Column], slots: range, into: Tally) -> None:
     """Look at the view `input`. Of large files, a sample usually shows that they need their types."""
     leaves = dict(_leaves(columns, ""))
-    for rows in ("input USING SAMPLE 10% (system, 1)", "input"):
+    # With a seed, DuckDB would take the sample on one thread. Any sample leads to the same tally.
+    for rows in ("input USING SAMPLE 10% (system)", "input"):
         if all(into.get(sql, {}).get(slot) for sql in leaves for slot in slots):
             return
         asked = ", ".join(_ASKED[each.type].format(sql) for sql, each in leaves.items())

@@ -55,7 +55,8 @@ class CsvFiles:
         shape = _Shape(layout.keys, layout.delimiter, layout.quoting, self._convention(slot, layout))
         own, blocks = self._relation(shape, slot).lines, files.blocks(slot)
         top = next(blocks, b"")
-        self.read(slot, lines.Lines(lines.decode(top).split("\n", skip)[:skip]), True, source.layout)
+        header = [lines.decode(line) for line in top.split(b"\n", skip)[:skip]]
+        self.read(slot, lines.Lines(header), True, source.layout)
         escaped = Dialect.loads(layout.variant).escaped
         if skip > 1 or escaped or not own.link(slot, bool(skip), csv_records.is_plain if quotes else bool):
             blocks = csv_records.without_lines(chain([top], blocks), skip)
@@ -146,11 +147,9 @@ class CsvLines(Fields):
         places, values = {key: place for place, key in enumerate(self.names, 1)}, {}
         for key in wanted:
             value = layers.let(f"{found}[{places[key]}]")
-            is_padded = f"starts_with({value}, ' ') OR ends_with({value}, ' ')"
-            bare = f"nullif(trim({value}, ' '), '')"
-            value = layers.let(
-                f"CASE WHEN {value} = '' THEN NULL WHEN {is_padded} THEN {bare} ELSE {value} END"
-            )
+            may_be_padded = f"{value} < '!' OR ends_with({value}, ' ')"
+            bare = f"CASE WHEN {value} <> '' THEN nullif(trim({value}, ' '), '') END"
+            value = layers.let(f"CASE WHEN {may_be_padded} THEN {bare} ELSE {value} END")
             if quotes:
                 bare = f"""replace({value}[2:-2], '""', '"')"""
                 whens = f"""WHEN {value} = '""' THEN NULL WHEN starts_with({value}, '"') THEN {bare}"""

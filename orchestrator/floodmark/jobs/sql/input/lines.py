@@ -25,7 +25,8 @@ from floodmark_streaming import lines, rejects
 LINE = '"floodmark line"'
 SMALL = 64 << 10
 """Below this many bytes, a file is copied sooner than DuckDB opens it."""
-_BLOCK = 256 << 10
+_BLOCK = 96 << 10
+"""A block of this size stays in the cache while it is scanned."""
 _STAND_INS = 0x10FE00
 """The stand-in for a byte is this code point plus the byte."""
 GARBLED = r"[\x{10FE80}-\x{10FEFF}]"
@@ -112,7 +113,7 @@ class Lines:
             return False
         with link.open("rb") as stream:
             while block := stream.read(_BLOCK):
-                block += stream.readline(_BLOCK)
+                block += stream.readline(lines.MAX_LINE // 4)
                 is_whole = block.endswith(b"\n") or not stream.peek(1)
                 if not is_whole or b"\r" in block or self._note(slot, block) or not is_plain(block):
                     return False
@@ -150,7 +151,7 @@ class Lines:
     def sql(self) -> str:
         """A query that gives SLOT and LINE."""
         selects = [
-            f"SELECT {list(links)}[file_index::INTEGER + 1] AS {SLOT}, {LINE} "
+            f"SELECT {_slot_among(list(links))} AS {SLOT}, {LINE} "
             f"FROM {self._reader(links.values(), header=header)}"
             for header, links in self._links.items()
             if links
@@ -189,6 +190,13 @@ def restored(line: str) -> str:
 def without_stand_ins(value: str) -> str:
     """SQL for a value that has no GARBLED character."""
     return f"replace(replace({value}, chr({_STAND_INS + 10}), chr(10)), chr({_STAND_INS + 1}), chr(1))"
+
+
+def _slot_among(slots: list[int]) -> str:
+    """SQL for the slot of the file that a line is from. A sum is quicker than a look-up."""
+    if slots == list(range(slots[0], slots[0] + len(slots))):
+        return f"file_index::INTEGER + {slots[0]}"
+    return f"{slots}[file_index::INTEGER + 1]"
 
 
 def _is_utf8(block: bytes) -> bool:

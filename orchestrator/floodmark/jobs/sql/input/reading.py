@@ -25,7 +25,7 @@ from floodmark.jobs.sql.input.survey import ValueSurvey
 from floodmark.jobs.sql.input.typed_rows import SAMPLE, Passes
 from floodmark.jobs.sql.plan.query import Query
 from floodmark.jobs.sql.session import nothing
-from floodmark.jobs.sql.state import SLOT, Column, Columns, Note, QueryPlan
+from floodmark.jobs.sql.state import SLOT, Column, Columns, Note, QueryPlan, QueryWay
 from floodmark_streaming import lines, rejects
 
 _Rows = tuple[Relation, str]
@@ -201,7 +201,9 @@ class InputReading:
         typing, query = self._typing, self._query
         columns = [each for each in typing.columns if query.wants((each.step,))]
         seeks_zones = typing.learning.open and typing.learning.instants
-        return Passes(query, columns, self.found, query.takes_all or not typing.plan, seeks_zones)
+        plan = typing.plan
+        only_sums = plan is not None and plan.way is QueryWay.GROUPS and not plan.keeps_columns
+        return Passes(query, columns, self.found, query.takes_all or not plan, seeks_zones, only_sums)
 
     def _fitting(self, passes: Passes, relation: Relation, rows: str, doubted: Collection[str]) -> str:
         """Reject the lines that do not fit a declared type. If the type was found, the file is to be held."""

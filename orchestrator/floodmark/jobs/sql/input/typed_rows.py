@@ -1,6 +1,7 @@
 """The two passes over a relation: a quick one for the usual rows, and one for the rows that it left."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from floodmark.jobs.sql.connection import name
@@ -39,7 +40,7 @@ class Left:
         return f"SELECT {SLOT}, {LINE} FROM {self.table} WHERE {_UNUSUAL}"
 
     def unsound(self) -> Iterator[tuple[int, str]]:
-        rows = f"SELECT {SLOT}, {LINE} FROM {self.table} WHERE NOT {_SOUND}"
+        rows = f"SELECT {SLOT}, {LINE} FROM {self.table} WHERE NOT {_SOUND} ORDER BY {SLOT}, rowid"
         return self.relation.files.cursor.stream(rows)
 
 
@@ -52,6 +53,8 @@ class Passes:
     whole: bool
     """Any new key of a JSON row may matter."""
     seeks_zones: bool
+    only_sums: bool
+    """No row is stored, so their order decides nothing."""
 
     def quick(self, relation: Relation) -> Left:
         files, doubted = relation.files, list[str]()
@@ -59,7 +62,8 @@ class Passes:
         if is_large and relation.sample(SAMPLE) == SAMPLE:
             tried = self._quickly(relation, f"FROM ({relation.rows}) LIMIT {SAMPLE}", ())
             doubted = self._doubted(relation, f"({tried})", SAMPLE // 100)
-        table = files.table(self._quickly(relation, relation.rows, doubted))
+        with files.cursor.in_any_order() if is_large and self.only_sums else nullcontext():
+            table = files.table(self._quickly(relation, relation.rows, doubted))
         notes_keys = any(each.always for each in self.columns)
         usual = f"list(DISTINCT {SLOT}) FILTER ({LINE} IS NULL)" if notes_keys else "NULL"
         [(unsound, unusual, usual_slots)] = files.cursor.rows(

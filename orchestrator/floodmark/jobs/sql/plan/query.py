@@ -116,18 +116,25 @@ class Query:
         }
 
     @cached_property
+    def _functions(self) -> list[tuple[str, str, str | None, list[str] | None]]:
+        """The name, kind, definition and parameters of aggregates, macros and the scalars that it calls.
+
+        DuckDB takes 40 ms to list its functions, so it is asked once.
+        """
+        called = texts({function_of(node) for node in self._nodes})
+        return self._cursor.rows(
+            "SELECT function_name, function_type, macro_definition, "
+            "if(function_type = 'scalar', parameter_types, NULL) FROM duckdb_functions() "
+            "WHERE function_type IN ('aggregate', 'macro') "
+            f"OR function_type = 'scalar' AND list_contains({called}::VARCHAR[], function_name)"
+        )
+
+    @cached_property
     def _given_as_text(self) -> set[Path]:
-        called = {function_of(node) for node in self._nodes} - {""}
+        calls = any(map(function_of, self._nodes))
         types = defaultdict(set, {("split_part", 0): {"VARCHAR"}})
-        for function, parameters in (
-            self._cursor.rows(
-                "SELECT function_name, parameter_types FROM duckdb_functions() "
-                f"WHERE function_type = 'scalar' AND list_contains({texts(called)}::VARCHAR[], function_name)"
-            )
-            if called
-            else ()
-        ):
-            for place, kind in enumerate(parameters):
+        for function, _, _, parameters in self._functions if calls else ():
+            for place, kind in enumerate(parameters or ()):
                 types[function, place].add(kind)
         as_text = {
             key for key, kinds in types.items() if "VARCHAR" in kinds and all(map(_NO_VALUE.search, kinds))
@@ -193,10 +200,7 @@ class Query:
     @cached_property
     def _aggregates(self) -> set[str]:
         """With the macros that call one, such as `geomean`."""
-        listed = self._cursor.rows(
-            "SELECT function_name, macro_definition FROM duckdb_functions() "
-            "WHERE function_type IN ('aggregate', 'macro')"
-        )
+        listed = [(function, body) for function, kind, body, _ in self._functions if kind != "scalar"]
         names = {function for function, body in listed if body is None}
         return names | {
             function

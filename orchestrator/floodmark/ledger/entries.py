@@ -10,7 +10,7 @@ from enum import StrEnum
 import msgspec
 
 from floodmark.ledger.base import Entry
-from floodmark.log.records import Content, Group, GroupOutput, Records, Span, State, age_of
+from floodmark.log.records import Content, Group, Records, Span, State, age_of
 from floodmark.sources import names
 from floodmark.sources.digests import SHORT
 from floodmark.sources.inspection import MOST_ALIKE, is_indexed
@@ -45,13 +45,15 @@ class Kind(StrEnum):
 
 
 _encode = msgspec.json.Encoder().encode
+_HELD, _QUARANTINED = State.HELD, State.QUARANTINED
 
 
 def entries_of(records: Records) -> Iterator[Entry]:
     """All but those of the inventory."""
     batch = records.batch
+    of_note, of_group, of_output = Kind.NOTE.value, Kind.GROUP.value, Kind.OUTPUT.value
     for note in records.notes:
-        yield Entry(Kind.NOTE + batch_name(note.batch), "", batch, _encode(note))
+        yield Entry(of_note + batch_name(note.batch), "", batch, _encode(note))
     for name, partition in records.partitions.items():
         yield Entry(Kind.PARTITION + name, "", batch, _encode(partition) if partition else b"")
     for subtotal in records.subtotals:
@@ -61,11 +63,11 @@ def entries_of(records: Records) -> Iterator[Entry]:
         yield from (Entry(kind + name, "", batch, b"") for kind in (Kind.GROUP, Kind.OUTPUT))
     for record in records.groups:
         name, own = group_name(record.group), f"{record.group.batch}."
-        output = GroupOutput(**{field: getattr(record, field) for field in GroupOutput.__struct_fields__})
-        yield Entry(Kind.GROUP + name, "", batch, _encode(record))
-        yield Entry(Kind.OUTPUT + name, "", batch, _encode(output))
-        for key in {each.content for each in record.ranges if not each.content.startswith(own)}:
-            yield Entry(Kind.COUNTED + key, name, 0, b"")
+        yield Entry(of_group + name, "", batch, _encode(record))
+        yield Entry(of_output + name, "", batch, _encode(record.output))
+        for each in record.ranges:
+            if not each.content.startswith(own):
+                yield Entry(Kind.COUNTED + each.content, name, 0, b"")
     for pack in records.packs:
         yield Entry(Kind.PACK + pack.id, "", batch, _encode(pack) if pack.pieces else b"")
         for key in {each.content for each in pack.pieces}:
@@ -79,23 +81,23 @@ def _of_inputs(records: Records) -> Iterator[Entry]:
         yield Entry(of_content + content.id, "", content.batch, _encode(content))
         for key in keys_of(content):
             yield Entry(link + key, content.id, 0, b"")
-        if content.hold or content.state is State.HELD:
+        if content.hold or content.state is _HELD:
             yield Entry(Kind.HELD + content.id, "", 0, b"")
         if content.rejections or content.duplicate:
             yield Entry(Kind.FLAWED + content.id, "", 0, b"")
     for record in records.files:
         yield Entry(of_file + record.seen.path, "", record.batch, _encode(record))
-        if record.state is State.QUARANTINED:
+        if record.state is _QUARANTINED:
             yield Entry(Kind.QUARANTINED + record.path, "", 0, b"")
 
 
 def batch_name(batch: int) -> str:
     """Such names sort as their numbers do."""
-    return f"{batch:010d}"
+    return str(batch).zfill(10)
 
 
 def group_name(group: Group) -> str:
-    return f"{batch_name(group.batch)}.{group.index:06d}"
+    return f"{batch_name(group.batch)}.{str(group.index).zfill(6)}"
 
 
 def span_name(span: Span) -> str:

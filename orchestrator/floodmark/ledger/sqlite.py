@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"flmk")
 _WAIT_SECONDS = 60
 _KEYS_PER_QUERY = 900
+_ROWS_PER_INSERT = 180
 _SCAN_BYTES = 4 << 20
 """A scan ends with the key that takes it past this size, since long entries can follow short ones."""
 _CACHE_KIB = 32 << 10
@@ -55,6 +57,15 @@ def _drop_locks_in_child() -> None:
 
 
 os.register_at_fork(after_in_child=_drop_locks_in_child)
+
+
+def _insert(rows: int) -> str:
+    """One statement for many rows takes half the time of one for each."""
+    values = ",".join(["(?, CAST(? AS BLOB), ?, ?, ?)"] * rows)
+    return (
+        f"INSERT INTO entries VALUES {values} ON CONFLICT (name, key, member) DO UPDATE "
+        "SET batch = excluded.batch, value = excluded.value WHERE excluded.batch > batch"
+    )
 
 
 class SqliteLedger:
@@ -108,13 +119,14 @@ class SqliteLedger:
     def put(self, index: str, entries: Sequence[Entry]) -> None:
         if not entries:
             return
-        name = self._name(index)
+        name, ordered = self._name(index), sorted(entries, key=attrgetter("key"))
         with self._writing(f"{len(entries):,} entries") as db:
-            db.executemany(
-                "INSERT INTO entries VALUES (?, ?, ?, ?, ?) ON CONFLICT (name, key, member) DO UPDATE "
-                "SET batch = excluded.batch, value = excluded.value WHERE excluded.batch > batch",
-                sorted((name, each.key.encode(), each.member, each.batch, each.value) for each in entries),
-            )
+            for start in range(0, len(ordered), _ROWS_PER_INSERT):
+                values: list[object] = []
+                for each in (some := ordered[start : start + _ROWS_PER_INSERT]):
+                    # sqlite3 binds a str or a bytearray at once, but first seeks an adapter for bytes.
+                    values += name, each.key, each.member, each.batch, bytearray(each.value)
+                db.execute(_insert(len(some)), values)
 
     def get(self, index: str, keys: Collection[str]) -> list[Entry]:
         ordered, found = sorted({key.encode() for key in keys}), []

@@ -265,6 +265,16 @@ class GroupRecord(GroupOutput, frozen=True, kw_only=True, omit_defaults=True):
     def size(self) -> int:
         return sum(each.size for each in self.ranges)
 
+    @property
+    def output(self) -> GroupOutput:
+        return GroupOutput(
+            group=self.group,
+            partials=self.partials,
+            parts=self.parts,
+            by_range=self.by_range,
+            untraced=self.untraced,
+        )
+
 
 class Partition(Struct, frozen=True, omit_defaults=True):
     """One separately merged piece of the totals, such as a month."""

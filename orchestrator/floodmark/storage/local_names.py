@@ -11,6 +11,8 @@ _ESCAPED = re.compile(b"\0([89a-f][0-9a-f])")
 
 
 def from_os(name: str) -> str:
+    if name.isascii():
+        return name
     text = os.fsencode(name).decode("utf-8", "surrogateescape")
     return _STRAY.sub(lambda stray: f"\0{ord(stray[0]) & 0xFF:02x}", text)
 

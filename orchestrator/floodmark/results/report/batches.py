@@ -1,9 +1,10 @@
 """What the batches did. A group that was withdrawn counts only as withdrawn."""
 
 import heapq
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -41,10 +42,11 @@ class BatchTally(Struct):
     stopped: int = 0
     """How many files were newly held or quarantined."""
 
-    def add(self, other: "BatchTally") -> None:
-        self.last = other.last
-        for name in self.__struct_fields__[3:]:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+    @classmethod
+    def of(cls, time_ms: int, tallies: Sequence["BatchTally"]) -> "BatchTally":
+        """The sum of some, which are in the order of their batches."""
+        sums = (sum(map(attrgetter(name), tallies)) for name in cls.__struct_fields__[3:])
+        return cls(time_ms, tallies[0].first, tallies[-1].last, *sums)
 
 
 class BadReason(Struct, frozen=True):
@@ -74,11 +76,8 @@ class Batches(Struct, frozen=True, kw_only=True):
 def summarise(context: Context, history: History) -> Batches:
     reader = _Reader(history.files, context.job.results)
     tallies = reader.tallies(history)
-    total = BatchTally(tallies[-1].time_ms if tallies else 0, 1, 0)
-    for tally in tallies:
-        total.add(tally)
     return Batches(
-        total=total,
+        total=BatchTally.of(tallies[-1].time_ms, tallies) if tallies else BatchTally(0, 1, 0),
         latest=tallies[: -LATEST - 1 : -1],
         timeline=timeline_of(tallies),
         bad_lines=[
@@ -116,13 +115,15 @@ class _Reader:
         return tallies
 
     def _count(self, record: GroupRecord, tally: BatchTally) -> None:
-        tally.files += len(record.ranges)
-        tally.size += record.size
-        tally.withdrawn_files -= len(record.ranges)
-        tally.withdrawn_size -= record.size
-        tally.late += sum(each.late for each in record.ranges)
+        for each in record.ranges:
+            tally.files += 1
+            tally.size += each.size
+            tally.withdrawn_files -= 1
+            tally.withdrawn_size -= each.size
+            tally.late += each.late
         for group, counts in record.counters.items():
-            self.counters.update({(group, name): count for name, count in counts.items()})
+            for name, count in counts.items():
+                self.counters[group, name] += count
         for reason, lines, where in self._rejects(record):
             tally.bad_lines += lines
             self.bad_lines[reason] += lines
@@ -158,8 +159,7 @@ def timeline_of(tallies: list[BatchTally]) -> Timeline:
     weeks = span // (_STEPS["week"] * (MOST_BARS - 1)) + 1
     steps = [*_STEPS.items(), (f"{weeks} weeks", weeks * _STEPS["week"])]
     name, step = next((name, 1000 * step) for name, step in steps if span < step * (MOST_BARS - 1))
-    bars: dict[int, BatchTally] = {}
+    bars = defaultdict(list)
     for tally in tallies:
-        start = tally.time_ms - (tally.time_ms - _A_MONDAY_MS) % step
-        bars.setdefault(start, BatchTally(start, tally.first, tally.last)).add(tally)
-    return Timeline(name, step, [bars[start] for start in sorted(bars)])
+        bars[tally.time_ms - (tally.time_ms - _A_MONDAY_MS) % step].append(tally)
+    return Timeline(name, step, [BatchTally.of(start, bars[start]) for start in sorted(bars)])

@@ -41,10 +41,11 @@ test-secure test-failover: test-%: $(VENV)/.installed-dev
 test-docker: $(VENV)/.installed-dev
 	$(VENV)/bin/pytest tests/docker/on_an_engine.py --durations=5
 
-# It needs Java 17 and installs pyspark, which is large, so .ci/run leaves it out.
+# It needs Java 17 and Maven, and installs pyspark, which is large, so .ci/run leaves it out.
 test-spark: $(VENV)/.installed-dev
-	$(VENV)/bin/pip install --quiet pyspark
+	$(VENV)/bin/pip install --quiet 'pyspark==4.1.*'
 	LC_ALL=C $(VENV)/bin/pytest tests/jobs/sql/test_other_readers.py -m spark
+	LC_ALL=C $(VENV)/bin/pytest tests/results/export/test_delta_in_spark.py -m spark
 
 # All cases but the huge log, or some: `make bench CASES="few_pairs mrjob"`. Those that need the cluster start it.
 bench: $(VENV)/.installed-bench

@@ -259,11 +259,12 @@ class Pipeline:
 
     @_addressed
     def prune(self, *, dry_run: bool = False, fold: bool = False) -> "Pruned":
-        """Free withdrawn output. With `fold`, also pack all batches but the newest into a few files."""
+        """Free withdrawn output and vacuum Delta tables. `fold` also packs old batches into a few files."""
         from floodmark.operations.prune import prune
 
         with self._held(lock=not dry_run):
-            return prune(self._context, dry_run=dry_run, fold=fold)
+            pruned = prune(self._context, dry_run=dry_run, fold=fold)
+            return pruned.including(self._exporter.vacuum(dry_run=dry_run)) if self._exporter else pruned
 
     @_addressed
     def doctor(self) -> list[Finding]:

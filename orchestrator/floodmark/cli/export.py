@@ -16,7 +16,10 @@ from floodmark.settings.destinations import anchored_target
 @pipeline_command
 @click.argument("names", nargs=-1, metavar="[PIPELINE]...")
 @click.option(
-    "--to", multiple=True, metavar="TARGET", help="A database URL, hbase://…, or a .csv, .parquet or .xlsx."
+    "--to",
+    multiple=True,
+    metavar="TARGET",
+    help="A database URL, hbase://…, delta:PATH, or a .csv, .parquet or .xlsx.",
 )
 @click.option("--wide", is_flag=True, help="The wide form, such as a column for each day of the month.")
 @click.option("--table", default="", metavar="NAME", help="Only this one of the job's tables.")
@@ -34,6 +37,7 @@ def export(choice: Choice, names: tuple[str, ...], to: tuple[str, ...], as_json:
 
     \b
       floodmark export --to calls.xlsx --wide
+      floodmark export --to delta:s3://lake/calls
       floodmark export --to 'postgresql://ann:${DB_PASSWORD}@db.example.com/calls'
     """
     if any("://" in name for name in names):

@@ -14,7 +14,7 @@ from floodmark.pipeline import Pipeline
 @dry_run_option
 @json_option
 def prune(choice: Choice, names: tuple[str, ...], fold: bool, dry_run: bool, as_json: bool) -> None:
-    """Free withdrawn output, expired kept input and the attempts of dead runs.
+    """Free withdrawn output, expired kept input, dead runs' files and old Delta files.
 
     \b
       floodmark prune --dry-run

@@ -1,8 +1,8 @@
 """Free what no later run can need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from floodmark.ledger.history import History
 from floodmark.log.attempt import attempts, discard_decided
@@ -38,12 +38,17 @@ class Pruned(Struct, frozen=True):
     pipeline: str
     dry_run: bool
     paths: list[str]
-    """Relative to the output folder. A folded file has the path that it had before."""
+    """Relative to the output folder. A folded file has the path that it had before, and a Delta table's
+    file its URL."""
     size: int
     folded: int = 0
     """How many batches were newly folded."""
     folds: list[str] = []
     """The ZIP files that were written."""
+
+    def including(self, sizes: Mapping[str, int]) -> "Pruned":
+        """With some more files that were freed."""
+        return structs.replace(self, paths=[*self.paths, *sizes], size=self.size + sum(sizes.values()))
 
 
 def prune(context: Context, *, dry_run: bool, fold: bool = False) -> Pruned:

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy as shallow_copy
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -13,8 +14,8 @@ from floodmark.common.remedies import REPAIR
 from floodmark.ledger.history import History
 from floodmark.log.checksums import checksum_of, fetch
 from floodmark.log.layout import PART, RESULTS, readers_of_results
-from floodmark.log.manifests import newest_batch
-from floodmark.log.records import Checksum, Head, Stored
+from floodmark.log.manifests import newest_batch, read_manifest
+from floodmark.log.records import Checksum, Head, Outline, Stored
 from floodmark.run.context import Context
 from floodmark.run.totals import Merger
 from floodmark.storage.access import Readers
@@ -22,6 +23,8 @@ from floodmark.storage.blocks import file_blocks, stored_blocks
 
 T = TypeVar("T")
 _TRIES = 10
+_MOST_MANIFESTS = 100
+"""Beyond this many, asking the ledger for all part files is quicker than reading the manifests."""
 
 
 class Snapshot:
@@ -58,6 +61,33 @@ class Snapshot:
     def follows(self, earlier: Head) -> bool:
         """Whether that batch is in this output's past. The id cannot tell, as a copied folder shares it."""
         return earlier.batch <= self.batch and self.history.manifest(earlier.batch).head == earlier
+
+    def head_of(self, batch: int) -> Head | None:
+        """Of any batch that the output has by now, which may be later than this snapshot's."""
+        if batch < 1 or (batch > self.batch and batch > newest_batch(self._storage)):
+            return None
+        return self.head if batch == self.batch else read_manifest(self.history.files, batch, Outline).head
+
+    def since(self, batch: int) -> "Snapshot | None":
+        """These results without the part files up to that batch, at a cost that does not grow with those.
+
+        None unless it is sure that all of those are still as they were.
+        """
+        parts: dict[str, Stored] = {}
+        if self.history.older or self.batch - batch > _MOST_MANIFESTS:
+            return None
+        for manifest in self.history.manifests(batch + 1):
+            is_upgrade = manifest.summary.origin and manifest.summary.origin.batch >= batch
+            if is_upgrade or manifest.withdraws or any(each.group.batch <= batch for each in manifest.groups):
+                return None
+            parts.update(part for each in manifest.groups for part in each.parts.items())
+        view = shallow_copy(self)
+        vars(view).pop("files", None)
+        view._parts = parts
+        return view
+
+    def is_part(self, name: str) -> bool:
+        return name in self._parts
 
     @cached_property
     def files(self) -> dict[str, Checksum]:

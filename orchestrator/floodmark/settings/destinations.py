@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from floodmark.common.errors import SettingsError
 
+DELTA = "delta:"
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?![/:?]|\$\{|file:|$)(.*)", re.DOTALL)
 
 
@@ -35,6 +36,9 @@ def anchored_destinations(value: object, base: Path) -> list[object]:
 
 def anchored_target(target: str | os.PathLike[str], base: Path) -> str:
     text = os.fspath(target)
+    if text.startswith(DELTA):
+        place = text.removeprefix(DELTA)
+        return DELTA + (place and anchored_target(place, base))
     if sqlite := _RELATIVE_SQLITE.fullmatch(text):
         folder = str(base.absolute()).replace("%", "%25").replace("?", "%3F")
         return sqlite[1] + os.path.join(folder, os.path.expanduser(sqlite[2]))

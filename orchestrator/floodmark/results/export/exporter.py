@@ -9,6 +9,7 @@ from floodmark.common.findings import Finding
 from floodmark.common.remedies import Remedy
 from floodmark.results.export.base import Target
 from floodmark.results.export.database_url import has_variables
+from floodmark.results.export.delta import Delta
 from floodmark.results.export.files import File
 from floodmark.results.export.outcomes import Exported
 from floodmark.results.export.receipts import is_recent, read_receipts, receipt, write_receipts
@@ -16,7 +17,7 @@ from floodmark.results.export.tables import tables_for
 from floodmark.results.export.targets import is_database, target_of
 from floodmark.results.snapshot import Snapshot, open_snapshot
 from floodmark.run.context import Context
-from floodmark.settings.destinations import Destination
+from floodmark.settings.destinations import DELTA, Destination
 from floodmark.settings.model import Settings, scheme_of
 from floodmark.sources.reader import Progress
 
@@ -26,7 +27,7 @@ class Exporter:
         """Refuse wrong destinations, but expand no variable yet: `status` must work without a password."""
         self._context, self._settings, self._destinations = context, settings, destinations
         self.files: list[str] = []
-        """The files that are written whole, so that nothing else can share one."""
+        """The files that are written whole and the Delta tables, so that nothing else can share one."""
         columns: dict[tuple[str, str], object] = {}
         for destination in destinations:
             for table in tables_for(context, destination):
@@ -38,10 +39,10 @@ class Exporter:
                     )
             if is_database(destination.to) and has_variables(destination.to):
                 continue
-            if isinstance(target := self._target(destination), File):
-                if target.shown in self.files:
-                    raise SettingsError(f"`export` names {target.shown} twice. Give each a file of its own.")
-                self.files.append(target.shown)
+            for file in _files_of(self._target(destination)):
+                if file in self.files:
+                    raise SettingsError(f"`export` names {file} twice. Give each a file of its own.")
+                self.files.append(file)
 
     def export(self, progress: Progress, *, replace: bool = False) -> list[Exported]:
         """A destination that fails does not stop the others."""
@@ -85,6 +86,18 @@ class Exporter:
             else:
                 yield Finding("export", True, target.shown)
 
+    def vacuum(self, *, dry_run: bool) -> dict[str, int]:
+        """Free the expired files of the Delta tables. Gives the size of each by its URL."""
+        freed: dict[str, int] = {}
+        failures: list[FloodmarkError] = []
+        for destination in self._destinations:
+            if destination.to.startswith(DELTA):
+                with _noting(failures), self._reaching(destination, "vacuum") as target:
+                    assert isinstance(target, Delta)
+                    freed |= target.vacuum(dry_run=dry_run)
+        _raise_all(failures)
+        return freed
+
     def _target(self, destination: Destination) -> Target:
         return target_of(destination, self._context, self._settings)
 
@@ -102,24 +115,31 @@ class Exporter:
     ) -> list[Exported]:
         with self._reaching(destination) as target:
             progress(0, f"exporting to {target.shown}")
-            tables = [table.as_of(snapshot) for table in tables_for(self._context, destination)]
+            tables = tables_for(self._context, destination)
+            # Finding the columns can take a look at all result files. Delta finds them in the new ones.
+            if not isinstance(target, Delta):
+                tables = [table.as_of(snapshot) for table in tables]
             loaded = target.load(snapshot, tables, replace=replace)
         name, batch = self._context.name, snapshot.batch
         return [Exported(name, target.shown, table, batch, *counts) for table, counts in loaded.items()]
 
     @contextmanager
-    def _reaching(self, destination: Destination) -> Iterator[Target]:
+    def _reaching(self, destination: Destination, verb: str = "export to") -> Iterator[Target]:
         target = self._target(destination)
         try:
             yield target
         except FloodmarkError as error:
-            error.args = (f"Cannot export to {target.shown}: {error}",)
+            error.args = (f"Cannot {verb} {target.shown}: {error}",)
             raise
         except OSError as error:
             where = f" ({error.filename})" if error.filename else ""
-            raise FloodmarkError(
-                f"Cannot export to {target.shown}: {error.strerror or error}{where}."
-            ) from None
+            raise FloodmarkError(f"Cannot {verb} {target.shown}: {error.strerror or error}{where}.") from None
+
+
+def _files_of(target: Target) -> list[str]:
+    if isinstance(target, Delta):
+        return [folder.url for folder in target.folders.values()]
+    return [target.shown] if isinstance(target, File) else []
 
 
 @contextmanager

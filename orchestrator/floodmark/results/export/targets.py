@@ -9,21 +9,25 @@ from floodmark.log.layout import FOLDERS
 from floodmark.results.export.base import Target
 from floodmark.results.export.database import Database
 from floodmark.results.export.database_url import DatabaseUrl
+from floodmark.results.export.delta import Delta
 from floodmark.results.export.files import File
 from floodmark.results.export.formats import FORMATS, write_csv
+from floodmark.results.export.tables import tables_for
 from floodmark.run.context import Context
 from floodmark.run.wiring import inside, is_input, local_path, open_storage
-from floodmark.settings.destinations import Destination
+from floodmark.settings.destinations import DELTA, Destination
 from floodmark.settings.model import Settings, scheme_of
 from floodmark.storage.local_names import from_os
 
 _KINDS = (
-    f"a database URL such as sqlite:///calls.db, hbase://host:9090/table, "
+    f"a database URL such as sqlite:///calls.db, hbase://host:9090/table, delta:lake/calls, "
     f"or a local or hdfs:// file that ends in {', '.join(FORMATS)}"
 )
 
 
 def is_database(to: str) -> bool:
+    if to.startswith(DELTA):
+        return False
     return scheme_of(to) not in ("file", "hdfs", "hbase", "s3") and ("://" in to or to.startswith("${"))
 
 
@@ -31,6 +35,8 @@ def target_of(destination: Destination, context: Context, settings: Settings) ->
     to = destination.to
     if "\0" in to:
         raise SettingsError("A target of the export holds a NUL character.")
+    if to.startswith(DELTA):
+        return _delta(destination, context, settings)
     if is_database(to):
         url = DatabaseUrl.parse(to)
         if url.file:
@@ -52,6 +58,18 @@ def target_of(destination: Destination, context: Context, settings: Settings) ->
     file = File(open_storage(folder + "//" * folder.endswith(":") + "/", settings), from_os(name), form)
     _check_place(file.shown, to, context)
     return file
+
+
+def _delta(destination: Destination, context: Context, settings: Settings) -> Delta:
+    place, names = (
+        destination.to.removeprefix(DELTA),
+        [each.name for each in tables_for(context, destination)],
+    )
+    delta = Delta(place, names, partial(open_storage, settings=settings))
+    for folder in delta.folders.values():
+        # Where globs choose the input, what matters is whether they would match a data file.
+        _check_place(f"{folder.url}/part-0.parquet" if context.scope.globs else folder.url, place, context)
+    return delta
 
 
 def _check_place(file: str, named: str, context: Context) -> None:

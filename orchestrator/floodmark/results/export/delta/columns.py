@@ -1,0 +1,112 @@
+"""A table's columns in Delta's types, its rows as Parquet, and the statistics by which readers skip files."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pyarrow
+from pyarrow import parquet
+
+from floodmark.common.errors import SettingsError
+from floodmark.jobs.tables import Decimals, Instant, Kind, Row, Table
+
+NO_ZONE = "timestamp_ntz"
+_TYPES: dict[Kind, tuple[str, Any]] = {
+    str: ("string", pyarrow.string()),
+    int: ("long", pyarrow.int64()),
+    float: ("double", pyarrow.float64()),
+    bool: ("boolean", pyarrow.bool_()),
+    bytes: ("binary", pyarrow.binary()),
+    date: ("date", pyarrow.date32()),
+    time: ("string", pyarrow.string()),  # Delta has no time of day.
+    datetime: (NO_ZONE, pyarrow.timestamp("us")),
+    Instant: ("timestamp", pyarrow.timestamp("us", "UTC")),
+}
+_ROW_GROUP_BYTES = 64 << 20
+_COLUMNS_WITH_BOUNDS = 32
+_LONGEST_BOUND = 64
+
+Columns = list[tuple[str, str]]
+"""Each column's name, and Delta's name for its type."""
+
+
+def columns_of(table: Table) -> Columns:
+    seen: dict[str, str] = {}
+    for name in table.columns:
+        if (twin := seen.setdefault(name.lower(), name)) != name:
+            raise SettingsError(f"Delta takes the columns {twin!r} and {name!r} for one. Rename one of them.")
+    return [(name, _types(kind)[0]) for name, kind in table.columns.items()]
+
+
+def batches_of(table: Table, rows: Iterable[Row]) -> Iterator[Any]:
+    schema = _schema(table)
+    for chunk in table.chunks(rows):
+        values = [
+            [None if each is None else each.isoformat() for each in column] if kind is time else column
+            for kind, column in zip(table.columns.values(), zip(*chunk, strict=True), strict=True)
+        ]
+        yield pyarrow.record_batch(values, schema=schema)
+
+
+def batches_in(file: Path) -> Iterator[Any]:
+    with parquet.ParquetFile(file) as reader:
+        yield from reader.iter_batches(use_threads=False)
+
+
+def write(file: Path, table: Table, batches: Iterable[Any]) -> tuple[int, str]:
+    """Gives the number of rows, and the statistics for the log."""
+    schema, waiting, size = _schema(table), [], 0
+    with parquet.ParquetWriter(file, schema, compression="snappy") as writer:
+        for batch in batches:
+            waiting.append(batch)
+            if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
+                writer.write_table(pyarrow.Table.from_batches(waiting))
+                waiting, size = [], 0
+        if size:
+            writer.write_table(pyarrow.Table.from_batches(waiting))
+    footer = parquet.read_metadata(file)
+    return footer.num_rows, _statistics(table, footer)
+
+
+def _types(kind: Kind) -> tuple[str, Any]:
+    if isinstance(kind, Decimals):
+        return f"decimal({kind.precision},{kind.scale})", pyarrow.decimal128(kind.precision, kind.scale)
+    return _TYPES[kind]
+
+
+def _schema(table: Table) -> Any:
+    return pyarrow.schema([(name, _types(kind)[1]) for name, kind in table.columns.items()])
+
+
+def _statistics(table: Table, footer: Any) -> str:
+    groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
+    least, greatest, nulls = {}, {}, {}
+    for at, (name, kind) in enumerate(list(table.columns.items())[:_COLUMNS_WITH_BOUNDS]):
+        found = [group.column(at).statistics for group in groups]
+        if not all(each is not None and each.has_null_count for each in found):
+            continue
+        nulls[name] = sum(each.null_count for each in found)
+        if bounds := _bounds(kind, [each for each in found if each.num_values]):
+            least[name], greatest[name] = bounds
+    facts = {"numRecords": footer.num_rows, "minValues": least, "maxValues": greatest, "nullCount": nulls}
+    return msgspec.json.encode(facts).decode()
+
+
+def _bounds(kind: Kind, groups: list[Any]) -> tuple[object, object] | None:
+    """A float has none, since Parquet's leave NaN out. Nor has a decimal, which readers would round."""
+    if not groups or not all(each.has_min_max for each in groups):
+        return None
+    if kind in (int, date, str, time):
+        least, greatest = min(each.min for each in groups), max(each.max for each in groups)
+        return (least, greatest) if max(len(str(least)), len(str(greatest))) <= _LONGEST_BOUND else None
+    if kind in (datetime, Instant):
+        # The log keeps milliseconds, so the bounds are rounded outwards.
+        ends = min(each.min_raw for each in groups) // 1000, -(-max(each.max_raw for each in groups) // 1000)
+        with suppress(OverflowError):
+            first, last = (datetime(1970, 1, 1) + timedelta(milliseconds=each) for each in ends)
+            zone = "Z" if kind is Instant else ""
+            return first.isoformat("T", "milliseconds") + zone, last.isoformat("T", "milliseconds") + zone
+    return None

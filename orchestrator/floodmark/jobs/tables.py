@@ -7,8 +7,8 @@ report and a query know of it. A subclass of `Table` says where the rows come fr
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import KW_ONLY, dataclass
-from datetime import date, datetime
+from dataclasses import KW_ONLY, astuple, dataclass
+from datetime import date, datetime, time
 from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -109,25 +109,42 @@ class Table(ABC):
         for partition in self.partitions(snapshot):
             yield from self.rows(snapshot, partition)
 
-    def write_parquet(self, snapshot: "Snapshot", file: Path) -> int:
-        """Write all rows, and return their number."""
+    def arrow_schema(self) -> Any:
+        """A time of day is text there, since Spark reads no other form."""
         import pyarrow
-        from pyarrow.parquet import ParquetWriter
 
         types: dict[Kind, Any] = {
-            str: pyarrow.string(),
+            **dict.fromkeys([str, time], pyarrow.string()),
             int: pyarrow.int64(),
             float: pyarrow.float64(),
             bool: pyarrow.bool_(),
+            bytes: pyarrow.binary(),
             date: pyarrow.date32(),
             datetime: pyarrow.timestamp("us"),
             Instant: pyarrow.timestamp("us", "UTC"),
         }
-        schema, count = pyarrow.schema([(name, types[kind]) for name, kind in self.columns.items()]), 0
-        with file.open("wb") as out, ParquetWriter(out, schema) as writer:
-            for chunk in self.chunks(self.all_rows(snapshot)):
-                writer.write_batch(pyarrow.record_batch(list(zip(*chunk, strict=True)), schema=schema))
-                count += len(chunk)
+        return pyarrow.schema(
+            (name, pyarrow.decimal128(*astuple(kind)) if isinstance(kind, Decimals) else types[kind])
+            for name, kind in self.columns.items()
+        )
+
+    def arrow_batches(self, snapshot: "Snapshot", partitions: Iterable[str]) -> Iterator[Any]:
+        """The rows of some partitions, as record batches of `arrow_schema`. Raises Unfit."""
+        import pyarrow
+
+        schema = self.arrow_schema()
+        for chunk in self.chunks(row for partition in partitions for row in self.rows(snapshot, partition)):
+            yield pyarrow.record_batch(list(zip(*chunk, strict=True)), schema=schema)
+
+    def write_parquet(self, snapshot: "Snapshot", file: Path) -> int:
+        """Write all rows, and return their number."""
+        from pyarrow.parquet import ParquetWriter
+
+        count = 0
+        with file.open("wb") as out, ParquetWriter(out, self.arrow_schema()) as writer:
+            for batch in self.arrow_batches(snapshot, self.partitions(snapshot)):
+                writer.write_batch(batch)
+                count += batch.num_rows
         return count
 
     def copy_for_duckdb(self, snapshot: "Snapshot", folder: Path) -> str:

@@ -119,7 +119,7 @@ def test_types_that_delta_lacks_are_cast_without_loss(sql_site, table):
     values = {
         "18446744073709551615::ubigint": Decimal(2**64 - 1),
         "1.25::decimal(38,2)": Decimal("1.25"),
-        "time '10:00:00.5'": "10:00:00.500000",
+        "time '10:00:00.5'": "10:00:00.5",
         "interval 1 day": "1 day",
         "'00000000-0000-0000-0000-000000000001'::uuid": "00000000-0000-0000-0000-000000000001",
         "[1, 2]": "[1,2]",
@@ -130,6 +130,9 @@ def test_types_that_delta_lacks_are_cast_without_loss(sql_site, table):
         "'2014-01-17 10:00:00.123456789'::timestamp_ns": "2014-01-17 10:00:00.123456789",
         "null::date": None,
         "true": True,
+        "0.5::float": 0.5,
+        "255::utinyint": 255,
+        "'a'::enum('a')": "a",
     }
     add_rows(
         sql_site, [1], f"select {', '.join(f'{each} as c{at}' for at, each in enumerate(values))} from input"
@@ -148,6 +151,15 @@ def test_a_value_that_does_not_fit_leaves_the_table_as_it_was(landing, table):
     with pytest.raises(ExportFailed, match="is not an integer"):
         pipeline.run()
     assert set(table.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    "value", ["'infinity'::date", "'10000-01-01'::timestamp", "'-infinity'::timestamptz"]
+)
+def test_a_moment_that_readers_cannot_hold_is_refused(sql_site, table, value):
+    with pytest.raises(ExportFailed, match=r"Row 1 of .* beyond the years 1 to 9999"):
+        add_rows(sql_site, [1], f"select {value} as t from input")
+    assert not list(table.iterdir())
 
 
 def test_any_text_may_name_a_column_or_a_partition(sql_site, table):

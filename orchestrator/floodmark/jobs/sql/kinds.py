@@ -20,6 +20,7 @@ _KINDS: dict[str, Kind] = {
     "timestamp with time zone": Instant,
 }
 """By DuckDB's id of the type. Any other but a decimal becomes text, which loses nothing."""
+_DATED = (date, datetime, Instant)
 _NESTED = ("list", "array", "struct", "map", "union", "variant")
 # These are read as text: DuckDB's client turns `infinity` into the year 9999, and needs pytz for a zone.
 PARSERS: dict[Kind, Callable[[str], object]] = {
@@ -40,6 +41,18 @@ def value(place: int, found: Any) -> str:
         return f"to_json(#{place})::VARCHAR"
     kind = kind_of(found)
     return f"#{place}::VARCHAR" if kind is str or kind in PARSERS else f"#{place}"
+
+
+def arrow_value(place: int, found: Any) -> str:
+    """The same for Arrow, which takes dates and timestamps as they are."""
+    return f"#{place}" if kind_of(found) in _DATED else value(place, found)
+
+
+def beyond_years(place: int, found: Any) -> str:
+    """The condition that a value is not within the years 1 to 9999. Empty for a type that has no year."""
+    if kind_of(found) not in _DATED:
+        return ""
+    return f"(#{place} < '0001-01-01' OR #{place} >= '10000-01-01')"
 
 
 def is_nested(found: Any) -> bool:

@@ -1,9 +1,11 @@
 """Read the SQL job's Parquet files as rows. An idle run that exports loads this module, but not DuckDB."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 _FILES = "read_parquet($files, hive_partitioning = false)"
 _FETCHED_ROWS = 2048
+_ARROW_ROWS = 16_384
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,7 @@ class ParquetTable(Table):
             if kind in kinds.PARSERS
         ]
         with self._opened(snapshot, [partition]) as (connection, files):
-            schema = _schema(connection, files)
-            if [(name, kinds.kind_of(found)) for name, found in schema.items()] != list(self.columns.items()):
-                raise _other_columns(partition)
+            schema = self._checked_schema(connection, files, partition)
             values = ", ".join(kinds.value(place, found) for place, found in enumerate(schema.values(), 1))
             connection.execute(f"SELECT {values} FROM {_FILES}", {"files": files})
             number = 0
@@ -49,6 +50,27 @@ class ParquetTable(Table):
                 for row in rows:
                     number += 1
                     yield self._parsed(row, parsed, partition, number) if parsed else row
+
+    def arrow_batches(self, snapshot: Snapshot, partitions: Iterable[str]) -> Iterator[Any]:
+        """DuckDB makes them itself, which is many times as quick as going through Python's values."""
+        import pyarrow
+
+        from floodmark.jobs.sql.session import parquet
+
+        wanted = self.arrow_schema()
+        for partition in partitions:
+            with self._opened(snapshot, [partition]) as (connection, files):
+                schema = self._checked_schema(connection, files, partition)
+                places = list(enumerate(schema.values(), 1))
+                if beyond := " OR ".join(filter(None, starmap(kinds.beyond_years, places))):
+                    connection.execute(f"SELECT 1 FROM {_FILES} WHERE {beyond} LIMIT 1", {"files": files})
+                    if connection.fetchall():
+                        deque(self.rows(snapshot, partition), 0)  # This raises Unfit, which names the row.
+                values = ", ".join(starmap(kinds.arrow_value, places))
+                selected = connection.sql(f"SELECT {values} FROM {parquet([Path(files[0])])}")
+                for batch in selected.to_arrow_reader(_ARROW_ROWS):
+                    pairs = zip(batch.columns, wanted.types, strict=True)
+                    yield pyarrow.record_batch([each.cast(kind) for each, kind in pairs], schema=wanted)
 
     def write_parquet(self, snapshot: Snapshot, file: Path) -> int:
         """DuckDB copies the files, which keeps the types that no Kind has."""
@@ -70,6 +92,14 @@ class ParquetTable(Table):
         with self._opened(snapshot, names) as (connection, files):
             _require_alike(connection, names, files)
             return f"FROM {parquet([Path(shutil.move(file, folder)) for file in files])}"
+
+    def _checked_schema(
+        self, connection: "DuckDBPyConnection", files: list[str], partition: str
+    ) -> dict[str, Any]:
+        schema = _schema(connection, files)
+        if [(name, kinds.kind_of(found)) for name, found in schema.items()] != list(self.columns.items()):
+            raise _other_columns(partition)
+        return schema
 
     def _parsed(
         self, row: Row, parsers: Sequence[tuple[int, Callable[[str], object]]], partition: str, number: int

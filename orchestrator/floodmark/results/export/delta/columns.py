@@ -11,19 +11,19 @@ import pyarrow
 from pyarrow import parquet
 
 from floodmark.common.errors import SettingsError
-from floodmark.jobs.tables import Decimals, Instant, Kind, Row, Table
+from floodmark.jobs.tables import Decimals, Instant, Kind, Table
 
 NO_ZONE = "timestamp_ntz"
-_TYPES: dict[Kind, tuple[str, Any]] = {
-    str: ("string", pyarrow.string()),
-    int: ("long", pyarrow.int64()),
-    float: ("double", pyarrow.float64()),
-    bool: ("boolean", pyarrow.bool_()),
-    bytes: ("binary", pyarrow.binary()),
-    date: ("date", pyarrow.date32()),
-    time: ("string", pyarrow.string()),  # Delta has no time of day.
-    datetime: (NO_ZONE, pyarrow.timestamp("us")),
-    Instant: ("timestamp", pyarrow.timestamp("us", "UTC")),
+_TYPES: dict[Kind, str] = {
+    str: "string",
+    int: "long",
+    float: "double",
+    bool: "boolean",
+    bytes: "binary",
+    date: "date",
+    time: "string",
+    datetime: NO_ZONE,
+    Instant: "timestamp",
 }
 _ROW_GROUP_BYTES = 64 << 20
 _COLUMNS_WITH_BOUNDS = 32
@@ -38,17 +38,7 @@ def columns_of(table: Table) -> Columns:
     for name in table.columns:
         if (twin := seen.setdefault(name.lower(), name)) != name:
             raise SettingsError(f"Delta takes the columns {twin!r} and {name!r} for one. Rename one of them.")
-    return [(name, _types(kind)[0]) for name, kind in table.columns.items()]
-
-
-def batches_of(table: Table, rows: Iterable[Row]) -> Iterator[Any]:
-    schema = _schema(table)
-    for chunk in table.chunks(rows):
-        values = [
-            [None if each is None else each.isoformat() for each in column] if kind is time else column
-            for kind, column in zip(table.columns.values(), zip(*chunk, strict=True), strict=True)
-        ]
-        yield pyarrow.record_batch(values, schema=schema)
+    return [(name, _type_of(kind)) for name, kind in table.columns.items()]
 
 
 def batches_in(file: Path) -> Iterator[Any]:
@@ -58,27 +48,21 @@ def batches_in(file: Path) -> Iterator[Any]:
 
 def write(file: Path, table: Table, batches: Iterable[Any]) -> tuple[int, str]:
     """Gives the number of rows, and the statistics for the log."""
-    schema, waiting, size = _schema(table), [], 0
+    schema, waiting, size = table.arrow_schema(), [], 0
     with parquet.ParquetWriter(file, schema, compression="snappy") as writer:
         for batch in batches:
             waiting.append(batch)
             if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
                 writer.write_table(pyarrow.Table.from_batches(waiting))
                 waiting, size = [], 0
-        if size:
+        if waiting:
             writer.write_table(pyarrow.Table.from_batches(waiting))
     footer = parquet.read_metadata(file)
     return footer.num_rows, _statistics(table, footer)
 
 
-def _types(kind: Kind) -> tuple[str, Any]:
-    if isinstance(kind, Decimals):
-        return f"decimal({kind.precision},{kind.scale})", pyarrow.decimal128(kind.precision, kind.scale)
-    return _TYPES[kind]
-
-
-def _schema(table: Table) -> Any:
-    return pyarrow.schema([(name, _types(kind)[1]) for name, kind in table.columns.items()])
+def _type_of(kind: Kind) -> str:
+    return f"decimal({kind.precision},{kind.scale})" if isinstance(kind, Decimals) else _TYPES[kind]
 
 
 def _statistics(table: Table, footer: Any) -> str:

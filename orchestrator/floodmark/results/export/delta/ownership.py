@@ -23,7 +23,7 @@ NO_ZONE_FEATURE = "timestampNtz"
 PLAIN_FEATURES = ("appendOnly", "invariants")
 """Those that writer version 2 implies."""
 _REMEDY = (
-    "Nothing was changed. Export to another folder, "
+    "It was left as it is. Export to another folder, "
     f"or give up its rows with {Remedy('export', '--replace')}."
 )
 

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from floodmark.common.errors import FloodmarkError, StorageError
@@ -61,6 +62,9 @@ class _Update:
         sources = sources_of(table.partitions(view), view.is_part)
         usable = files if batch and wanted == self._columns else []
         todo = plan(usable, sources, only_new_parts=view is not snapshot)
+        if not table.columns:
+            # No new file shows the columns that a merge would write, so it waits for one.
+            todo = todo._replace(kept=[*todo.kept, *chain(*todo.merges)], merges=[])
         merged = {file.path for crowd in todo.merges for file in crowd}
         is_same = wanted == self._columns and not todo.writes and len(todo.kept) + len(merged) == len(files)
         if is_same and batch == snapshot.batch:
@@ -72,8 +76,8 @@ class _Update:
             log.folder.restrict("", snapshot.readers)
         try:
             for run in todo.writes:
-                rows = (row for source in run for row in table.rows(view, source.name))
-                self._add(joined(run), table, columns.batches_of(table, rows), is_new=True)
+                batches = table.arrow_batches(view, [source.name for source in run])
+                self._add(joined(run), table, batches, is_new=True)
             written = sum(file.rows for file in self._added)
             for crowd in todo.merges:
                 self._add(joined(crowd), table, self._batches_in(crowd), is_new=False)

@@ -16,12 +16,14 @@ pytest_plugins = [
     "tests.support.hdfs_landing",
     "tests.support.release",
     "tests.support.s3",
+    "tests.support.s3_landing",
+    "tests.support.seaweed",
     "tests.support.sql_site",
 ]
 
-SLOW_FIXTURES = {"aws", "browser", "machines", "postgres"}
+SLOW_FIXTURES = {"aws", "browser", "machines", "postgres", "real_bucket"}
 """Each starts a server or a browser, so a test that uses one is marked `slow`."""
-COSTLY_FIXTURES = {"browser", "machines", "postgres"}
+COSTLY_FIXTURES = {"browser", "machines", "postgres", "real_bucket"}
 """Each worker of xdist would set these up anew, so the tests of each go to one worker."""
 
 

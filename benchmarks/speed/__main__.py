@@ -4,7 +4,7 @@ import argparse
 import compileall
 from collections.abc import Callable, Iterator
 
-from benchmarks.speed import appending, cluster, data, delta, growth, history, local, scale, sql
+from benchmarks.speed import appending, bucket, cluster, data, delta, growth, history, local, scale, sql
 from benchmarks.speed.measuring import Cost
 from benchmarks.speed.runs import Amount, Comparison
 
@@ -19,7 +19,7 @@ USUAL: list[Callable[[], Iterator[Comparison | Amount]]] = [
     *(appending.ten_lines, appending.hundred_logs, appending.cat_room, appending.merge_batch),
     *(appending.one_review, appending.earlier_release, history.long_history),
     *(scale.rotation, scale.many_partitions, scale.forget_many, scale.first_files),
-    delta.delta_batches,
+    *(delta.delta_batches, bucket.bucket, cluster.hbase_bucket),
 ]
 CASES = {case.__name__: case for case in [*USUAL, growth.huge_log, sql.sql_memory, scale.huge_past]}
 

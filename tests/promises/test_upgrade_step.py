@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from floodmark import load
-from floodmark.log.manifests import newest_manifest
+from floodmark.log.reading import Log
 from floodmark.log.records import FORMAT
 from floodmark.plan.decisions import Request
 from floodmark.run.recovery import recovered
@@ -101,7 +101,7 @@ def test_a_release_that_runs_at_any_step_either_commits_first_or_is_refused(land
         tripped(pipeline(site), tripwire, recovered)
 
     for where in at_each_step(site, rival, upgrade):
-        assert newest_manifest(pipeline(site)._context.output).format == FORMAT, where
+        assert Log(pipeline(site)._context.output).newest.format == FORMAT, where
         assert (pipeline(site).run().warnings, site.counted()) == ([], site.expected), where
         assert pipeline(site).verify().ok, where
 

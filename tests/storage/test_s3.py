@@ -142,8 +142,3 @@ def test_an_object_in_glacier_counts_once_it_is_restored(bucket, tmp_path):
     assert pipeline.run().processed == ["cold.log"]
     assert counts_in(tmp_path / "results") == one_off(log("a", "b"))
     assert pipeline.status().quarantined == []
-
-
-def test_an_output_in_s3_is_refused(tmp_path):
-    with pytest.raises(SettingsError, match="cannot use s3://"):
-        Pipeline("interactions", tmp_path, "s3://bucket/out")

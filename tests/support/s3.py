@@ -1,6 +1,7 @@
 """AWS, as moto simulates it on loopback."""
 
 import os
+import threading
 import uuid
 
 import pytest
@@ -12,6 +13,14 @@ def moto_port():
 
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
+    # moto checks a condition and writes in two steps, so two racing requests could both win.
+    app, lock = server._server.app, threading.Lock()
+
+    def one_at_a_time(*request):
+        with lock:
+            return app(*request)
+
+    server._server.app = one_at_a_time
     yield server.get_host_and_port()[1]
     server.stop()
 
@@ -19,9 +28,13 @@ def moto_port():
 @pytest.fixture
 def aws(moto_port, monkeypatch):
     """Points boto3, here and in child processes, at the simulation and at nothing else. Gives its URL."""
+    return point_at(moto_port, monkeypatch)
+
+
+def point_at(port, monkeypatch):
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
-    url = f"http://127.0.0.1:{moto_port}"
+    url = f"http://127.0.0.1:{port}"
     for name, value in {
         "ENDPOINT_URL": url,
         "ACCESS_KEY_ID": "testing",

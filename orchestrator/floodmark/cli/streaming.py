@@ -21,7 +21,7 @@ from floodmark.engines.properties import COMPRESS
 from floodmark.log.layout import FOLDERS, RESULTS
 from floodmark.pipeline import Pipeline
 from floodmark.run.outcomes import RunResult
-from floodmark.run.wiring import open_input, open_storage
+from floodmark.run.wiring import open_storage
 from floodmark.settings.file import read_file
 from floodmark.settings.model import Settings, anchored, read_settings, scheme_of
 from floodmark.sources.upstreams import is_output
@@ -107,7 +107,7 @@ def _places(flags: Flags, table: dict[str, Any]) -> dict[str, Any]:
     places, settings = read()
     if len(inputs) == 1 and not dated.split(inputs[0])[1]:
         folder, name = posixpath.split(str(settings.input))
-        if globs.is_glob(inputs[0]) or (name and open_input(f"{folder}/", settings).stat(from_os(name))):
+        if globs.is_glob(inputs[0]) or (name and open_storage(f"{folder}/", settings).stat(from_os(name))):
             places["input"] = inputs
     return places
 
@@ -135,7 +135,7 @@ def _as_results(inputs: list[str], settings: Settings) -> list[str]:
 
 
 def _is_output(folder: str, settings: Settings) -> bool:
-    if scheme_of(folder) not in ("", "file", "hdfs") or globs.is_glob(folder) or dated.split(folder)[1]:
+    if scheme_of(folder) not in ("", "file", "hdfs", "s3") or globs.is_glob(folder) or dated.split(folder)[1]:
         return False
     try:
         return is_output(open_storage(os.path.expanduser(f"{folder}/"), settings))

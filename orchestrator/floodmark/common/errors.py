@@ -35,8 +35,8 @@ class Missing(Unreadable):
     """The file is not there."""
 
 
-class Archived(Unreadable):
-    """The file is in cold storage. Restoring it changes nothing that a listing shows."""
+class Withheld(Unreadable):
+    """The file is in cold storage, or a policy denies it. A listing does not show when that ends."""
 
 
 class LedgerError(FloodmarkError):

@@ -22,6 +22,7 @@ from floodmark.log.manifests import RESTORE, newest_batch
 from floodmark.log.reading import Log
 from floodmark.log.records import (
     Manifest,
+    Outline,
     Records,
 )
 from floodmark.storage.base import Storage
@@ -41,6 +42,8 @@ class IndexedLog(Log):
         self._stand_in: Index | None = None
         self._surplus: dict[str, list[str]] = {}
         """By key, the links that look-ups have found needless. The next batch deletes them."""
+        self._lags = False
+        """The ledger is to be brought up to date before the first question."""
         self._forget_answers()
         super().__init__(output)
 
@@ -50,15 +53,37 @@ class IndexedLog(Log):
 
     @property
     def lost_batches(self) -> bool:
-        """Whether the ledger is or was ahead of `batches/`, as after a restore from a backup."""
-        head, newest = self.index.head, self.newest
-        is_ahead = newest and head and head.output_id == newest.output_id and head.batch > newest.batch
+        """Whether a later batch was once applied than `batches/` has, as after a restore from a backup."""
+        newest, heads = self.newest, filter(None, [self.index.head, self.published])
+        is_ahead = newest and any(
+            each.output_id == newest.output_id and each.batch > newest.batch for each in heads
+        )
         return bool(is_ahead or self.summary.restored)
 
+    @property
+    def is_published(self) -> bool:
+        """Whether `results/` is known to have all of the newest batch."""
+        if self.newest and self._output.is_bucket:
+            return self.published == self.newest.head
+        return self.applied
+
     def catch_up(self) -> None:
-        """Finish what a dead run committed, and rebuild a ledger that is lost or another folder's."""
-        assert self.newest
-        publish(self._output, self.newest)
+        """Finish what a dead run committed, and rebuild a ledger that is lost or another folder's.
+
+        The runs on a bucket may each have a new machine, so there the ledger waits until it is needed.
+        """
+        if self.newest and not self.is_published:
+            self._publish(self.newest)
+        self._lags = not self.applied
+        if self._lags and not self._output.is_bucket:
+            self._update_ledger()
+
+    def _publish(self, manifest: Outline) -> None:
+        publish(self._output, manifest)
+        self.published = manifest.head if self._output.is_bucket else None
+
+    def _update_ledger(self) -> None:
+        self._lags = False
         head, origin = self.index.head, self.summary.origin
         first = max(self.batch - _MOST_TO_CATCH_UP, origin.batch + 1 if origin else 1)
         if (
@@ -75,7 +100,7 @@ class IndexedLog(Log):
         follows = self.newest and not self._stand_in and self.index.answers_for(self.newest.head)
         self.newest, self.older, self.checkpoint_lost, self._stand_in = manifest, None, False, None
         self._forget_answers()
-        publish(self._output, manifest)
+        self._publish(manifest)
         if follows:
             self._advance([manifest.records], rows)
         else:
@@ -85,6 +110,7 @@ class IndexedLog(Log):
 
     def rebuild(self, *, from_checkpoint: bool = True) -> None:
         assert self.newest
+        self._lags = False
         with logs.stage("rebuilding the ledger"):
             self._ledger.restrict(readers_of_results(self._output))
             self.index.rebuild(self.records(from_checkpoint=from_checkpoint), self.newest.head)
@@ -101,6 +127,8 @@ class IndexedLog(Log):
 
     def _ask(self, question: Callable[[Index], T]) -> T:
         assert self.newest
+        if self._lags and not self._stand_in:
+            self._update_ledger()
         for is_rebuilt in (False, True):
             if self._stand_in or not self.index.answers_for(self.newest.head):
                 break

@@ -12,9 +12,10 @@ import msgspec
 
 from floodmark.common.errors import StorageError
 from floodmark.log.folds import BatchFiles
-from floodmark.log.layout import RESULTS, STAGED, WITHDRAWN, batch_folder, manifest_file
+from floodmark.log.layout import PUBLISHED_FILE, RESULTS, STAGED, WITHDRAWN, batch_folder, manifest_file
 from floodmark.log.manifests import find_manifest
 from floodmark.log.records import Manifest, Outline
+from floodmark.log.small_files import replace_small
 from floodmark.storage.base import Storage
 
 
@@ -48,6 +49,7 @@ def publish(output: Storage, manifest: Outline) -> None:
     """Make a committed batch's files visible. `Index.advance` then does the same in the ledger.
 
     Files are moved, never copied, so a stalled run that wakes late finds nothing to put over newer results.
+    A bucket gets a note of the batch, so that a run on a new machine needs neither a ledger nor a listing.
     """
     for path in manifest.places:
         output.move(f"{manifest.staged}/{path}", path)
@@ -62,3 +64,5 @@ def publish(output: Storage, manifest: Outline) -> None:
         output.delete(path)
     if (manifest.places or manifest.publishes) and manifest.staged.endswith(STAGED):
         output.delete(manifest.staged)
+    if output.is_bucket:
+        replace_small(output, PUBLISHED_FILE, msgspec.json.encode(manifest.head))

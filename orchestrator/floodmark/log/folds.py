@@ -107,10 +107,11 @@ class BatchFiles:
         """As of the last `refresh`, in order."""
         self.folds: list[Fold] = []
         """The same, without those that a longer one has replaced."""
+        self._has_listed = False
 
     def refresh(self) -> bool:
         """List the folds. True if they have changed."""
-        known = {fold.file: fold for fold in self.listed}
+        known, self._has_listed = {fold.file: fold for fold in self.listed}, True
         self.listed = sorted(
             (
                 known.get(file) or Fold(self._output, file, range(int(name[1]), int(name[2]) + 1))
@@ -127,6 +128,8 @@ class BatchFiles:
 
     def where(self, path: str) -> str:
         """For messages: the path in the output folder, or else the fold and the file's name in it."""
+        if not self._has_listed:
+            self.refresh()
         fold = self._fold_of(path)
         return f"{fold.file.path}, as {member_of(path)}" if fold else path
 
@@ -210,7 +213,7 @@ class _Seekable(Readable):
     def _read(self, size: int) -> bytes:
         if self._offset >= self._file.size:
             return b""
-        with self._storage.open(self._file.path, self._offset) as stream:
+        with self._storage.open(self._file.path, self._offset, size) as stream:
             block = stream.read(size)
         self._offset += len(block)
         return block

@@ -12,6 +12,8 @@ CHECKPOINTS = "checkpoints"
 FOLDERS = (RESULTS, BATCHES, TOTALS, CHECKPOINTS, ATTEMPTS)
 LEDGER_FILE = "ledger.sqlite"
 FAILURES_FILE = "failures.json"
+LAST_RUN_FILE = "last-run.json"
+PUBLISHED_FILE = "published.json"
 FOLDED = f"{BATCHES}/folded"
 KEPT = f"{BATCHES}/kept"
 

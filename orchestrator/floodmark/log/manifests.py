@@ -7,9 +7,10 @@ import msgspec
 
 from floodmark.common.errors import Damaged, Missing, SettingsError, StorageError, Unreadable
 from floodmark.log.folds import BatchFiles, DamagedFold
-from floodmark.log.layout import BATCHES, FOLDED, RESULTS, manifest_file, numbered
-from floodmark.log.records import FORMAT, Manifest, Outline
-from floodmark.storage.base import Storage
+from floodmark.log.layout import BATCHES, FOLDED, PUBLISHED_FILE, RESULTS, manifest_file, numbered
+from floodmark.log.records import FORMAT, Head, Manifest, Outline
+from floodmark.log.small_files import read_note
+from floodmark.storage.base import InputStorage, Storage
 from floodmark.storage.blocks import stored_blocks
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ class _Label(msgspec.Struct):
     batch: int
 
 
-def find_manifest(files: BatchFiles, batch: int, kind: type[M]) -> M | Manifest | None:
+def find_manifest(files: InputStorage, batch: int, kind: type[M]) -> M | Manifest | None:
     """The whole manifest or its outline, in the current format."""
 
     def decode(text: bytes, version: int) -> M | Manifest:
@@ -49,7 +50,7 @@ def missing(files: BatchFiles, batch: int) -> Damaged:
     return Damaged(f"{files.url}/{manifest_file(batch)} is missing. {RESTORE}")
 
 
-def find_decoded(files: BatchFiles, batch: int, decode: Callable[[bytes, int], T]) -> T | None:
+def find_decoded(files: InputStorage, batch: int, decode: Callable[[bytes, int], T]) -> T | None:
     """`decode` takes the manifest's text and the version of its format."""
     url = f"{files.url}/{manifest_file(batch)}"
     try:
@@ -73,9 +74,18 @@ def find_decoded(files: BatchFiles, batch: int, decode: Callable[[bytes, int], T
         raise Damaged(f"{url} is damaged ({error}). {RESTORE}") from error
 
 
-def newest_manifest(output: Storage, files: BatchFiles | None = None) -> Outline | None:
-    """That of the last batch committed."""
-    files = files or BatchFiles(output)
+def published_head(output: Storage) -> Head | None:
+    """In a bucket, the last batch that a run has noted as being in `results/`. Others may have followed."""
+    return read_note(output, PUBLISHED_FILE, Head) if output.is_bucket else None
+
+
+def newest_manifest(output: Storage, files: BatchFiles, published: Head | None) -> Outline | None:
+    """That of the last batch committed. `published` is tried first, which spares listing all batches."""
+    # Folding deletes the oldest batch first. So if this one is still there, the next was not folded away.
+    if published and not output.stat(manifest_file(published.batch + 1)):
+        newest = find_manifest(output, published.batch, Outline)
+        if newest and newest.token == published.token:
+            return newest
     number = _highest_number(output, files)
     # The highest folder may hold only attempts.
     newest = find_manifest(files, number, Outline) if number else None
@@ -88,7 +98,8 @@ def newest_manifest(output: Storage, files: BatchFiles | None = None) -> Outline
 
 def newest_batch(output: Storage) -> int:
     """The number of the last batch committed, or 0."""
-    return newest.batch if (newest := newest_manifest(output)) else 0
+    newest = newest_manifest(output, BatchFiles(output), published_head(output))
+    return newest.batch if newest else 0
 
 
 def _highest_number(output: Storage, files: BatchFiles) -> int:

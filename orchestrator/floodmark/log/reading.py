@@ -9,8 +9,8 @@ from floodmark.common.errors import Damaged
 from floodmark.log.checkpoints import read_pages
 from floodmark.log.folds import BatchFiles
 from floodmark.log.layout import rejected_file
-from floodmark.log.manifests import RESTORE, newest_manifest, read_manifest
-from floodmark.log.records import FORMAT, Manifest, Outline, Records, Summary
+from floodmark.log.manifests import RESTORE, newest_manifest, published_head, read_manifest
+from floodmark.log.records import FORMAT, Head, Manifest, Outline, Records, Summary
 from floodmark.storage.base import Storage
 
 if TYPE_CHECKING:
@@ -22,7 +22,8 @@ class Log:
         self._output = output
         self.files = BatchFiles(output)
         """Read what a manifest names through this, since its batch may be folded."""
-        self.newest: Outline | None = newest_manifest(output, self.files)
+        self.published = published_head(output)
+        self.newest: Outline | None = newest_manifest(output, self.files, self.published)
         self.checkpoint_lost = False
         self.older: WholeState | None = None
         """The whole state of an output in an earlier format, until that is upgraded."""
@@ -46,6 +47,12 @@ class Log:
         if not isinstance(self.newest, Manifest):
             self.newest = read_manifest(self.files, batch, Manifest)
         return self.newest
+
+    def has(self, head: Head) -> bool:
+        """Whether that batch is in this output's past. The id cannot tell, as a copied folder shares it."""
+        if self.newest and head.batch == self.batch:
+            return head == self.newest.head
+        return 0 < head.batch < self.batch and self.manifest(head.batch).head == head
 
     def manifests(self, first: int) -> Iterator[Manifest]:
         """From a batch up to the newest, folded or not."""

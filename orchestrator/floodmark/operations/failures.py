@@ -1,7 +1,7 @@
 """The recent failed runs, for `history` and for the hook `on_attention`.
 
 A failure is kept in the ledger, or in the output folder if the ledger is what failed. So an outage of
-either one is on record.
+either one is on record. A bucket comes before the ledger, which may end with the run's machine.
 """
 
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from floodmark.common.errors import FloodmarkError
 from floodmark.ledger.base import Entry, Ledger
 from floodmark.log.layout import FAILURES_FILE
-from floodmark.operations.small_files import read_small, replace_small
+from floodmark.log.small_files import read_small, replace_small
 from floodmark.run.context import Context
 from floodmark.storage.base import Storage
 
@@ -68,7 +68,7 @@ class FailureLog:
         """A ledger that has just failed is left alone, since each request could wait for its time-out."""
         self.ledger_works = ledger_works
         self._places: list[_Place] = [_InLedger(context.ledger)] if ledger_works else []
-        self._places.append(_InOutput(context.output))
+        self._places.insert(0 if context.output.is_bucket else 1, _InOutput(context.output))
         self._unsaved: list[FailedRun] = []
 
     def all(self) -> list[FailedRun]:

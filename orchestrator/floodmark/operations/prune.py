@@ -98,7 +98,7 @@ def _spare_files(history: History) -> Callable[[str], bool]:
         used.update(stored.path for stored in output.stored)
         live.add(output.group.batch)
     emptied = {note.batch for note in history.notes() if note.ranges} - live
-    unapplied = f"{history.newest.staged}/" if history.newest and not history.applied else "/"
+    unapplied = f"{history.newest.staged}/" if history.newest and not history.is_published else "/"
 
     def is_spare(path: str) -> bool:
         batch, kind = batch_of(path), kind_of(path)

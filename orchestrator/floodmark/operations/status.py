@@ -12,6 +12,7 @@ from floodmark.plan import reasons
 from floodmark.run import bad_lines
 from floodmark.run.changes import differences
 from floodmark.run.context import Context
+from floodmark.run.last_run import last_run
 from floodmark.run.listing import list_input
 from floodmark.run.outcomes import BadLines
 from floodmark.sources.tables import TableInInput
@@ -84,7 +85,7 @@ def status(context: Context) -> Status:
         pipeline=context.name,
         input=context.input.url,
         output=context.output.url,
-        last_run=context.ledger.last_run(),
+        last_run=last_run(context),
         batches=history.batch,
         watermark_ms=history.summary.watermark_ms,
         counted_files=history.summary.counted,

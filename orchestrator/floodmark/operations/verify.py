@@ -127,6 +127,8 @@ class _Audit:
 
     def _ledger(self, truth: History) -> Finding:
         ledger, head = self.context.ledger, truth.index.head
+        if self.context.output.is_bucket and truth.is_published and not (truth.applied or truth.lost_batches):
+            return Finding("ledger", True, "the next batch will bring it up to date")
         if not truth.applied:
             return Finding("ledger", False, f"its head is not batch {truth.batch}. {_REPAIR}")
         if not (truth.newest and head and truth.index.answers_for(truth.newest.head)):

@@ -59,8 +59,8 @@ class Snapshot:
         return readers_of_results(self._storage)
 
     def follows(self, earlier: Head) -> bool:
-        """Whether that batch is in this output's past. The id cannot tell, as a copied folder shares it."""
-        return earlier.batch <= self.batch and self.history.manifest(earlier.batch).head == earlier
+        """Whether that batch is in this output's past."""
+        return self.history.has(earlier)
 
     def head_of(self, batch: int) -> Head | None:
         """Of any batch that the output has by now, which may be later than this snapshot's."""

@@ -18,8 +18,8 @@ from floodmark.engines.processes import ProcessGroup, shell
 from floodmark.ledger.history import History
 from floodmark.log.layout import RESULTS
 from floodmark.log.records import Head, Manifest
+from floodmark.log.small_files import read_note, replace_small
 from floodmark.operations.failures import FailureLog
-from floodmark.operations.small_files import read_small, replace_small
 from floodmark.operations.status import Trouble, held_among, quarantined_among
 from floodmark.results.report.redaction import for_others
 from floodmark.run import bad_lines
@@ -27,6 +27,7 @@ from floodmark.run.context import Context
 from floodmark.run.outcomes import BadLines
 from floodmark.run.recovery import recovered
 from floodmark.settings.address import Address
+from floodmark.storage.base import Storage
 
 FILE = "hooks.json"
 
@@ -62,20 +63,18 @@ class Hook:
 
     def heard_until(self, history: History) -> int:
         """The last batch that it has heard of. It starts over if a restore has replaced that batch."""
-        head = self._heads().get(self.setting)
-        stands = head and 0 < head.batch <= history.batch and history.manifest(head.batch).head == head
-        return head.batch if head and stands else 0
+        head = heads_heard(self.context.output).get(self.setting)
+        return head.batch if head and history.has(head) else 0
 
     def note_heard(self, history: History) -> None:
         assert history.newest
-        heads = self._heads() | {self.setting: history.newest.head}
+        heads = heads_heard(self.context.output) | {self.setting: history.newest.head}
         replace_small(self.context.output, FILE, msgspec.json.encode(heads))
 
-    def _heads(self) -> dict[str, Head]:
-        try:
-            return msgspec.json.decode(read_small(self.context.output, FILE) or b"{}", type=dict[str, Head])
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return {}
+
+def heads_heard(output: Storage) -> dict[str, Head]:
+    """By hook, the last batch that it has heard of."""
+    return read_note(output, FILE, dict[str, Head]) or {}
 
 
 @dataclass(frozen=True)
@@ -107,11 +106,11 @@ def tell_of_commits(hook: Hook) -> None:
     hook.note_heard(history)
 
 
-def tell_of_trouble(hook: Hook, log: FailureLog, *, run_failed: bool) -> None:
+def tell_of_trouble(hook: Hook, log: FailureLog, *, run_failed: bool, knows_files: bool) -> None:
     """A failure is told even if the history cannot be read, since that may be the failure."""
     failures, history, news = log.pending(), None, _News()
     try:
-        if log.ledger_works:
+        if log.ledger_works and not knows_files:
             found = History(hook.context.output, hook.context.ledger)
             if (heard := hook.heard_until(found)) < found.batch:
                 news, history = _news_since(hook.context, found, heard), found

@@ -3,24 +3,22 @@
 Most runs find nothing new, so the code that plans and builds a batch is imported on first use.
 """
 
-import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from floodmark.common import logs
-from floodmark.common.errors import Busy, FloodmarkError, LedgerError, SettingsError, TimedOut
+from floodmark.common.errors import Busy, FloodmarkError, SettingsError, TimedOut
 from floodmark.common.remedies import Remedy
 from floodmark.engines.base import TasksCannotRead
 from floodmark.ledger.history import History
 from floodmark.log.attempt import attempt_at, attempts, discard_decided
 from floodmark.log.layout import RESULTS, WITHDRAWN, batch_folder, work_folder
 from floodmark.log.manifests import newest_batch
-from floodmark.log.records import Content, FileRecord, LastRun, Manifest
+from floodmark.log.records import Content, FileRecord, Head, Manifest
 from floodmark.plan.decisions import Action, Plan, Request, Situation
 from floodmark.run import bad_lines, retention
 from floodmark.run.batch.caps import capped
@@ -52,13 +50,17 @@ def run(
     context: Context, request: Request, *, dry_run: bool = False, progress: Progress = silent
 ) -> RunResult:
     """Safe without the pipeline's lock, which callers take to save wasted work."""
+    return run_to_head(context, request, dry_run=dry_run, progress=progress)[0]
+
+
+def run_to_head(
+    context: Context, request: Request, *, dry_run: bool = False, progress: Progress = silent
+) -> tuple[RunResult, Head | None]:
+    """Also gives the newest batch, so that the export and the hooks need not seek it to find nothing due."""
     result = RunResult(pipeline=context.name, dry_run=dry_run)
     runner = _Loop(context, request, context.reader(progress, context.tasks), progress, result)
     try:
-        if dry_run:
-            runner.rehearse()
-        else:
-            runner.run()
+        history = runner.rehearse() if dry_run else runner.run()
     finally:
         context.upstreams.release()
     # A hold may have ended by itself just now.
@@ -68,16 +70,7 @@ def run(
             "None of these files is held, lost, quarantined or a duplicate, or has too many bad lines. "
             f"See {Remedy('status')}."
         )
-    return result
-
-
-def note_run(context: Context, exit_code: int, error: str = "") -> None:
-    """For monitoring, so a failure here must not hide how the run itself ended."""
-    now = int(time.time() * 1000)
-    with suppress(LedgerError):
-        last = context.ledger.last_run() if error else None
-        succeeded = now if not error else last.succeeded_ms if last else None
-        context.ledger.note_run(LastRun(now, exit_code, succeeded, error))
+    return result, history.newest.head if history.newest else None
 
 
 @dataclass
@@ -95,7 +88,7 @@ class _Loop:
     faults: Counter[str] = field(default_factory=Counter)
     """By path, how often the run has planned again because of a file."""
 
-    def rehearse(self) -> None:
+    def rehearse(self) -> History:
         """All new files are planned together, since no batch is committed for a later one to build on."""
         history = History(self.context.output, self.context.ledger)
         plan = find_changes(self.context, history, self.reader, self.request, lambda new, _: new).plan
@@ -104,8 +97,9 @@ class _Loop:
         self._note_files(plan, plan.files.values(), None)
         self._note_dismissed(bad_lines.dismissible(history, plan, self.request.dismiss).values(), None)
         self._note_end(plan.waiting, history)
+        return history
 
-    def run(self) -> None:
+    def run(self) -> History:
         context = self.context
         left = attempts(context.output)
         for token in left:
@@ -135,7 +129,7 @@ class _Loop:
             else:
                 if self.result.batches:
                     discard_decided(context.output, left, history)
-                return
+                return history
 
     def _note_faults(self, paths: Collection[str]) -> None:
         self.faults.update(paths)
@@ -161,6 +155,8 @@ class _Loop:
 
         found = find_changes(self.context, history, self.reader, self.request, first)
         self.listed = found.situation.listing.keys()
+        if not (history.batch or self.listed or self.context.upstreams.links):
+            self._note_empty_prefix()
         waiting = dict(found.plan.waiting)
         republish = lost_results(self.context.output, history) | (self.request.republish or set())
         dismissed = bad_lines.dismissible(history, found.plan, self.request.dismiss)
@@ -229,6 +225,7 @@ class _Loop:
         if not self.result.batches:
             refuse_table_around(self.context.source)
         if not history.batch:
+            output.require_atomic_commits()
             close_new_output(self.context.source, batch.situation.listing, output, self.context.ledger)
         builder = Builder(self.context, history, self.reader, self.progress)
         with attempt_at(output, history.batch + 1) as attempt:
@@ -256,6 +253,13 @@ class _Loop:
         for path, action in sorted(plan.actions.items()):
             self.result.files.append(FileOutcome(path, action, reasons.get(path, ""), number))
         self.result.warnings += plan.warnings
+
+    def _note_empty_prefix(self) -> None:
+        """A bucket lists a mistyped folder as an empty one, where a file system would refuse it."""
+        if (source := self.context.source).is_bucket:
+            self.result.warnings.append(
+                f"{source.url} has never had a file for this pipeline. Check the path and its letter case"
+            )
 
     def _note_dismissed(self, contents: Iterable[Content], number: int | None) -> None:
         paths = {content.path for content in contents}.difference(self.result.paths(Action.DISMISS))

@@ -16,7 +16,7 @@ def recovered(context: Context) -> History:
         with logs.stage("upgrading the output"):
             _upgrade(context, history)
         history = History(context.output, context.ledger, writes=True)
-    if not (history.applied or history.lost_batches):
+    if not history.lost_batches:
         history.catch_up()
     return history
 

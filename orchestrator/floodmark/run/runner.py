@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING
 from floodmark.common import waiting
 from floodmark.common.errors import Busy, FloodmarkError, LedgerError, SettingsError
 from floodmark.ledger.base import Ledger
+from floodmark.log.records import Head
 from floodmark.plan.decisions import Request
 from floodmark.results.export.outcomes import ExportFailed
 from floodmark.run.context import Context
-from floodmark.run.loop import note_run, run
+from floodmark.run.last_run import last_run, note_run
+from floodmark.run.loop import run_to_head
 from floodmark.run.outcomes import RunResult
 from floodmark.run.wiring import connect
 from floodmark.settings.address import Address
@@ -75,9 +77,9 @@ class Runner:
 
     def could_not_start(self, error: FloodmarkError) -> None:
         """Record a failed run, if the pipeline has ever run. Mistyped settings must not make an output."""
-        with closing(self.context.ledger) as ledger:
+        with closing(self.context.ledger):
             with suppress(LedgerError):
-                if ledger.last_run() is None:
+                if last_run(self.context) is None:
                     return
             self._failed(error, _now_ms())
 
@@ -88,14 +90,14 @@ class Runner:
             try:
                 held.enter_context(ledger.lock())
                 held.enter_context(self._noting_a_stop(started_ms))
-                result = run(self.context, request, progress=progress)
+                result, head = run_to_head(self.context, request, progress=progress)
             except Busy:
                 raise
             except FloodmarkError as error:
                 # Its earlier batches stay committed, however often the later ones fail.
                 self._failed(error, started_ms, catch_up=progress)
                 raise
-            self._follow_up(result, started_ms, progress)
+            self._follow_up(result, head, started_ms, progress)
             note_run(self.context, result.exit_code)
             return result
 
@@ -103,8 +105,8 @@ class Runner:
         """An operator's command. The operator sees its refusal, so that is no failed run."""
         started_ms = _now_ms()
         with in_use(self.context, self.settings) as ledger, ledger.lock():
-            result = run(self.context, request, progress=progress)
-            self._follow_up(result, started_ms, progress)
+            result, head = run_to_head(self.context, request, progress=progress)
+            self._follow_up(result, head, started_ms, progress)
             return result
 
     @contextmanager
@@ -123,18 +125,20 @@ class Runner:
                     self._tell_of_trouble(log)
             raise
 
-    def _follow_up(self, result: RunResult, started_ms: int, progress: Progress) -> None:
+    def _follow_up(self, result: RunResult, head: Head | None, started_ms: int, progress: Progress) -> None:
         """`after_commit` waits for the export, since it may well read what is exported."""
         failure: type[ExportFailed | HookFailed] = ExportFailed
         try:
-            self._export(progress)
+            self._export(progress, head)
             failure = HookFailed
-            self._tell_of_commits()
+            has_heard = self._hooks_at(head)
+            if "after_commit" not in has_heard:
+                self._tell_of_commits()
         except FloodmarkError as error:
             self._failed(error, started_ms)
             raise failure(error, result) from None
         try:
-            self._tell_of_trouble()
+            self._tell_of_trouble(knows_files="on_attention" in has_heard)
         except FloodmarkError as error:
             self._note_failure(error, started_ms, pending=False)
             raise HookFailed(error, result) from None
@@ -161,9 +165,17 @@ class Runner:
             note_run(self.context, error.exit_code, cause)
         return log
 
-    def _export(self, progress: Progress) -> None:
+    def _export(self, progress: Progress, head: Head | None = None) -> None:
         if self.exporter:
-            self.exporter.catch_up(progress)
+            self.exporter.catch_up(progress, head)
+
+    def _hooks_at(self, head: Head | None) -> set[str]:
+        """The hooks that have heard of this batch."""
+        if not (self.settings.after_commit or self.settings.on_attention):
+            return set()
+        from floodmark.run.hooks import heads_heard
+
+        return {hook for hook, heard in heads_heard(self.context.output).items() if heard == head}
 
     def _tell_of_commits(self) -> None:
         if command := self.settings.after_commit:
@@ -171,15 +183,17 @@ class Runner:
 
             tell_of_commits(Hook("after_commit", command, self.folder, self.context, self.address))
 
-    def _tell_of_trouble(self, log: "FailureLog | None" = None) -> None:
-        """`log` is given if this run has failed."""
+    def _tell_of_trouble(self, log: "FailureLog | None" = None, *, knows_files: bool = False) -> None:
+        """`log` is given if this run has failed. With `knows_files`, only failures can be news."""
         if command := self.settings.on_attention:
             from floodmark.operations.failures import FailureLog
             from floodmark.run.hooks import Hook, tell_of_trouble
 
             hook = Hook("on_attention", command, self.folder, self.context, self.address)
             try:
-                tell_of_trouble(hook, log or FailureLog(self.context), run_failed=log is not None)
+                tell_of_trouble(
+                    hook, log or FailureLog(self.context), run_failed=log is not None, knows_files=knows_files
+                )
             except KeyboardInterrupt as stop:
                 raise _HookStopped(*stop.args) from None
 

@@ -27,7 +27,7 @@ from floodmark.sources.scope import Scope
 from floodmark.sources.upstreams import Following, Upstreams
 from floodmark.sources.zips import WithMembers
 from floodmark.storage import dated, globs
-from floodmark.storage.base import Folder, InputStorage, Storage
+from floodmark.storage.base import InputStorage, Storage
 from floodmark.storage.local import LocalStorage
 from floodmark.storage.local_names import from_os, to_os
 
@@ -44,7 +44,7 @@ class _NoJob(Job):
 def connect(settings: Settings, name: str | None, base: Path, *, with_job: bool = True) -> Context:
     folder, template, chosen = _input_folder(settings.input)
     access = read_access(settings)
-    source, output = open_input(folder, access), open_storage(settings.output, settings)
+    source, output = open_storage(folder, access), open_storage(settings.output, settings)
     scope = Scope(settings.include, settings.exclude, _dated(template, settings), chosen, settings.marker)
     _check_apart(source, scope, output, settings.output)
     kind, upstreams = kind_of(settings.job), Upstreams(source, _following(access, folder))
@@ -106,7 +106,7 @@ def _following(settings: Settings, folder: str) -> Following:
         return "" if any(rejects in each.split("/") for each in (*places, *settings.include)) else rejects
 
     return Following(
-        open_output=None if scheme_of(folder) == "s3" else open_output,
+        open_output=open_output,
         typed=_typed(folder),
         name=given.pipeline if isinstance(given, ResultsOf) else "",
         only_results=not settings.include,
@@ -156,15 +156,11 @@ def _dated(template: str, settings: Settings) -> Callable[[], dated.DatedPaths] 
     return now if template else None
 
 
-def open_input(place: str, settings: Settings) -> Folder:
-    if scheme_of(place) == "s3":
-        from floodmark.storage.s3 import S3Storage
-
-        return S3Storage(place, timeout=settings.server_timeout)
-    return open_storage(place, settings)
-
-
 def open_storage(place: str, settings: Settings) -> Storage:
+    if scheme_of(place) == "s3":
+        from floodmark.storage.s3_output import S3Output
+
+        return S3Output(place, timeout=settings.server_timeout, requester_pays=settings.requester_pays)
     if scheme_of(place) == "hdfs":
         from floodmark.storage.hdfs import HdfsStorage
 

@@ -73,6 +73,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     keytab: Annotated[str, _about("A keytab, from which floodmark gets its own Kerberos tickets.")] = ""
     principal: Annotated[str, _about("Whom to act as, of those in the keytab.")] = ""
     server_timeout: Annotated[float, _about("How long to wait for a server's answer.", gt=0, le=86_400)] = 30
+    requester_pays: Annotated[bool, _about("Agree to pay for using a requester-pays bucket.")] = False
     hadoop: Annotated[str, _about("The hadoop command.")] = ""
     pig: Annotated[str, _about("The pig command.")] = ""
     streaming_jar: Annotated[str, _about("Hadoop's Streaming jar, if it cannot be found.")] = ""

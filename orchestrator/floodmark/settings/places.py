@@ -12,7 +12,9 @@ def local_path(place: str) -> Path:
     if not scheme:
         return Path(place)
     if scheme != "file":
-        raise SettingsError(f"floodmark cannot use {scheme}:// here. Give a path, file:///… or hdfs:///….")
+        raise SettingsError(
+            f"floodmark cannot use {scheme}:// here. Give a path, file:///…, hdfs:///… or s3://…."
+        )
     path = place[len("file:") :]
     if path.startswith("//"):
         host, slash, rest = path[2:].partition("/")

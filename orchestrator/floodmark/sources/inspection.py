@@ -8,7 +8,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from floodmark.common.errors import Archived, Missing, Unreadable
+from floodmark.common.errors import Missing, Unreadable, Withheld
 from floodmark.log.records import Point
 from floodmark.sources.digests import SHORT, FlatMeter, Gap, Mark, Meter, first_digest, short_point
 from floodmark.sources.verdict import HEAD_BYTES, Verdict
@@ -156,7 +156,7 @@ def inspect(
     except Missing:
         raise
     except Unreadable as error:
-        return Inspection(info, Verdict(fault=str(error), passing=isinstance(error, Archived)))
+        return Inspection(info, Verdict(fault=str(error), passing=isinstance(error, Withheld)))
     whole_lines, end = reading.finish()
     marks = reading.meter.marks | {whole_lines.offset: whole_lines, end.offset: end}
     header, first_line, points, opening = start_of(top, verdict)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from floodmark.common.errors import Missing, StorageError
 from floodmark.common.findings import Finding
-from floodmark.log.layout import BATCHES, LEDGER_FILE, RESULTS, manifest_file
+from floodmark.log.layout import BATCHES, LEDGER_FILE, PUBLISHED_FILE, RESULTS, manifest_file
 from floodmark.log.records import FileRecord
 from floodmark.storage.base import FileInfo, InputStorage, Storage
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 def is_output(folder: Storage) -> bool:
     """Whether a pipeline has run with this folder as its output."""
+    if folder.is_bucket and folder.stat(PUBLISHED_FILE):
+        return True
     if folder.stat(BATCHES):
         return False
     # The highest folder may hold only attempts.
@@ -55,8 +57,8 @@ class Link:
 class Following:
     """What the settings say about following."""
 
-    open_output: Callable[[str], Storage] | None = None
-    """From a folder's URL. None where no output can be, as in S3."""
+    open_output: Callable[[str], Storage]
+    """From a folder's URL."""
     typed: str = ""
     """The input's URL before links were resolved, since `results/` may itself be one."""
     name: str = ""
@@ -204,7 +206,7 @@ class Upstreams:
         open_output, results = self._following.open_output, f"/{RESULTS}/"
         top = url
         # What follows a URL's two slashes is a host, whatever its name.
-        while open_output and results in f"{top}/".replace("://", ":"):
+        while results in f"{top}/".replace("://", ":"):
             top = f"{top}/".rpartition(results)[0]
             output = open_output(f"{top}/")
             if name or is_output(output):
@@ -228,7 +230,7 @@ class Upstreams:
                     outputs.add(parent + slash)
                     return name == RESULTS or self._following.only_results
             local = self._storage.local_path(path)
-            if open_output and name != BATCHES and local and local.is_symlink():
+            if name != BATCHES and local and local.is_symlink():
                 target = open_output(f"{self.url}/{path}").url
                 if link := self._link_to(target, f"{path}/"):
                     links[link.folder] = link

@@ -202,7 +202,7 @@ class _Seeker:
     def read(self, size: int = -1, /) -> bytes:
         left = max(0, self._size - self._position)
         if self._stream is None:
-            self._stream = self._closer.enter_context(self._storage.open(self._path, self._position))
+            self._stream = self._closer.enter_context(self._storage.open(self._path, self._position, left))
         block = self._stream.read(left if size < 0 else min(size, left))
         self._position += len(block)
         return block

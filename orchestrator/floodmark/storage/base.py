@@ -69,6 +69,10 @@ class InputStorage(Protocol):
 class Folder(InputStorage, Protocol):
     """A folder as its file system has it, with nothing laid over it."""
 
+    is_bucket: bool
+    """It is in an object store. There a write is atomic, a folder exists only while it has a file, and each
+    request is slow and costs money."""
+
     def parent(self) -> "Folder | None":
         """The folder that holds this one. Asking for it connects to nothing."""
 
@@ -110,6 +114,9 @@ class Storage(Folder, Protocol):
         creation that worked, so the caller learns the outcome by looking.
         """
 
+    def require_atomic_commits(self) -> None:
+        """Refuse a server on which two racing runs could both `create` one file. It leaves nothing behind."""
+
     def claim(self, folder: str, into: str) -> None:
         """Like `create`, but rename `folder`, which is not empty, to `into/<its name>`.
 
@@ -124,7 +131,10 @@ class Storage(Folder, Protocol):
         """
 
     def move(self, path: str, to: str) -> bool:
-        """Rename a file over whatever file is at `to`, atomically and durably. False if `path` is missing."""
+        """Rename a file over whatever file is at `to`, atomically and durably. False if `path` is missing.
+
+        In a bucket, a crash can leave the file under both names.
+        """
 
     def delete(self, path: str) -> None:
         """Remove a file, or a folder with all that it holds. One that is missing is no error."""

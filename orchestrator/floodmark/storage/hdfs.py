@@ -34,6 +34,8 @@ _NAME_THE_NAME_NODE = "If `webhdfs` names a gateway such as HttpFS, name the Nam
 
 
 class HdfsStorage:
+    is_bucket = False
+
     def __init__(
         self,
         url: str,
@@ -206,6 +208,9 @@ class HdfsStorage:
                     self.delete(draft)
         if not created:
             raise StorageError(f"{self.uri(path)} already exists, or its folder was deleted.")
+
+    def require_atomic_commits(self) -> None:
+        """The NameNode takes one rename at a time."""
 
     def switch(self, folder: str, staged: str, leaving: Collection[str]) -> bool:
         return False

@@ -25,6 +25,8 @@ from floodmark_tasks import Readable
 
 
 class LocalStorage:
+    is_bucket = False
+
     def __init__(self, root: Path) -> None:
         self._root = os.path.realpath(root)
         self._prefix = os.path.join(self._root, "")
@@ -128,6 +130,9 @@ class LocalStorage:
         finally:
             with suppress(StorageError):
                 self.delete(draft)
+
+    def require_atomic_commits(self) -> None:
+        """A hard link never replaces a file."""
 
     def switch(self, folder: str, staged: str, leaving: Collection[str]) -> bool:
         with attempt("write", live := self._file(folder)):

@@ -1,55 +1,46 @@
-"""A folder in S3, to read from. boto3's standard chain finds the credentials, at the first request."""
+"""A folder in S3, to read from."""
 
 import copy
-import io
 import re
-import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
+from functools import cache, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self, cast
 
-from floodmark.common import logs
-from floodmark.common.errors import (
-    Archived,
-    FloodmarkError,
-    Missing,
-    SettingsError,
-    StorageError,
-    Unreadable,
-    missing_extra,
-)
+from floodmark.common.errors import FloodmarkError, Missing, SettingsError, Withheld
 from floodmark.common.findings import Finding
 from floodmark.common.waiting import in_threads
 from floodmark.storage.access import OWNER, Readers
 from floodmark.storage.base import FileInfo
 from floodmark.storage.limits import check_depth
-from floodmark_tasks import Readable
+from floodmark.storage.s3_client import DENIED, Connection, Refused
+from floodmark.storage.s3_download import Download
 
 _LISTING_THREADS = 8
 # A key may have empty names, as in "a//b". A path may not, so NUL, which no key holds, stands for them.
 _EMPTY_NAME = re.compile(r"(?<![^/])(?=/)")
-_REMEDIES = {
-    "NoSuchBucket": "Check the bucket's name.",
-    "AccessDenied": "Allow s3:ListBucket and s3:GetObject, or set AWS_PROFILE to an identity that has them.",
-    "NoCredentialsError": "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
-}
 _ARCHIVED = (
     "it is archived in Glacier; restore it with `aws s3api restore-object`, "
     "and the first run that can read it counts it"
 )
-
-
-class _Refused(StorageError):
-    def __init__(self, url: str, code: str, error: Exception) -> None:
-        remedy = _REMEDIES.get(code, "Check the network and the AWS settings, then run again.")
-        super().__init__(f"Cannot read {url}: {' '.join(str(error).split()).rstrip('.')}. {remedy}")
-        self.code = code
+_DENIED = (
+    "access is denied; allow s3:GetObject on it, and kms:Decrypt if a KMS key encrypts it. "
+    "The first run that can read it counts it"
+)
 
 
 class S3Storage:
+    is_bucket = True
+
     def __init__(
-        self, url: str, *, access_key: str | None = None, secret_key: str | None = None, timeout: float = 30
+        self,
+        url: str,
+        *,
+        access_key: str | None = None,
+        secret_key: str | None = None,
+        timeout: float = 30,
+        requester_pays: bool = False,
     ) -> None:
         # urlsplit would cut the path at "?" or "#", which are ordinary characters in a key.
         parts = re.fullmatch(r"(?is)s3://([\w.-]+)(?:/(.*))?", url)
@@ -58,10 +49,9 @@ class S3Storage:
         folder = (parts[2] or "").removesuffix("/")
         self._bucket = parts[1]
         self._root = f"{folder}/" if folder else ""
-        self._keys = {"aws_access_key_id": access_key, "aws_secret_access_key": secret_key}
-        self._timeout = timeout
-        self._client: Any = None
-        self._connecting = threading.Lock()
+        self._has_directories = self._bucket.endswith("--x-s3")
+        """Such a bucket lists only whole folders."""
+        self._connection = Connection(access_key, secret_key, timeout, requester_pays)
 
     @property
     def url(self) -> str:
@@ -76,8 +66,9 @@ class S3Storage:
     def walk(
         self, folder: str = "", skip: Callable[[str], bool] | None = None, denied: list[str] | None = None
     ) -> list[FileInfo]:
-        files = []
-        level = [folder]
+        files, level = [], [folder]
+        # A flat listing asks about a folder once for each of its files, and an answer can take a request.
+        skip = cache(skip) if skip else None
         while level:
             found = in_threads(lambda each: self._scan(each, skip), level, _LISTING_THREADS)
             files += [file for inside, _ in found for file in inside]
@@ -86,11 +77,14 @@ class S3Storage:
 
     def starting(self, prefix: str) -> list[FileInfo]:
         """The files whose path starts with this text, which may end inside a name."""
-        return self._list(prefix)[0]
+        listed = prefix[: prefix.rfind("/") + 1] if self._has_directories else prefix
+        return [file for file in self._list(listed)[0] if file.path.startswith(prefix)]
 
     def stat(self, path: str) -> FileInfo | None:
+        if self._has_directories:
+            return self._head(path)
         # Unlike HEAD, a listing needs no right to read the file, and gives the very values that `walk` does.
-        with self._connected() as client:
+        with self._reading() as client:
             page = client.list_objects_v2(Bucket=self._bucket, Prefix=self._key(path), MaxKeys=1)
         return next((file for file in self._files(page) if file.path == path), None)
 
@@ -99,23 +93,9 @@ class S3Storage:
         return False
 
     def open(self, path: str, offset: int = 0, size: int = 0) -> AbstractContextManager[IO[bytes]]:
-        span = {"Range": f"bytes={offset}-"} if offset else {}
-        try:
-            with self._connected() as client:
-                body = client.get_object(Bucket=self._bucket, Key=self._key(path), **span)["Body"]
-        except _Refused as error:
-            if error.code == "InvalidRange":
-                return io.BytesIO()
-            if error.code == "NoSuchKey":
-                raise Missing("it is not there") from error
-            if error.code == "InvalidObjectState":
-                raise Archived(_ARCHIVED) from error
-            if error.code == "AccessDenied":
-                raise Unreadable("access is denied; allow s3:GetObject on it") from error
-            raise
-        return io.BufferedReader(_Download(body, self._connected))
+        return cast(IO[bytes], Download(partial(self._fetch, path), self._reading, offset, size))
 
-    def parent(self) -> "S3Storage | None":
+    def parent(self) -> Self | None:
         if not self._root:
             return None
         above = copy.copy(self)
@@ -128,12 +108,50 @@ class S3Storage:
 
     def check(self, *, writing: bool) -> Iterator[Finding]:
         try:
-            with self._connected() as client:
-                client.list_objects_v2(Bucket=self._bucket, Prefix=self._root, MaxKeys=1)
+            with self._reading() as client:
+                page = client.list_objects_v2(Bucket=self._bucket, Prefix=self._root, MaxKeys=1)
         except FloodmarkError as error:
             yield Finding(self.url, False, str(error))
         else:
-            yield Finding(self.url, True, "it can be listed")
+            empty = "" if page.get("Contents") else ", but nothing is in it. Check the path"
+            yield Finding(self.url, True, f"it can be listed{empty}")
+
+    def _fetch(self, path: str, start: int, stop: int | None, etag: str) -> Any:
+        how = {"IfMatch": etag} if etag else {}
+        if start or stop:
+            how["Range"] = f"bytes={start}-{stop - 1 if stop else ''}"
+        try:
+            with self._reading() as client:
+                return client.get_object(Bucket=self._bucket, Key=self._key(path), **how)
+        except Refused as error:
+            if error.code == "InvalidRange":
+                return None
+            if error.code == "PreconditionFailed":
+                raise Missing("it was replaced while it was read") from error
+            # A policy that allows listing only under a prefix makes S3 deny a key that is missing.
+            if error.code == "NoSuchKey" or (error.code == DENIED and not self._may_have(path)):
+                raise Missing("it is not there") from error
+            if error.code == "InvalidObjectState":
+                raise Withheld(_ARCHIVED) from error
+            if error.code == DENIED:
+                raise Withheld(_DENIED) from error
+            raise
+
+    def _may_have(self, path: str) -> bool:
+        try:
+            return self.stat(path) is not None
+        except Refused:
+            return True
+
+    def _head(self, path: str) -> FileInfo | None:
+        try:
+            with self._reading() as client:
+                found = client.head_object(Bucket=self._bucket, Key=self._key(path))
+        except Refused as error:
+            if error.code == "404":
+                return None
+            raise
+        return self._describe(path, found["ContentLength"], found)
 
     def _scan(self, folder: str, skip: Callable[[str], bool] | None) -> tuple[list[FileInfo], list[str]]:
         """The files found under a folder, and the folders in it that are still to be scanned."""
@@ -149,7 +167,7 @@ class S3Storage:
 
     def _list(self, prefix: str, **how: str) -> tuple[list[FileInfo], list[str]]:
         files, folders = [], []
-        with self._connected() as client:
+        with self._reading() as client:
             pages = client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self._bucket, Prefix=self._key(prefix), **how):
                 files += self._files(page)
@@ -159,10 +177,16 @@ class S3Storage:
     def _files(self, page: Any) -> list[FileInfo]:
         """A key that ends in a slash only marks a folder."""
         return [
-            FileInfo(self._path(o["Key"]), o["Size"], int(o["LastModified"].timestamp() * 1000), 0, o["ETag"])
-            for o in page.get("Contents", ())
-            if not o["Key"].endswith("/")
+            self._describe(self._path(each["Key"]), each["Size"], each)
+            for each in page.get("Contents", ())
+            if not each["Key"].endswith("/")
         ]
+
+    def _describe(self, path: str, size: int, found: Any) -> FileInfo:
+        mtime_ms = int(found["LastModified"].timestamp() * 1000)
+        # Where `stat` is a HEAD, which has whole seconds, a listing must not tell more.
+        mtime_ms -= mtime_ms % 1000 if self._has_directories else 0
+        return FileInfo(path, size, mtime_ms, 0, found["ETag"])
 
     def _key(self, path: str) -> str:
         return self._root + path.replace("\0", "")
@@ -170,49 +194,10 @@ class S3Storage:
     def _path(self, key: str) -> str:
         return _EMPTY_NAME.sub("\0", key.removeprefix(self._root))
 
-    @contextmanager
-    def _connected(self) -> Iterator[Any]:
-        try:
-            import boto3
-            from botocore.config import Config
-            from botocore.exceptions import BotoCoreError, ClientError
-        except ImportError:
-            raise missing_extra("s3", "S3") from None
-        try:
-            with self._connecting:
-                if self._client is None:
-                    waits = {"connect_timeout": self._timeout, "read_timeout": self._timeout}
-                    config = Config(retries={"mode": "standard"}, **waits)
-                    self._client = boto3.Session(**self._keys).client("s3", config=config)
-                    self._client.meta.events.register("before-send.s3", _log_request)
-            yield self._client
-        except ClientError as error:
-            raise _Refused(self.url, error.response["Error"]["Code"], error) from error
-        except BotoCoreError as error:
-            raise _Refused(self.url, type(error).__name__, error) from error
-
-
-def _log_request(request: Any, **_: object) -> None:
-    address, _mark, query = request.url.partition("?")
-    logs.outside("S3", request.method, address, *filter(None, query.split("&")))
+    def _reading(self) -> AbstractContextManager[Any]:
+        return self._connection.client("read", self.url)
 
 
 def _folders(path: str, prefix: str) -> list[str]:
     """The folders between `prefix` and the file."""
     return [path[: slash.start()] for slash in re.finditer("/", path) if slash.start() >= len(prefix)]
-
-
-class _Download(Readable):
-    """botocore turns a transfer that breaks off into an error, so no file is ever read short."""
-
-    def __init__(self, body: Any, connected: Callable[[], AbstractContextManager[object]]) -> None:
-        self._body = body
-        self._connected = connected
-
-    def _read(self, size: int) -> bytes:
-        with self._connected():
-            return bytes(self._body.read(size))
-
-    def close(self) -> None:
-        self._body.close()
-        super().close()

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from floodmark.common.errors import FloodmarkError, SettingsError
 from floodmark.common.findings import Finding
 from floodmark.common.remedies import Remedy
+from floodmark.log.records import Head
 from floodmark.results.export.base import Target
 from floodmark.results.export.database_url import has_variables
 from floodmark.results.export.delta import Delta
@@ -57,23 +59,25 @@ class Exporter:
         _raise_all(failures)
         return done
 
-    def catch_up(self, progress: Progress) -> None:
-        """Export to the destinations that have no receipt for this batch."""
-        failures: list[FloodmarkError] = []
-        with open_snapshot(self._context) as snapshot:
-            if not snapshot.batch:
+    def catch_up(self, progress: Progress, head: Head | None = None) -> None:
+        """Export to the destinations that have no receipt for the newest batch, which `head` may give."""
+        output, failures = self._context.output, list[FloodmarkError]()
+        with ExitStack() as stack:
+            # A snapshot asks the ledger, so none is opened while all the receipts hold.
+            snapshot = cache(lambda: stack.enter_context(open_snapshot(self._context)))
+            if head is None and not snapshot().batch:
                 return
-            before, after = read_receipts(self._context.output), {}
+            before, after = read_receipts(output), {}
             for index, destination in enumerate(self._destinations):
                 with _noting(failures):
-                    proof, sees_changes = self._receipt(snapshot, index)
+                    proof, sees_changes = self._receipt(head or snapshot().head, index)
                     if proof in before and (sees_changes or is_recent(before[proof])):
                         after[proof] = before[proof]
                         continue
-                    self._load(snapshot, destination, progress, replace=False)
-                    after[self._receipt(snapshot, index)[0]] = time.time()
+                    self._load(snapshot(), destination, progress, replace=False)
+                    after[self._receipt(snapshot().head, index)[0]] = time.time()
             if after != before:
-                write_receipts(self._context.output, after)
+                write_receipts(output, after)
         _raise_all(failures)
 
     def check(self) -> Iterator[Finding]:
@@ -101,14 +105,14 @@ class Exporter:
     def _target(self, destination: Destination) -> Target:
         return target_of(destination, self._context, self._settings)
 
-    def _receipt(self, snapshot: Snapshot, index: int) -> tuple[str, bool]:
+    def _receipt(self, head: Head, index: int) -> tuple[str, bool]:
         """The receipt, and whether it would change if someone else changed the target."""
         destination = self._destinations[index]
         with self._reaching(destination) as target:
             stamp = target.stamp()
         tables = [(table.name, table.schema) for table in tables_for(self._context, destination)]
         form = destination.table, destination.escape_formulas
-        return receipt(index, target.shown, tables, form, stamp, snapshot.head), stamp is not None
+        return receipt(index, target.shown, tables, form, stamp, head), stamp is not None
 
     def _load(
         self, snapshot: Snapshot, destination: Destination, progress: Progress, replace: bool

@@ -1,4 +1,4 @@
-"""A file, local or in HDFS. It is written under a hidden name, and renamed when it is whole."""
+"""A file, local, in HDFS or in S3. It is written under a hidden name, and renamed when it is whole."""
 
 import shutil
 import tempfile

@@ -21,7 +21,7 @@ from floodmark.storage.local_names import from_os
 
 _KINDS = (
     f"a database URL such as sqlite:///calls.db, hbase://host:9090/table, delta:lake/calls, "
-    f"or a local or hdfs:// file that ends in {', '.join(FORMATS)}"
+    f"or a local, hdfs:// or s3:// file that ends in {', '.join(FORMATS)}"
 )
 
 
@@ -47,14 +47,16 @@ def target_of(destination: Destination, context: Context, settings: Settings) ->
 
         return HBase(to, settings.server_timeout, settings.login)
     form = FORMATS.get(posixpath.splitext(to)[1].lower())
-    if form is None or scheme_of(to) not in ("", "file", "hdfs"):
+    if form is None or scheme_of(to) not in ("", "file", "hdfs", "s3"):
         # The message does not quote the target, since a mistyped URL may hold a password.
         raise SettingsError(f"The target of an export is {_KINDS}.")
     if form.name == "parquet" and not any(table.parquet_library for table in context.job.results.tables()):
         form = form._replace(library="")
     if form.name == "csv":
         form = form._replace(write=partial(write_csv, escape_formulas=destination.escape_formulas))
-    folder, name = posixpath.split(to if scheme_of(to) == "hdfs" else os.path.realpath(local_path(to)))
+    folder, name = posixpath.split(
+        to if scheme_of(to) in ("hdfs", "s3") else os.path.realpath(local_path(to))
+    )
     file = File(open_storage(folder + "//" * folder.endswith(":") + "/", settings), from_os(name), form)
     _check_place(file.shown, to, context)
     return file

@@ -1,12 +1,19 @@
-"""Delta tables in HDFS."""
+"""Delta tables in HDFS and in S3."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from floodmark.storage.s3_output import S3Output
 
 from floodmark import SettingsError
+from floodmark.results.export import receipts
 from floodmark.results.export.delta import plan
+from floodmark.results.export.delta.log import DeltaLog
 from floodmark.storage.access import OWNER
 from tests.support import delta
 from tests.support.cluster import WEBHDFS
+from tests.support.landing import log
 
 LINES = {"mapper": "cat", "columns": {"n": "integer"}}
 
@@ -36,3 +43,55 @@ def live_a_life(landing, storage, monkeypatch, **settings):
 @pytest.mark.cluster
 def test_a_table_in_hdfs_needs_only_webhdfs(landing, hdfs, monkeypatch):
     live_a_life(landing, hdfs, monkeypatch, webhdfs=WEBHDFS)
+
+
+def test_a_table_in_s3_takes_the_credentials_of_a_profile(landing, bucket, monkeypatch):
+    (file := landing.folder / "credentials").write_text(
+        "[lake]\naws_access_key_id = testing\naws_secret_access_key = testing\n"
+    )
+    for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(file))
+    monkeypatch.setenv("AWS_PROFILE", "lake")
+
+    live_a_life(landing, S3Output(f"s3://{bucket.name}/my lake/hits"), monkeypatch)
+
+
+def test_an_idle_run_reaches_a_bucket_only_once_its_receipt_is_old(landing, bucket, monkeypatch):
+    landing.put("a.log", log("ann"))
+    pipeline = landing.pipeline(export=f"delta:s3://{bucket.name}/hits")
+    pipeline.run()
+    bucket.objects.all().delete()
+
+    pipeline.run()
+    assert not list(bucket.objects.all())
+    monkeypatch.setattr(receipts, "SERVER_TRUSTED_SECONDS", 0)
+    pipeline.run()
+    copy = delta.download(S3Output(f"s3://{bucket.name}/hits"), landing.folder / "copy")
+    assert delta.counts(copy) == landing.counts()
+
+
+@pytest.mark.slow
+def test_racing_exports_to_a_real_server_make_one_version(landing, real_bucket, monkeypatch):
+    """Each has a ledger of its own, so no lock keeps them apart. All commit at the same moment."""
+    url, racers, commit = f"s3://{real_bucket.name}/hits", 4, DeltaLog.commit
+    ready = threading.Barrier(racers, timeout=120)
+
+    def together(self):
+        ready.wait()
+        commit(self)
+
+    def export(number):
+        return landing.pipeline(LINES, ledger=f"{number}.sqlite").export(f"delta:{url}")[0].written
+
+    landing.put("0", "0\n")
+    landing.pipeline(LINES, export=f"delta:{url}").run()
+    landing.put("1", "1\n")
+    landing.pipeline(LINES).run()
+    monkeypatch.setattr(DeltaLog, "commit", together)
+    with ThreadPoolExecutor(racers) as pool:
+        assert sorted(pool.map(export, range(racers))) == [0, 0, 0, 1]
+
+    copy = delta.download(S3Output(url), landing.folder / "copy")
+    assert (delta.version(copy), delta.rows(copy)) == (1, [(0,), (1,)])
+    assert {file.name for file in copy.glob("*.parquet")} == delta.live_files(copy)

@@ -4,13 +4,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from floodmark.storage.s3_output import S3Output
 
 from floodmark import SettingsError
 from floodmark.results.export import receipts
 from floodmark.results.export.delta import plan
 from floodmark.results.export.delta.log import DeltaLog
 from floodmark.storage.access import OWNER
+from floodmark.storage.s3_output import S3Output
 from tests.support import delta
 from tests.support.cluster import WEBHDFS
 from tests.support.landing import log

@@ -12,6 +12,7 @@ from pathlib import Path
 from hdfs import InsecureClient
 
 from benchmarks.speed import data
+from benchmarks.speed.bucket import in_a_bucket
 from benchmarks.speed.measuring import Contender, race
 from benchmarks.speed.runs import Amount, Comparison, agree, contacts_in, execute, floodmark, lines_of, peer
 from benchmarks.speed.scale import rotation_with
@@ -39,6 +40,11 @@ def hbase_rotation() -> Iterator[Comparison]:
     """The files are local, so that only the ledger differs from `rotation`."""
     _start_cluster()
     yield rotation_with("HBase", *LEDGER)
+
+
+def hbase_bucket() -> Iterator[Comparison | Amount]:
+    _start_cluster()
+    yield from in_a_bucket("HBase", *LEDGER)
 
 
 def yarn() -> Iterator[Comparison]:

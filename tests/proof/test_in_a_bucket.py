@@ -41,7 +41,7 @@ def stopped_at_each_step(site, job, sprung, request=Request()):  # noqa: B008
             run(context, request)
         context.ledger.close()
         if tripwire.where is None:
-            assert step > 6
+            assert step >= 5  # A batch that only withdraws a part writes no more.
             return
         yield f"{step}, {tripwire.where}"
         site.output = f"{site.top}/try-{step}"
@@ -101,6 +101,21 @@ def test_a_run_that_stalls_at_any_write_and_wakes_after_a_fold_changes_no_result
         assert site.pipeline(job).verify().ok, where
         results.clear()
         (site.folder / "other.sqlite").unlink()
+
+
+def test_a_part_that_is_withdrawn_while_the_server_copies_it_does_not_come_back(site):
+    deliver(site, CAT, "a")
+    site.put("b", log("b"))
+    context = site.pipeline(CAT)._context
+
+    def slow_copy(path, to, condition):
+        taken = site.objects()[path]
+        site.pipeline(CAT, ledger=site.folder / "other.sqlite").forget("b")
+        context.output._put(to, taken, condition)
+
+    context.output._copy = slow_copy
+    assert run(context, Request()).batches == [2]
+    check(site, CAT, "a", "")
 
 
 @pytest.mark.parametrize("request_", [b'{"format":3,', b"x-amz-copy-source"], ids=["commit", "copy"])

@@ -141,6 +141,34 @@ def test_the_sql_job_widens_a_type_and_keeps_its_input(site):
     assert sql.rows_in(site.results()) == [(2.5,)]
 
 
+REVIEWS = "Product Name,Price,Rating,Reviews\nPhone,100,5,{} is great\n"
+
+
+@pytest.mark.parametrize(
+    ("job", "text"),
+    [
+        ("reviews", REVIEWS),
+        ({"mapper": "cat", "reducer": "uniq -c"}, "{}\nboth\n"),
+        ({"mapper": "cat", "merge": "cat"}, "{}\t1\n"),
+        ({"sql": "select k, median(n) as n from input group by k order by k"}, "k,n\n{},1\n"),
+    ],
+    ids=["reviews", "reducer", "merge", "recomputed"],
+)
+def test_a_job_gives_the_same_results_in_a_bucket_as_on_disk(site, job, text):
+    local = Pipeline(job, f"{site.top}/in", site.folder / "local")
+    for name in "abc":
+        site.upload(f"{name}.csv", text.format(name))
+        for pipeline in (local, site.pipeline(job)):
+            assert pipeline.run().processed == [f"{name}.csv"]
+        site.lose_ledger()
+    for pipeline in (local, site.pipeline(job)):
+        pipeline.forget("b.csv")
+
+    assert site.objects("results") == {
+        f"results/{file.name}": file.read_bytes() for file in (site.folder / "local/results").iterdir()
+    }
+
+
 @pytest.mark.parametrize("folder", ["out/results", "out"])
 def test_a_pipeline_follows_another_in_the_same_bucket(site, folder):
     site.upload("a.csv", "k,n\nx,1\n")

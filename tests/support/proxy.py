@@ -35,6 +35,8 @@ class Proxy:
         self.connections = 0
         self.sent = bytearray()
         """All that clients have sent."""
+        self.received = 0
+        """How many bytes the server has sent."""
         self._server_port = server_port
         self._faults = []
         self._sockets = []
@@ -96,6 +98,7 @@ class Proxy:
                 client.sendall(data[: self.reply_limit - passed])
                 return
             passed += len(data)
+            self.received += len(data)
             client.sendall(data)
 
 

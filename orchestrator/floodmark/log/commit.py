@@ -64,5 +64,18 @@ def publish(output: Storage, manifest: Outline) -> None:
         output.delete(path)
     if (manifest.places or manifest.publishes) and manifest.staged.endswith(STAGED):
         output.delete(manifest.staged)
-    if output.is_bucket:
+    if output.is_bucket and not _was_overtaken(output, manifest):
         replace_small(output, PUBLISHED_FILE, msgspec.json.encode(manifest.head))
+
+
+def _was_overtaken(output: Storage, manifest: Outline) -> bool:
+    """A server's copy takes time, and can bring back a file that a later batch has withdrawn meanwhile.
+
+    Such a name never recurs, so it is safe to withdraw it again.
+    """
+    files, batch = BatchFiles(output), manifest.batch
+    while later := find_manifest(files, batch + 1, Outline):
+        for name in set(later.retracts).intersection(manifest.publishes):
+            output.delete(f"{RESULTS}/{name}")
+        batch += 1
+    return batch > manifest.batch

@@ -49,11 +49,17 @@ def test_the_readme_takes_over_a_streaming_job(tmp_path):
 
 @pytest.mark.slow
 def test_the_first_hour_goes_as_it_says(tmp_path):
-    printed = shell("".join(blocks("docs/first-hour.md")), tmp_path)
-    shown = re.findall(r"# (ann;bob;[\d;]+|exit 3)", text_of("docs/first-hour.md"))
-    assert len(shown) == 4
-    assert re.search(".*".join(f"^{line}" for line in shown), printed, re.DOTALL | re.MULTILINE)
-    assert counts_in(tmp_path / "output/results").total() == 4
+    script = "".join(blocks("docs/first-hour.md"))
+    shown = re.findall(r"# (2024-\S+|exit \d)$", script, re.MULTILINE)
+    printed = re.findall(r"^(2024-\S+|exit \d)$", shell(script, tmp_path), re.MULTILINE)
+    assert len(shown) == 7
+    assert printed == shown
+
+
+@pytest.mark.slow
+def test_each_line_of_the_guarantees_log_counts_once(tmp_path):
+    (script,) = blocks("docs/guarantee.md")
+    assert shell(script, tmp_path).endswith(script.rsplit("# ", 1)[1])
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Which file is which. These are the rules of docs/guarantee.md, one function for each.
+"""Which file is which. These are the rules of docs/architecture.md, one function for each.
 
 Each rule is tried on the whole listing before the next, and the first that fits decides. The first three find
 the files that continue a known content. The others judge what is left, and the files that are held.

@@ -210,6 +210,56 @@ def test_a_mapper_that_asks_for_its_file_gets_one_file(project):
     assert project.output(project.job(mapper="m.py", pack=True), "a", "b") == "f0\n"
 
 
+SKIPS_A_HEADER = "import sys\nnext(sys.stdin)\nsys.stdout.writelines(sys.stdin)\n"
+
+
+@pytest.mark.parametrize(
+    ("mapper", "script"),
+    [
+        ("tail -n +2", ""),
+        ("sed 1d", ""),
+        ("awk 'NR > 1'", ""),
+        ("awk 'FNR==1 { next } 1'", ""),
+        ("m.py", SKIPS_A_HEADER),
+        ("m.py", "import sys\nheader = sys.stdin.readline()\nprint(sys.stdin.read(), end='')"),
+        ("m.py", "import csv, sys\nfor row in csv.DictReader(sys.stdin):\n    print(row['name'])"),
+        ("m.py", "import csv, sys\nrows = csv.reader(sys.stdin)\nnext(rows, None)\nprint(*next(rows))"),
+    ],
+    ids=range(8),
+)
+def test_a_mapper_that_reads_a_header_gets_one_whole_file(project, mapper, script):
+    project.save({"m.py": script})
+    job = project.job(mapper=mapper)
+
+    assert project.output(job, "name\nann\n", "name\nbob\n", "name\ncy\n") == "ann\nbob\ncy\n"
+    assert not job.examine(b"name\nann\n", False).splittable
+
+
+def test_a_mapper_that_reads_a_header_loses_no_line_of_a_file_that_grows(landing):
+    landing.put("a", "name\nann\n")
+    landing.run(job={"mapper": "tail -n +2"})
+    landing.append("a", "bob\ncy\n")
+    landing.run(job={"mapper": "tail -n +2"})
+
+    assert landing.lines() == ["ann", "bob", "cy"]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"mapper": "tail -n +2", "pack": True},
+        {"mapper": "awk 'NR > 10'"},
+        {"mapper": "cat", "reducer": "skip.py"},
+        {"mapper": "named.py"},
+    ],
+    ids=["asked for", "another number", "in the reducer", "fields are named"],
+)
+def test_other_mappers_still_get_a_grown_files_new_lines_alone(project, spec):
+    project.save({"skip.py": SKIPS_A_HEADER, "named.py": "csv.DictReader(sys.stdin, fieldnames=['a'])"})
+
+    assert project.job(**spec).growth.ranges
+
+
 def test_only_an_empty_file_is_blank_and_none_is_faulty(project):
     job = project.job(mapper="cat")
 

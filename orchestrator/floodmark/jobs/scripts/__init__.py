@@ -26,7 +26,7 @@ class _Mode:
 
     is_first: bool = False
     began_per_batch: bool = False
-    """The output is older than the reducer over all batches, and goes on as it began."""
+    """The output has files for each batch and records no way, so it goes on as it began."""
     is_trial: bool = False
 
 
@@ -43,7 +43,7 @@ class _ScriptInMode(Job):
         self.measuring = Measuring.NEVER if script.needs_hadoop else Measuring.IN_THE_JOB
         self.has_own_merge = self._way is ScriptWay.MERGED
         adds_up = script.job.pack and (self._way is not ScriptWay.ALONE or script.job.reducer is None)
-        self.growth = Growth(adds_up if script.spec.split is None else script.spec.split)
+        self.growth = Growth(adds_up if script.split is None else script.split)
 
     def for_output(self, summary: Summary) -> "_ScriptInMode":
         script = self._script
@@ -77,7 +77,7 @@ class _ScriptInMode(Job):
         return ways.of_alone(asked=bool(script.spec.per_batch)) if reduces else []
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        return dataclasses.replace(as_text(head, whole), splittable=self._script.spec.split is not False)
+        return dataclasses.replace(as_text(head, whole), splittable=self._script.split is not False)
 
     def check(self, engine: Engine) -> Iterable[Finding]:
         from floodmark.jobs.scripts.checks import program_findings

@@ -10,16 +10,16 @@ import msgspec
 from floodmark.common.errors import SettingsError
 from floodmark.engines import properties as names
 from floodmark.engines.base import StreamingJob
-from floodmark.jobs.base import files_in, fingerprint_of, named
+from floodmark.jobs.base import fingerprint_of, named
 from floodmark.jobs.results import DeclaredResults
 from floodmark.jobs.scripts.commands import Shipment
 from floodmark.jobs.scripts.map_output import Halves
+from floodmark.jobs.scripts.mapper_needs import asks_for_its_file, reads_a_header
 from floodmark.jobs.scripts.separators import rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, is_hadoops, read_spec
 from floodmark.jobs.scripts.totals import merged_by, partitioning_of
 from floodmark.jobs.scripts.upgrade import later_keys
 from floodmark.jobs.scripts.ways import ScriptWay
-from floodmark.storage.blocks import BLOCK
 
 
 class ScriptResults(DeclaredResults):
@@ -63,7 +63,11 @@ class Script:
         assert mapper
         ship, variables = shipment.shipped(), _variables(options) | checked.environment
         try:
-            pack = not _asks_for_its_file(mapper, shipment.files) if checked.pack is None else checked.pack
+            pack, self.split = checked.pack, checked.split
+            if pack is None and reads_a_header(mapper, shipment.files):
+                pack, self.split = False, bool(checked.split)
+            elif pack is None:
+                pack = not asks_for_its_file(mapper, shipment.files)
             definition = [mapper, reducer, merge, variables, checked.reducers, pack, self.encoding]
             later = later_keys(checked, combiner, identity, self.shape)
             self.fingerprint = fingerprint_of([*definition, *later], shipment.files | shipment.archives)
@@ -134,15 +138,3 @@ def _variables(options: Mapping[str, object]) -> dict[str, str]:
             )
         variables[name] = text
     return variables
-
-
-def _asks_for_its_file(mapper: str, ship: Mapping[str, Path]) -> bool:
-    """In a mapper that gets several files, `map_input_file` would be wrong for all but the first."""
-    if "map_input_file" in mapper:
-        return True
-    for top in ship.values():
-        for file in files_in(top):
-            with file.open("rb") as stream:
-                if b"map_input_file" in stream.read(BLOCK):
-                    return True
-    return False

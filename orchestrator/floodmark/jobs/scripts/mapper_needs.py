@@ -1,0 +1,44 @@
+"""Tell from a mapper's text whether it would go wrong on several files at once, or on part of one.
+
+A wrong yes costs only time. A mapper that these signs miss needs `pack` and `split` in its settings.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from floodmark.jobs.base import files_in
+from floodmark.storage.blocks import BLOCK
+
+_READS_A_HEADER = re.compile(
+    rb"""
+      \bnext\(\s*(sys\.)?stdin\b
+    | ^[ \t]*(\w*head\w*[ ]*=[ ]*)?(sys\.)?stdin\.readline\(\)
+    | \b(?P<rows>\w{1,40})[ ]*=[ ]*csv\.reader\((sys\.)?stdin\b [\s\S]{0,500}? \bnext\((?P=rows)\b
+    | \bDictReader\((sys\.)?stdin\b(?![^)]{0,200}fieldnames)
+    | \btail[ ]+-n[ ]*\+2\b
+    | \bsed[ ]+(-e[ ]+)?['"]?1d\b
+    | \bF?NR[ ]*((>|==|!=)[ ]*1|>=[ ]*2)\b
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def asks_for_its_file(mapper: str, ship: Mapping[str, Path]) -> bool:
+    """In a mapper that gets several files, `map_input_file` would be wrong for all but the first."""
+    return any(b"map_input_file" in text for text in _texts(mapper, ship.values()))
+
+
+def reads_a_header(mapper: str, ship: Mapping[str, Path]) -> bool:
+    """Such a mapper would take a second file's header for a row, and the first new row for a header."""
+    # A reducer may well read its first line apart, so only the files in the mapper's command count.
+    own = (path for name, path in ship.items() if name in mapper)
+    return any(map(_READS_A_HEADER.search, _texts(mapper, own)))
+
+
+def _texts(command: str, shipped: Iterable[Path]) -> Iterator[bytes]:
+    yield command.encode(errors="replace")
+    for top in shipped:
+        for file in files_in(top):
+            with file.open("rb") as stream:
+                yield stream.read(BLOCK)

@@ -389,7 +389,7 @@ def test_why_traces_a_file_both_ways(landing):
 
 @pytest.mark.slow
 class TestAfterTheRelease:
-    """The release of format 1 took results for plain files, and could count them wrongly."""
+    """An output of format 1 has an upstream's results on record as plain files, perhaps counted wrongly."""
 
     @pytest.fixture
     def old(self, landing, release_1):

@@ -181,7 +181,7 @@ class Job(ABC):
     fingerprint: str
     """Changes when the same input would give other results: with the options and the user's scripts."""
     earlier_fingerprints: Collection[str] = ()
-    """What earlier releases stored for this same job. They are recognised, and never written."""
+    """What formats 1 and 2 have for this same job. They are recognised, and never written."""
     encoding = "utf-8"
     """Of the input. The core checks every encoding but UTF-8, so by default a job may read binary files."""
     timezone = ""

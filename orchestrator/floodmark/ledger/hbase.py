@@ -1,4 +1,4 @@
-"""The ledger in an HBase table, which pipelines share. docs/cluster.md shows the rows."""
+"""The ledger in an HBase table, which pipelines share. docs/architecture.md shows the rows."""
 
 import hashlib
 import re

@@ -120,7 +120,7 @@ class Storage(Folder, Protocol):
     def claim(self, folder: str, into: str) -> None:
         """Like `create`, but rename `folder`, which is not empty, to `into/<its name>`.
 
-        Earlier releases committed in this way, so the batch that upgrades their output must too.
+        Formats 1 and 2 commit in this way, so the batch that upgrades such an output must too.
         """
 
     def switch(self, folder: str, staged: str, leaving: Collection[str]) -> bool:

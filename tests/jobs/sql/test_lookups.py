@@ -40,7 +40,7 @@ def begin(site, query, *lines):
 
 @pytest.fixture
 def as_before(monkeypatch):
-    """Makes an output as the last release did: joined at once, with the lookup in its fingerprint."""
+    """Makes an output whose stored rows are joined, with the lookup in its fingerprint."""
     new_job, new_query = SqlJob.__init__, Query.__init__
 
     def old_job(self, *arguments):

@@ -18,7 +18,7 @@ class ScriptWay(Enum):
 
 
 def was_per_batch(summary: Summary) -> bool:
-    """Whether the output has files for each batch, and was begun when there was no other way but `merge`."""
+    """Whether the output has files for each batch, although its summary records no way."""
     return bool(summary.groups and not summary.job_state and not summary.partitions)
 
 

@@ -57,7 +57,7 @@ class SqlJob(Job):
 
     @cached_property
     def _fingerprint_with_lookups(self) -> str:
-        """What earlier releases stored, and what an output goes on with if its stored rows are joined."""
+        """The fingerprint of an output whose stored rows are already joined with the lookups."""
         return self._lookups.fingerprint_with_contents(self._spec.definition)
 
     def is_behind(self, summary: Summary) -> bool:

@@ -1,6 +1,6 @@
-"""Find the files whose new columns the last release left out, although the query takes whole rows or objects.
+"""Find the files whose new columns a batch of format 2 lacks, although the query takes whole rows or objects.
 
-Its batches do not record this, so the files are read again.
+Such a batch does not record this, so the files are read again.
 """
 
 import tempfile

@@ -152,7 +152,7 @@ class SqlState(Struct, frozen=True, omit_defaults=True):
     layout: Layout = Layout()
     rename: dict[str, str] = {}
     whole_since: int = 0
-    """The first batch that took in new columns, which the last release left out. It is 0 until then."""
+    """The first batch that is known to have taken in every new column, or 0 if there is none yet."""
     lookups: dict[str, LookupRows] = {}
     """Those with which the results were made. It is empty if the fingerprint covers them."""
 

@@ -42,7 +42,7 @@ class ExportNote(Struct, frozen=True, omit_defaults=True, rename={"partitions": 
     head: Head
     partitions: dict[str, Written]
     columns: list[tuple[str, str]] = []
-    """`Table.schema`. Earlier releases noted none for a table of totals, and such a note stays so."""
+    """`Table.schema`. The note of a table of totals may have none, and then stays so."""
 
     @property
     def rows(self) -> int:

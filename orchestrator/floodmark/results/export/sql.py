@@ -50,7 +50,7 @@ class _Loader:
             else:
                 columns = table.columns | {FILE: str}
                 self._table = changed(table, columns=columns, partition_column=PartitionColumn(FILE))
-        # A table whose note has no columns keeps the names and types that an earlier release accepted.
+        # A table whose note has no columns keeps the names and types that it has.
         self._strict = not note or bool(note.columns)
         self._sql = definitions.define(self._table, connection.dialect, quoted=self._strict)
 

@@ -99,7 +99,10 @@ def test_the_word_count_of_own_jobs_runs(tmp_path):
 @pytest.mark.slow
 def test_the_example_of_an_existing_streaming_job_runs(tmp_path):
     shutil.copytree(ROOT / "examples/word-count", tmp_path / "examples/word-count")
-    assert "\nriver\t" in shell("".join(blocks("docs/streaming.md")), tmp_path)
+    script = "".join(blocks("docs/streaming.md"))
+    printed = shell(script + "floodmark verify\n", tmp_path)
+    assert re.findall(r"^river\t(\d)", printed, re.MULTILINE) == re.findall(r"# river (\d)", script) != []
+    assert "3 files in 2 batches" in printed
 
 
 @pytest.mark.parametrize("name", main.list_commands(click.Context(main)))

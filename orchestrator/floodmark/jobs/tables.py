@@ -7,11 +7,11 @@ report and a query know of it. A subclass of `Table` says where the rows come fr
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import KW_ONLY, astuple, dataclass
+from dataclasses import KW_ONLY, astuple, dataclass, field
 from datetime import date, datetime, time
 from itertools import compress
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 from floodmark.common.errors import FloodmarkError
 from floodmark.jobs.text import visible
@@ -40,6 +40,15 @@ class Decimals:
 
 Kind = type | Decimals
 """One of str, int, float, bool, date, datetime, time, bytes and Instant, or Decimals. An int has 64 bits."""
+
+
+@dataclass(frozen=True)
+class Nested:
+    """The type of a column of lists, structs or maps."""
+
+    form: Literal["list", "struct", "map"]
+    members: tuple[tuple[str, "Kind | Nested"], ...]
+    """The name and type of a list's item, of each field of a struct, or of a map's key and value."""
 
 
 class Unfit(FloodmarkError):
@@ -76,6 +85,8 @@ class Table(ABC):
     columns: dict[str, Kind]
     """Any value may be None."""
     _: KW_ONLY
+    nested: Mapping[str, Nested] = field(default_factory=dict)
+    """The columns that are JSON text in `rows`, but keep their structure in `arrow_batches`."""
     key: tuple[str, ...] = ()
     """The columns that identify a row, starting with `partition_column`. Equal keys are read together."""
     partition_column: PartitionColumn | None = None
@@ -110,23 +121,13 @@ class Table(ABC):
             yield from self.rows(snapshot, partition)
 
     def arrow_schema(self) -> Any:
-        """A time of day is text there, since Spark reads no other form."""
         import pyarrow
 
-        types: dict[Kind, Any] = {
-            **dict.fromkeys([str, time], pyarrow.string()),
-            int: pyarrow.int64(),
-            float: pyarrow.float64(),
-            bool: pyarrow.bool_(),
-            bytes: pyarrow.binary(),
-            date: pyarrow.date32(),
-            datetime: pyarrow.timestamp("us"),
-            Instant: pyarrow.timestamp("us", "UTC"),
-        }
-        return pyarrow.schema(
-            (name, pyarrow.decimal128(*astuple(kind)) if isinstance(kind, Decimals) else types[kind])
-            for name, kind in self.columns.items()
-        )
+        return pyarrow.schema((name, _arrow_type(kind)) for name, kind in self.arrow_columns.items())
+
+    @property
+    def arrow_columns(self) -> dict[str, Kind | Nested]:
+        return {**self.columns, **self.nested}
 
     def arrow_batches(self, snapshot: "Snapshot", partitions: Iterable[str]) -> Iterator[Any]:
         """The rows of some partitions, as record batches of `arrow_schema`. Raises Unfit."""
@@ -173,6 +174,30 @@ class Table(ABC):
                 chunk, size = [], 0
         if chunk:
             yield chunk
+
+
+def _arrow_type(kind: Kind | Nested) -> Any:
+    """A time of day is text there, since Spark reads no other form."""
+    import pyarrow
+
+    if isinstance(kind, Decimals):
+        return pyarrow.decimal128(*astuple(kind))
+    if isinstance(kind, Nested):
+        if kind.form == "struct":
+            return pyarrow.struct([(name, _arrow_type(each)) for name, each in kind.members])
+        make = pyarrow.list_ if kind.form == "list" else pyarrow.map_
+        return make(*(_arrow_type(each) for _, each in kind.members))
+    types: dict[type, Any] = {
+        **dict.fromkeys([str, time], pyarrow.string()),
+        int: pyarrow.int64(),
+        float: pyarrow.float64(),
+        bool: pyarrow.bool_(),
+        bytes: pyarrow.binary(),
+        date: pyarrow.date32(),
+        datetime: pyarrow.timestamp("us"),
+        Instant: pyarrow.timestamp("us", "UTC"),
+    }
+    return types[kind]
 
 
 @dataclass(frozen=True)

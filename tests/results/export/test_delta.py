@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import polars
 import pyarrow
+import pyarrow.parquet
 import pytest
 from deltalake import DeltaTable, Field, write_deltalake
 
@@ -122,7 +123,9 @@ def test_types_that_delta_lacks_are_cast_without_loss(sql_site, table):
         "time '10:00:00.5'": "10:00:00.5",
         "interval 1 day": "1 day",
         "'00000000-0000-0000-0000-000000000001'::uuid": "00000000-0000-0000-0000-000000000001",
-        "[1, 2]": "[1,2]",
+        "[time '10:00:00']": '["10:00:00"]',
+        "{'é': 1, 'É': 2}": '{"é":1,"É":2}',
+        "map {[1]: 2}": '{"[1]":2}',
         "'\\xff'::blob": b"\xff",
         "date '0001-01-01'": date(1, 1, 1),
         "timestamp '9999-12-31 23:59:59.999999'": datetime.max,
@@ -139,6 +142,51 @@ def test_types_that_delta_lacks_are_cast_without_loss(sql_site, table):
     )
 
     assert delta.rows(table) == [tuple(values.values())]
+
+
+def test_lists_structs_and_maps_keep_their_types(sql_site, table):
+    values = {
+        "[n::int, null]": [1, None],
+        "[]::text[]": [],
+        "null::struct(a int)": None,
+        "{'a b': {'f': 0.5::float, 'd': [1.25]}, 'z': 'é'}": {
+            "a b": {"f": 0.5, "d": [Decimal("1.25")]},
+            "z": "é",
+        },
+        "[[date '0001-01-01'], null]": [[date(1, 1, 1)], None],
+        "map {'x': 18446744073709551615::ubigint, 'y': null}": [("x", Decimal(2**64 - 1)), ("y", None)],
+        "[{'at': timestamptz '2014-01-17 10:00:00+01'}]": [{"at": datetime(2014, 1, 17, 9, tzinfo=UTC)}],
+        "map {1: timestamp '2014-01-17 10:00:00'}": [(1, datetime(2014, 1, 17, 10))],
+    }
+    selected = ", ".join(f"{each} as c{at}" for at, each in enumerate(values))
+    add_rows(sql_site, [1], f"select {selected} from input")
+
+    (row,) = pyarrow.parquet.read_table(DeltaTable(table).file_uris()[0]).to_pylist()
+    assert list(row.values()) == list(values.values())
+    assert delta.rows(table)[0][:5] == tuple(values.values())[:5]
+    assert DeltaTable(table).protocol().reader_features == ["timestampNtz"]
+
+
+def test_nested_columns_are_added_to_merged_and_skipped_like_others(sql_site, table, monkeypatch):
+    monkeypatch.setattr(plan, "MOST_SMALL_FILES", 2)
+    monkeypatch.setattr(delta_log, "CHECKPOINT_EVERY", 2)
+    add_rows(sql_site, [1, 2, 3], "select {'a': -n, 'b': [n]} as s, map {k: 9} as m, n from input")
+
+    assert [each["dataChange"] for each in delta.actions(table, "remove")] == [False, False]
+    assert len(DeltaTable(table).file_uris(file_pruning_predicate="n = 3")) == 1
+    for wanted in polars.col("n") == 2, polars.col("s").struct["a"] == -2:
+        found = polars.scan_delta(str(table)).filter(wanted, polars.col("s").is_not_null()).collect()
+        assert found["s"].to_list() == [{"a": -2, "b": [2]}]
+
+
+def test_it_follows_a_new_key_of_an_object(sql_site, table):
+    pipeline = sql_site.job("from input").pipeline(export=TO)
+    for name, line in ("a", '{"o": {"a": 1}}'), ("b", '{"o": {"a": 2, "b": "x"}}'):
+        sql_site.put(f"{name}.jsonl", f"{line}\n")
+        pipeline.run()
+
+    assert delta.rows(table) == [({"a": 1, "b": None},), ({"a": 2, "b": "x"},)]
+    assert delta.rows(table, 0) == [({"a": 1},)]
 
 
 def test_a_value_that_does_not_fit_leaves_the_table_as_it_was(landing, table):
@@ -160,6 +208,12 @@ def test_a_moment_that_readers_cannot_hold_is_refused(sql_site, table, value):
     with pytest.raises(ExportFailed, match=r"Row 1 of .* beyond the years 1 to 9999"):
         add_rows(sql_site, [1], f"select {value} as t from input")
     assert not list(table.iterdir())
+
+
+@pytest.mark.parametrize("value", ["[{'a': 1, 'b': [t]}]", "map {t: 1}", "map {1: t}"])
+def test_such_a_moment_is_refused_inside_a_nested_value_too(sql_site, table, value):
+    with pytest.raises(ExportFailed, match=r"column v of .* beyond the years 1 to 9999"):
+        add_rows(sql_site, [1], f"select {value} as v from (select 'infinity'::date as t from input)")
 
 
 def test_any_text_may_name_a_column_or_a_partition(sql_site, table):

@@ -15,6 +15,7 @@ QUERY = """
 select n, k as "a b,;{}()=.é", date '2014-01-17' + n::int as day, n / 2 as half,
     1.25::decimal(38, 2) as price,
     18446744073709551615::ubigint as huge, time '10:00:00' as noon, [n] as list, '\\xff'::blob as raw,
+    map {k: {'a': n}} as map,
     timestamptz '2014-01-17 10:00:00.0005+00' + to_days(n::int) as instant, * exclude (n)
 from input
 """
@@ -45,6 +46,8 @@ def spark(tmp_path_factory):
 
 
 def test_spark_reads_each_version_and_its_own_writes_are_noticed(sql_site, spark, monkeypatch):
+    from pyspark.sql import Row
+
     monkeypatch.setattr(plan, "MOST_SMALL_FILES", 4)
     path, pipeline = str(sql_site.folder / "hits"), sql_site.job(QUERY).pipeline(export="delta:hits")
 
@@ -65,6 +68,7 @@ def test_spark_reads_each_version_and_its_own_writes_are_noticed(sql_site, spark
         pipeline.run()
         if number in (1, 11):
             assert stream() == list(range(number + 1))
+    assert numbers("map['k3'].a = 3 and list is not null") == [3]
     assert numbers(versionAsOf=2) == [0, 1, 2]
     assert numbers("instant = '2014-01-28 10:00:00.0005' and day = '2014-01-28' and k = 'k11'") == [11]
 
@@ -81,7 +85,8 @@ def test_spark_reads_each_version_and_its_own_writes_are_noticed(sql_site, spark
         "price": Decimal("1.25"),
         "huge": 2**64 - 1,
         "noon": "10:00:00",
-        "list": "[12]",
+        "list": [12],
+        "map": {"k12": Row(a=12)},
         "raw": b"\xff",
         "k": "k12",
         "seen": datetime(2014, 1, 17, 10, 0, 0, 500),

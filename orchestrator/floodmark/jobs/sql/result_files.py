@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from floodmark.common.errors import FloodmarkError
 from floodmark.common.remedies import REDO_ALL
 from floodmark.jobs.sql import kinds
-from floodmark.jobs.tables import Row, Snapshot, Table, Unfit
+from floodmark.jobs.tables import Nested, Row, Snapshot, Table, Unfit
+from floodmark.jobs.text import visible
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -33,7 +34,8 @@ class ParquetTable(Table):
             return self
         with self._opened(snapshot, names[:1]) as (connection, files):
             schema = _schema(connection, files)
-        return replace(self, columns={name: kinds.kind_of(found) for name, found in schema.items()})
+        columns = {name: kinds.kind_of(found) for name, found in schema.items()}
+        return replace(self, columns=columns, nested=_nested(schema))
 
     def rows(self, snapshot: Snapshot, partition: str) -> Iterator[Row]:
         parsed = [
@@ -61,12 +63,16 @@ class ParquetTable(Table):
         for partition in partitions:
             with self._opened(snapshot, [partition]) as (connection, files):
                 schema = self._checked_schema(connection, files, partition)
-                places = list(enumerate(schema.values(), 1))
-                if beyond := " OR ".join(filter(None, starmap(kinds.beyond_years, places))):
-                    connection.execute(f"SELECT 1 FROM {_FILES} WHERE {beyond} LIMIT 1", {"files": files})
-                    if connection.fetchall():
-                        deque(self.rows(snapshot, partition), 0)  # This raises Unfit, which names the row.
-                values = ", ".join(starmap(kinds.arrow_value, places))
+                if _nested(schema) != self.nested:
+                    raise _other_columns(partition)
+                if column := self._column_beyond_years(connection, files):
+                    # This raises Unfit, which names the row, unless the value is a nested one.
+                    deque(self.rows(snapshot, partition), 0)
+                    raise FloodmarkError(
+                        f"The column {visible(column)} of results/{visible(partition)} holds a moment beyond "
+                        "the years 1 to 9999. Export to .parquet, or cast it to text in the query."
+                    )
+                values = ", ".join(starmap(kinds.arrow_value, enumerate(schema.values(), 1)))
                 selected = connection.sql(f"SELECT {values} FROM {parquet([Path(files[0])])}")
                 for batch in selected.to_arrow_reader(_ARROW_ROWS):
                     pairs = zip(batch.columns, wanted.types, strict=True)
@@ -92,6 +98,14 @@ class ParquetTable(Table):
         with self._opened(snapshot, names) as (connection, files):
             _require_alike(connection, names, files)
             return f"FROM {parquet([Path(shutil.move(file, folder)) for file in files])}"
+
+    def _column_beyond_years(self, connection: "DuckDBPyConnection", files: list[str]) -> str | None:
+        for place, (name, kind) in enumerate(self.arrow_columns.items(), 1):
+            if beyond := kinds.beyond_years(f"#{place}", kind):
+                connection.execute(f"SELECT 1 FROM {_FILES} WHERE {beyond} LIMIT 1", {"files": files})
+                if connection.fetchall():
+                    return name
+        return None
 
     def _checked_schema(
         self, connection: "DuckDBPyConnection", files: list[str], partition: str
@@ -139,6 +153,10 @@ class ParquetTable(Table):
 def _schema(connection: "DuckDBPyConnection", files: list[str]) -> dict[str, Any]:
     connection.execute(f"FROM {_FILES} LIMIT 0", {"files": files})
     return {name: found for name, found, *_ in connection.description}
+
+
+def _nested(schema: dict[str, Any]) -> dict[str, Nested]:
+    return {name: kind for name, found in schema.items() if (kind := kinds.nested_kind(found))}
 
 
 def _require_alike(connection: "DuckDBPyConnection", names: Sequence[str], files: list[str]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,9 @@ import pyarrow
 from pyarrow import parquet
 
 from floodmark.common.errors import SettingsError
-from floodmark.jobs.tables import Decimals, Instant, Kind, Table
+from floodmark.jobs.tables import Decimals, Instant, Kind, Nested, Table
 
-NO_ZONE = "timestamp_ntz"
+_NO_ZONE = "timestamp_ntz"
 _TYPES: dict[Kind, str] = {
     str: "string",
     int: "long",
@@ -22,15 +23,15 @@ _TYPES: dict[Kind, str] = {
     bytes: "binary",
     date: "date",
     time: "string",
-    datetime: NO_ZONE,
+    datetime: _NO_ZONE,
     Instant: "timestamp",
 }
 _ROW_GROUP_BYTES = 64 << 20
 _COLUMNS_WITH_BOUNDS = 32
 _LONGEST_BOUND = 64
 
-Columns = list[tuple[str, str]]
-"""Each column's name, and Delta's name for its type."""
+Columns = list[tuple[str, Any]]
+"""Each column's name and type, as a Delta schema has them in JSON."""
 
 
 def columns_of(table: Table) -> Columns:
@@ -38,7 +39,20 @@ def columns_of(table: Table) -> Columns:
     for name in table.columns:
         if (twin := seen.setdefault(name.lower(), name)) != name:
             raise SettingsError(f"Delta takes the columns {twin!r} and {name!r} for one. Rename one of them.")
-    return [(name, _type_of(kind)) for name, kind in table.columns.items()]
+    return [(name, _type_of(kind)) for name, kind in table.arrow_columns.items()]
+
+
+def struct_of(columns: Columns) -> dict[str, object]:
+    fields = [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind in columns]
+    return {"type": "struct", "fields": fields}
+
+
+def lacks_a_zone(kind: Any) -> bool:
+    """Whether a type of a Delta schema is a timestamp with no zone, or has one in it."""
+    if isinstance(kind, str):
+        return kind == _NO_ZONE
+    inside = [kind[key] for key in ("elementType", "keyType", "valueType") if key in kind]
+    return any(map(lacks_a_zone, inside or [field["type"] for field in kind["fields"]]))
 
 
 def batches_in(file: Path) -> Iterator[Any]:
@@ -61,14 +75,30 @@ def write(file: Path, table: Table, batches: Iterable[Any]) -> tuple[int, str]:
     return footer.num_rows, _statistics(table, footer)
 
 
-def _type_of(kind: Kind) -> str:
-    return f"decimal({kind.precision},{kind.scale})" if isinstance(kind, Decimals) else _TYPES[kind]
+def _type_of(kind: Kind | Nested) -> object:
+    if not isinstance(kind, Nested):
+        return f"decimal({kind.precision},{kind.scale})" if isinstance(kind, Decimals) else _TYPES[kind]
+    members = [(name, _type_of(each)) for name, each in kind.members]
+    if kind.form == "list":
+        return {"type": "array", "elementType": members[0][1], "containsNull": True}
+    if kind.form == "map":
+        (_, key), (_, value) = members
+        return {"type": "map", "keyType": key, "valueType": value, "valueContainsNull": True}
+    return struct_of(members)
+
+
+def _width(kind: Kind | Nested) -> int:
+    """The number of columns in which Parquet stores a value."""
+    return sum(_width(each) for _, each in kind.members) if isinstance(kind, Nested) else 1
 
 
 def _statistics(table: Table, footer: Any) -> str:
     groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
     least, greatest, nulls = {}, {}, {}
-    for at, (name, kind) in enumerate(list(table.columns.items())[:_COLUMNS_WITH_BOUNDS]):
+    places = accumulate(map(_width, table.arrow_columns.values()), initial=0)
+    for (name, kind), at in zip(table.arrow_columns.items(), places, strict=False):
+        if isinstance(kind, Nested) or at >= _COLUMNS_WITH_BOUNDS:
+            continue
         found = [group.column(at).statistics for group in groups]
         if not all(each is not None and each.has_null_count for each in found):
             continue

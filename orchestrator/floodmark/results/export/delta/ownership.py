@@ -34,7 +34,7 @@ def notes_for(head: Head, paths: Iterable[str], columns: Columns) -> dict[str, i
 
 def columns_in(log: DeltaLog) -> Columns:
     fields = json.loads(log.table.schema().to_json())["fields"] if log.table else []
-    return [(field["name"], str(field["type"])) for field in fields]
+    return [(field["name"], field["type"]) for field in fields]
 
 
 def require_usable(log: DeltaLog) -> None:
@@ -109,4 +109,4 @@ def _identity(head: Head) -> int:
 
 
 def _content(paths: Iterable[str], columns: Columns) -> int:
-    return digest_of(json.dumps([sorted(paths), columns]))
+    return digest_of(json.dumps([sorted(paths), columns], sort_keys=True))

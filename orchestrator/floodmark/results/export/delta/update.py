@@ -155,7 +155,8 @@ class _Update:
         version, features = 1, None
         if before:
             version, features = before.protocol().min_writer_version, before.protocol().writer_features
-        if columns.NO_ZONE in dict(wanted).values() and ownership.NO_ZONE_FEATURE not in (features or ()):
+        schema = columns.struct_of(wanted)
+        if columns.lacks_a_zone(schema) and ownership.NO_ZONE_FEATURE not in (features or ()):
             yield {
                 "protocol": {
                     "minReaderVersion": 3,
@@ -169,14 +170,13 @@ class _Update:
         old = before.metadata() if before else None
         if old and wanted == self._columns and not old.partition_columns and self._log.noted(ownership.BATCH):
             return
-        fields = [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind in wanted]
         yield {
             "metaData": {
                 "id": old.id if old else str(uuid.uuid4()),
                 "name": old and old.name,
                 "description": old and old.description,
                 "format": {"provider": "parquet", "options": {}},
-                "schemaString": json.dumps({"type": "struct", "fields": fields}),
+                "schemaString": json.dumps(schema),
                 "partitionColumns": [],
                 "configuration": old.configuration if old else {},
                 "createdTime": old.created_time if old else self._now,

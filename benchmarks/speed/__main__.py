@@ -10,14 +10,14 @@ from benchmarks.speed.runs import Amount, Comparison
 
 USUAL: list[Callable[[], Iterator[Comparison | Amount]]] = [
     *(local.few_pairs, local.gzipped, local.many_pairs, local.mrjob, local.new_day),
-    *(local.many_files, local.grown_file, local.deleted_file, local.dlt, local.smr),
+    *(local.many_files, local.grown_file, local.deleted_file, local.smr),
     *(sql.sql_first_run, sql.sql_access_log, sql.sql_pattern, sql.sql_json, sql.sql_keep),
     *(sql.sql_new_day, sql.sql_year),
     *(sql.sql_ten_rows_with, sql.sql_ten_rows_percentile, sql.sql_ten_rows_distinct),
     *(cluster.hdfs_idle, cluster.yarn, cluster.in_place, cluster.hbase_rotation),
     *(growth.ten_times, growth.many_batches, growth.refusals),
     *(appending.ten_lines, appending.hundred_logs, appending.cat_room, appending.merge_batch),
-    *(appending.one_review, appending.earlier_release, history.long_history),
+    *(appending.one_review, appending.partials, history.long_history),
     *(scale.rotation, scale.many_partitions, scale.forget_many, scale.first_files),
     *(delta.delta_batches, bucket.bucket, cluster.hbase_bucket),
 ]

@@ -1,11 +1,8 @@
-"""What new lines cost: in logs that grow, for a job with `merge`, and in a first run."""
+"""What new lines cost: in logs that grow, for a job with `merge`, and in room."""
 
 import itertools
-import os
 import random
 import shutil
-import subprocess
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date
@@ -26,8 +23,6 @@ from benchmarks.speed.runs import (
     size_of,
 )
 
-RELEASE = "38aef77"
-"""The last commit that knew a file by its path, and kept no partial for a single file."""
 _DAY = date(2014, 1, 17)
 
 
@@ -126,30 +121,16 @@ def one_review() -> Iterator[Amount]:
     )
 
 
-def earlier_release() -> Iterator[Comparison | Amount]:
-    def unpack(folder: Path) -> None:
-        archive = subprocess.run(
-            ["git", "-C", data.ROOT, "archive", RELEASE], stdout=subprocess.PIPE, check=True
-        )
-        subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)
-        execute([sys.executable, "-m", "compileall", "-q", folder / "orchestrator", folder / "streaming"])
-
-    release = data.kept(f"release-{RELEASE}", unpack)
-    path = os.pathsep.join(str(release / folder) for folder in ("orchestrator", "streaming"))
+def partials() -> Iterator[Amount]:
+    """What the batches keep, so that a file can be withdrawn."""
     for work, source, job in [
-        ("6M lines, 31 files, 20,000 pairs", data.daily_logs(31), "interactions"),
-        ("1.2M lines, 31 files, 750,000 pairs", data.daily_logs(31, 750_000, 40_000), "interactions"),
-        ("10,000 one-line files", data.one_line_files(10_000), "interactions"),
+        ("6M lines of 20,000 pairs", data.daily_logs(31), "interactions"),
         ("50,000 reviews", data.reviews(50_000), "reviews"),
     ]:
-        ours, results = first_run(source, job=job)
-        command = floodmark(source, theirs := data.scratch("release-out"), job=job)
-        earlier = Contender(["env", f"PYTHONPATH={path}", *command], lambda: data.scratch("release-out"))
-        costs = race(ours, earlier, tries=9)
-        agree(files_in(results), files_in(theirs / "results"))
-        yield Comparison(f"First run: {work}", f"Commit {RELEASE}", *costs)
-        partials = sum(map(size_of, results.parent.glob("batches/*/*/partials")))
-        yield Amount("Its partials", "Its input", partials, size_of(source), " bytes")
+        run, results = first_run(source, job=job)
+        execute(run.command)
+        size = sum(map(size_of, results.parent.glob("batches/*/*/partials")))
+        yield Amount(f"The partial results of {work}", "The input", size, size_of(source), " bytes")
 
 
 def _bytes_written() -> int:

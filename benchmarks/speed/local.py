@@ -1,7 +1,6 @@
 """floodmark beside its peers, on this machine."""
 
 import itertools
-import json
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -117,21 +116,6 @@ def deleted_file() -> Iterator[Comparison | Amount]:
     yield Amount(
         "Their manifests", "Their ledger", manifests, (output / "ledger.sqlite").stat().st_size, " bytes"
     )
-
-
-def dlt() -> Iterator[Comparison]:
-    source, theirs = data.one_line_files(FILES), data.scratch("dlt")
-    ours, results = first_run(source)
-    (cost,) = race(ours, tries=1)
-    for reader, beside in [("read_csv", "its `read_csv`"), ("split", "a reader that only splits lines")]:
-        (other,) = race(
-            Contender(peer("dlt_files", source, theirs, reader), lambda: data.scratch("dlt")), tries=0
-        )
-        rows = map(json.loads, lines_of(theirs.glob("rows/contacts/*")))
-        agree(contacts_in(files_in(results)), Counter(f"{row['a']};{row['b']};{row['time']}" for row in rows))
-        yield Comparison(
-            "First run: 100,000 one-line files", f"dlt's filesystem source, with {beside}", cost, other
-        )
 
 
 def smr() -> Iterator[Comparison]:

@@ -1,6 +1,8 @@
 import gzip
 import sys
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -71,6 +73,26 @@ def test_what_cannot_be_listed_is_an_error_with_a_remedy(aws, monkeypatch, troub
     with pytest.raises(StorageError, match=trouble):
         storage.walk()
     assert [finding.ok for finding in storage.check(writing=False)] == [False]
+
+
+@pytest.mark.parametrize(("name", "value"), [("ENDPOINT_URL", "127.0.0.1:9000"), ("MAX_ATTEMPTS", "few")])
+def test_a_malformed_aws_setting_is_named(aws, monkeypatch, name, value):
+    monkeypatch.setenv(f"AWS_{name}", value)
+    with pytest.raises(SettingsError, match=f"{value}.*AWS_ENDPOINT_URL"):
+        S3Storage("s3://bucket/in").walk()
+
+
+def test_a_web_page_is_not_taken_for_a_listing(aws, monkeypatch):
+    class Console(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n<html><p>Log in</p></html>")
+
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    with HTTPServer(("127.0.0.1", 0), Console) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(StorageError, match=r"not that of an S3 server.*AWS_ENDPOINT_URL"):
+            S3Storage("s3://bucket/in").walk()
 
 
 def test_without_the_extra_the_install_command_is_named(aws, monkeypatch):

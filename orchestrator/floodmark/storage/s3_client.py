@@ -9,11 +9,13 @@ from functools import cache
 from typing import Any
 
 from floodmark.common import logs
-from floodmark.common.errors import StorageError, missing_extra
+from floodmark.common.errors import SettingsError, StorageError, missing_extra
 
 DENIED = "AccessDenied"
 _CREDENTIALS = "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+_NOT_S3 = "NotS3"
 _REMEDIES = {
+    _NOT_S3: "Check AWS_ENDPOINT_URL, which must name the port of the API and not that of a web console.",
     "NoSuchBucket": "Check the bucket's name.",
     "NoCredentialsError": _CREDENTIALS,
     "InvalidAccessKeyId": _CREDENTIALS,
@@ -57,6 +59,7 @@ class Connection:
         """boto3's client. Its errors become Refused, which says that `url` cannot be read, or written."""
         try:
             from botocore.exceptions import BotoCoreError, ClientError
+            from botocore.parsers import ResponseParserError
         except ImportError:
             raise missing_extra("s3", "S3") from None
         try:
@@ -67,6 +70,8 @@ class Connection:
             raise Refused(verb, url, DENIED if code == "403" else code, error) from error
         except BotoCoreError as error:
             raise Refused(verb, url, type(error).__name__, error) from error
+        except ResponseParserError as error:
+            raise Refused(verb, url, _NOT_S3, "the reply is not that of an S3 server") from error
 
     def _connect(self) -> Any:
         with _connecting:
@@ -85,7 +90,14 @@ class Connection:
         core = get_session()
         session = boto3.Session(self.access_key, self.secret_key, botocore_session=core)
         core.register_component("data_loader", _loader())
-        client = session.client("s3", config=config)
+        try:
+            client = session.client("s3", config=config)
+        except ValueError as error:
+            raise SettingsError(
+                f"boto3 refuses one of the AWS settings: {str(error).rstrip('.')}. Check the AWS_ variables "
+                "and your profile. AWS_ENDPOINT_URL has to start with http:// or https://."
+            ) from error
+        client.meta.events.register("after-call.s3.ListObjectsV2", _require_listing)
         client.meta.events.register("before-send.s3", _log_request)
         if self.requester_pays:
             client.meta.events.register("before-sign.s3", _agree_to_pay)
@@ -103,6 +115,14 @@ def _loader() -> Any:
 def _log_request(request: Any, **_: object) -> None:
     address, _mark, query = request.url.partition("?")
     logs.outside("S3", request.method, address, *filter(None, query.split("&")))
+
+
+def _require_listing(parsed: dict[str, Any], **_: object) -> None:
+    """botocore reads any well-formed page as an empty listing, which would mean that all files have gone."""
+    from botocore.parsers import ResponseParserError
+
+    if parsed.keys().isdisjoint({"Name", "IsTruncated", "KeyCount", "Contents", "CommonPrefixes", "Error"}):
+        raise ResponseParserError
 
 
 def _agree_to_pay(request: Any, **_: object) -> None:

@@ -30,8 +30,8 @@ _REMEDIES = rejects.SHARED_REMEDIES | {
     NOT_JSON: "Deliver one object on each line, or a file that is one array of objects.",
     TOO_DEEP: "Deliver objects and arrays that are nested fewer than 200 deep.",
     NOT_A_LOG_LINE: (
-        "For a log of another form, set `pattern` in place of `format`. "
-        "Name a file that is no access log, such as error.log, in `exclude`."
+        "If the server writes another form, give its format string after `nginx:` or `apache:` in `format`, "
+        "or set `pattern`. If the file is no access log, such as error.log, name it in `exclude`."
     ),
     NO_MATCH: f"Check `pattern` with {Remedy('try')}.",
     rejects.NOT_UTF8: "Set the option `encoding`, such as cp1252 or utf-16.",

@@ -121,6 +121,7 @@ def test_secrets_are_hidden_however_they_are_spelt(text):
     [
         *("pass", "DB_PASS", "PGPASSWORD", "passwd", "passphrase", "storepass", "passFile"),
         *("auth", "oauth", "basic_auth_user", "authHeader", "authentication"),
+        *("passhash", "PASSSTR", "passId", "passin", "authheader", "AUTHCOOKIE", "authinfo", "authOrToken"),
         *("accessToken", "tokens", "client_secret", "secretkey", "credentials", "X-Amz-Signature", "apikey"),
     ],
 )
@@ -135,6 +136,8 @@ def test_the_value_of_a_secret_name_is_hidden(name):
         "PASSENGERS=3",
         '{"author": "Ann", "authority": "none"}',
         "passed: 3",
+        "overpass: 3, passport: none, Passau: 4, passthrough=1, Turkey: 5",
+        "auth.log.1: unauthorized: 3, authentic: no",
         "bypass=true compass: north",
         "./m.py --tokenizer words --secretary ann",
     ],

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from floodmark.common.errors import Busy
-from floodmark.ledger.base import Entry
+from floodmark.ledger.base import Entry, Unfinished
 from floodmark.ledger.hbase import HBaseLedger
 from floodmark.ledger.sqlite import SqliteLedger
 from floodmark.log.records import LastRun
@@ -194,6 +194,17 @@ def test_the_lock_keeps_out_runs_of_the_same_pipeline_only(ledger, connect):
         raise OSError("mine")
     with ledger.lock():
         assert ledger.advance(None, head(1))
+
+
+def test_a_run_that_noted_its_start_is_alive_while_the_lock_is_held(ledger, connect):
+    assert ledger.unfinished_run() is None
+    with ledger.lock():
+        ledger.note_start(7)
+        assert connect().unfinished_run() == Unfinished(7, is_alive=True)
+    assert connect().unfinished_run() == Unfinished(7, is_alive=False)
+    with ledger.lock():
+        ledger.note_start(None)
+    assert connect().unfinished_run() is None
 
 
 def test_a_killed_holder_frees_the_lock_though_its_child_lives(ledger, name):

@@ -5,7 +5,9 @@ import io
 import json
 import os
 import re
+import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -17,6 +19,7 @@ from tests.support import sql
 from tests.support.cluster import LEDGER, WEBHDFS
 from tests.support.landing import log, one_off
 from tests.support.proxy import Proxy
+from tests.support.tripwire import Crash
 
 SUMS = {"sql": "select k, sum(n)::int as n from input group by k order by k"}
 CAT = {"mapper": "cat"}
@@ -126,6 +129,22 @@ def test_a_failure_that_no_hook_has_heard_of_outlives_its_machine(site):
 
     site.pipeline(CAT, on_attention="cat > heard").run()
     assert len(json.loads((site.folder / "heard").read_text())["failures"]) == 1
+
+
+def test_a_run_on_another_machine_is_under_way_until_it_falls_silent(site):
+    deliver(site, "a")
+    site.upload("b", log("b"))
+    with mock.patch("floodmark.log.attempt.Attempt.commit", side_effect=Crash), pytest.raises(Crash):
+        site.run()
+    site.lose_ledger()
+    status = site.pipeline().status()
+    assert (bool(status.running_since_ms), status.failures()) == (True, [])
+
+    with mock.patch("time.time", return_value=time.time() + 600):
+        assert "was killed" in site.pipeline().status().failures()[0]
+        deliver(site, "c")
+        assert site.pipeline().status().failures() == []
+    assert ["was killed" in each.error for each in site.pipeline().history(failed=True)] == [True]
 
 
 def test_the_sql_job_widens_a_type_and_keeps_its_input(site):

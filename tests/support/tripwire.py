@@ -8,7 +8,7 @@ from floodmark.ledger.base import Ledger
 from floodmark.run.loop import run
 from floodmark.storage.base import InputStorage, Storage
 
-_READS = {"names", "head", "get", "scan", "last_run", "script_watermark", "check", "url"}
+_READS = {"names", "head", "get", "scan", "last_run", "unfinished_run", "script_watermark", "check", "url"}
 WRITES = {name for name in {*vars(Storage), *vars(Ledger)} - _READS - {*vars(InputStorage)} if name[0] != "_"}
 """Whatever is not known to be a read, so that a new method is covered without a change here."""
 

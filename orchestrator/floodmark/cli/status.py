@@ -67,6 +67,8 @@ def _print_status(now: Status, failures: list[str]) -> None:
     say(f"  last run     {': '.join([ended, *cause[:1]])}")
     for line in cause[1:]:
         say(f"               {line}")
+    if now.running_since_ms:
+        say(f"  running      since {moment(now.running_since_ms)}")
     say(f"  counted      {plural(now.counted_files, 'file')} in {plural(now.batches, 'batch')}")
     say(
         f"  watermark    {f'{moment(now.watermark_ms)} ({now.watermark_ms})' if now.watermark_ms else 'none'}"

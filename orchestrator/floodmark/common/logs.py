@@ -13,16 +13,21 @@ logger = logging.getLogger("floodmark")
 
 # A password may hold an unescaped / or @, so it is taken to reach the last @.
 URL_USER = re.compile(r"(?<=://)(?:[^/:]*:.*|[^/]*)@", re.DOTALL)
-# "pass" and "auth" count only where a word ends, as in DB_PASS or authHeader, and not in passenger or author.
-_WORD_END = r"(?:(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"
+# A name with "pass" or "auth" is a secret's unless it is an ordinary word, so that an unforeseen spelling
+# such as passhash stays hidden. Such words go on with a vowel, as passenger does, or are listed here.
+_NEXT_WORD = r"(?-i:(?<=[a-z])(?=[A-Z]))"
+_PASS = (
+    r"(?<!\bby)(?<!\bcom)(?<!\bencom)(?<!\bsur)(?<!\btres)(?<!\bover)(?<!\bunder)"
+    rf"pass(?:{_NEXT_WORD}|(?:in|out|env|arg)(?![a-z])|(?![aeiou]|port|thr))"
+)
+_AUTH = rf"auth(?:{_NEXT_WORD}|ori[sz]ation|enticat(?!ed)|(?!or|entic|\.log))"
 SECRET_NAME = (
     r"(?:passw|passphrase|pwd|secret(?!ar)|token(?!i[sz])|credential|delegation|signature|account\.key"
-    rf"|(?<!\bby)(?<!\bcom)pass(?:code|file|in|out|key)?{_WORD_END}"
-    rf"|auth(?:ori[sz]ation|entication|code|key)?{_WORD_END})[\w.-]*"
+    rf"|{_PASS}|{_AUTH})[\w.-]*"
 )
 """A pattern for a secret's name, from the word that gives it away to its end. Match it ignoring case."""
 # Most Hadoop properties with "key" inside their name are about sort keys, and are worth seeing.
-_SECRET_OR_KEY = rf"(?:{SECRET_NAME}|key)"
+_SECRET_OR_KEY = rf"(?:{SECRET_NAME}|(?<!\btur)(?<!\bmon)(?<!\bdon)(?<!\bhoc)(?<!\bjoc)(?<!\bwhis)key)"
 _SECRET_FLAG = re.compile(rf"(?<!\S)-[\w.-]*?{_SECRET_OR_KEY}(?=\s|$)", re.IGNORECASE)
 _SECRET_VALUE = re.compile(
     rf"""({_SECRET_OR_KEY}(?:=|\\?["']?:\s|\\?":)|{_SECRET_FLAG.pattern}\s).*""", re.IGNORECASE | re.DOTALL

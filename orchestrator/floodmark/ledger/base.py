@@ -23,6 +23,13 @@ class Entry(Struct, frozen=True, order=True, gc=False):
     value: bytes
 
 
+class Unfinished(Struct, frozen=True):
+    """A run that has noted its start and not its end."""
+
+    started_ms: int
+    is_alive: bool
+
+
 class Ledger(Protocol):
     """One pipeline's index. All but its notes of how runs ended can be rebuilt from the manifests.
 
@@ -69,6 +76,12 @@ class Ledger(Protocol):
     def last_run(self) -> LastRun | None: ...
 
     def note_run(self, run: LastRun) -> None: ...
+
+    def note_start(self, started_ms: int | None) -> None:
+        """Only for the holder of the lock. None takes the note away."""
+
+    def unfinished_run(self) -> Unfinished | None:
+        """The run whose start is noted. It is alive while anyone holds the lock."""
 
     def script_watermark(self, row: str = SCRIPT_ROW) -> int | None:
         """The time that a team's own watermark script keeps in this row, in epoch milliseconds."""

@@ -14,7 +14,7 @@ from floodmark.common.findings import Finding
 from floodmark.common.kerberos import Login
 from floodmark.common.remedies import REPAIR
 from floodmark.ledger import hbase_lease, script_time
-from floodmark.ledger.base import SCRIPT_ROW, Entry
+from floodmark.ledger.base import SCRIPT_ROW, Entry, Unfinished
 from floodmark.ledger.hbase_address import HBaseAddress
 from floodmark.ledger.hbase_table import Cells, HBaseTable
 from floodmark.log.records import Head, LastRun
@@ -29,6 +29,7 @@ _FORMAT = b"cf:format"
 _HEAD = b"cf:head"
 _WATERMARK = b"cf:processedTime"
 _LAST_RUN = b"cf:lastRun"
+_STARTED = b"cf:started"
 _KEY = b"cf:key"
 _PLAIN_KEY_BYTES = 1000
 _CELL_BYTES = 512 << 10
@@ -118,7 +119,7 @@ class HBaseLedger:
             start = max(rows) + b"\0"
 
     def discard(self) -> None:
-        self._table.delete_columns({self._key: [_HEAD, _LAST_RUN]})
+        self._table.delete_columns({self._key: [_HEAD, _LAST_RUN, _STARTED]})
 
     def restrict(self, readers: Readers) -> None:
         """HBase has no modes. Its administrator grants the right to read a table."""
@@ -129,6 +130,16 @@ class HBaseLedger:
     def note_run(self, run: LastRun) -> None:
         self._prepare()
         self._table.put([(self._key, {_LAST_RUN: _encode(run)})])
+
+    def note_start(self, started_ms: int | None) -> None:
+        self._table.put([(self._key, {_STARTED: _encode(started_ms or 0)})])
+
+    def unfinished_run(self) -> Unfinished | None:
+        cells = self._own_row()
+        started_ms = self._decode(cells[_STARTED].value, int) if _STARTED in cells else None
+        if not started_ms:
+            return None
+        return Unfinished(started_ms, hbase_lease.seems_held(cells.get(hbase_lease.LEASE)))
 
     def script_watermark(self, row: str = SCRIPT_ROW) -> int | None:
         cell = self._table.row(row.encode()).get(_WATERMARK) if row else None

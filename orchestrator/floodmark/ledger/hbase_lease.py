@@ -7,6 +7,7 @@ import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from floodmark.ledger.hbase_table import Cell, HBaseTable
 LEASE = b"cf:lease"
 _CLOCK = b"cf:clock"
 _RELEASE_SECONDS = 5
+_CLOCK_SKEW_SECONDS = 240
 
 
 class Holder(msgspec.Struct, frozen=True):
@@ -64,12 +66,26 @@ def _renew(table: HBaseTable, key: bytes, mine: bytes, pause: float, done: threa
                     return
 
 
-def _live_holder(table: HBaseTable, key: bytes, lease: Cell) -> Holder | None:
+def seems_held(lease: Cell | None) -> bool:
+    """For a reader, who may not write to learn the server's time, and so allows for its own being wrong."""
+    if not (lease and (holder := _holder(lease))):
+        return False
+    return time.time() - lease.written_ms / 1000 < holder.seconds + _CLOCK_SKEW_SECONDS
+
+
+def _holder(lease: Cell) -> Holder | None:
+    """None if the lease is free, or its process is known to be dead."""
     try:
         holder = msgspec.json.decode(lease.value, type=Holder)
     except msgspec.DecodeError:
         return None
     if holder.pid_space == _pid_space() and not _is_running(holder.pid):
+        return None
+    return holder
+
+
+def _live_holder(table: HBaseTable, key: bytes, lease: Cell) -> Holder | None:
+    if not (holder := _holder(lease)):
         return None
     # Both times come from the region server, so the machines' own clocks do not matter.
     table.put([(key, {_CLOCK: b""})])

@@ -20,7 +20,7 @@ from floodmark.common import logs
 from floodmark.common.errors import Busy, LedgerDamaged, LedgerError
 from floodmark.common.findings import Finding
 from floodmark.common.remedies import REPAIR
-from floodmark.ledger.base import SCRIPT_ROW, Entry
+from floodmark.ledger.base import SCRIPT_ROW, Entry, Unfinished
 from floodmark.log.records import Head, LastRun
 from floodmark.storage import local_access
 from floodmark.storage.access import Readers
@@ -28,6 +28,7 @@ from floodmark.storage.access import Readers
 VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"flmk")
 _WAIT_SECONDS = 60
+_PROBE_SECONDS = 0.05
 _KEYS_PER_QUERY = 900
 _ROWS_PER_INSERT = 180
 _SCAN_BYTES = 4 << 20
@@ -59,6 +60,14 @@ def _drop_locks_in_child() -> None:
 os.register_at_fork(after_in_child=_drop_locks_in_child)
 
 
+def _takes(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def _insert(rows: int) -> str:
     """One statement for many rows takes half the time of one for each."""
     values = ",".join(["(?, CAST(? AS BLOB), ?, ?, ?)"] * rows)
@@ -80,20 +89,25 @@ class SqliteLedger:
     def url(self) -> str:
         return str(self._file)
 
+    @property
+    def _lock_file(self) -> Path:
+        return Path(f"{os.path.realpath(self._file)}.{self._tag}.lock")
+
     @contextmanager
     def lock(self) -> Iterator[None]:
-        file = Path(os.path.realpath(self._file))
+        file = self._lock_file
         with self._translated():
             file.parent.mkdir(parents=True, exist_ok=True)
             # The lock file is never deleted, or two runs could lock two different files of this name.
-            descriptor = os.open(f"{file}.{self._tag}.lock", os.O_RDWR | os.O_CREAT, 0o666)
+            descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o666)
         _held_locks.add(descriptor)
         try:
             with self._translated():
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    raise Busy("Another run holds this pipeline. Try again later.") from None
+                if not _takes(descriptor, fcntl.LOCK_EX):
+                    # `unfinished_run` holds the lock for an instant, which must not turn a run away.
+                    time.sleep(_PROBE_SECONDS)
+                    if not _takes(descriptor, fcntl.LOCK_EX):
+                        raise Busy("Another run holds this pipeline. Try again later.")
             yield
         finally:
             if descriptor in _held_locks:
@@ -186,6 +200,24 @@ class SqliteLedger:
                 "ON CONFLICT (name) DO UPDATE SET last_run = excluded.last_run",
                 (self._pipeline, _encode(run)),
             )
+
+    def note_start(self, started_ms: int | None) -> None:
+        """The note is the text of the lock's file, since a commit would make each run wait for the disk."""
+        # It is not truncated, because ext4 answers that by writing the file out at once.
+        with self._translated(), open(os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o666), "wb") as file:
+            file.write(b"%020d" % (started_ms or 0))
+
+    def unfinished_run(self) -> Unfinished | None:
+        try:
+            with self._lock_file.open("rb", buffering=0) as file:
+                if not int(file.read() or 0):
+                    return None
+                is_alive = not _takes(file.fileno(), fcntl.LOCK_SH)
+                # The run may have ended just before the lock was tried.
+                started_ms = int(os.pread(file.fileno(), 20, 0))
+        except (OSError, ValueError):
+            return None
+        return Unfinished(started_ms, is_alive) if started_ms else None
 
     def script_watermark(self, row: str = SCRIPT_ROW) -> int | None:
         return None

@@ -13,6 +13,7 @@ FOLDERS = (RESULTS, BATCHES, TOTALS, CHECKPOINTS, ATTEMPTS)
 LEDGER_FILE = "ledger.sqlite"
 FAILURES_FILE = "failures.json"
 LAST_RUN_FILE = "last-run.json"
+RUNNING_FILE = "running.json"
 PUBLISHED_FILE = "published.json"
 FOLDED = f"{BATCHES}/folded"
 KEPT = f"{BATCHES}/kept"

@@ -515,3 +515,5 @@ class LastRun(Struct, frozen=True):
     exit_code: int
     succeeded_ms: int | None
     error: str = ""
+    days: tuple[int, ...] = ()
+    """The latest days on which a run ended, counted from 1970 in UTC. They show how often it runs."""

@@ -12,7 +12,7 @@ from floodmark.plan import reasons
 from floodmark.run import bad_lines
 from floodmark.run.changes import differences
 from floodmark.run.context import Context
-from floodmark.run.last_run import last_run
+from floodmark.run.last_run import latest_runs
 from floodmark.run.listing import list_input
 from floodmark.run.outcomes import BadLines
 from floodmark.sources.tables import TableInInput
@@ -51,6 +51,8 @@ class Status(Struct, frozen=True, kw_only=True):
     """The size of the kept input, as it is stored."""
     kept_since_ms: int = 0
     """When the oldest of it was kept, or 0 if there is none."""
+    running_since_ms: int | None = None
+    """When the run that is under way started."""
 
     @property
     def too_many_bad_lines(self) -> list[BadLines]:
@@ -81,11 +83,13 @@ def status(context: Context) -> Status:
     except (StorageError, TableInInput) as failure:
         backlog, withdrawn, error = [], 0, str(failure)
     flawed = history.flawed()
+    last_run, running_since_ms = latest_runs(context)
     return Status(
         pipeline=context.name,
         input=context.input.url,
         output=context.output.url,
-        last_run=last_run(context),
+        last_run=last_run,
+        running_since_ms=running_since_ms,
         batches=history.batch,
         watermark_ms=history.summary.watermark_ms,
         counted_files=history.summary.counted,
@@ -121,7 +125,7 @@ def held_among(contents: Iterable[Content]) -> list[Trouble]:
 
 def quarantined_among(records: Iterable[FileRecord]) -> list[Trouble]:
     return sorted(
-        Trouble(record.path, record.batch, record.reason)
+        Trouble(record.path, record.batch, reasons.quarantined(record.path, record.reason))
         for record in records
         if record.state is State.QUARANTINED and not record.gone
     )

@@ -79,6 +79,11 @@ def held(content: Content) -> str:
     }[content.hold.cause]
 
 
+def quarantined(path: str, fault: str) -> str:
+    dismiss = Remedy.for_file("dismiss", path)
+    return f"{fault.removesuffix('.')}. It is tried again when it changes. To leave it out, run {dismiss}"
+
+
 def _settings_for(content: Content) -> str:
     duplicate = content.duplicate
     if duplicate and not duplicate.proved:

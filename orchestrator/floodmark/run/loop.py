@@ -4,7 +4,7 @@ Most runs find nothing new, so the code that plans and builds a batch is importe
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
@@ -54,11 +54,19 @@ def run(
 
 
 def run_to_head(
-    context: Context, request: Request, *, dry_run: bool = False, progress: Progress = silent
+    context: Context,
+    request: Request,
+    *,
+    dry_run: bool = False,
+    progress: Progress = silent,
+    has_work: Callable[[], None] = lambda: None,
 ) -> tuple[RunResult, Head | None]:
-    """Also gives the newest batch, so that the export and the hooks need not seek it to find nothing due."""
+    """Also gives the newest batch, so that the export and the hooks need not seek it to find nothing due.
+
+    `has_work` is called before new files are read and before each batch, and never by an idle run.
+    """
     result = RunResult(pipeline=context.name, dry_run=dry_run)
-    runner = _Loop(context, request, context.reader(progress, context.tasks), progress, result)
+    runner = _Loop(context, request, context.reader(progress, context.tasks), progress, result, has_work)
     try:
         history = runner.rehearse() if dry_run else runner.run()
     finally:
@@ -80,6 +88,7 @@ class _Loop:
     reader: InputReader
     progress: Progress
     result: RunResult
+    has_work: Callable[[], None]
     listed: Collection[str] = ()
     """The paths in the latest listing."""
     taken_on: Collection[str] | None = None
@@ -151,6 +160,8 @@ class _Loop:
 
     def _commit_all(self, history: History) -> None:
         def first(new: list[FileInfo], listing: Listing) -> list[FileInfo]:
+            if new:
+                self.has_work()
             return next(self._capped(new, listing.followed), [])
 
         found = find_changes(self.context, history, self.reader, self.request, first)
@@ -220,6 +231,7 @@ class _Loop:
     def _commit(self, batch: "BatchOrder", history: History) -> None:
         from floodmark.run.batch.builder import Builder
 
+        self.has_work()
         output, lost = self.context.output, history.lost_batches
         last_kept = history.batch - history.summary.restored
         if not self.result.batches:

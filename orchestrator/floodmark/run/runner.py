@@ -3,7 +3,6 @@
 The hooks and the failure log are imported on first use, so that a plain idle run does not load them.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -12,12 +11,13 @@ from typing import TYPE_CHECKING
 
 from floodmark.common import waiting
 from floodmark.common.errors import Busy, FloodmarkError, LedgerError, SettingsError
-from floodmark.ledger.base import Ledger
+from floodmark.ledger.base import Ledger, Unfinished
+from floodmark.ledger.history import History
 from floodmark.log.records import Head
 from floodmark.plan.decisions import Request
 from floodmark.results.export.outcomes import ExportFailed
 from floodmark.run.context import Context
-from floodmark.run.last_run import last_run, note_run
+from floodmark.run.last_run import death_of, last_run, note_run, now_ms, under_way
 from floodmark.run.loop import run_to_head
 from floodmark.run.outcomes import RunResult
 from floodmark.run.wiring import connect
@@ -81,16 +81,17 @@ class Runner:
             with suppress(LedgerError):
                 if last_run(self.context) is None:
                     return
-            self._failed(error, _now_ms())
+            self._failed(error, now_ms())
 
     def run(self, request: Request, progress: Progress) -> RunResult:
         """A run that processes what is new. Monitoring hears how it ended."""
-        started_ms = _now_ms()
+        started_ms = now_ms()
         with in_use(self.context, self.settings) as ledger, ExitStack() as held:
             try:
                 held.enter_context(ledger.lock())
+                has_work = held.enter_context(under_way(self.context, started_ms, self._found_dead))
                 held.enter_context(self._noting_a_stop(started_ms))
-                result, head = run_to_head(self.context, request, progress=progress)
+                result, head = run_to_head(self.context, request, progress=progress, has_work=has_work)
             except Busy:
                 raise
             except FloodmarkError as error:
@@ -103,11 +104,40 @@ class Runner:
 
     def ask(self, request: Request, progress: Progress) -> RunResult:
         """An operator's command. The operator sees its refusal, so that is no failed run."""
-        started_ms = _now_ms()
+        started_ms = now_ms()
         with in_use(self.context, self.settings) as ledger, ledger.lock():
             result, head = run_to_head(self.context, request, progress=progress)
             self._follow_up(result, head, started_ms, progress)
+            if result.batches and self._has_mended(result.batches[0]):
+                note_run(self.context, result.exit_code)
             return result
+
+    def _has_mended(self, first_batch: int) -> bool:
+        """Whether the last run failed, and a command has replaced its job or left it nothing to fail on."""
+        from floodmark.operations.status import status
+
+        context = self.context
+        with suppress(FloodmarkError):
+            if not ((last := last_run(context)) and last.error):
+                return False
+            if first_batch > 1:
+                before = History(context.output, context.ledger).manifest(first_batch - 1)
+                if not context.job.is_known_by(before.fingerprint):
+                    return True
+            now = status(context)
+            return not (now.backlog_files or now.input_error)
+        return False
+
+    def _found_dead(self, run: Unfinished) -> None:
+        """The hook hears at once, since this run may well be killed in the same way."""
+        log = self._note_failure(
+            FloodmarkError(death_of(run)),
+            run.started_ms,
+            pending=bool(self.settings.on_attention),
+            ended_ms=run.started_ms,
+        )
+        with suppress(FloodmarkError):
+            self._tell_of_trouble(log, knows_files=True)
 
     @contextmanager
     def _noting_a_stop(self, started_ms: int) -> Iterator[None]:
@@ -154,15 +184,18 @@ class Runner:
         except FloodmarkError as also:
             error.args = (f"{error}\n{also}",)
 
-    def _note_failure(self, error: FloodmarkError, started_ms: int, *, pending: bool) -> "FailureLog":
+    def _note_failure(
+        self, error: FloodmarkError, started_ms: int, *, pending: bool, ended_ms: int | None = None
+    ) -> "FailureLog":
         from floodmark.operations.failures import FailedRun, FailureLog
 
         log = FailureLog(self.context, ledger_works=not isinstance(error, LedgerError))
         # A message may quote a name that is not UTF-8, which JSON cannot hold.
         cause = str(error).encode(errors="backslashreplace").decode()
-        log.add(FailedRun(_now_ms(), started_ms, error.exit_code, cause, pending))
+        ended_ms = ended_ms or now_ms()
+        log.add(FailedRun(ended_ms, started_ms, error.exit_code, cause, pending))
         if log.ledger_works:
-            note_run(self.context, error.exit_code, cause)
+            note_run(self.context, error.exit_code, cause, ended_ms)
         return log
 
     def _export(self, progress: Progress, head: Head | None = None) -> None:
@@ -205,7 +238,3 @@ def exporter_for(context: Context, settings: Settings) -> "Exporter | None":
     from floodmark.results.export.exporter import Exporter
 
     return Exporter(context, settings, settings.export)
-
-
-def _now_ms() -> int:
-    return int(time.time() * 1000)

@@ -15,6 +15,7 @@ from floodmark.ledger.history import History
 from floodmark.log.layout import RESULTS, rejected_file
 from floodmark.log.records import GroupRecord
 from floodmark.run.context import Context
+from floodmark.run.last_run import DAY_MS
 from floodmark.storage.base import InputStorage
 from floodmark.storage.blocks import whole_lines
 
@@ -67,6 +68,8 @@ class Batches(Struct, frozen=True, kw_only=True):
     total: BatchTally
     latest: list[BatchTally]
     timeline: Timeline
+    days: set[int]
+    """Those with a batch, counted from 1970."""
     bad_lines: list[BadReason]
     reasons: int
     counters: list[tuple[tuple[str, str], int]]
@@ -80,6 +83,7 @@ def summarise(context: Context, history: History) -> Batches:
         total=BatchTally.of(tallies[-1].time_ms, tallies) if tallies else BatchTally(0, 1, 0),
         latest=tallies[: -LATEST - 1 : -1],
         timeline=timeline_of(tallies),
+        days={tally.time_ms // DAY_MS for tally in tallies},
         bad_lines=[
             BadReason(reason, lines, context.remedy(reason), history.files.where(reader.newest[reason]))
             for reason, lines in reader.bad_lines.most_common(MOST_ROWS)

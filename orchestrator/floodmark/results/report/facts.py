@@ -48,13 +48,14 @@ def gather(context: Context, address: Address, options: PageOptions, now_ms: int
             except FloodmarkError as error:  # A row that does not fit `columns` must not hide the verdict.
                 unshown = str(error)
         now, failed = status(context), FailureLog(context).all()
+        history = batches.summarise(context, snapshot.history)
         return Facts(
             context.name,
             address,
             context,
-            judge(now, failed, unshown, now_ms),
+            judge(now, history.days, unshown, now_ms),
             now,
-            batches.summarise(context, snapshot.history),
+            history,
             failed[: -FAILED_RUNS - 1 : -1],
             figures,
             excerpt,

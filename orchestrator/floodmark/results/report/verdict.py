@@ -1,17 +1,17 @@
 """Whether all is well with a pipeline, and if not, why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from enum import IntEnum
+from itertools import pairwise
 
 from msgspec import Struct
 
 from floodmark.common.remedies import Remedy
-from floodmark.log.records import LastRun
-from floodmark.operations.failures import FailedRun
 from floodmark.operations.status import Status
+from floodmark.run.last_run import DAY_MS, RHYTHM_DAYS
 
-IDLE_MS = 86_400_000
-"""If files wait and no run has ended for this long, then the runs seem to have stopped."""
+PATIENCE = 1.5
+"""A run is overdue after this many times the usual pause, which is at least a day."""
 
 
 class Level(IntEnum):
@@ -30,37 +30,56 @@ class Problem(Struct, frozen=True):
 class Health(Struct, frozen=True):
     problems: list[Problem]
     """The gravest first."""
-    last_run: LastRun | None = None
+    stale_ms: int | None = None
+    """When a page that is written after each run, or once a day, would have been replaced."""
 
     @property
     def level(self) -> Level:
         return max((problem.level for problem in self.problems), default=Level.WELL)
 
 
-def judge(status: Status, failed: Sequence[FailedRun], unshown: str, now_ms: int) -> Health:
-    """`failed` has the oldest run first. `unshown` is why the results are not on the page, or empty."""
+def judge(status: Status, batch_days: Collection[int], unshown: str, now_ms: int) -> Health:
+    """`unshown` is why the results are not on the page, or empty."""
     last = status.last_run
-    # A run that could not reach the ledger could not note its end there.
-    if failed and (last is None or failed[-1].ended_ms > last.ended_ms):
-        run = failed[-1]
-        last = LastRun(run.ended_ms, run.exit_code, last.succeeded_ms if last else None, run.error)
-    return Health(list(_problems(status, last, unshown, now_ms)), last)
+    pause = _usual_pause({*batch_days, *(last.days if last else ())})
+    patience_ms = int(PATIENCE * pause * DAY_MS)
+    latest_ms = max(last.ended_ms if last else 0, status.running_since_ms or 0)
+    problems = list(_failures(status))
+    if not latest_ms:
+        problems.append(Problem(Level.ATTENTION, "No run is on record", f"{Remedy('run')} makes one."))
+    elif now_ms - latest_ms > patience_ms:
+        problems.append(_overdue(status, now_ms - latest_ms, pause))
+    return Health([*problems, *_troubles(status, unshown)], now_ms + patience_ms)
 
 
 def unreadable(cause: str) -> Health:
     return Health([Problem(Level.FAILING, "It cannot be read", cause)])
 
 
-def _problems(status: Status, last: LastRun | None, unshown: str, now_ms: int) -> Iterator[Problem]:
-    if last and last.error:
-        yield Problem(Level.FAILING, "The last run failed", last.error)
+def _usual_pause(days: Collection[int]) -> int:
+    """The longest pause, in days, that the latest runs have made twice. One that came once was an outage."""
+    pauses = sorted(later - earlier for earlier, later in pairwise(sorted(days)[-RHYTHM_DAYS:]))
+    return pauses[-2] if len(pauses) > 1 else 1
+
+
+def _overdue(status: Status, age_ms: int, pause: int) -> Problem:
+    age = f"{age_ms // DAY_MS:,} days" if age_ms >= 2 * DAY_MS else f"{age_ms // 3_600_000} hours"
+    if status.running_since_ms:
+        cause = "Check that it does not hang. The setting `timeout` ends a job that does."
+        return Problem(Level.ATTENTION, f"A run has been under way for {age}", cause)
+    habit = f"It used to run at least every {pause:,} days. " if pause > 1 else ""
+    cause = f"{habit}Check the cron line or the `watch` that should run it. {Remedy('run')} runs it now."
+    return Problem(Level.ATTENTION, f"No run has ended for {age}", cause)
+
+
+def _failures(status: Status) -> Iterator[Problem]:
+    if status.last_run and status.last_run.error:
+        yield Problem(Level.FAILING, "The last run failed", status.last_run.error)
     if status.input_error:
         yield Problem(Level.FAILING, "The input cannot be listed", status.input_error)
-    if last is None:
-        yield Problem(Level.ATTENTION, "No run is on record", f"{Remedy('run')} makes one.")
-    elif status.backlog_files and now_ms - last.ended_ms > IDLE_MS:
-        remedy = "Check the cron line or the `watch` that should run it."
-        yield Problem(Level.ATTENTION, "Files are waiting, and no run has ended for over a day", remedy)
+
+
+def _troubles(status: Status, unshown: str) -> Iterator[Problem]:
     for state, files in (("held", status.held), ("quarantined", status.quarantined)):
         if files:
             subject = "1 file is" if len(files) == 1 else f"{len(files):,} files are"

@@ -43,6 +43,8 @@ class Results:
     """The group of counters in which the job counts its bad lines by reason."""
     rejects_folder = ""
     """The subfolder of `results/` for bad lines, if the job writes them there as path, reason and line."""
+    when_empty = ""
+    """What to check if the counted files have rows and the results have none."""
     is_text = True
     """Its result files can be printed."""
     assets: Path | None = None

@@ -241,7 +241,7 @@ def test_the_page_is_replaced_whole_or_not_at_all(landing):
     with file.open() as reader:
         assert json.loads(landing.command(*arguments).stdout) == {"pipeline": "interactions", "to": str(file)}
         assert reader.read() == "old"
-    assert ("No batch yet" in Page(file).text, file.stat().st_mode & 0o777) == (True, 0o640)
+    assert ("The input is empty" in Page(file).text, file.stat().st_mode & 0o777) == (True, 0o640)
 
 
 @pytest.mark.parametrize(

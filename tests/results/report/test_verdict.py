@@ -231,4 +231,5 @@ def test_the_first_screen_has_the_end_of_a_long_error_and_its_age(landing, visit
 
 
 def test_a_page_with_no_batch_opens(landing, visit):
+    landing.put("1.log", log("a"))
     assert "No batch yet" in visit(report(landing).file, width=360).inner_text("main")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 
 class SqlResults(Results):
+    when_empty = "Check the query's `WHERE`, and any `HAVING` or join."
     rejects_counter = "bad lines"
     is_text = False
 

@@ -25,6 +25,8 @@ _MORE_SECRETS = re.compile(
 # All that follows a secret's name is hidden, so a text is cut at each line's end and after each quoted
 # command. floodmark's own remedies stay whole, since a path such as key=1/a.log is no secret.
 _BORDER = re.compile(rf"(\n|{WRITTEN.pattern}|`(?= (?:failed|was killed|died|found|wrote) ))")
+# The advice after a bad line stays too. The line may hold quotes itself, so it is taken to reach the last one.
+_UP_TO_A_BAD_LINE = re.compile(r"""(.*(?:are bad \(.*\)|do not fit), such as b?['"].*)(?=['"][.:] )""")
 
 
 def for_others(address: Address) -> Address:
@@ -35,5 +37,10 @@ def for_others(address: Address) -> Address:
 def redacted(text: str) -> str:
     values = (value for name, value in os.environ.items() if _SECRET_VARIABLE.match(name))
     pieces = _BORDER.split(without_values(text, (each for each in values if len(each) >= _SHORTEST_SECRET)))
-    pieces[::2] = (_MORE_SECRETS.sub(r"\1***", without_secrets(piece)) for piece in pieces[::2])
+    pieces[::2] = map(_without_secrets, pieces[::2])
     return "".join(pieces)
+
+
+def _without_secrets(piece: str) -> str:
+    end = found.end() if (found := _UP_TO_A_BAD_LINE.match(piece)) else 0
+    return "".join(_MORE_SECRETS.sub(r"\1***", without_secrets(part)) for part in (piece[:end], piece[end:]))

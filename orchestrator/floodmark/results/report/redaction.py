@@ -25,7 +25,7 @@ _MORE_SECRETS = re.compile(
 # All that follows a secret's name is hidden, so a text is cut at each line's end and after each quoted
 # command. floodmark's own remedies stay whole, since a path such as key=1/a.log is no secret.
 _BORDER = re.compile(rf"(\n|{WRITTEN.pattern}|`(?= (?:failed|was killed|died|found|wrote) ))")
-# The advice after a bad line stays too. The line may hold quotes itself, so it is taken to reach the last one.
+# The advice after a bad line stays too. The line may hold quotes, so it is taken to reach the last one.
 _UP_TO_A_BAD_LINE = re.compile(r"""(.*(?:are bad \(.*\)|do not fit), such as b?['"].*)(?=['"][.:] )""")
 
 

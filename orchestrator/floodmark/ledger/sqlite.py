@@ -203,21 +203,24 @@ class SqliteLedger:
 
     def note_start(self, started_ms: int | None) -> None:
         """The note is the text of the lock's file, since a commit would make each run wait for the disk."""
-        # It is not truncated, because ext4 answers that by writing the file out at once.
-        with self._translated(), open(os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o666), "wb") as file:
-            file.write(b"%020d" % (started_ms or 0))
+        with self._translated(), self._lock_file.open("ab") as file:
+            # On ext4, a file that is truncated and then written goes to disk at once.
+            if file.tell():
+                file.truncate(0)
+            if started_ms:
+                file.write(b"%d" % started_ms)
 
     def unfinished_run(self) -> Unfinished | None:
         try:
             with self._lock_file.open("rb", buffering=0) as file:
-                if not int(file.read() or 0):
+                if not file.read():
                     return None
                 is_alive = not _takes(file.fileno(), fcntl.LOCK_SH)
-                # The run may have ended just before the lock was tried.
-                started_ms = int(os.pread(file.fileno(), 20, 0))
+                # It is read again, since the run may have ended just before the lock was tried.
+                file.seek(0)
+                return Unfinished(int(file.read()), is_alive)
         except (OSError, ValueError):
             return None
-        return Unfinished(started_ms, is_alive) if started_ms else None
 
     def script_watermark(self, row: str = SCRIPT_ROW) -> int | None:
         return None

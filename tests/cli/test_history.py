@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from floodmark import FloodmarkError, load
-from floodmark.operations import failures
+from floodmark.run import failures
 from tests.support.landing import log
 from tests.support.manual import ROOT
 

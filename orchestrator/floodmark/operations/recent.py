@@ -7,10 +7,10 @@ from msgspec import Struct
 from floodmark.common.errors import SettingsError
 from floodmark.ledger.history import History
 from floodmark.log.records import Manifest
-from floodmark.operations.failures import FailedRun, FailureLog
 from floodmark.operations.status import Trouble, held_among, quarantined_among
 from floodmark.run import bad_lines
 from floodmark.run.context import Context
+from floodmark.run.failures import FailedRun, FailureLog
 from floodmark.run.outcomes import BadLines
 
 

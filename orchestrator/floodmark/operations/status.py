@@ -10,13 +10,11 @@ from floodmark.ledger.history import History
 from floodmark.log.records import Content, FileRecord, LastRun, State
 from floodmark.plan import reasons
 from floodmark.run import bad_lines
-from floodmark.run.changes import differences
+from floodmark.run.changes import find_backlog
 from floodmark.run.context import Context
 from floodmark.run.last_run import latest_runs
-from floodmark.run.listing import list_input
 from floodmark.run.outcomes import BadLines
 from floodmark.sources.tables import TableInInput
-from floodmark.storage.base import FileInfo
 
 
 class Trouble(Struct, frozen=True, order=True):
@@ -78,7 +76,7 @@ class Status(Struct, frozen=True, kw_only=True):
 def status(context: Context) -> Status:
     history = History(context.output, context.ledger)
     try:
-        backlog, withdrawn = _backlog(context, history)
+        backlog, withdrawn = find_backlog(context, history)
         error = ""
     except (StorageError, TableInInput) as failure:
         backlog, withdrawn, error = [], 0, str(failure)
@@ -108,15 +106,6 @@ def status(context: Context) -> Status:
         kept_bytes=history.summary.kept_bytes,
         kept_since_ms=history.summary.kept_since_ms,
     )
-
-
-def _backlog(context: Context, history: History) -> tuple[list[FileInfo], int]:
-    """The files that are new or have changed, and how many an upstream pipeline has withdrawn."""
-    listing = list_input(context, history)
-    differing, missing = differences(listing, history)
-    paths = {*differing, *listing.keys() & history.summary.unfinished}
-    withdrawn = sum(map(context.upstreams.has_withdrawn, history.files_at(missing).values()))
-    return [listing[path] for path in paths], withdrawn
 
 
 def held_among(contents: Iterable[Content]) -> list[Trouble]:

@@ -49,6 +49,15 @@ class Changes:
         return dataclasses.replace(self.situation, **changes)  # type: ignore[arg-type]
 
 
+def find_backlog(context: Context, history: History) -> tuple[list[FileInfo], int]:
+    """The files that are new or have changed, and how many an upstream pipeline has withdrawn."""
+    listing = list_input(context, history)
+    differing, missing = differences(listing, history)
+    paths = {*differing, *listing.keys() & history.summary.unfinished}
+    withdrawn = sum(map(context.upstreams.has_withdrawn, history.files_at(missing).values()))
+    return [listing[path] for path in paths], withdrawn
+
+
 def find_changes(
     context: Context,
     history: History,

@@ -19,11 +19,11 @@ from floodmark.ledger.history import History
 from floodmark.log.layout import RESULTS
 from floodmark.log.records import Head, Manifest
 from floodmark.log.small_files import read_note, replace_small
-from floodmark.operations.failures import FailureLog
 from floodmark.operations.status import Trouble, held_among, quarantined_among
 from floodmark.results.report.redaction import for_others
 from floodmark.run import bad_lines
 from floodmark.run.context import Context
+from floodmark.run.failures import FailureLog
 from floodmark.run.outcomes import BadLines
 from floodmark.run.recovery import recovered
 from floodmark.settings.address import Address

@@ -67,7 +67,7 @@ def following(last: LastRun | None, ended_ms: int, exit_code: int, error: str) -
 
 def latest_end(context: Context) -> LastRun | None:
     """As `last_run`, but with a run that could not reach the ledger, which only the failure log knows."""
-    from floodmark.operations.failures import FailureLog
+    from floodmark.run.failures import FailureLog
 
     last = last_run(context)
     for run in FailureLog(context).all()[-1:]:

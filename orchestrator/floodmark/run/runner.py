@@ -16,6 +16,7 @@ from floodmark.ledger.history import History
 from floodmark.log.records import Head
 from floodmark.plan.decisions import Request
 from floodmark.results.export.outcomes import ExportFailed
+from floodmark.run.changes import find_backlog
 from floodmark.run.context import Context
 from floodmark.run.last_run import death_of, last_run, note_run, now_ms, under_way
 from floodmark.run.loop import run_to_head
@@ -27,8 +28,8 @@ from floodmark.sources.reader import Progress
 from floodmark.storage import delegation
 
 if TYPE_CHECKING:
-    from floodmark.operations.failures import FailureLog
     from floodmark.results.export.exporter import Exporter
+    from floodmark.run.failures import FailureLog
 
 
 class HookFailed(FloodmarkError):
@@ -114,18 +115,14 @@ class Runner:
 
     def _has_mended(self, first_batch: int) -> bool:
         """Whether the last run failed, and a command has replaced its job or left it nothing to fail on."""
-        from floodmark.operations.status import status
-
         context = self.context
         with suppress(FloodmarkError):
             if not ((last := last_run(context)) and last.error):
                 return False
-            if first_batch > 1:
-                before = History(context.output, context.ledger).manifest(first_batch - 1)
-                if not context.job.is_known_by(before.fingerprint):
-                    return True
-            now = status(context)
-            return not (now.backlog_files or now.input_error)
+            history = History(context.output, context.ledger)
+            if first_batch > 1 and not context.job.is_known_by(history.manifest(first_batch - 1).fingerprint):
+                return True
+            return not any(find_backlog(context, history))
         return False
 
     def _found_dead(self, run: Unfinished) -> None:
@@ -187,7 +184,7 @@ class Runner:
     def _note_failure(
         self, error: FloodmarkError, started_ms: int, *, pending: bool, ended_ms: int | None = None
     ) -> "FailureLog":
-        from floodmark.operations.failures import FailedRun, FailureLog
+        from floodmark.run.failures import FailedRun, FailureLog
 
         log = FailureLog(self.context, ledger_works=not isinstance(error, LedgerError))
         # A message may quote a name that is not UTF-8, which JSON cannot hold.
@@ -219,7 +216,7 @@ class Runner:
     def _tell_of_trouble(self, log: "FailureLog | None" = None, *, knows_files: bool = False) -> None:
         """`log` is given if this run has failed. With `knows_files`, only failures can be news."""
         if command := self.settings.on_attention:
-            from floodmark.operations.failures import FailureLog
+            from floodmark.run.failures import FailureLog
             from floodmark.run.hooks import Hook, tell_of_trouble
 
             hook = Hook("on_attention", command, self.folder, self.context, self.address)

@@ -49,7 +49,7 @@ def test_a_failed_run_shows_the_scripts_own_error_until_a_run_succeeds(landing):
     verdict = report(landing, pipeline).verdict
     assert "The last run failed Last run 2030-01-02 12:00 UTC Last success 2030-01-01 12:00 UTC" in verdict
     assert "failed with exit status 1 while reading '2.txt'" in verdict
-    assert verdict.endswith(r"ValueError: invalid literal for int() with base 10: '<b>two\n'")
+    assert r"ValueError: invalid literal for int() with base 10: '<b>two\n' Once the cause is" in verdict
 
     landing.remove("2.txt")
     with at(3):

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from floodmark.common.errors import Damaged, FloodmarkError, StorageError
 from floodmark.jobs.results import PageOptions
-from floodmark.operations.failures import FailedRun, FailureLog
 from floodmark.operations.status import Status, status
 from floodmark.results.report import batches, table
 from floodmark.results.report.verdict import Health, judge
 from floodmark.results.snapshot import Snapshot, read_unlocked
 from floodmark.run.context import Context
+from floodmark.run.failures import FailedRun, FailureLog
 from floodmark.settings.address import Address
 
 FAILED_RUNS = 5

@@ -12,6 +12,7 @@ from floodmark import Pipeline
 from floodmark.common.errors import JobFailed, LedgerError
 from floodmark.storage.access import EVERYONE, OWNER, Readers
 from floodmark.storage.hdfs import HdfsStorage
+from floodmark.storage.local import LocalStorage
 from tests.support.cluster import WEBHDFS
 from tests.support.landing import log, one_off
 
@@ -189,3 +190,29 @@ def test_a_closed_input_in_hdfs_closes_the_output_and_the_export_there(hdfs_fold
     export = top.uri("calls.csv")
     Pipeline("interactions", top.uri("in"), top.uri("out"), webhdfs=WEBHDFS, export=export).run()
     assert top.readers(["out"]) == top.readers(["calls.csv"]) == OWNER
+
+
+@pytest.mark.parametrize(("bits", "expected"), [(0o644, 0o755), (0o640, 0o750), (0o600, 0o700)])
+def test_kept_input_is_as_closed_as_its_files_in_an_output_that_is_open(landing, bits, expected):
+    landing.put("a", log("a"))
+    landing.run(keep="90d")
+    landing.put("b", log("b")).chmod(bits)
+    landing.run(keep="90d")
+    assert (mode(landing.output), mode(landing.output / "batches/kept")) == (0o755, expected)
+
+
+def test_kept_input_stays_closed_when_its_owner_opens_the_output(landing, monkeypatch):
+    for name in "ab":
+        landing.put(name, log(name)).chmod(0o600)
+    landing.run(keep="90d")
+    landing.output.chmod(0o755)
+    move, folders = LocalStorage.move, []
+
+    def noting_move(self, source, target):
+        if target.startswith("batches/kept/"):
+            folders.append(mode((landing.output / source).parent))
+        return move(self, source, target)
+
+    monkeypatch.setattr(LocalStorage, "move", noting_move)
+    landing.pipeline(keep="90d").forget("a")
+    assert {*folders} == {mode(landing.output / "batches/kept")} == {0o700}

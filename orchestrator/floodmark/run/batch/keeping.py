@@ -21,6 +21,7 @@ from floodmark.plan.draft import source_of
 from floodmark.run import retention
 from floodmark.run.batch.groups import GroupRunner
 from floodmark.run.batch.packs import PackWriter, Wanted
+from floodmark.run.privacy import close_kept_input
 from floodmark.sources import gaps
 from floodmark.sources.compression import content_blocks, starts_compressed
 from floodmark.sources.kept import LINE_BREAK, Kept, is_kept, is_sound
@@ -154,6 +155,8 @@ class Keeper:
 
     def _store(self, writer: PackWriter, wanted: Sequence[Wanted]) -> None:
         paths = [each.source.path for each in wanted]
+        if paths:
+            close_kept_input(self.runner.context.source, paths, self.runner.attempt)
         try:
             for each in self._leave_to_tasks(writer, wanted):
                 self.reader.check_deadline()
@@ -265,6 +268,7 @@ class Keeper:
                 if (pack.id, piece.offset) not in dropped
             ]
             if sound := [each for each in pieces if is_sound(output, each)]:
+                close_kept_input(self.runner.context.source, (), self.runner.attempt)
                 writer.rewrite(packs[-1], sound)
             if len(sound) < len(pieces):
                 self._is_complete = False

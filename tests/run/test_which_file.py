@@ -208,6 +208,55 @@ def test_logs_that_expired_between_two_runs_are_reported(folder):
     folder.has(*(rows(f"day{day}-", 200) for day in (0, 1, 2, 10, 11, 12)))
 
 
+def rotate(folder, day, how="move"):
+    """Keep two archives."""
+    if (folder.input / "app.log.1").exists():
+        os.replace(folder.input / "app.log.1", folder.input / "app.log.2")
+    getattr(shutil, how)(folder.input / "app.log", folder.input / "app.log.1")
+    (folder.input / "app.log").write_text(rows(f"day{day}-", 200))
+
+
+def miss_day_two(folder, how="move"):
+    folder.put("app.log", rows("day0-", 200))
+    rotate(folder, 1, how)
+    folder.passes()
+    for day in range(2, 6):
+        rotate(folder, day, how)
+    assert "may have come and gone" in folder.holds("app.log")
+
+
+@pytest.mark.parametrize("how", ["move", "copy"])
+@pytest.mark.parametrize("dismissed", [False, True])
+def test_the_days_after_a_gap_count_although_the_first_is_left_out(folder, how, dismissed):
+    miss_day_two(folder, how)
+    if dismissed:
+        folder.pipeline().dismiss("app.log")
+    for day in range(6, 11):
+        rotate(folder, day, how)
+        if day != 8:
+            assert folder.pipeline().run().exit_code == 0
+
+    assert len(folder.pipeline().status().held) == (0 if dismissed else 1)
+    folder.has(*(rows(f"day{day}-", 200) for day in range(11) if day not in (2, 5)))
+
+
+def test_a_held_archive_that_has_expired_is_not_to_be_put_back_over_another(folder):
+    miss_day_two(folder)
+    for day in range(6, 10):
+        rotate(folder, day)
+        folder.pipeline().run()
+
+    assert "Put it back under a rotated name that is free" in folder.pipeline().status().held[0].reason
+    (explained,) = folder.pipeline().why("app.log.2")
+    assert [note for note in explained.notes if "still count" in note] == [
+        "3 earlier files of this name still count, in batches 2 to 3."
+    ]
+    folder.put("app.log.3", rows("day5-", 200))
+    folder.pipeline().redo("app.log.3", keep_old=True)
+    folder.passes()
+    folder.has(*(rows(f"day{day}-", 200) for day in range(10) if day != 2))
+
+
 def test_files_keeps_back_what_later_runs_need(folder):
     folder.put("t/part-00000", rows("a", 3), age=100)
     folder.put("t/part-00001", rows("b", 3))

@@ -84,6 +84,7 @@ def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
         path: (plan.actions[path], each.reason) for path, each in plan.files.items() if path in plan.actions
     }
     earlier: dict[str, list[str]] = {}
+    counted: dict[str, list[int]] = {}
     left = (each for each in history.all_contents() if not each.paths and each.path in records)
     for content in sorted(left, key=lambda each: age_of(each.id)):
         if records[content.path].content != content.id:
@@ -91,8 +92,9 @@ def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
                 note = f"An earlier file of this name is listed, because {reasons.held(content)}."
                 earlier.setdefault(content.path, []).append(note)
             elif content.counted_in:
-                note = f"An earlier file of this name still counts, in batch {content.counted_in}."
-                earlier.setdefault(content.path, []).append(note)
+                counted.setdefault(content.path, []).append(content.counted_in)
+    for path, batches in counted.items():
+        earlier.setdefault(path, []).append(_still_counting(batches))
 
     lineage = Lineage(history)
 
@@ -124,6 +126,15 @@ def why(context: Context, paths: Sequence[str]) -> list[Explanation]:
         return replace(found, results=results, origin=origin(path))
 
     return list(map(explain, dict.fromkeys(wanted)))
+
+
+def _still_counting(batches: list[int]) -> str:
+    """One sentence for all, since a log's last archive has a predecessor for each rotation."""
+    first, last = min(batches), max(batches)
+    where = f"batch {first}" if first == last else f"batches {first} to {last}"
+    if len(batches) == 1:
+        return f"An earlier file of this name still counts, in {where}."
+    return f"{len(batches):,} earlier files of this name still count, in {where}."
 
 
 def _within(path: str, folder: str) -> bool:

@@ -9,9 +9,8 @@ from floodmark.log.records import Cause, Content, Group
 UNFINISHED = "unfinished when its file was rotated"
 CONTINUED = "continued after its start was counted"
 """The reasons in `rejected.tsv` for half a line."""
-"""The reason for a file of which only the new lines are counted."""
 NO_ROWS = "it holds no rows"
-GAP = "lines of this log may have come and gone, since what runs last saw of it is in no file now"
+GAP = "lines of this log may have come and gone, since no file surely holds what runs last saw of it"
 _SHOWN = 3
 
 
@@ -32,9 +31,13 @@ def held(content: Content) -> str:
             f'were only cleared away, run {dismiss}, and set `on_change = "add"` to say so for good'
         )
     if not content.paths:
+        back = f"Put it back and run {redo}"
+        if content.hold.cause is Cause.GAP:
+            # A later archive has mostly taken its name.
+            back = "Put it back under a rotated name that is free, and `redo` that with --keep-old"
         return (
             "it is lost: the file went while it was held, so its new lines were never counted. "
-            f"Put it back and run {redo}, or accept the loss with {dismiss}"
+            f"{back}, or accept the loss with {dismiss}"
         )
     return {
         Cause.OVERWRITTEN: (

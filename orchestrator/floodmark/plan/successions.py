@@ -114,11 +114,22 @@ class Successions:
             key = record and (record.content or record.former)
             if key and key != track.id:
                 old = survey.track_of(key)
-                found += [
-                    (old, file.path),
-                    *((each, self._path_lost(old, each)) for each in self.overwritten_by(old)),
-                ]
+                found.append((old, file.path))
+                for each in self.overwritten_by(old):
+                    if not self._took_its_gap_along(old, each, track):
+                        found.append((each, self._path_lost(old, each)))
         return [(old, path) for old, path in found if old.content and old.content.state is not State.REPLACED]
+
+    def _took_its_gap_along(self, held: Track, lost: Track, track: Track) -> bool:
+        """Whether `held` came after a gap in its log, and a rotation has since taken it away.
+
+        The gap then does not concern `track`, which follows it. Otherwise every later day would be held too.
+        """
+        assert held.content
+        if self.cause_for(lost) is not Cause.GAP or not self._has_moved(held, self._path_lost(held, lost)):
+            return False
+        hold = held.content.hold
+        return bool(hold and hold.cause is Cause.GAP) or not self._begins_alike(track, held)
 
     @staticmethod
     def _path_lost(track: Track, old: Track) -> str:

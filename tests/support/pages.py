@@ -1,10 +1,16 @@
 """Read a report page without a browser."""
 
+import base64
+import gzip
 import html
 import json
+import os
 import re
+import subprocess
+import sys
 from collections import Counter
 from itertools import accumulate
+from pathlib import Path
 
 
 def _text_of(source):
@@ -25,7 +31,8 @@ class Page:
 
     def data(self, name):
         """What a chart is drawn from."""
-        return json.loads(re.search(rf'data-section="{name}">(.*?)</script>', self.source)[1])
+        packed = re.search(rf'data-section="{name}">(.*?)</script>', self.source)[1]
+        return json.loads(gzip.decompress(base64.b64decode(packed)))
 
     def over_time(self, figure):
         return sum(bar[figure] for bar in self.data("timeline")["bars"])
@@ -56,3 +63,12 @@ def declared(landing, rows, **columns):
     pipeline = landing.pipeline({"mapper": "cat", "columns": columns})
     assert pipeline.run().exit_code == 0
     return pipeline
+
+
+def pasted(command):
+    """What a command on a page prints, when it is pasted into a shell in another folder."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    shell = ["bash", "-c", command]
+    done = subprocess.run(shell, cwd="/", env=os.environ | {"PATH": path}, capture_output=True, check=False)
+    assert done.returncode == 0, f"{command}\n{done.stderr.decode()}"
+    return done.stdout.decode()

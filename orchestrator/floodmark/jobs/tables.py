@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, astuple, dataclass, field
 from datetime import date, datetime, time
+from enum import Enum, auto
 from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
@@ -49,6 +50,28 @@ class Nested:
     form: Literal["list", "struct", "map"]
     members: tuple[tuple[str, "Kind | Nested"], ...]
     """The name and type of a list's item, of each field of a struct, or of a map's key and value."""
+
+
+class Role(Enum):
+    """What a column is to a chart."""
+
+    KEY = auto()
+    AMOUNT = auto()
+    """A count or a sum, which can be added up."""
+    LEVEL = auto()
+    """A number that cannot be added up, such as a rate, a percentile or a count of distinct values."""
+    LEAST = auto()
+    GREATEST = auto()
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a job knows of its table besides the types."""
+
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    """Only of the columns whose role it knows."""
+    is_sorted: bool = False
+    """The user has chosen the order of the rows."""
 
 
 class Unfit(FloodmarkError):
@@ -103,6 +126,9 @@ class Table(ABC):
     def as_of(self, snapshot: "Snapshot") -> "Table":
         """The table with the columns that it has in this snapshot. It may have none while it has no rows."""
         return self
+
+    def meaning(self, snapshot: "Snapshot") -> Meaning:
+        return Meaning(dict.fromkeys(self.key, Role.KEY) | dict.fromkeys(self.counts, Role.AMOUNT))
 
     def partitions(self, snapshot: "Snapshot") -> Mapping[str, Checksum]:
         """The partitions in order. The rows of one change only if its checksum does."""

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.support.firefox import firefox
 from tests.support.programs import program
 
 
@@ -11,6 +12,20 @@ def browser():
     chromium = program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def firefox_window(tmp_path_factory):
+    with firefox(tmp_path_factory.mktemp("firefox")) as window:
+        yield window
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def visit_in_each(request):
+    """As `visit`, once in each browser."""
+    if request.param == "chromium":
+        return request.getfixturevalue("visit")
+    return request.getfixturevalue("firefox_window").visit
 
 
 @pytest.fixture
@@ -30,7 +45,10 @@ def visit(browser):
         # On a busy machine, a new browser can take longer than the 30 seconds of the default.
         context.set_default_timeout(180_000)
         page = context.new_page()
-        page.on("request", lambda asked: asked.url == file.as_uri() or complaints.append(asked.url))
+        page.on(
+            "request",
+            lambda asked: asked.url.partition("#")[0] == file.as_uri() or complaints.append(asked.url),
+        )
         page.on("console", lambda line: line.type != "error" or complaints.append(line.text))
         page.on("pageerror", lambda error: complaints.append(error))
         page.goto(file.as_uri())

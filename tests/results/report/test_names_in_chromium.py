@@ -58,7 +58,7 @@ def test_hostile_products_stay_text_and_lead_to_their_comments(landing, visit):
     page.locator(".reviews canvas").first.focus()
     for rank, name in enumerate(SHOWN):
         page.keyboard.press("ArrowRight")
-        title, _, rest = bare(page.locator(".reviews .spoken").first.text_content()).partition(". $")
+        title, _, rest = bare(page.locator(".reviews .reading").first.text_content()).partition(". $")
         assert title == name or (len(name) > 50 and name.startswith(title.removesuffix("…")))
         assert rest.startswith(f"{10 + rank}, score 0.20")
     page.keyboard.press("Home")

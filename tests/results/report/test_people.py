@@ -80,7 +80,7 @@ def test_the_keyboard_alone_reaches_a_person_a_month_a_day_and_more_pairs(landin
     tab_to(page, ".interactions .chart canvas")
     page.keyboard.press("End")
     assert (
-        page.text_content(".interactions .spoken") == f"Thursday 2015-12-31. Contacts: {daily['2015-12-31']}"
+        page.text_content(".interactions .reading") == f"Thursday 2015-12-31. Contacts: {daily['2015-12-31']}"
     )
     tab_to(page, ".more-pairs button")
     page.keyboard.press("Enter")

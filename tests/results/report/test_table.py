@@ -26,7 +26,7 @@ def chart_of(times):
     adder = over_time.OverTime(["when"], 0, [])
     for time in times:
         adder.add([(time,)])
-    return adder.chart()
+    return adder.chart({})
 
 
 def test_a_sql_jobs_table_is_sorted_and_searched_with_the_keyboard(landing, visit):
@@ -109,10 +109,10 @@ def test_a_table_that_is_cut_keeps_its_extremes_and_charts_every_row(landing, mo
 
 def test_a_wide_table_of_long_texts_stays_small(landing):
     columns = {f"c{number}": "text" for number in range(45)}
-    found = report(landing, declared(landing, [["é" * 250] * 45] * 200, **columns))
+    found = report(landing, declared(landing, [["é" * 250] * 45] * 700, **columns))
     assert found.file.stat().st_size < 2_000_000
-    assert "200 rows Left out: all but" in found.text
-    assert "Left out: the last 5 columns." in found.text
+    assert "700 rows Left out: all but" in found.text
+    assert "Left out: the last 5 columns. Left out: the middle of long cells" in found.text
 
 
 def test_a_table_too_long_to_read_has_its_newest_rows_and_no_chart(landing, monkeypatch):

@@ -45,6 +45,7 @@ class SqlJob(Job):
 
     def __init__(self, table: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         self._spec, self._lookups = read_spec(table, options, base)
+        self.results = SqlResults(self._spec.query)
         self.encoding = self._spec.options.encoding
         self.timezone = self._spec.options.timezone
         self.growth = Growth(ranges=True, quoted=self._spec.may_quote)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from floodmark.common.errors import FloodmarkError
 from floodmark.common.remedies import REDO_ALL
 from floodmark.jobs.sql import kinds
-from floodmark.jobs.tables import Nested, Row, Snapshot, Table, Unfit
+from floodmark.jobs.tables import Meaning, Nested, Row, Snapshot, Table, Unfit
 from floodmark.jobs.text import visible
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _ARROW_ROWS = 16_384
 @dataclass(frozen=True)
 class ParquetTable(Table):
     parquet_library = ""
+    query: str = ""
     _databases: dict[Path, "DuckDBPyConnection"] = field(default_factory=dict)
 
     def as_of(self, snapshot: Snapshot) -> Table:
@@ -36,6 +37,12 @@ class ParquetTable(Table):
             schema = _schema(connection, files)
         columns = {name: kinds.kind_of(found) for name, found in schema.items()}
         return replace(self, columns=columns, nested=_nested(schema))
+
+    def meaning(self, snapshot: Snapshot) -> Meaning:
+        from floodmark.jobs.sql.plan.roles import meaning
+
+        with self._opened(snapshot, []) as (connection, _):
+            return meaning(lambda sql: connection.execute(sql).fetchall(), self.query, list(self.columns))
 
     def rows(self, snapshot: Snapshot, partition: str) -> Iterator[Row]:
         parsed = [

@@ -14,8 +14,11 @@ class SqlResults(Results):
     rejects_counter = "bad lines"
     is_text = False
 
+    def __init__(self, query: str = "") -> None:
+        self._query = query
+
     def tables(self) -> Sequence["Table"]:
         from floodmark.jobs.sql.result_files import ParquetTable
         from floodmark.jobs.tables import RESULT
 
-        return [ParquetTable(RESULT, {})]
+        return [ParquetTable(RESULT, {}, self._query)]

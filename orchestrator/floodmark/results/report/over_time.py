@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -56,10 +57,16 @@ class Bar(Struct):
     """One for each of `Chart.measures`, or none if there are no rows."""
 
 
+class Measure(Struct, frozen=True):
+    name: str
+    figures: list[str]
+    """What a bar may show of it, the usual figure first."""
+
+
 class Chart(Struct, frozen=True):
     column: str
     step: str
-    measures: list[str]
+    measures: list[Measure]
     bars: list[Bar]
     undated: int
     has_gaps: bool
@@ -88,17 +95,18 @@ class OverTime:
         while len(self._bars) > MOST_BARS and self._coarsen():
             pass
 
-    def chart(self) -> Chart | None:
-        """None if no row has a date."""
+    def chart(self, offered: Mapping[int, list[str]]) -> Chart | None:
+        """`offered` has the figures of each column to chart, by its place. None if no row has a date."""
         if not self._bars:
             return None
         while (self._too_fine() or self._needlessly_fine()) and self._coarsen():
             pass
-        bars = list(self._filled())
+        shown = [at in offered for at in self.measures_at]
+        bars = [Bar(bar.label, bar.rows, list(compress(bar.figures, shown))) for bar in self._filled()]
         return Chart(
             visible(self.names[self.time_at]),
             _STEPS[self._level].name,
-            [visible(self.names[at]) for at in self.measures_at],
+            [Measure(visible(self.names[at]), offered[at]) for at in compress(self.measures_at, shown)],
             bars,
             self._undated,
             any(bar.label == "…" for bar in bars),

@@ -1,6 +1,7 @@
 """One page that needs nothing else: each pipeline's verdict, results and batches, and Chart.js."""
 
 import base64
+import gzip
 import hashlib
 import re
 import time
@@ -38,6 +39,7 @@ FULL_PIPELINES = 2
 _LONGEST_TEXT = 2000
 _ASSETS = Path(__file__).with_name("assets")
 _CHART_LIBRARY = Path(__file__).with_name("vendor") / "chart.umd.min.js"
+_SHARED_SCRIPTS = ("choices.js", "search.js", "page.js", "charts.js")
 _QUOTED = re.compile("`([^`]+)`")
 
 
@@ -109,8 +111,7 @@ def _render(pipelines: Sequence[Facts], options: PageOptions, now_ms: int) -> It
     }
     scripts = [
         Markup(_CHART_LIBRARY.read_text("utf-8").partition("//# sourceMappingURL")[0]),
-        *_texts([_ASSETS], "page.js"),
-        *_texts([_ASSETS], "charts.js"),
+        *(Markup((_ASSETS / name).read_text("utf-8")) for name in _SHARED_SCRIPTS),
     ]
     folders = [_ASSETS, *sections.values()]
     modules, styles = _texts(folders, "*section.js"), _texts(folders, "*.css")
@@ -147,14 +148,19 @@ def _templates(sections: dict[str, Path]) -> jinja2.Environment:
         "moment": _moment,
         "redacted": redacted,
         "with_code": _with_code,
+        "packed": _packed,
         "anchor": lambda name: f"pipeline-{quote(name, safe='')}",
     }
-    templates.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
     return templates
 
 
 def _texts(folders: Iterable[Path], pattern: str) -> list[Markup]:
     return [Markup(file.read_text("utf-8")) for folder in folders for file in sorted(folder.glob(pattern))]
+
+
+def _packed(value: object) -> Markup:
+    """JSON, compressed and then in Base64, which cannot end the element that holds it."""
+    return Markup(base64.b64encode(gzip.compress(msgspec.json.encode(value), 6, mtime=0)).decode())
 
 
 def _moment(epoch_ms: float) -> str:

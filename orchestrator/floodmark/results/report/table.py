@@ -9,43 +9,50 @@ from typing import Any
 from msgspec import Struct
 
 from floodmark.jobs.results import PageOptions
-from floodmark.jobs.tables import Decimals, Instant, Kind, Row, Table
-from floodmark.jobs.text import visible
+from floodmark.jobs.tables import Decimals, Instant, Kind, Meaning, Role, Row, Table
+from floodmark.jobs.text import NAME, visible
 from floodmark.results.export.base import as_text
 from floodmark.results.report.over_time import Chart, OverTime
+from floodmark.results.report.roles import by_name, figures_for, leading_keys
 from floodmark.results.snapshot import Snapshot
 
 MOST_READ = 2_000_000
-MOST_ROWS = 5000
-MOST_BYTES = 1_000_000
+MOST_ROWS = 100_000
+MOST_BYTES = 10_000_000
+"""Of text, before it is compressed."""
 MOST_COLUMNS = 40
 MOST_MEASURES = 12
 ENDS = 25
 """This many of the least and of the greatest values of each number or date are kept, if there is room."""
-_CELL_BYTES = 8
+_CELL_BYTES = 3
 _TIMES = (date, datetime, Instant)
 
 _Placed = tuple[tuple[int, int], Row]
 """A row with its place: the number of its file, and its own number there."""
+_Cells = list[str | None]
+"""A row as the page shows it."""
 
 
 class ShownColumn(Struct, frozen=True):
     name: str
     is_number: bool
-    ranks: list[int | None]
-    """Each row's place when sorted by this column, since JavaScript would round a long number."""
+    sql: str
+    """How a query names it."""
 
 
 class Excerpt(Struct, frozen=True, kw_only=True):
     columns: list[ShownColumn]
-    rows: list[list[str | None]]
+    rows: list[_Cells]
     all_columns: int
     rows_read: int
     read_all: bool
+    has_cut_cells: bool
     ends: int
     """How many rows at either end of a sorted number or date are certain to be here."""
     chart: Chart | None
     adds_rows: bool
+    query_flags: list[str]
+    """With these, `floodmark query` writes the values as the page does."""
 
 
 def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt | None:
@@ -54,7 +61,12 @@ def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt |
     names, kinds = list(table.columns)[:MOST_COLUMNS], list(table.columns.values())[:MOST_COLUMNS]
     numbers = [at for at, kind in enumerate(kinds) if _is_number(kind)]
     times = [at for at, kind in enumerate(kinds) if kind in _TIMES]
-    over_time = OverTime(names, times[0], numbers[:MOST_MEASURES]) if times else None
+    meaning = table.meaning(snapshot) if names else Meaning()
+    roles = [meaning.roles.get(name) or by_name(name) for name in names]
+    keys = [at for at, name in enumerate(names) if meaning.roles.get(name) is Role.KEY]
+    measures = [at for at in numbers if roles[at] is not Role.KEY][:MOST_MEASURES]
+    time_at = min(times, key=lambda at: at not in keys, default=None)
+    over_time = None if time_at is None else OverTime(names, time_at, measures)
     keeper = _Keeper(len(names), [*times, *numbers], options)
     read_all = True
     for chunk in _chunks(snapshot, table):
@@ -67,19 +79,26 @@ def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt |
     if not keeper.seen:
         return None
     rows, ends = keeper.kept()
+    adds_rows = snapshot.adds_rows
+    if not (meaning.roles or adds_rows):
+        keys = list(leading_keys([row for row, _ in rows], max(measures, default=0)))
+    if keys and not meaning.is_sorted:
+        rows.sort(key=lambda each: [_order(each[0][at]) for at in keys])
+    offered = {at: figures_for(roles[at], adds_rows) for at in measures if at not in keys}
     return Excerpt(
         columns=[
-            ShownColumn(visible(name), at in numbers, _ranks([row[at] for row in rows]))
-            for at, name in enumerate(names)
+            ShownColumn(visible(name), at in numbers, _in_sql(name, at)) for at, name in enumerate(names)
         ],
-        rows=[_shown(row[: len(names)]) for row in rows],
+        rows=[cells for _, cells in rows],
         all_columns=len(table.columns),
         rows_read=keeper.seen,
         read_all=read_all,
+        has_cut_cells=any(len(cell) >= NAME for _, cells in rows for cell in cells if cell),
         ends=ends,
         # A chart of only some rows would show wrong sums.
-        chart=over_time.chart() if over_time and read_all else None,
-        adds_rows=snapshot.adds_rows,
+        chart=over_time.chart(offered) if over_time and read_all else None,
+        adds_rows=adds_rows,
+        query_flags=["--timezone", "UTC"] if Instant in kinds else [],
     )
 
 
@@ -100,6 +119,7 @@ class _Keeper:
         self._width, self._most, self._room = width, options.most(MOST_ROWS), options.most(MOST_BYTES)
         self._first: list[_Placed] = []
         self._first_bytes = 0
+        self._cells: dict[tuple[int, int], _Cells] = {}
         self._ends: dict[tuple[int, Callable[..., Any]], list[_Placed]] = {
             (at, pick): [] for at in ordered for pick in (heapq.nlargest, heapq.nsmallest)
         }
@@ -110,12 +130,12 @@ class _Keeper:
             if len(self._first) == self._most or self._first_bytes > self._room:
                 break
             self._first.append(placed)
-            self._first_bytes += self._size(placed[1])
+            self._first_bytes += self._size(placed)
         for (at, pick), kept in self._ends.items():
             values = [(value, each) for each in kept + chunk if _is_ordered(value := each[1][at])]
             kept[:] = [each for _, each in pick(ENDS, values, key=itemgetter(0))]
 
-    def kept(self) -> tuple[list[Row], int]:
+    def kept(self) -> tuple[list[tuple[Row, _Cells]], int]:
         """The rows in the table's order, and how many at each end are among them."""
         rows: dict[tuple[int, int], Row] = {}
         room = self._room
@@ -123,7 +143,7 @@ class _Keeper:
         def fits(offered: list[_Placed]) -> bool:
             nonlocal room
             new = {place: row for place, row in offered if place not in rows}
-            size = sum(map(self._size, new.values()))
+            size = sum(map(self._size, new.items()))
             if rows and (size > room or len(rows) + len(new) > self._most):
                 return False
             rows.update(new)
@@ -134,10 +154,13 @@ class _Keeper:
         while ends < ENDS and fits([each for kept in self._ends.values() for each in kept[ends : ends + 1]]):
             ends += 1
         all(fits([each]) for each in self._first)
-        return [rows[place] for place in sorted(rows)], ends if self._ends else 0
+        return [(rows[place], self._cells[place]) for place in sorted(rows)], ends if self._ends else 0
 
-    def _size(self, row: Row) -> int:
-        return sum(len((text or "").encode()) + _CELL_BYTES for text in _shown(row[: self._width]))
+    def _size(self, placed: _Placed) -> int:
+        place, row = placed
+        if place not in self._cells:
+            self._cells[place] = _shown(row[: self._width])
+        return len("".join(filter(None, self._cells[place])).encode()) + _CELL_BYTES * self._width
 
 
 def _is_number(kind: Kind) -> bool:
@@ -149,7 +172,7 @@ def _is_ordered(value: object) -> bool:
     return value is not None and value == value
 
 
-def _shown(row: Row) -> list[str | None]:
+def _shown(row: Row) -> _Cells:
     return [None if value is None else visible(as_text(_rounded(value))) for value in row]
 
 
@@ -158,8 +181,13 @@ def _rounded(value: object) -> object:
     return float(f"{value:.15g}") if isinstance(value, float) else value
 
 
-def _ranks(values: list[Any]) -> list[int | None]:
-    distinct = set(filter(_is_ordered, values))
-    ordered = sorted(distinct, key=lambda value: (value.casefold(), value) if type(value) is str else value)
-    ranks = {value: rank for rank, value in enumerate(ordered)}
-    return [ranks.get(value) for value in values]
+def _order(value: Any) -> tuple[Any, ...]:
+    """As the page sorts a column: text whatever its case, and NULL last."""
+    if not _is_ordered(value):
+        return (1,)
+    return (0, value.lower(), value) if isinstance(value, str) else (0, value)
+
+
+def _in_sql(name: str, at: int) -> str:
+    """A name that cannot be shown as it is gives way to the column's number."""
+    return '"{}"'.format(name.replace('"', '""')) if visible(name) == name else f"#{at + 1}"

@@ -2,6 +2,7 @@
 
 const MOST_MATCHES = 8;
 const MOST_DAY_COLUMNS = 250;
+const FINGER = 8; // A tap may miss its cell by this many pixels.
 const monthName = (month) => new Date(`${month}-01`).toLocaleDateString("en", { month: "long", year: "numeric", timeZone: "UTC" });
 const dayName = (day) => `${new Date(day).toLocaleDateString("en", { weekday: "long", timeZone: "UTC" })} ${day}`;
 
@@ -49,7 +50,7 @@ function cellsOf({ series }, choice, { labels, places }) {
   return cells;
 }
 
-/** A row of the heat map. Its colour follows the square root, so that one burst does not bleach every other cell. */
+/** A row of the heat map, and a line for the cell that is tapped. Its colour follows the square root, so that one burst does not bleach every other cell. */
 function strip(cells, most, titles) {
   const canvas = make("canvas", { width: cells.length, height: 1, ariaHidden: "true" });
   const pen = Object.assign(canvas.getContext("2d"), { fillStyle: colour("blue") });
@@ -57,18 +58,16 @@ function strip(cells, most, titles) {
     pen.globalAlpha = count && 0.12 + 0.88 * Math.sqrt(count / most);
     pen.fillRect(at, 0, 1, 1);
   });
-  canvas.onpointermove = ({ offsetX }) => {
-    const at = Math.min(cells.length - 1, Math.floor((Math.max(0, offsetX) / canvas.clientWidth) * cells.length));
-    canvas.title = `${titles[at]}: ${number(cells[at])}`;
+  const cellAt = (x) => Math.min(cells.length - 1, Math.floor((Math.max(0, x) / canvas.clientWidth) * cells.length));
+  const told = (at) => `${titles[at]}: ${number(cells[at])}`;
+  const reading = make("p", { className: "reading", role: "status" });
+  canvas.onpointermove = ({ offsetX }) => (canvas.title = told(cellAt(offsetX)));
+  canvas.onclick = ({ offsetX }) => {
+    const reach = canvas.clientWidth / cells.length < FINGER ? FINGER : 0;
+    const near = Array.from({ length: reach + 1 }, (_, pixels) => [cellAt(offsetX - pixels), cellAt(offsetX + pixels)]).flat();
+    reading.textContent = told(near.find((at) => cells[at]) ?? near[0]);
   };
-  return canvas;
-}
-
-/** The places of the people whose names match: an equal name first, then those that start alike, then the busiest. */
-function findPeople(names, search) {
-  const [matches, typed] = [matcher(search), folded(search.trim())];
-  const distance = (place) => (names[place] === typed ? 0 : names[place].startsWith(typed) ? 1 : 2);
-  return [...names.keys()].filter((place) => matches(names[place])).sort((one, other) => distance(one) - distance(other));
+  return [canvas, reading];
 }
 
 /** What the page had no room for, in a choice with these contacts by day and these pairs. */
@@ -84,29 +83,30 @@ sections.interactions = (root, data) => {
   const part = (selector) => root.querySelector(selector);
   const [search, month, through] = ["search", "month", "through"].map((name) => part(`[name=${name}]`));
   const months = [...new Set(days.map((day) => day.slice(0, 7)))];
-  const names = people.map(([name]) => folded(name));
+  const names = distinct(people.map(([name]) => name));
+  const findPeople = finder(people.map(([name]) => [name]));
   const choice = { person: null, from: 0, to: days.length };
   let columns, most;
 
-  const nameOf = (place) => (place === choice.person ? bdi(people[place][0]) : link(() => choose(place), bdi(people[place][0])));
-  const showPairs = pager(part(".pairs"), part(".more-pairs"), top, "pair", (pair) =>
+  const nameOf = (place) => (place === choice.person ? bdi(people[place][0]) : link(() => choosePerson(place), bdi(people[place][0])));
+  const showPairs = pager("pairs", part(".pairs"), part(".more-pairs"), top, "pair", (pair) =>
     make(
       "li", { className: "pair" },
       make("span", {}, nameOf(pair.source), ` ${arrow} `, nameOf(pair.target)),
       make("b", { className: "n" }, number(pair.total)),
-      strip(cellsOf(pair, choice, columns), most, columns.titles),
+      ...strip(cellsOf(pair, choice, columns), most, columns.titles),
     ),
   );
-  const showDays = pager(part(".by-day tbody"), part(".by-day .more"), 31, "day", ([day, count]) =>
+  const showDays = pager("days", part(".by-day tbody"), part(".by-day .more"), 31, "day", ([day, count]) =>
     make("tr", {}, make("td", {}, dayName(day)), make("td", { className: "n" }, number(count))),
   );
 
   function showPeople() {
-    const found = findPeople(names, search.value);
+    const found = findPeople(search.value);
     const shown = found.slice(0, MOST_MATCHES);
     if (choice.person !== null && !shown.includes(choice.person) && !search.value) shown.unshift(choice.person);
     const button = (place, ...label) =>
-      make("button", { type: "button", ariaPressed: place === choice.person, onclick: () => choose(place) }, ...label);
+      make("button", { type: "button", ariaPressed: place === choice.person, onclick: () => choosePerson(place) }, ...label);
     part(".people").replaceChildren(
       button(null, "Everyone"),
       ...shown.map((place) => button(place, bdi(people[place][0]), " ", make("span", { className: "note" }, `(${number(people[place][1])})`))),
@@ -115,21 +115,27 @@ sections.interactions = (root, data) => {
     part(".matches").textContent = found.length ? `${all}.${search.value ? " Enter chooses the first." : ""}` : "No name on this page matches.";
   }
 
-  function choose(place) {
-    const typing = document.activeElement === search;
-    choice.person = place;
-    if (!typing) search.value = "";
-    showPeople();
+  function choose(changes) {
+    keep({ ...changes, pairs: null, days: null });
     update();
+  }
+
+  function choosePerson(place) {
+    const typing = document.activeElement === search;
+    choose({ person: names[place] ?? null, ...(typing ? {} : { search: null }) });
     // The button that was pressed has been replaced, so the keyboard goes on from the person's own.
     if (!typing) part(".people [aria-pressed=true]").focus();
   }
 
-  function chooseMonth() {
-    const [later, kept] = [months.filter((each) => month.value && each > month.value), through.value];
+  function restoreChoice() {
+    restore(search);
+    restore(month);
+    const later = months.filter((each) => month.value && each > month.value);
     through.replaceChildren(new Option(month.value ? "Only that month" : "—", ""), ...later.map((each) => new Option(monthName(each), each)));
-    through.value = later.includes(kept) ? kept : "";
+    restore(through);
     through.disabled = !later.length;
+    const person = names.indexOf(choices.get("person"));
+    choice.person = person < 0 ? null : person;
   }
 
   function showContacts({ byDay }, chosenDays) {
@@ -146,15 +152,18 @@ sections.interactions = (root, data) => {
     ].join(" ");
     const values = columns.labels.map(() => 0);
     byDay.forEach((count, at) => (values[columns.places[at]] += count));
-    const onPick = (at) => {
-      [month.value, through.value] = [columns.labels[at].slice(0, 7), ""];
-      month.onchange();
+    const pick = (at) => {
+      const picked = columns.labels[at].slice(0, 7);
+      return { label: `Show ${monthName(picked)}`, act: () => choose({ month: picked, through: null }) };
     };
-    drawBars(part(".chart"), `Contacts by ${columns.unit}`, columns.labels, [{ name: "Contacts", values, tone: "blue" }], { titles: columns.titles, onPick });
+    const isOneMonth = month.value && !through.value;
+    drawBars(part(".chart"), `Contacts by ${columns.unit}`, columns.labels, [{ name: "Contacts", values, tone: "blue" }], { titles: columns.titles, pick: isOneMonth ? undefined : pick });
     showDays(active);
   }
 
   function update() {
+    restoreChoice();
+    showPeople();
     const [first, last] = month.value ? [month.value, through.value || month.value] : [months[0], months.at(-1)];
     choice.from = days.findIndex((day) => day.startsWith(first));
     choice.to = days.findLastIndex((day) => day.startsWith(last)) + 1;
@@ -173,16 +182,14 @@ sections.interactions = (root, data) => {
   }
 
   month.append(...months.map((each) => new Option(monthName(each), each)));
-  month.onchange = () => {
-    chooseMonth();
-    update();
+  month.onchange = () => choose({ month: month.value || null, through: month.value && through.value > month.value ? through.value : null });
+  through.onchange = () => choose({ through: through.value || null });
+  search.oninput = () => {
+    keep({ search: search.value || null });
+    showPeople();
   };
-  through.onchange = update;
-  search.oninput = showPeople;
   search.onkeydown = ({ key }) => {
-    if (key === "Enter") choose(search.value ? (findPeople(names, search.value)[0] ?? choice.person) : null);
+    if (key === "Enter") choosePerson(search.value ? (findPeople(search.value)[0] ?? choice.person) : null);
   };
-  chooseMonth();
-  showPeople();
   return update;
 };

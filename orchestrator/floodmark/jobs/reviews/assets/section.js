@@ -64,10 +64,13 @@ function drawPrices(box, currency, priced, buys, onPick) {
       y: { min: 0, max: 1, title: { display: true, text: "score" }, ticks: { stepSize: 0.2 } },
     },
   };
-  draw(box, `Score against ${axis}`, { type: "scatter", data: { datasets }, options }, (set, index) => onPick(datasets[set].data[index].product));
+  const pick = (set, index) => ({ label: "Read the comments", act: () => onPick(datasets[set].data[index].product) });
+  draw(box, `Score against ${axis}`, { type: "scatter", data: { datasets }, options }, pick);
 }
 
 function showComments(root, product) {
+  // A narrow <select> cuts the name and the price off.
+  root.querySelector(".product").replaceChildren(...(product ? [bdi(product.name), product.price && " · ", bdi(product.price)] : []));
   for (const kind of root.querySelectorAll(".kind")) {
     const { sentiment } = kind.dataset;
     const [comments, count] = [product?.comments[sentiment] ?? [], product?.counts[sentiment] ?? 0];
@@ -97,13 +100,20 @@ sections.reviews = (root, data) => {
   const { products, prices, top } = data;
   const part = (selector) => root.querySelector(selector);
   const [price, currency, search, picker] = ["price", "currency", "search", "product"].map((name) => part(`[name=${name}]`));
-  const texts = new Map(products.map((product) => [product, folded(`${product.name} ${product.price}`)]));
-  const showBuys = pager(part(".buys tbody"), part(".more"), top, "product", (product, rank) => buyRow(product, rank, read));
-  let [chosen, typedCurrency] = [[], ""];
+  const keys = new Map(distinct(products.map(({ name, price }) => `${name} · ${price}`)).map((key, at) => [products[at], key]));
+  const findProducts = finder(products.map(({ name, price }) => [name, price]), { withinNumbers: false });
+  const showBuys = pager("buys", part(".buys tbody"), part(".more"), top, "product", (product) => buyRow(product, ranks.get(product), read));
+  // The chosen products have the closest matches first, and `ranks` has their places by score.
+  let [chosen, ranks, typedCurrency] = [[], new Map(), ""];
+
+  function restoreProduct() {
+    restore(picker, keys.get(chosen[0]));
+    showComments(root, chosen[picker.selectedIndex]);
+  }
 
   function read(product) {
-    picker.value = chosen.indexOf(product);
-    showComments(root, product);
+    keep({ product: keys.get(product) });
+    restoreProduct();
     part(".comments").focus();
     part(".comments").scrollIntoView();
   }
@@ -118,7 +128,7 @@ sections.reviews = (root, data) => {
   function showCharts() {
     const priced = chosen.filter((product) => product.amount !== null);
     const codes = Object.keys(prices).filter((code) => priced.some((product) => product.currency === code));
-    const [charted, buys, boxes] = [codes.slice(0, data.most_charts), new Set(chosen.slice(0, top)), part(".halves")];
+    const [charted, buys, boxes] = [codes.slice(0, data.most_charts), new Set([...ranks.keys()].slice(0, top)), part(".halves")];
     while (boxes.children.length < charted.length) boxes.append(make("div", { className: "chart" }));
     [...boxes.children].forEach((box, at) => (box.hidden = at >= charted.length));
     charted.forEach((code, at) => drawPrices(boxes.children[at], code, priced.filter((product) => product.currency === code), buys, read));
@@ -130,10 +140,13 @@ sections.reviews = (root, data) => {
   }
 
   function update() {
-    const [limit, wanted, matches] = [typed(), currency.value, matcher(search.value)];
+    restoreFilter();
+    const [limit, wanted] = [typed(), currency.value];
     const byPrice = Boolean(limit || wanted);
     const affordable = (product) => product.amount !== null && comparable(product.currency, wanted) && product.amount <= (limit?.amount ?? Infinity);
-    chosen = products.filter((product) => (!byPrice || affordable(product)) && matches(texts.get(product)));
+    const places = findProducts(search.value).filter((place) => !byPrice || affordable(products[place]));
+    chosen = places.map((place) => products[place]);
+    ranks = new Map(places.sort((one, other) => one - other).map((place, rank) => [products[place], rank]));
     price.ariaInvalid = Boolean(price.value.trim() && !limit);
     part(".mistyped").hidden = price.ariaInvalid === "false";
 
@@ -145,26 +158,33 @@ sections.reviews = (root, data) => {
     part(".not-compared").textContent =
       byPrice && notCompared ? `Left out: ${plural(notCompared, "product")} with no readable price, or one in another currency.` : "";
     showCharts();
-    picker.replaceChildren(...chosen.map(({ name, price }, at) => new Option([name, price].filter(Boolean).map(isolated).join(" · "), at)));
-    showComments(root, chosen[0]);
+    picker.replaceChildren(...chosen.map((each) => new Option([each.name, each.price].filter(Boolean).map(isolated).join(" · "), keys.get(each))));
+    restoreProduct();
   }
 
-  /** A currency that is typed with the price is chosen for as long as it stands there. */
-  function followPrice() {
+  /** A currency that is typed with the price is chosen for as long as it stands there, unless the reader picks another. */
+  function restoreFilter() {
+    restore(search);
+    restore(price, data.limit?.text);
     const code = typed()?.currency ?? "";
     offerCurrency(code);
-    if (code !== typedCurrency) currency.value = typedCurrency = code;
-    currency.parentNode.hidden = !code && Object.keys(prices).length < 2;
+    restore(currency, code);
+    currency.parentNode.hidden = !code && !currency.value && Object.keys(prices).length < 2;
+    typedCurrency = code;
+  }
+
+  function filter(changes) {
+    keep({ ...changes, buys: null, product: null });
+    update();
   }
 
   Object.keys(prices).forEach(offerCurrency);
-  price.value = data.limit?.text ?? "";
-  followPrice();
-  price.oninput = () => {
-    followPrice();
-    update();
+  price.oninput = () => filter({ price: price.value, ...((typed()?.currency ?? "") === typedCurrency ? {} : { currency: null }) });
+  currency.onchange = () => filter({ currency: currency.value });
+  search.oninput = () => filter({ search: search.value || null });
+  picker.onchange = () => {
+    keep({ product: picker.value });
+    restoreProduct();
   };
-  currency.onchange = search.oninput = update;
-  picker.onchange = () => showComments(root, chosen[picker.value]);
   return update;
 };

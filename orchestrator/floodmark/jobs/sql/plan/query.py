@@ -45,7 +45,7 @@ class Query:
     ) -> None:
         """`streams` are the lookups that are other pipelines' results."""
         self.sql = sql
-        self.parser = Parser(cursor)
+        self.parser = Parser(cursor.rows)
         self.tree = self.parser.parse(sql)
         self._cursor, self._lookups, self._streams = cursor, lookups, streams
         self._nodes = list(walk(self.tree))

@@ -6,18 +6,18 @@ from typing import Any
 
 from floodmark.common.errors import SettingsError
 from floodmark.jobs.sql.connection import text
-from floodmark.jobs.sql.session import Cursor
 
 Node = dict[str, Any]
 
 
 class Parser:
-    def __init__(self, cursor: Cursor) -> None:
-        self._cursor = cursor
+    def __init__(self, rows: Callable[[str], list[Any]]) -> None:
+        """`rows` runs a statement in DuckDB."""
+        self._rows = rows
         self._bare = self.parse("SELECT 1")
 
     def parse(self, sql: str) -> Node:
-        found = json.loads(self._cursor.rows(f"SELECT json_serialize_sql({text(sql)})")[0][0])
+        found = json.loads(self._rows(f"SELECT json_serialize_sql({text(sql)})")[0][0])
         if found["error"] and found["error_type"] == "parser":
             raise SettingsError(f"The query is wrong: {found['error_message']}.")
         if found["error"] or len(found["statements"]) != 1:
@@ -34,7 +34,7 @@ class Parser:
 
     def sql(self, query: Node) -> str:
         tree = json.dumps({"error": False, "statements": [{"node": query, "named_param_map": []}]})
-        return str(self._cursor.rows(f"SELECT json_deserialize_sql({text(tree)})")[0][0])
+        return str(self._rows(f"SELECT json_deserialize_sql({text(tree)})")[0][0])
 
     def select(self, items: list[Node], **clauses: object) -> str:
         return self.sql(self._bare | {"select_list": items} | clauses)

@@ -5,14 +5,6 @@ const number = (value) => value.toLocaleString("en", { maximumSignificantDigits:
 const plural = (count, noun, nouns = `${noun}s`) => `${number(count)} ${count === 1 ? noun : nouns}`;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
-/** Text as a search compares it, without case and accents. */
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-
-/** A test of whether a folded text has every word of a search. */
-function matcher(search) {
-  const words = folded(search).split(/\s+/);
-  return (text) => words.every((word) => text.includes(word));
-}
 
 /** An element. Strings among its children become text nodes. */
 function make(tag, properties = {}, ...children) {
@@ -24,13 +16,16 @@ function make(tag, properties = {}, ...children) {
 const bdi = (text) => make("bdi", {}, text);
 const link = (onclick, ...children) => make("button", { type: "button", className: "link", onclick }, ...children);
 
-/** A function that shows a list in `parent`, `step` items at first. `footer` gets the count and a button for more. */
-function pager(parent, footer, step, noun, render) {
+/**
+ * A function that shows a list in `parent`, `step` items at first. `footer` gets the count and a button for more.
+ * How many are shown after that is the choice called `name`.
+ */
+function pager(name, parent, footer, step, noun, render) {
   let [items, shown] = [[], 0];
   const [note, button] = [make("span", { className: "note", role: "status" }), make("button", { type: "button" }, "Show more")];
   footer.append(button, note);
   function extend(count) {
-    parent.append(...items.slice(shown, shown + count).map((item, index) => render(item, shown + index)));
+    items.slice(shown, shown + count).forEach((item) => parent.append(render(item)));
     shown = parent.children.length;
     button.hidden = shown === items.length;
     note.textContent = `${button.hidden ? "" : `${number(shown)} of `}${plural(items.length, noun)}`;
@@ -38,13 +33,14 @@ function pager(parent, footer, step, noun, render) {
   button.onclick = () => {
     const first = shown;
     extend(Math.max(step, shown));
+    keep({ [name]: shown });
     // The keyboard goes on from the first new item, since the button may now be gone.
     Object.assign(parent.children[first], { tabIndex: -1 }).focus();
   };
   return (all) => {
     [items, shown] = [all, 0];
     parent.replaceChildren();
-    extend(step);
+    extend(Math.max(step, Number(choices.get(name)) || 0));
   };
 }
 
@@ -58,23 +54,74 @@ function tellAges() {
   }
 }
 
-/** By name, the functions that set a section up. Each takes the <section> and its data, and returns one that draws. */
+/** A phone shows no scroll bar, so a line above a table says when it is too wide. */
+function tellIfWide(box) {
+  const sign = make("p", { className: "note sideways", hidden: true }, "Scroll sideways for more columns →");
+  box.before(sign);
+  const observer = new ResizeObserver(() => requestAnimationFrame(() => (sign.hidden = box.scrollWidth <= box.clientWidth)));
+  [box, box.firstElementChild].forEach((each) => observer.observe(each));
+}
+
+/** Which <details> of a view are open is a choice too. */
+function restoreDetails(view) {
+  const [all, opened] = [[...view.querySelectorAll("details")], choices.get("open")?.split("-") ?? []];
+  all.forEach((details, at) => {
+    details.open = opened.includes(String(at));
+    details.ontoggle = () => view.hidden || keep({ open: [...all.keys()].filter((each) => all[each].open).join("-") || null });
+  });
+}
+
+/**
+ * By name, the functions that set a section up. Each takes the <section> and its data, and returns one that sets the
+ * section's controls to the choices and draws it.
+ */
 const sections = {};
 const drawers = new Map();
+let openView;
+
+async function setUp(data) {
+  const bytes = Uint8Array.from(atob(data.textContent), (letter) => letter.charCodeAt(0));
+  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return sections[data.dataset.section](data.closest("section"), await new Response(json).json());
+}
 
 /** Draw the sections in view. Those of other pipelines cost nothing until they are opened. */
-function drawVisible() {
-  for (const data of document.querySelectorAll("script[data-section]")) {
-    const root = data.closest("section");
-    if (!root.offsetParent) continue;
-    if (!drawers.has(data)) drawers.set(data, sections[data.dataset.section](root, JSON.parse(data.textContent)));
-    drawers.get(data)();
-  }
+async function drawView() {
+  const view = openView;
+  document.body.classList.remove("drawn");
+  const ready = await Promise.all([...view.querySelectorAll("script[data-section]")].map((data) => {
+    if (!drawers.has(data)) drawers.set(data, setUp(data));
+    return drawers.get(data);
+  }));
+  if (view !== openView) return;
+  ready.forEach((drawSection) => drawSection());
   document.body.classList.add("drawn");
+}
+
+/** Show the overview or the pipeline that the address names, with its choices. */
+async function followAddress() {
+  const [views, earlier] = [[...document.querySelector("main").children], choices];
+  readAddress();
+  const target = document.getElementById(anchor);
+  const view = views.find((each) => each.contains(target)) ?? views[0];
+  const isPartOfView = target && target !== view && !String(choices);
+  // A link to another part of the same view changes no choice.
+  if (isPartOfView && view === openView) keep(Object.fromEntries(earlier));
+  const wasHidden = view.hidden;
+  openView = view;
+  document.querySelector("main").classList.remove("several");
+  views.forEach((each) => (each.hidden = each !== view));
+  // The browser can neither scroll to what is hidden, nor give it the keyboard.
+  if (wasHidden) (target ?? view).focus({ preventScroll: true });
+  if (wasHidden && !String(choices)) scrollTo(0, 0);
+  restoreDetails(view);
+  await drawView();
+  if (isPartOfView) target.scrollIntoView();
 }
 
 tellAges();
 setInterval(tellAges, 60000);
-addEventListener("DOMContentLoaded", drawVisible);
-addEventListener("hashchange", drawVisible);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawVisible);
+document.querySelectorAll(".scroll").forEach(tellIfWide);
+addEventListener("DOMContentLoaded", followAddress);
+addEventListener("hashchange", followAddress);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => openView && drawView());

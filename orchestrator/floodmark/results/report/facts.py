@@ -42,7 +42,7 @@ def gather(context: Context, address: Address, options: PageOptions, now_ms: int
         figures, excerpt, unshown = results.figures(snapshot, options), None, ""
         if not results.assets and (tables := results.tables()):
             try:
-                excerpt = table.excerpt(snapshot, tables[0], options)
+                excerpt = table.excerpt(snapshot, tables[0], options, context.job.timezone)
             except (Damaged, StorageError):
                 raise
             except FloodmarkError as error:  # A row that does not fit `columns` must not hide the verdict.

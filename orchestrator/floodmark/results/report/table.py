@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from operator import itemgetter
 from typing import Any
 
@@ -14,6 +14,7 @@ from floodmark.jobs.text import NAME, visible
 from floodmark.results.export.base import as_text
 from floodmark.results.report.over_time import Chart, OverTime
 from floodmark.results.report.roles import by_name, figures_for, leading_keys
+from floodmark.results.report.zones import in_zone, zone_named
 from floodmark.results.snapshot import Snapshot
 
 MOST_READ = 2_000_000
@@ -53,10 +54,12 @@ class Excerpt(Struct, frozen=True, kw_only=True):
     adds_rows: bool
     query_flags: list[str]
     """With these, `floodmark query` writes the values as the page does."""
+    zone: str
+    """That of the times which have one, if there are any."""
 
 
-def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt | None:
-    """None if the table has no rows."""
+def excerpt(snapshot: Snapshot, table: Table, options: PageOptions, timezone: str) -> Excerpt | None:
+    """None if the table has no rows. `timezone` is the job's, or empty."""
     table = table.as_of(snapshot)
     names, kinds = list(table.columns)[:MOST_COLUMNS], list(table.columns.values())[:MOST_COLUMNS]
     numbers = [at for at, kind in enumerate(kinds) if _is_number(kind)]
@@ -68,11 +71,14 @@ def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt |
     time_at = min(times, key=lambda at: at not in keys, default=None)
     over_time = None if time_at is None else OverTime(names, time_at, measures)
     keeper = _Keeper(len(names), [*times, *numbers], options)
+    zone, instants = zone_named(timezone), [at for at in times if kinds[at] is Instant]
     read_all = True
     for chunk in _chunks(snapshot, table):
         if keeper.seen >= MOST_READ:
             read_all = False
             break
+        if instants and zone is not UTC:
+            chunk = [(place, in_zone(row, instants, zone)) for place, row in chunk]
         keeper.add(chunk)
         if over_time:
             over_time.add([row for _, row in chunk])
@@ -98,7 +104,8 @@ def excerpt(snapshot: Snapshot, table: Table, options: PageOptions) -> Excerpt |
         # A chart of only some rows would show wrong sums.
         chart=over_time.chart(offered) if over_time and read_all else None,
         adds_rows=adds_rows,
-        query_flags=["--timezone", "UTC"] if Instant in kinds else [],
+        query_flags=["--timezone", "UTC"] if instants and zone is UTC else [],
+        zone=str(zone) if instants else "",
     )
 
 

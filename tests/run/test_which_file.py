@@ -176,6 +176,87 @@ def test_on_change_decides_for_a_folder_of_parts(folder, write_parts, on_change,
     folder.has(*new, *old * (on_change == "add"))
 
 
+def write_table(folder, job, days):
+    """Two parts for each day, as Spark names them. Returns their texts by path."""
+    parts = {
+        f"t/day={day}/part-0000{n}-{job}.c000.csv": rows(f"{job}{day}-{n}-", 3)
+        for day in days
+        for n in (0, 1)
+    }
+    for path, text in parts.items():
+        folder.put(path, text)
+    return parts
+
+
+@pytest.mark.parametrize("days", [(2, 3, 4), (4, 5)])
+@pytest.mark.parametrize("answer", ["redo", "keep_old", "replace"])
+def test_one_answer_settles_the_overwrite_of_a_partitioned_table(folder, days, answer):
+    folder.put("u/day=1/part-00000", other := rows("u", 3))
+    old = write_table(folder, "first", (1, 2, 3))
+    folder.passes()
+    shutil.rmtree(folder.input / "t")
+    new = write_table(folder, "second", days)
+    if answer == "replace":
+        folder.passes(on_change="replace")
+    else:
+        folder.holds(*new)
+        folder.pipeline().redo(min(new), keep_old=answer == "keep_old")
+        folder.passes()
+    folder.has(other, *new.values(), *(old.values() if answer == "keep_old" else ()))
+
+
+def test_one_redo_settles_the_overwrite_of_some_partitions(folder):
+    old = write_table(folder, "first", (1, 2, 3))
+    folder.passes()
+    for day in (2, 3):
+        shutil.rmtree(folder.input / f"t/day={day}")
+    new, added = write_table(folder, "second", (2, 3)), write_table(folder, "second", (4,))
+    folder.holds(*new)
+    folder.pipeline().redo(max(new))
+    folder.passes()
+    folder.has(*new.values(), *added.values(), *(text for path, text in old.items() if "day=1" in path))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("s_01.csv", "s_01_corrected.csv"),
+        ("s_01.csv", "s_01 (1).csv"),
+        ("s_01-v1.csv", "s_01-V2_final.csv"),
+    ],
+)
+@pytest.mark.parametrize("between", ["nothing", "run", "run and delete"])
+def test_a_file_that_is_named_like_a_correction_is_held_however_it_begins(folder, first, second, between):
+    folder.put(first, HEADER + "a,1\n" + rows("b", 9), age=100)
+    if between != "nothing":
+        folder.passes()
+    if between == "run and delete":
+        folder.remove(first)
+    folder.put(second, corrected := HEADER + "a,2\n" + rows("b", 9))
+    assert f"named like another version of {first}" in folder.holds(second)
+    folder.pipeline().redo(second)
+    folder.passes()
+    folder.has(corrected)
+
+
+def test_each_correction_takes_the_place_of_the_one_before(folder):
+    folder.put("s.csv", rows("a", 3))
+    folder.passes()
+    for name in ("s_v2.csv", "s_v3.csv"):
+        folder.put(name, rows(name, 3))
+        folder.holds(name)
+        folder.pipeline().redo(name)
+        folder.has(rows(name, 3))
+
+
+def test_a_version_in_a_name_is_no_doubt_by_itself(folder):
+    names = ["s_01_v2.csv", "s_02_v2.csv", "other/s_01.csv", "s_01_prefix.csv", "api.log", "api_v2.log"]
+    for name in names:
+        folder.put(name, rows(name, 3))
+    folder.passes()
+    folder.has(*(rows(name, 3) for name in names))
+
+
 def test_a_compaction_that_a_run_met_half_way_names_forget(folder):
     for number, name in enumerate("ab"):
         folder.put(f"t/part-0000{number}-first.csv", rows(name, 3), age=100)

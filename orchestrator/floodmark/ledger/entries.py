@@ -120,9 +120,14 @@ def surplus_links(key: str, members: Collection[str]) -> list[str]:
 
 
 def keys_of(content: Content) -> set[str]:
-    """The digests by which a file that repeats the content finds it, and the key of its folder's parts."""
+    """The digests by which a file that repeats the content finds it, and the keys of its names."""
     paths = content.paths or content.names[-1:]
-    keys = {names.parts_key(names.folder_of(path)) for path in paths if names.is_part(path)}
+    keys = set()
+    for path in paths:
+        if names.is_part(path):
+            keys |= {names.parts_key(names.folder_of(path)), names.parts_key(names.table_of(path))}
+        elif (plain := names.without_version(path)) != path:
+            keys.add(names.versions_key(plain))
     if content.keys:
         points = [*filter(is_indexed, content.points), *filter(None, [content.end])]
         keys.update(content.keys, [point.digest[:SHORT] for point in points if point.digest])

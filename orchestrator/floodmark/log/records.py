@@ -72,7 +72,7 @@ class Duplicate(Struct, frozen=True):
     path: str
     overlap: int
     proved: bool = True
-    """False if the two only begin alike."""
+    """False if the two only begin alike. With no overlap, they are only named alike."""
 
 
 class Heading(Struct, frozen=True, array_like=True, gc=False):

@@ -1,7 +1,7 @@
 """Folders of part files, which Spark, Hive and MapReduce overwrite or compact as a whole."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate, groupby
 
@@ -13,23 +13,33 @@ from floodmark.plan.tracks import LIVE, Fit
 from floodmark.sources import names
 
 _COUNTING = (State.COUNTED, State.ADOPTED)
+_Place = Callable[[str], str]
+"""Gives a part file's folder, or its table."""
 
 
 class Parts:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._swept: dict[str, tuple[str, ...]] = {}
+        self._swept: dict[tuple[_Place, str], tuple[str, ...]] = {}
         self._unchanged: dict[str, bool] = {}
         self._taken: set[str] = set()
 
     def swept(self, path: str) -> tuple[str, ...]:
-        """For a part file, the counted parts of its folder if they have all gone."""
+        """For a part file, the counted parts of its table if they have all gone, or else of its folder.
+
+        An overwrite of a whole table also takes the partitions that it does not write again.
+        """
         if not names.is_part(path):
             return ()
-        if (folder := names.folder_of(path)) not in self._swept:
-            gone = [] if self._keeps_a_part(folder) else self._recorded(folder)
-            self._swept[folder] = tuple(each.id for each in gone if not self._is_somewhere(each))
-        return self._swept[folder]
+        return self._swept_from(names.table_of, path) or self._swept_from(names.folder_of, path)
+
+    def _swept_from(self, place_of: _Place, path: str) -> tuple[str, ...]:
+        place = place_of(path)
+        if (place_of, place) not in self._swept:
+            listed = (self._tables if place_of is names.table_of else self._listed)[place]
+            gone = [] if self._keeps_a_part(listed) else self._recorded(place, place_of)
+            self._swept[place_of, place] = tuple(each.id for each in gone if not self._is_somewhere(each))
+        return self._swept[place_of, place]
 
     def just_gone(self, path: str) -> list[str]:
         """For a part file, the counted parts that have just left its folder with no file in their place."""
@@ -111,9 +121,9 @@ class Parts:
         found = survey.compare(file, survey.track_of(record.content))
         return found is not None and found.fit is Fit.EQUAL
 
-    def _keeps_a_part(self, folder: str) -> bool:
+    def _keeps_a_part(self, listed: Sequence[str]) -> bool:
         survey = self._survey
-        for path in self._listed[folder]:
+        for path in listed:
             track = survey.placed.get(path)
             if track is None and path not in self._new and (record := survey.bound(path)):
                 track = survey.track_of(record.content)
@@ -121,12 +131,12 @@ class Parts:
                 return True
         return False
 
-    def _recorded(self, folder: str) -> list[Content]:
+    def _recorded(self, folder: str, place_of: _Place = names.folder_of) -> list[Content]:
         draft, key = self._survey.draft, names.parts_key(folder)
         ids = sorted(set(draft.past.linked([key]).get(key, ())))
         draft.fetch_contents(ids)
-        contents = map(draft.recorded, ids)
-        return [each for each in contents if each.state in _COUNTING and _is_part_in(each.path, folder)]
+        counting = (each for each in map(draft.recorded, ids) if each.state in _COUNTING)
+        return [each for each in counting if _is_part_in(each.path, folder, place_of)]
 
     def _is_somewhere(self, content: Content) -> bool:
         return bool(self._survey.places(self._survey.track_of(content.id)))
@@ -143,6 +153,13 @@ class Parts:
         return found
 
     @cached_property
+    def _tables(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = defaultdict(list)
+        for paths in filter(None, self._listed.values()):
+            found[names.table_of(paths[0])] += paths
+        return found
+
+    @cached_property
     def _gone(self) -> dict[str, list[str]]:
         survey, found = self._survey, defaultdict(list)
         for each in survey.lost():
@@ -152,5 +169,5 @@ class Parts:
         return dict(found)
 
 
-def _is_part_in(path: str, folder: str) -> bool:
-    return names.is_part(path) and names.folder_of(path) == folder
+def _is_part_in(path: str, folder: str, place_of: _Place = names.folder_of) -> bool:
+    return names.is_part(path) and place_of(path) == folder

@@ -51,9 +51,9 @@ def held(content: Content) -> str:
             f'rest. If you delete counted logs yourself, set `on_change = "add"` to say so for good'
         ),
         Cause.REWRITTEN: (
-            "the counted part files of its folder have all gone, and the results keep their rows. "
-            f"If the folder was overwritten or compacted, {redo} withdraws them and counts this file. "
-            f"If they were cleared away, {keep} counts it too. {dismiss} leaves it out. "
+            "the counted part files of its folder or table have all gone, and the results keep their rows. "
+            f"After an overwrite or a compaction, {redo} withdraws them and counts all the new parts. "
+            f"If they were cleared away, {keep} counts the new ones too. {dismiss} leaves this one out. "
             'To decide for good, set `on_change = "replace"` if your job rewrites the folder, '
             'or "add" if you delete counted files'
         ),
@@ -97,6 +97,8 @@ def _settings_for(content: Content) -> str:
 def likeness(content: Content, length: int = 0) -> str:
     """How a duplicate, or a short twin, resembles its original. `length` is that of its file."""
     duplicate = content.duplicate
+    if duplicate and not duplicate.overlap:
+        return f"is named like another version of {duplicate.path}"
     if duplicate and duplicate.overlap < (length or (content.end.offset if content.end else 0)):
         return f"starts with {duplicate.overlap:,} bytes of {duplicate.path}"
     if duplicate and duplicate.path == content.path:

@@ -13,6 +13,7 @@ from floodmark.plan.parts import Parts
 from floodmark.plan.successions import Successions
 from floodmark.plan.survey import Survey
 from floodmark.plan.tracks import Fit, Likeness, Track
+from floodmark.plan.versions import Versions
 from floodmark.sources import names
 from floodmark.sources.inspection import Inspection
 from floodmark_tasks.content import is_compressed
@@ -24,6 +25,7 @@ class Rules:
         self._situation = survey.situation
         self._parts = parts
         self._logs = Logs(survey)
+        self._versions = Versions(survey)
         self._successions = Successions(survey, self._logs)
 
     def apply(self) -> None:
@@ -146,12 +148,12 @@ class Rules:
         return True
 
     def duplicate(self, track: Track) -> bool:
-        """Rule 7. The file repeats more than two lines or more than 1 KiB of another content."""
+        """Rule 7. The file repeats over two lines or over 1 KiB of another content, or is named after it."""
         survey, file = self._survey, track.file
         # Its owner may have unpacked an archive that could not be read before, whatever its size.
         retried = self._situation.retried.names(file.path)
         equal = (each for each in self._likenesses(track) if each.fit is Fit.EQUAL) if retried else ()
-        found = next(iter([*self._originals(track), *equal]), None)
+        found = next(iter([*self._originals(track), *equal]), None) or self._named_after(track)
         if found is None:
             survey.publish(track)
             return False
@@ -359,6 +361,10 @@ class Rules:
             if (is_back or repeats(file, each)) and not (counted and self._was_judged(file, each, counted)):
                 found.append(each)
         return found
+
+    def _named_after(self, track: Track) -> Likeness | None:
+        earlier = (each for each in self._versions.before(track) if self._counts_before(each, track))
+        return next((Likeness(each, Fit.BEGINS_ALIKE, 0) for each in earlier), None)
 
     @staticmethod
     def _was_judged(file: Inspection, found: Likeness, counted: int) -> bool:

@@ -81,6 +81,7 @@ class Survey:
             and len(self._forms.get(self.files[path].info.file_id, ())) <= 1
             and not self._has_other_form(path)
             and not (self.draft.recorded_file(path) or names.is_part(path) or log_of(path))
+            and names.without_version(path) == path
         }
 
     def alike(self, file: Inspection) -> list[Track]:

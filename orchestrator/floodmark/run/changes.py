@@ -10,12 +10,13 @@ from floodmark.common.errors import SettingsError, StorageError
 from floodmark.common.remedies import Remedy
 from floodmark.ledger.history import History
 from floodmark.log import inventory
-from floodmark.log.records import FileRecord, State
+from floodmark.log.records import Cause, FileRecord, State
 from floodmark.plan.decisions import Plan, Request, Selection, Situation
 from floodmark.run.changed_job import retried_states
 from floodmark.run.context import Context
 from floodmark.run.listing import Listing, list_input, list_plain_files, waiting, with_results
 from floodmark.run.recovery import mend_old_chains
+from floodmark.sources import names
 from floodmark.sources.reader import InputReader, Wait
 from floodmark.storage.base import FileInfo
 
@@ -68,6 +69,7 @@ def find_changes(
     """`first` chooses the new files for the first batch, from all of them with the oldest first."""
     mend_old_chains(context, history)
     retry = retried_states(context, history, request)
+    request = _with_whole_tables(request, history)
     situation = Situation(
         batch=history.batch + 1,
         now_ms=int(time.time() * 1000),
@@ -166,6 +168,15 @@ def differences(listing: Listing, history: History) -> tuple[list[str], list[str
         outdated += [file.path for file in recorded.difference(listed)]
     history.check_files(outdated)
     return differing, [path for path in outdated if path not in listing]
+
+
+def _with_whole_tables(request: Request, history: History) -> Request:
+    """The parts that an overwrite has put into a table are one delivery, so a `redo` of one is for all."""
+    held = history.held() if request.redo.paths else ()
+    parts = [path for each in held if each.hold and each.hold.cause is Cause.REWRITTEN for path in each.paths]
+    tables = {names.table_of(path) for path in parts if path in request.redo.paths}
+    paths = request.redo.paths | {path for path in parts if names.table_of(path) in tables}
+    return dataclasses.replace(request, redo=dataclasses.replace(request.redo, paths=paths))
 
 
 def _asked_about(listing: Listing, request: Request, retry: frozenset[State]) -> Iterable[str]:

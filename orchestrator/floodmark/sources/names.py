@@ -15,6 +15,12 @@ _BACKUP = re.compile(
     r"(?:~|[._-](?:bak|backup|orig|save)[\d._-]*|[ _-]copy(?: \d+)?| ?\(\d+\))(?:\.\w+)?\Z", re.IGNORECASE
 )
 _PART = re.compile(r"part-|\d{6}_\d")
+_PARTITIONS = re.compile(r"(?:(?:\A|/)[^/=]+=[^/]*)+\Z")
+_VERSION = re.compile(
+    r"(?<=[^/])(?:[ ._-]+(?:v\d+|rev\d+|(?:amended|copy|corrected|correction|final|fixed|resend|resent"
+    r"|revised|updated)(?:[ _-]?\d{1,2})?)| ?\(\d{1,2}\))+(?=(?:\.[a-z]\w*)*\Z)",
+    re.IGNORECASE,
+)
 _ZIP = re.compile(r"(?<![^/])[^/]*\.zip/", re.IGNORECASE)
 
 
@@ -98,8 +104,27 @@ def is_backup(path: str) -> bool:
     return bool(_BACKUP.search(base_of(path)))
 
 
+def without_version(path: str) -> str:
+    """The path without what a sender adds to a correction's name: `x_v2.csv`, `x_fixed.csv`, `x (1).csv`.
+
+    A log is not sent again, so `api_v2.log` is simply its name.
+    """
+    plain = _VERSION.sub("", path, count=1)
+    return path if plain == path or is_named_like_a_log(unrotated(plain)) else plain
+
+
+def versions_key(plain: str) -> str:
+    """The key under which a ledger links to the contents that have this path with a version in it."""
+    return f"versions {plain}"
+
+
+def table_of(part: str) -> str:
+    """A part file's folder, without the `key=value` folders at its end."""
+    return _PARTITIONS.sub("", folder_of(part))
+
+
 def parts_key(folder: str) -> str:
-    """The key under which a ledger links to the contents of a folder's part files."""
+    """The key under which a ledger links to the contents of a folder's or a table's part files."""
     return f"parts {folder}"
 
 

@@ -205,6 +205,17 @@ def test_one_answer_settles_the_overwrite_of_a_partitioned_table(folder, days, a
     folder.has(other, *new.values(), *(old.values() if answer == "keep_old" else ()))
 
 
+def test_a_redo_also_ends_the_holds_of_parts_that_were_overwritten_while_they_were_held(folder):
+    write_table(folder, "first", (1, 2))
+    folder.passes()
+    for job, days in (("second", (2, 3)), ("third", (3, 4))):
+        shutil.rmtree(folder.input / "t")
+        folder.holds(*(new := write_table(folder, job, days)))
+    folder.pipeline().redo(min(new))
+    folder.passes()
+    folder.has(*new.values())
+
+
 def test_one_redo_settles_the_overwrite_of_some_partitions(folder):
     old = write_table(folder, "first", (1, 2, 3))
     folder.passes()

@@ -61,6 +61,17 @@ class Parts:
             self._unchanged[folder] = same and folder not in self._gone
         return not self._unchanged[folder]
 
+    def end_overwritten_holds(self) -> None:
+        """Parts that were overwritten while they were held are not lost once the parts before them go."""
+        survey, draft = self._survey, self._survey.draft
+        if not (survey.situation.has_holds and any(self._swept.values())):
+            return
+        for content in [draft.content(each.id) for each in draft.past.held()]:
+            if content.hold and content.hold.cause is Cause.REWRITTEN and not content.paths:
+                old = self.swept(content.path)
+                if old and draft.content(old[0]).state is State.REPLACED:
+                    draft.retire(content.id)
+
     def hold_compactions(self) -> None:
         """Notice old parts that go after the parts that replace them were counted."""
         survey, draft = self._survey, self._survey.draft

@@ -99,6 +99,7 @@ class _Planner:
             draft.note_headings(file)
         withdrawal.settle()
         paths.note_copies()
+        self._parts.end_overwritten_holds()
         self._parts.hold_compactions()
         if (until := request.adopt_until_ms) is not None:
             new = (

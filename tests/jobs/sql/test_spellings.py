@@ -163,6 +163,15 @@ def test_a_date_that_is_open_is_held_and_date_format_settles_it(sql_site, value,
     assert sql_site.rows() == [(date(2024, 3, 2),)]
 
 
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%d/%m/%y"])
+def test_date_format_reads_years_of_two_and_of_four_digits(sql_site, form):
+    sql_site.job("select d from input", options={"date_format": form})
+    sql_site.put("a.csv", "k,d\na,2/3/24\nb,2/3/2024\n")
+    sql_site.run()
+
+    assert sql_site.rows() == [(date(2024, 3, 2),)] * 2
+
+
 @pytest.mark.parametrize(
     ("expression", "value", "expected"),
     [

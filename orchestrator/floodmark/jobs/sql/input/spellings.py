@@ -3,6 +3,7 @@
 DuckDB's own casts would round `1.5` to an integer and drop the zero of `01234`, so each is checked first.
 """
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -146,8 +147,9 @@ class Spelling:
         if self.date_format:
             # Such a format as %Y%m%d would make dates of whole numbers, unless the column is known to be one.
             may = "true" if declared else rf"NOT regexp_full_match({value}, '[\d.]{{1,7}}|\d+')"
+            own_formats = texts(_with_either_year(self.date_format))
             own, whole = (
-                layers.let(f"CASE WHEN {may} THEN try_strptime({each}, {text(self.date_format)}) END")
+                layers.let(f"CASE WHEN {may} THEN try_strptime({each}, {own_formats}) END")
                 for each in (day, value)
             )
         of_12_hours = f"try_strptime(upper({clock}), ['%I:%M %p', '%I:%M:%S %p', '%I:%M:%S.%f %p'])"
@@ -192,6 +194,11 @@ class Spelling:
 
 def is_null_word(value: str) -> str:
     return f"lower({value}) IN ({', '.join(map(text, NULL_WORDS))})"
+
+
+def _with_either_year(date_format: str) -> list[str]:
+    """%Y would take 24 for the year 0024, so %y is tried first wherever separators show the year's length."""
+    return [re.sub(r"(?<![A-Za-z])%[yY](?!%)", year, date_format) for year in ("%y", "%Y")]
 
 
 def _is_zoned(plain: str) -> str:

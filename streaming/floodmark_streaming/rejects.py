@@ -13,6 +13,10 @@ CHANGED_HEADER = "changed header"
 """From a task that was given a layout, this makes floodmark read the file again, whole and in one task."""
 
 SHARED_REMEDIES = {
+    NOT_UTF8: (
+        'Save the file as UTF-8, which Excel calls "CSV UTF-8". '
+        "Only if all your files have one other encoding, such as cp1252 or utf-16, set the option `encoding`."
+    ),
     JSON_DOCUMENT: "Deliver JSON lines, with one object on each line. `jq -c '.[]'` makes them of an array.",
     CHANGED_HEADER: (
         "A later header moves the columns, and it is not clear where to. "

@@ -116,7 +116,7 @@ def test_compressed_files_and_those_with_no_last_line_end_count(landing):
         ("photo.jpg", random.Random(1).randbytes(5000), "bad"),
         ("notes.txt", "Dear all,\nthe logs will be late.\nSorry about that.\nBye\n", "bad"),
         ("days.csv", "a;b;17/01/2014\n", "`time_format`"),
-        ("latin.csv", "é;ü;2014-01-17\n".encode("cp1252"), "`encoding`"),
+        ("latin.csv", "é;ü;2014-01-17\n".encode("cp1252"), "Save the file as UTF-8"),
         ("logs.zip", b"PK", "unpack it"),
         ("turns-bad.log", log("z") * 4000 + "nonsense\n" * 5000, "5,000 of its 9,000 lines are bad"),
     ],

@@ -82,3 +82,8 @@ def test_wide_text_reaches_a_script_only_once_its_encoding_is_set(landing, encod
     assert "`encoding`" in result.files[0].reason
     landing.run(job={"mapper": "cat", "encoding": encoding})
     assert landing.lines() == ["rose", "the river"]
+
+
+def test_a_workbook_is_quarantined_with_a_remedy_of_its_own(landing):
+    landing.put("book.xlsx", b"PK\x03\x04")
+    assert "save a workbook as CSV" in landing.pipeline({"mapper": "cat"}).run().files[0].reason

@@ -58,5 +58,6 @@ def as_text(head: bytes, whole: bool) -> Verdict:
     if _WIDE.match(head):
         return Verdict(fault='it looks like UTF-16 or UTF-32; set `encoding`, such as to "utf-16"')
     if head.startswith(b"PK\x03\x04"):
-        return Verdict(fault="it is a zip archive or a workbook; end its name in .zip, or save it as text")
+        remedy = "save a workbook as CSV, and end an archive's name in .zip"
+        return Verdict(fault=f"it is a workbook or a zip archive; {remedy}")
     return Verdict(blank=whole and not head)

@@ -1,7 +1,7 @@
 """Why a line is not counted. The set is fixed, because each reason becomes a Hadoop counter."""
 
 from floodmark_streaming.lines import MAX_LINE
-from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, NOT_UTF8, SHARED_REMEDIES, TOO_LONG
+from floodmark_streaming.rejects import COLUMNS, NOT_A_ROW, SHARED_REMEDIES, TOO_LONG
 
 BAD_NAME = "bad name"
 BAD_TIME = "bad time"
@@ -10,7 +10,6 @@ AMBIGUOUS_TIME = "ambiguous time"
 REMEDIES = {
     **SHARED_REMEDIES,
     TOO_LONG: f"A line may hold up to {MAX_LINE:,} bytes. Check that the file is a log with line ends.",
-    NOT_UTF8: "Set `encoding` to the encoding of the file, such as cp1252 or utf-16.",
     NOT_A_ROW: (
         "A row holds two names and a time, like A;B;2014-01-17. "
         "If the file is such a log, set `delimiter` or `columns`."

@@ -4,7 +4,6 @@ from floodmark_streaming.lines import MAX_LINE
 from floodmark_streaming.rejects import (
     COLUMNS,
     NOT_A_ROW,
-    NOT_UTF8,
     SHARED_REMEDIES,
     TOO_LONG,
     UNCLOSED_QUOTE,
@@ -19,7 +18,6 @@ MAX_NAME = 2000
 REMEDIES = {
     **SHARED_REMEDIES,
     TOO_LONG: f"A review may hold up to {MAX_LINE:,} bytes. Check that the file has line ends.",
-    NOT_UTF8: "Set `encoding` to the encoding of the file, such as cp1252 or utf-16.",
     NOT_A_ROW: (
         "A row holds product, price, vendor and comment, with tabs between them, or what a header names. "
         "If the file holds reviews, set `delimiter` or `columns`."

@@ -32,6 +32,7 @@ from floodmark.sources.verdict import HEAD_BYTES, Verdict
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import decode, encode
 from floodmark_streaming.rejects import CHANGED_HEADER, PASSED_OVER, SHARED_REMEDIES, escape
+from floodmark_streaming.rejects import NOT_UTF8 as BAD_ENCODING
 from floodmark_streaming.table.layout import find_layout
 from floodmark_streaming.table.schema import BAD, HEADER, ROW, TITLE, Layout
 
@@ -124,7 +125,7 @@ class LoadJob(Job):
 
     def remedy(self, reason: str) -> str:
         if reason == NOT_UTF8:
-            return "Set the option `encoding`, such as cp1252 or utf-16."
+            return SHARED_REMEDIES[BAD_ENCODING]
         if reason == JSON:
             return "Deliver delimited text, since `load` reads no JSON."
         if reason == CHANGED_HEADER:

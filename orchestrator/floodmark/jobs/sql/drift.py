@@ -81,6 +81,6 @@ class Drift:
 def _renamed(old: str, new: str) -> str:
     return (
         f"it lacks the column {old}, and has the unknown column {new}. If that is its new name, set "
-        f'`rename = {{ "{new}" = "{old}" }}` in `job`. If it is another column, rename it to its own name, '
-        f"and {old} is then NULL."
+        f'`rename = {{ "{new}" = "{old}" }}` in `job`. If it is another column, set '
+        f'`rename = {{ "{new}" = "{new}" }}`, and {old} is then NULL.'
     )

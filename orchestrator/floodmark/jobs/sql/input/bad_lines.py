@@ -34,7 +34,6 @@ _REMEDIES = rejects.SHARED_REMEDIES | {
         "or set `pattern`. If the file is no access log, such as error.log, name it in `exclude`."
     ),
     NO_MATCH: f"Check `pattern` with {Remedy('try')}.",
-    rejects.NOT_UTF8: "Set the option `encoding`, such as cp1252 or utf-16.",
     rejects.TOO_LONG: f"Deliver lines of at most {MAX_LINE >> 20} MiB.",
     rejects.UNCLOSED_QUOTE: "Close the quote, and double each quote inside a quoted field.",
     rejects.COLUMNS: "Deliver each header and its rows as a separate file.",

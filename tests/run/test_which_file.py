@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from floodmark import Action
+from floodmark import Action, FloodmarkError
 from floodmark.operations.files import FileState
 from floodmark.sources import reader
 
@@ -214,6 +214,20 @@ def test_a_redo_also_ends_the_holds_of_parts_that_were_overwritten_while_they_we
     folder.pipeline().redo(min(new))
     folder.passes()
     folder.has(*new.values())
+
+
+def test_a_redo_that_needs_the_overwrite_of_another_folder_names_both(folder):
+    for name in "tu":
+        folder.put(f"{name}/part-00000-first", rows(name, 3))
+    folder.passes()
+    for name in "tu":
+        folder.remove(f"{name}/part-00000-first")
+        folder.put(f"{name}/part-00000-second", rows(name * 2, 3))
+    folder.holds(*(paths := ["t/part-00000-second", "u/part-00000-second"]))
+    with pytest.raises(FloodmarkError, match=f"floodmark redo {' '.join(paths)} --"):
+        folder.pipeline().redo(paths[0])
+    folder.pipeline().redo(*paths)
+    folder.has(rows("tt", 3), rows("uu", 3))
 
 
 def test_one_redo_settles_the_overwrite_of_some_partitions(folder):

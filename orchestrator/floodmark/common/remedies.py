@@ -24,7 +24,11 @@ class Remedy:
 
     @classmethod
     def for_file(cls, command: str, path: str, *flags: str) -> "Remedy":
-        return cls(command, f"./{path}" if path.startswith("-") else path, *flags)
+        return cls.for_files(command, [path], *flags)
+
+    @classmethod
+    def for_files(cls, command: str, paths: list[str], *flags: str) -> "Remedy":
+        return cls(command, *(f"./{path}" if path.startswith("-") else path for path in paths), *flags)
 
     def __str__(self) -> str:
         """It stays on one line, so that a message can be cut into lines."""

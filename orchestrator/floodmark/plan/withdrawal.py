@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from floodmark.common.errors import FloodmarkError
-from floodmark.log.records import Content, Group, GroupRecord, Range, State
+from floodmark.common.remedies import Remedy
+from floodmark.log.records import Cause, Content, Group, GroupRecord, Range, State
 from floodmark.plan.decisions import Action, Reader, Situation
 from floodmark.plan.draft import Draft
 from floodmark.plan.reasons import cannot_redo, rows_of
+from floodmark.sources import names
 from floodmark.sources.inspection import Inspection
 from floodmark.sources.kept import LINE_BREAK
 from floodmark.sources.reader import Question
@@ -97,9 +99,23 @@ class Withdrawal:
         if not self._situation.request.drop_missing:
             raise FloodmarkError(
                 f"Nothing was changed: {cannot_redo(*min(obstacles.items()))}. "
+                f"{self._other_overwrites(lost)}"
                 f"Put back what was counted, or add --drop-missing to give up those rows: {rows}."
             )
         self._draft.warnings.append(f"--drop-missing takes out of the results {rows}")
+
+    def _other_overwrites(self, lost: Iterable[str]) -> str:
+        """Tables that went through the job together and were all overwritten can only be redone together."""
+        draft, named = self._draft, self._situation.request.redo
+        gone = {names.table_of(path) for key in lost if names.is_part(path := draft.content(key).path)}
+        held = (each for each in draft.past.held() if each.hold and each.hold.cause is Cause.REWRITTEN)
+        parts = sorted(path for each in held for path in each.paths)
+        chosen = {names.table_of(path): path for path in parts if named.names(path)}
+        others = {table: path for path in parts if (table := names.table_of(path)) in gone - chosen.keys()}
+        if not (chosen and others):
+            return ""
+        redo = Remedy.for_files("redo", sorted((chosen | others).values()))
+        return f"If those folders were overwritten too, run {redo}. "
 
     def _to_redo(self, dropped: dict[_Key, Counted]) -> dict[_Key, Counted]:
         again = {_key(each): each for each in self._asked if _key(each) not in dropped}

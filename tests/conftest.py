@@ -6,6 +6,8 @@ import pytest
 # Many container images turn the bytecode cache off. Each process of a test would then compile floodmark anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+# A test that uses boto3 by mistake must not ask the machine's metadata service for credentials.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 pytest_plugins = [
     "tests.support.cluster",

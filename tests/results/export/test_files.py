@@ -153,7 +153,7 @@ def test_a_file_keeps_its_mode_and_its_link_and_a_killed_exports_draft_goes(call
         ("sqlite:///out/ledger.sqlite", {}, "floodmark's own files"),
         ("folder.csv", {}, "Name a file"),
         ("calls.xls", {}, "ends in .csv, .parquet, .xlsx"),
-        ("s3://bucket/calls.csv", {}, "local or hdfs://"),
+        ("gs://bucket/calls.csv", {}, "gs://"),
         ("sqlite://", {}, "needs a file"),
         ("sqlite:///:memory:", {}, "needs a file"),
         ("nosuch://127.0.0.1/calls", {}, "knows no nosuch://"),

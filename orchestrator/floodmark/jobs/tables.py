@@ -128,7 +128,7 @@ class Table(ABC):
         return self
 
     def meaning(self, snapshot: "Snapshot") -> Meaning:
-        return Meaning(dict.fromkeys(self.key, Role.KEY) | dict.fromkeys(self.counts, Role.AMOUNT))
+        return Meaning()
 
     def partitions(self, snapshot: "Snapshot") -> Mapping[str, Checksum]:
         """The partitions in order. The rows of one change only if its checksum does."""

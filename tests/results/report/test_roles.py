@@ -47,6 +47,11 @@ def test_a_query_says_what_its_columns_are(database, sql, expected):
     assert [roles[name].name if name in roles else "-" for name in columns] == expected.split()
 
 
+@pytest.mark.parametrize("edited", ["select a, sum(b) other from input group by a", "select a sum(b"])
+def test_a_query_that_was_edited_after_the_run_says_nothing_of_the_old_columns(database, edited):
+    assert meaning(lambda each: database.execute(each).fetchall(), edited, ["hits", "status"]).roles == {}
+
+
 @pytest.mark.parametrize(
     ("role", "names"),
     [

@@ -37,7 +37,7 @@ function drawPrices(box, currency, priced, buys, onPick) {
   const at = (some) => some.map((product) => ({ x: product.amount, y: product.score, product }));
   const dots = (label, some, backgroundColor) => {
     const radii = some.map((product) => 3 + 9 * Math.sqrt(commentsOn(product) / most));
-    return { label, data: at(some), backgroundColor, borderColor: colour("card"), pointRadius: radii, pointHoverRadius: radii.map((each) => each + 3), clip: false };
+    return { label, data: at(some), backgroundColor, borderColor: colour("card"), pointRadius: radii, pointHoverRadius: radii.map((each) => each + 3), pointHitRadius: 8, clip: false };
   };
   const datasets = [
     dots("best buys", priced.filter((product) => buys.has(product)), colour("amber")),

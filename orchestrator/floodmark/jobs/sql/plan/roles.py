@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from floodmark.common.errors import SettingsError
 from floodmark.jobs.sql.plan.syntax import (
     Node,
     Parser,
@@ -27,14 +28,14 @@ _KEEPS_ROLE = ("round", "floor", "ceil", "trunc", "ifnull", "nullif")
 def meaning(rows: Callable[[str], list[Any]], sql: str, columns: Sequence[str]) -> Meaning:
     """`rows` runs a statement in DuckDB, and `columns` are those of the result."""
     parser = Parser(rows)
-    tree = parser.parse(sql)
+    try:
+        tree = parser.parse(sql)
+    except SettingsError:  # The query has been edited since it made the results, and a run will refuse it.
+        return Meaning()
     listed = rows("SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'")
     roles = _Reader(parser, {name for (name,) in listed}).of_query(tree, {})
-    # DuckDB renames a column whose name is taken, so the place is a surer guide than the name.
-    by_place = len(roles) == len(columns) and not any(is_a(node, "STAR") for node in walk(tree))
-    found = list(roles.values()) if by_place else [roles.get(name.lower()) for name in columns]
     return Meaning(
-        {name: role for name, role in zip(columns, found, strict=True) if role},
+        {name: role for name in columns if (role := roles.get(name.lower()))},
         is_sorted=any(each["type"] == "ORDER_MODIFIER" for each in tree["modifiers"]),
     )
 

@@ -60,8 +60,12 @@ def test_each_run_on_a_new_machine_goes_on_where_the_last_one_stopped(site):
     assert (status.batches, status.exit_code(max_age=600)) == (3, 0)
 
 
-def test_an_idle_run_with_an_export_and_both_hooks_makes_ten_requests_and_no_index(site, sent, monkeypatch):
-    settings = {"export": f"{site.top}/hits.csv", "after_commit": "true", "on_attention": "true"}
+@pytest.mark.parametrize("export", ["{}/hits.csv", "delta:{}/hits"])
+def test_an_idle_run_with_an_export_and_hooks_makes_ten_requests_and_no_index(
+    site, sent, monkeypatch, export
+):
+    monkeypatch.setattr("floodmark.results.export.receipts.SERVER_TRUSTED_SECONDS", 0)
+    settings = {"export": export.format(site.top), "after_commit": "true", "on_attention": "true"}
     deliver(site, "a", "b", **settings)
     monkeypatch.setattr("floodmark.ledger.index.Index.rebuild", None)
     sent()

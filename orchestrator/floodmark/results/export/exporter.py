@@ -71,7 +71,8 @@ class Exporter:
             for index, destination in enumerate(self._destinations):
                 with _noting(failures):
                     proof, sees_changes = self._receipt(head or snapshot().head, index)
-                    if proof in before and (sees_changes or is_recent(before[proof])):
+                    # To check a server takes the ledger, which an idle run on a bucket must do without.
+                    if proof in before and (sees_changes or output.is_bucket or is_recent(before[proof])):
                         after[proof] = before[proof]
                         continue
                     self._load(snapshot(), destination, progress, replace=False)

@@ -9,6 +9,7 @@ from floodmark.storage.hdfs import HdfsStorage
 from floodmark_tasks import tokens
 from tests.support.cluster import DATANODE_PORT, WEBHDFS_PORT
 from tests.support.command import floodmark
+from tests.support.pages import unpacked
 from tests.support.proxy import Proxy, closed_port
 from tests.support.web import web_server
 
@@ -29,7 +30,10 @@ def all_that_is_said_and_stored(folder):
     ]
     files = [file for file in folder.rglob("*") if file.is_file() and file.name != "floodmark.toml"]
     return "".join(
-        [*(each.stdout + each.stderr for each in done), *(each.read_text("latin-1") for each in files)]
+        [
+            *(each.stdout + each.stderr for each in done),
+            *(unpacked(each.read_text("latin-1")) for each in files),
+        ]
     )
 
 

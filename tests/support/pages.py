@@ -18,11 +18,17 @@ def _text_of(source):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
+def unpacked(source):
+    """With the charts' data as plain JSON, so that a search for a secret sees those too."""
+    packed = r'(data-section="\w+">)([^<]*)'
+    return re.sub(packed, lambda data: data[1] + gzip.decompress(base64.b64decode(data[2])).decode(), source)
+
+
 class Page:
     def __init__(self, file):
         self.file = file
-        self.source = file.read_text(encoding="utf-8")
-        self.text = _text_of(self.source)
+        written = file.read_text(encoding="utf-8")
+        self.source, self.text = unpacked(written), _text_of(written)
 
     @property
     def verdict(self):
@@ -31,8 +37,7 @@ class Page:
 
     def data(self, name):
         """What a chart is drawn from."""
-        packed = re.search(rf'data-section="{name}">(.*?)</script>', self.source)[1]
-        return json.loads(gzip.decompress(base64.b64decode(packed)))
+        return json.JSONDecoder().raw_decode(self.source.partition(f'data-section="{name}">')[2])[0]
 
     def over_time(self, figure):
         return sum(bar[figure] for bar in self.data("timeline")["bars"])

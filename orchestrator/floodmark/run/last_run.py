@@ -110,7 +110,9 @@ def under_way(
     earlier = context.ledger.unfinished_run()
     if earlier and _is_after(earlier, latest_end(context)):
         found_dead(earlier)
-    context.ledger.note_start(started_ms)
+    # The note serves only monitoring, so a run goes on without it, as on a full disk.
+    with suppress(LedgerError):
+        context.ledger.note_start(started_ms)
     in_bucket = False
 
     def has_work() -> None:

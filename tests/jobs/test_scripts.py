@@ -235,6 +235,10 @@ def test_a_mapper_that_reads_a_header_gets_one_whole_file(project, mapper, scrip
     assert not job.examine(b"name\nann\n", False).splittable
 
 
+def test_no_file_is_cut_for_a_mapper_that_reads_a_header_although_pack_is_set_to_false(project):
+    assert not project.job(mapper="tail -n +2", pack=False).examine(b"name\nann\n", False).splittable
+
+
 def test_a_mapper_that_reads_a_header_loses_no_line_of_a_file_that_grows(landing):
     landing.put("a", "name\nann\n")
     landing.run(job={"mapper": "tail -n +2"})

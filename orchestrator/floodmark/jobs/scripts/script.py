@@ -64,7 +64,7 @@ class Script:
         ship, variables = shipment.shipped(), _variables(options) | checked.environment
         try:
             pack, self.split = checked.pack, checked.split
-            if pack is None and reads_a_header(mapper, shipment.files):
+            if not pack and reads_a_header(mapper, shipment.files):
                 pack, self.split = False, bool(checked.split)
             elif pack is None:
                 pack = not asks_for_its_file(mapper, shipment.files)

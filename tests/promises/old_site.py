@@ -97,14 +97,19 @@ class Site:
         return next(each["detail"] for each in findings if each["subject"] == "recomputed")
 
 
+REWORDED = (
+    "floodmark cannot [^.]*|; to leave it out, `[^`]*`"
+    r"|\. It is tried again when it changes\. To leave it out, run `[^`]*`"
+)
 SCRIPT_NOTES = "The reducer runs on each batch alone|The command `merge`|With `partition_by`, a batch"
 
 
 def status(command):
-    """Without the fields that are new, and the two messages that are worded differently."""
+    """Without the fields that are new, and the three messages that are worded differently."""
     said = command("status", "--json").stdout
-    found = json.loads(re.sub("floodmark cannot [^.]*|; to leave it out, `[^`]*`", "", said))
-    for new in ("duplicates", "bad_lines", "kept_bytes", "kept_since_ms"):
+    found = json.loads(re.sub(REWORDED, "", said))
+    for new in ("duplicates", "bad_lines", "kept_bytes", "kept_since_ms", "running_since_ms"):
         found.pop(new, None)
+    (found["last_run"] or {}).pop("days", None)
     found["job_notes"] = [note for note in found.get("job_notes", ()) if not re.match(SCRIPT_NOTES, note)]
     return found

@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import tempfile
 from dataclasses import dataclass
 
 import pytest
@@ -140,6 +141,20 @@ def test_the_loser_of_a_race_plans_again(landing):
 
     result = Tripwire(step, win_with_less).run(scene.pipeline(), Request())
     assert (result.batches, result.processed) == ([2], ["feb"])
+    scene.check("after the race")
+
+
+def test_a_run_whose_new_folder_is_swept_before_it_has_used_it_plans_again(landing, monkeypatch):
+    scene, usual = Scene(landing, "interactions"), tempfile.TemporaryDirectory
+    first_run(scene)
+
+    def after_a_rival(**how):
+        monkeypatch.setattr(tempfile, "TemporaryDirectory", usual)
+        scene.pipeline().run()
+        return usual(**how)
+
+    monkeypatch.setattr(tempfile, "TemporaryDirectory", after_a_rival)
+    assert Tripwire(None, crash).run(scene.pipeline(), Request()).batches == []
     scene.check("after the race")
 
 

@@ -83,8 +83,10 @@ def test_runs_that_race_with_the_lock_disabled(landing):
     for round_ in range(3):
         texts += deliver(landing, range(round_ * 5, round_ * 5 + 5))
         command = [sys.executable, "-c", WITHOUT_LOCK, "run", "--quiet", *landing.flags]
-        racers = [subprocess.Popen([*command, f"--max-files={cap}"]) for cap in (1, 1, 2, 3)]
-        assert [racer.wait() for racer in racers] == [0] * 4
+        racers = [
+            subprocess.Popen([*command, f"--max-files={cap}"], stderr=subprocess.PIPE) for cap in (1, 1, 2, 3)
+        ]
+        assert [(racer.communicate()[1], racer.returncode) for racer in racers] == [(b"", 0)] * 4
         assert landing.counts() == one_off(*texts)
     assert landing.pipeline().verify().ok
 

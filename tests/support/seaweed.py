@@ -21,7 +21,18 @@ IDENTITY = {
 
 
 def start_seaweed(weed, folder):
-    """Returns the process and the port of S3, once a bucket can be written."""
+    """Returns the process and the port of S3, once a bucket can be written.
+
+    Now and then it dies as it starts, of a race among its own parts or of a port that was taken meanwhile.
+    """
+    for attempt in range(5):
+        (own := folder / str(attempt)).mkdir()
+        if started := _start(weed, own):
+            return started
+    raise RuntimeError(f"SeaweedFS did not start:\n{(own / 'log').read_text()[-3000:]}")
+
+
+def _start(weed, folder):
     import boto3
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError
@@ -60,7 +71,8 @@ def start_seaweed(weed, folder):
             if server.poll() is not None:
                 break
     server.kill()
-    raise RuntimeError(f"SeaweedFS did not start:\n{(folder / 'log').read_text()[-3000:]}")
+    server.wait()
+    return None
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ Most runs find nothing new, so the code that plans and builds a batch is importe
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
@@ -240,12 +241,13 @@ class _Loop:
             output.require_atomic_commits()
             close_new_output(self.context.source, batch.situation.listing, output, self.context.ledger)
         builder = Builder(self.context, history, self.reader, self.progress)
-        with attempt_at(output, history.batch + 1) as attempt:
+        with ExitStack() as stack:
             try:
+                attempt = stack.enter_context(attempt_at(output, history.batch + 1))
                 manifest = builder.build(attempt, batch)
             except (FloodmarkError, OSError) as error:
                 # The winner of a race deletes the loser's files from under it.
-                if not isinstance(error, TimedOut) and newest_batch(output) >= attempt.batch:
+                if not isinstance(error, TimedOut) and newest_batch(output) > history.batch:
                     raise _LostRace from error
                 raise
             with logs.stage(f"committing batch {attempt.batch}"):

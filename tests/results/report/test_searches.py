@@ -93,7 +93,7 @@ def test_the_command_is_for_its_own_pipeline_and_writes_times_as_the_page_does(l
     page = visit(landing.folder / "all.html")
     page.get_by_role("link", name="web 2").click()
     page.wait_for_selector("article:visible th button")
-    time = "2014-02-01 11:00:00+00:00"
+    time = "2014-02-01 20:00:00+09:00"
     page.fill("article:visible [name=search]", time)
     assert rows(page, "article:visible .rows") == []
     (found,) = pasted(page.text_content("article:visible .rest code")).splitlines()[1:]

@@ -22,8 +22,8 @@ function sorted(places, rows, at, isNumber, descending) {
 
 /** The start of a shell command that makes the same search in the whole table, or in one column of it. */
 function queryFor(search, column) {
-  // DuckDB writes the zone of a time as +00.
-  const words = searchWords(search).map((word) => word.replace(/\+00:0*$/, "+00"));
+  // DuckDB writes an offset of whole hours as +09.
+  const words = searchWords(search).map((word) => word.replace(/([+-]\d\d):0*$/, "$1"));
   if (!words.length) return ALL_ROWS;
   const literal = (text) => `'${text.normalize("NFC").replaceAll("'", "''")}'`;
   const text = Object.entries(PLAIN)

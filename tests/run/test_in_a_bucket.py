@@ -16,7 +16,7 @@ from floodmark.common.errors import Missing
 from floodmark.sources.compression import content_blocks
 from floodmark.storage.blocks import stored_range
 from tests.support import sql
-from tests.support.cluster import LEDGER, WEBHDFS
+from tests.support.cluster import BIN, LEDGER, WEBHDFS
 from tests.support.landing import log, one_off
 from tests.support.proxy import Proxy
 from tests.support.tripwire import Crash
@@ -293,7 +293,12 @@ def test_a_directory_bucket_is_listed_by_whole_folders(site, sent, monkeypatch):
 
 @pytest.mark.cluster
 def test_yarn_counts_from_a_bucket_into_a_bucket_with_no_connector_on_the_nodes(site):
-    settings = {"engine": "hadoop", "webhdfs": WEBHDFS, "ledger": LEDGER}
+    settings = {
+        "engine": "hadoop",
+        "hadoop": BIN / "hadoop",
+        "webhdfs": WEBHDFS,
+        "ledger": LEDGER,
+    }
     assert deliver(site, "a", **settings).applications
     assert site.counts() == one_off(log("a"))
     assert site.pipeline(**settings).verify().ok

@@ -16,7 +16,7 @@ from floodmark.log import inventory
 from floodmark.log.records import Head, Records
 from floodmark.storage.base import FileInfo
 
-_EDITION = "c"
+_EDITION = "d"
 """An index's name ends with this. One that was made with other keys is rebuilt."""
 _NAME_LENGTH = 8
 _ENTRIES_AT_ONCE = 20_000

@@ -43,6 +43,7 @@ class History(IndexedLog):
 
     _digests: inventory.Digests | None
     _partitions: dict[str, Partition] | None
+    _outputs: list[GroupOutput] | None
 
     def check_job(self, kind: str) -> None:
         """Refuse results that another kind of job made."""
@@ -130,12 +131,14 @@ class History(IndexedLog):
         """In the order of their batches."""
         return self._scan(Kind.GROUP, GroupRecord)
 
-    def all_outputs(self) -> list[GroupOutput]:
+    def all_outputs(self) -> Sequence[GroupOutput]:
         """The same without their ranges."""
-        return self._confirmed(
-            lambda: list(self._scan(Kind.OUTPUT, GroupOutput)),
-            lambda found: len(found) == self.summary.groups,
-        )
+        if self._outputs is None:
+            self._outputs = self._confirmed(
+                lambda: list(self._scan(Kind.OUTPUT, GroupOutput)),
+                lambda found: len(found) == self.summary.groups,
+            )
+        return self._outputs
 
     def parts(self) -> dict[str, Stored]:
         """By name in `results/`, each part file's copy in its batch."""
@@ -229,7 +232,7 @@ class History(IndexedLog):
         return (file for row in rows.values() for file in inventory.files_in(row))
 
     def _forget_answers(self) -> None:
-        self._digests = self._partitions = None
+        self._digests = self._partitions = self._outputs = None
         self._groups: dict[str, GroupRecord] = {}
         self._by_content = defaultdict[str, list[tuple[GroupRecord, Range]]](list)
         self._batches_read: set[int] = set()

@@ -146,7 +146,7 @@ class CsvLines(Fields):
         self.doubt = "" if shape.mended else self._may_be_no_row(f"{found}[1]")
         places, values = {key: place for place, key in enumerate(self.names, 1)}, {}
         for key in wanted:
-            value = layers.let(f"{found}[{places[key]}]")
+            value = field = layers.let(f"{found}[{places[key]}]")
             may_be_padded = f"{value} < '!' OR ends_with({value}, ' ')"
             bare = f"CASE WHEN {value} <> '' THEN nullif(trim({value}, ' '), '') END"
             value = layers.let(f"CASE WHEN {may_be_padded} THEN {bare} ELSE {value} END")
@@ -154,7 +154,7 @@ class CsvLines(Fields):
                 bare = f"""replace({value}[2:-2], '""', '"')"""
                 whens = f"""WHEN {value} = '""' THEN NULL WHEN starts_with({value}, '"') THEN {bare}"""
                 value = layers.let(f"CASE {whens} ELSE {value} END")
-            values[key] = Text(value)
+            values[key] = Text(value, untrimmed="" if quotes else field)
         return f"coalesce({fits}, false)", values
 
     def _with_quotes(self) -> str:

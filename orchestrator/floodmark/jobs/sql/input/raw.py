@@ -15,6 +15,8 @@ class Text:
     sql: str
     instant: str = ""
     """The same as a TIMESTAMPTZ, where a log's format says how to read it."""
+    untrimmed: str = ""
+    """The same with any padding still round it, and empty for NULL, where that is quicker to get."""
 
 
 class Document:

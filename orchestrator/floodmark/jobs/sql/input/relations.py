@@ -138,5 +138,5 @@ class Fields(Relation):
                 sql = layers.let(without_stand_ins(sql))
             if marker := self.files.spec.options.null:
                 sql = layers.let(f"nullif({sql}, {text(marker)})")
-            raws[key.lower()] = Text(sql, raw.instant)
+            raws[key.lower()] = raw if sql == raw.sql else Text(sql, raw.instant)
         return layers.let(" AND ".join(checks)), raws

@@ -64,12 +64,13 @@ class Passes:
             doubted = self._doubted(relation, f"({tried})", SAMPLE // 100)
         with files.cursor.in_any_order() if is_large and self.only_sums else nullcontext():
             table = files.table(self._quickly(relation, relation.rows, doubted))
-        notes_keys = any(each.always for each in self.columns)
-        usual = f"list(DISTINCT {SLOT}) FILTER ({LINE} IS NULL)" if notes_keys else "NULL"
-        [(unsound, unusual, usual_slots)] = files.cursor.rows(
-            f"SELECT count_if(NOT {_SOUND}), count_if({_UNUSUAL}), {usual} FROM {table}"
+        [(unsound, unusual)] = files.cursor.rows(
+            f"SELECT count(*) FILTER (NOT {_SOUND}), count(*) FILTER ({_SOUND}) "
+            f"FROM {table} WHERE {LINE} IS NOT NULL"
         )
-        self.found.usual_slots.update(usual_slots or ())
+        if any(each.always for each in self.columns):
+            usual = files.cursor.rows(f"SELECT DISTINCT {SLOT} FROM {table} WHERE {LINE} IS NULL")
+            self.found.usual_slots.update(slot for (slot,) in usual)
         doubted += self._doubted(relation, table, 0) if unusual else []
         return Left(relation, table, bool(unsound), bool(unusual), set(doubted))
 

@@ -184,14 +184,17 @@ class Values:
             blank = f"coalesce(trim({raw.sql}), '') = ''"
             nulls = f" OR {is_null_word(f'trim({raw.sql})')}" if column.null_words else ""
             return Value("NULL", f"NOT ({blank}{nulls})")
+        is_doubted = path[0] in self.doubted
+        # No usual spelling has padding, so a padded value is left to the careful pass like any unusual one.
+        untrimmed = "" if is_doubted else raw.untrimmed
         if raw.instant and kind in ("TIMESTAMP", INSTANT):
             value = let(self.spelling.local(raw.instant, kind))
         else:
-            value = let(
-                self.spelling.usual(self.layers, raw.sql, kind, zoned=kind == INSTANT or not self.seeks_zones)
-            )
-        if path[0] not in self.doubted:
-            return Value(value, f"CASE WHEN {value} IS NULL THEN {raw.sql} IS NOT NULL ELSE false END")
+            zoned = kind == INSTANT or not self.seeks_zones
+            value = let(self.spelling.usual(self.layers, untrimmed or raw.sql, kind, zoned=zoned))
+        if not is_doubted:
+            is_there = f"coalesce({untrimmed} <> '', false)" if untrimmed else f"{raw.sql} IS NOT NULL"
+            return Value(value, f"CASE WHEN {value} IS NULL THEN {is_there} ELSE false END")
         rest = let(f"CASE WHEN {value} IS NULL THEN nullif(trim({raw.sql}), '') END")
         unusual = let(self._unusual(rest, column))
         misfit = f"({rest} IS NOT NULL AND {unusual} IS NULL AND NOT {is_null_word(rest)})"

@@ -7,6 +7,7 @@ stores, merges and writes the rows. DuckDB is imported only when a batch needs i
 import copy
 import dataclasses
 import tempfile
+import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -36,6 +37,8 @@ from floodmark.storage.base import InputStorage
 
 if TYPE_CHECKING:
     from floodmark.jobs.sql.batch import SqlBatch
+
+_beginning = threading.Lock()
 
 
 class SqlJob(Job):
@@ -249,12 +252,16 @@ class SqlJob(Job):
         return before.keyed != now.keyed
 
     def _batch(self) -> "SqlBatch":
-        if self._begun is None:
-            if find_spec("duckdb") is None:
-                raise missing_extra("duckdb", "The SQL job")
-            from floodmark.jobs.sql.batch import SqlBatch
-
-            self._copies = self._lookups.copies() if self._lookups else None
-            spec = dataclasses.replace(self._spec, lookups=self._copies.files if self._copies else {})
-            self._begun = SqlBatch(spec, self.fingerprint, self._recorded, self._number)
+        # The threads that make result files may be the first to ask, and must share one copy of the lookups.
+        with _beginning:
+            self._begun = self._begun or self._new_batch()
         return self._begun
+
+    def _new_batch(self) -> "SqlBatch":
+        if find_spec("duckdb") is None:
+            raise missing_extra("duckdb", "The SQL job")
+        from floodmark.jobs.sql.batch import SqlBatch
+
+        self._copies = self._lookups.copies() if self._lookups else None
+        spec = dataclasses.replace(self._spec, lookups=self._copies.files if self._copies else {})
+        return SqlBatch(spec, self.fingerprint, self._recorded, self._number)

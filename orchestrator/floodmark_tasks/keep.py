@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import zlib
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
-from floodmark_tasks.task import Task
+if TYPE_CHECKING:  # A local run needs only the constants, and that module would load an HTTP client.
+    from floodmark_tasks.task import Task
 
 PACK = "pack"
 FRAME_BYTES = 4 << 20

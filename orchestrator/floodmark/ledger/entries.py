@@ -65,9 +65,8 @@ def entries_of(records: Records) -> Iterator[Entry]:
         name, own = group_name(record.group), f"{record.group.batch}."
         yield Entry(of_group + name, "", batch, _encode(record))
         yield Entry(of_output + name, "", batch, _encode(record.output))
-        for each in record.ranges:
-            if not each.content.startswith(own):
-                yield Entry(Kind.COUNTED + each.content, name, 0, b"")
+        for key in {each.content for each in record.ranges if not each.content.startswith(own)}:
+            yield Entry(Kind.COUNTED + key, name, 0, b"")
     for pack in records.packs:
         yield Entry(Kind.PACK + pack.id, "", batch, _encode(pack) if pack.pieces else b"")
         for key in {each.content for each in pack.pieces}:

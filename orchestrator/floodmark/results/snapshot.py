@@ -58,10 +58,6 @@ class Snapshot:
         """Who may read the results, and so a new file that is made of them."""
         return readers_of_results(self._storage)
 
-    def follows(self, earlier: Head) -> bool:
-        """Whether that batch is in this output's past."""
-        return self.history.has(earlier)
-
     def head_of(self, batch: int) -> Head | None:
         """Of any batch that the output has by now, which may be later than this snapshot's."""
         if batch < 1 or (batch > self.batch and batch > newest_batch(self._storage)):

@@ -14,7 +14,7 @@ from floodmark.common.waiting import in_threads
 from floodmark.storage.access import OWNER, Readers
 from floodmark.storage.base import FileInfo
 from floodmark.storage.limits import check_depth
-from floodmark.storage.s3_client import DENIED, Connection, Refused
+from floodmark.storage.s3_client import DENIED, FAILED_CONDITION, Connection, Refused
 from floodmark.storage.s3_download import Download
 
 _LISTING_THREADS = 8
@@ -126,7 +126,7 @@ class S3Storage:
         except Refused as error:
             if error.code == "InvalidRange":
                 return None
-            if error.code == "PreconditionFailed":
+            if error.code == FAILED_CONDITION:
                 raise Missing("it was replaced while it was read") from error
             # A policy that allows listing only under a prefix makes S3 deny a key that is missing.
             if error.code == "NoSuchKey" or (error.code == DENIED and not self._may_have(path)):

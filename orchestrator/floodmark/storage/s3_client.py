@@ -12,6 +12,9 @@ from floodmark.common import logs
 from floodmark.common.errors import SettingsError, StorageError, missing_extra
 
 DENIED = "AccessDenied"
+FAILED_CONDITION = "PreconditionFailed"
+CONFLICT = "ConditionalRequestConflict"
+"""Another request for the same key was under way, and this one may be tried again."""
 _CREDENTIALS = "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 _NOT_S3 = "NotS3"
 _REMEDIES = {

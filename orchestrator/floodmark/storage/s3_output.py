@@ -11,16 +11,14 @@ from floodmark.common.errors import FloodmarkError, StorageError
 from floodmark.common.findings import Finding
 from floodmark.storage.access import Readers
 from floodmark.storage.s3 import S3Storage
-from floodmark.storage.s3_client import Refused
-from floodmark.storage.s3_probe import FAILED_CONDITION, require_conditions
+from floodmark.storage.s3_client import CONFLICT, FAILED_CONDITION, Refused
+from floodmark.storage.s3_probe import require_conditions
 from floodmark_tasks import tries
 
 LARGEST_COPY = 5 * 10**9
 """A larger object can only be copied in parts."""
 PART_BYTES = 1 << 30
 _IN_MEMORY = 8 << 20
-_CONFLICT = "ConditionalRequestConflict"
-"""Another request for the same key was under way, and this one may be tried again."""
 _PATIENCE_SECONDS = 60
 _ABSENT = {"IfNoneMatch": "*"}
 
@@ -48,7 +46,7 @@ class S3Output(S3Storage):
             except Refused as error:
                 if error.code == FAILED_CONDITION:
                     raise StorageError(f"{self.uri(path)} already exists.") from error
-                if error.code != _CONFLICT:
+                if error.code != CONFLICT:
                     raise
         raise self._contested(path)
 
@@ -74,7 +72,7 @@ class S3Output(S3Storage):
             except Refused as error:
                 if self.stat(path) is None:
                     return False
-                if error.code not in (FAILED_CONDITION, _CONFLICT, "NoSuchKey"):
+                if error.code not in (FAILED_CONDITION, CONFLICT, "NoSuchKey"):
                     raise
             else:
                 self._delete_key(self._key(path))

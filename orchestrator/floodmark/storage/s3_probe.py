@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from floodmark.common.errors import SettingsError
 from floodmark.storage.base import FileInfo
-from floodmark.storage.s3_client import Refused
+from floodmark.storage.s3_client import CONFLICT, FAILED_CONDITION, Refused
 
-FAILED_CONDITION = "PreconditionFailed"
-_LOST = (FAILED_CONDITION, "ConditionalRequestConflict")
+_LOST = (FAILED_CONDITION, CONFLICT)
 _UNKNOWN = ("NotImplemented", "501")
 _RACERS = 4
 

@@ -88,7 +88,7 @@ def require_own(note: ExportNote | None, snapshot: Snapshot, table: str) -> Expo
     """Refuse a table that has rows unless its note says that this output wrote them."""
     if note is None:
         raise SettingsError(f"Table {table} has rows that floodmark did not write. {_REMEDY}")
-    if not snapshot.follows(note.head):
+    if not snapshot.history.has(note.head):
         which = "another output" if note.output != snapshot.output else "an earlier or other folder at"
         raise SettingsError(
             f"Table {table} has the results of {which} {note.output}, up to its batch "

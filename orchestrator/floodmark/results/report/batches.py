@@ -23,7 +23,7 @@ MOST_BARS = 120
 MOST_ROWS = 50
 LATEST = 10
 _STEPS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 7 * 86_400}
-_A_MONDAY_MS = 4 * 86_400_000
+_A_MONDAY_MS = 4 * DAY_MS
 
 
 class BatchTally(Struct):

@@ -65,13 +65,7 @@ def run_map(config: Config | None = None) -> None:
 def run_reduce(config: Config | None = None) -> None:
     """`smr-reduce`: reduce the lines of stdin, to stdout."""
     with _started(config or get_config(), Console()) as job, output.opened("-") as result:
-        reducer = Reducer(job, result)
-        try:
-            reducer.feed(sys.stdin.buffer)
-        except BaseException:
-            reducer.abandon()
-            raise
-        reducer.finish()
+        Reducer(job, result).reduce(sys.stdin.buffer)
 
 
 def _run(
@@ -87,7 +81,15 @@ def _run(
             start_mappers(config, job, declared, tasks) as (mappers, hang_up),
             console.progress(config, tasks) as on_done,
         ):
-            map_reduce(job, tasks, mappers, result, retries=config.retries, on_done=on_done, hang_up=hang_up)
+            map_reduce(
+                job,
+                tasks,
+                mappers,
+                Reducer(job, result),
+                retries=config.retries,
+                on_done=on_done,
+                hang_up=hang_up,
+            )
     if not config.output_filename:
         console.log(f"smr: the results are in {name}")
 

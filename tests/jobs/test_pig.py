@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from floodmark import Pipeline
 from floodmark.common.errors import SettingsError
 from floodmark.engines.base import Source, Work
 from floodmark.engines.hadoop import HadoopEngine
@@ -19,10 +20,11 @@ from floodmark.jobs.load import LoadJob
 from floodmark.jobs.load.rows import PigRows
 from floodmark.jobs.load.schema import read_schema
 from floodmark.jobs.pig import PigScriptJob
+from floodmark.log.records import Summary
 from floodmark.storage.local import LocalStorage
 from floodmark_streaming.lines import normalise
 from floodmark_streaming.table.schema import BAD, ROW, Layout
-from tests.support.cluster import BIN, THRIFT_PORT
+from tests.support.cluster import BIN, THRIFT_PORT, WEBHDFS
 
 PIG = str(BIN / "pig")
 CLEAN = "1;Ann\n2;Zoë O'Neil\n"
@@ -246,6 +248,72 @@ def test_a_scripts_options_are_its_parameters(run, tmp_path):
     lines, _ = run(PigScriptJob({"pig": "mine.pig"}, {"who": "Zoë O'Neil"}, tmp_path), {"f": CLEAN})
 
     assert lines == {"": ["2\tZoë O'Neil"]}
+
+
+@pytest.mark.parametrize(
+    ("statement", "sees_all"),
+    [
+        ("b = GROUP a BY $0;", True),
+        ("b = foreach (group a all) generate COUNT(a);", True),
+        ("b =\n  Distinct a;", True),
+        ("b = LIMIT (FILTER a BY $0 > 1) 10;", True),
+        ("b = JOIN a BY $0, other BY $0;", True),
+        ("b = summed(a);", True),
+        ("b = FILTER a BY $0 == '= GROUP a'; -- c = ORDER b BY $0;", False),
+        ("/* b = GROUP a ALL;\n */ grouped = FOREACH a GENERATE $0 AS order_id, $1 AS ranking;", False),
+    ],
+)
+def test_a_script_whose_rows_depend_on_each_other_runs_over_all_batches(statement, sees_all, tmp_path):
+    (tmp_path / "s.pig").write_text(f"a = LOAD '$input';\n{statement}")
+    (tmp_path / "m.macro").write_text("DEFINE summed(x) RETURNS y { $y = GROUP $x ALL; };")
+    spec = {"pig": "s.pig", "files": ["m.macro"] if "summed" in statement else []}
+
+    assert (PigScriptJob(spec, {}, tmp_path).totals is not None) is sees_all
+    assert PigScriptJob(spec | {"per_batch": True}, {}, tmp_path).totals is None
+    assert PigScriptJob(spec, {}, tmp_path).for_output(Summary(groups=1)).totals is None
+
+
+def test_a_script_that_groups_and_tells_its_files_apart_must_ask_for_each_batchs_result(landing):
+    (landing.folder / "s.pig").write_text(
+        "a = LOAD '$input' USING PigStorage(',', '-tagFile'); b = GROUP a ALL;"
+    )
+    landing.put("a", "1\n")
+    with pytest.raises(SettingsError, match="per_batch = true"):
+        landing.run(job={"pig": "s.pig"})
+
+
+GROUPS = """
+rows = LOAD '$input' USING TextLoader() AS (line:chararray);
+lines = FOREACH (GROUP rows BY line) GENERATE CONCAT('<', group, '>'), COUNT_STAR(rows);
+STORE lines INTO '$output/lines';
+"""
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("where", ["local", "hadoop", "nodes"])
+def test_a_script_that_groups_gives_what_it_would_over_all_the_files(where, landing, hdfs_folder):
+    (landing.folder / "s.pig").write_text(GROUPS)
+    output = str(landing.output) if where == "local" else f"hdfs://{hdfs_folder}/out"
+    cluster = {"engine": "hadoop", "hadoop": str(BIN / "hadoop"), "webhdfs": WEBHDFS}
+    settings = {"local": {}, "hadoop": cluster, "nodes": cluster | {"max_copy": 1}}[where]
+    pipeline = Pipeline(
+        {"pig": "s.pig"},
+        landing.input,
+        output,
+        base=landing.folder,
+        pig=PIG,
+        options={"encoding": "cp1252"},
+        ledger="ledger.db",
+        **settings,
+    )
+    landing.put("a", "zoë\nkey\t\n\nkey\n".encode("cp1252"))
+    pipeline.run()
+    landing.remove("a")
+    landing.put("b", "zoë\r\nkey\t".encode("cp1252"))
+    pipeline.run()
+
+    lines = b"".join(pipeline.read_result("lines/part-00000")).decode().splitlines()
+    assert sorted(lines) == ["<>\t1", "<key\t>\t2", "<key>\t1", "<zoë>\t2"]
 
 
 def test_a_row_at_the_end_of_a_block_stays_whole_on_the_systems_python_too():

@@ -137,3 +137,63 @@ def test_its_total_can_be_partitioned_and_exported(landing):
     landing.run(job=job_in(landing, **keys, columns={"day": "text", "n": "integer"}), export="r.csv")
     assert (landing.results() / "day=tue/part-total").read_text() == "tue\t2\n"
     assert (landing.folder / "r.csv").read_text() == 'day,n\n"mon",1\n"tue",2\n'
+
+
+MEAN = """
+numbers = []
+def REDUCE_FUNC(line): numbers.append(int(line))
+def OUTPUT_RESULTS_FUNC(): print(sum(numbers) / len(numbers) if numbers else "none")
+"""
+
+
+@pytest.mark.slow
+def test_the_reducer_sees_the_lines_of_all_batches_even_after_their_files_have_gone(anywhere):
+    job = job_in(anywhere, MEAN)
+    anywhere.put("a", "10\n10\n10\n")
+    assert "per_batch" in anywhere.run(job=job).notes[0]
+    anywhere.remove("a")
+    anywhere.put("b", "50\n")
+    anywhere.run(job=job)
+    assert anywhere.lines() == ["20.0"]
+    assert anywhere.pipeline(job).verify(deep=True).ok
+    assert list(anywhere.pipeline(job).try_out("b").results.values()) == [["50.0"]]
+    anywhere.pipeline(job).forget("a")
+    assert anywhere.lines() == ["50.0"]
+
+
+@pytest.mark.slow
+def test_the_reducer_gets_each_files_lines_in_the_order_that_they_were_printed(landing):
+    job = job_in(landing)
+    for name, text in {"a": "\ufeffz\n\ny\t\n", "b": "x\nw\n"}.items():
+        landing.put(name, text)
+        landing.run(job=job)
+    assert (landing.results() / "part-00000").read_text() == "\ufeffz\n\ny\nx\nw\n"
+
+
+@pytest.mark.slow
+def test_mappers_that_print_nothing_still_give_the_reducers_result(landing):
+    landing.put("a", "1\n")
+    landing.run(job=job_in(landing, MEAN + "def MAP_FUNC(name): pass"))
+    assert landing.lines() == ["none"]
+
+
+@pytest.mark.slow
+def test_per_batch_gives_a_file_for_each_batch_and_takes_a_redo_to_leave(landing):
+    for name, text in {"a": "10\n", "b": "50\n"}.items():
+        landing.put(name, text)
+        landing.run(job=job_in(landing, MEAN, per_batch=True))
+    assert landing.lines() == ["10.0", "50.0"]
+    landing.put("c", "60\n")
+    with pytest.raises(SettingsError, match="redo --all"):
+        landing.run(job=job_in(landing, MEAN))
+    landing.pipeline(job_in(landing, MEAN)).redo(everything=True)
+    landing.run(job=job_in(landing, MEAN))
+    assert landing.lines() == ["40.0"]
+
+
+@pytest.mark.slow
+def test_a_file_that_fails_the_reducer_can_be_isolated(landing):
+    for name, text in {"a": "10\n", "b": "ten\n", "c": "30\n"}.items():
+        landing.put(name, text)
+    result = landing.run(job=job_in(landing, MEAN), on_error="isolate")
+    assert (result.paths(Action.QUARANTINE), landing.lines()) == (["b"], ["20.0"])

@@ -1,5 +1,7 @@
 """A job that is the user's own Pig script."""
 
+import dataclasses
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -8,16 +10,28 @@ from msgspec import Struct
 from floodmark.common.errors import SettingsError
 from floodmark.common.findings import Finding
 from floodmark.common.validation import check_encoding, validated
-from floodmark.engines.base import Engine, Outcome, PigJob, Work
-from floodmark.jobs.base import Growth, Job, Measuring, fingerprint_of, named
+from floodmark.engines.base import Engine, Outcome, Part, PigJob, StreamingJob, Work
+from floodmark.engines.pig.inputs import minds_files
+from floodmark.jobs.all_lines import AllLines, reading
+from floodmark.jobs.base import Growth, Measuring, Totals, files_in, fingerprint_of, named
 from floodmark.jobs.results import DeclaredResults
+from floodmark.jobs.scripts.steps import JoiningSteps
+from floodmark.jobs.ways import OwnJob, ScriptWay
+from floodmark.log.records import Summary
 from floodmark.sources.verdict import Verdict, as_text
+
+_COMMENT_OR_TEXT = re.compile(rb"--[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\\n])*'", re.DOTALL)
+_ACROSS_ROWS = re.compile(
+    rb"[=(;]\s*(COGROUP|CROSS|CUBE|DISTINCT|GROUP|JOIN|LIMIT|MAPREDUCE|ORDER|RANK)(?:\s+[\w$@]|\s*\()",
+    re.IGNORECASE,
+)
 
 
 class _Spec(Struct, frozen=True):
     pig: str
     files: list[str] = []
     split: bool = False
+    per_batch: bool | None = None
     columns: dict[str, str] = {}
 
 
@@ -25,10 +39,8 @@ class PigResults(DeclaredResults):
     null = b""  # PigStorage writes a null as it does an empty text, and reads both as null.
 
 
-class PigScriptJob(Job):
+class PigScriptJob(OwnJob):
     """`job = { pig = "mine.pig", files = [...] }`. The options become the script's parameters."""
-
-    measuring = Measuring.IN_AN_EXTRA_JOB
 
     def __init__(self, spec: Mapping[str, object], options: Mapping[str, object], base: Path) -> None:
         checked = validated(spec, _Spec, "job")
@@ -41,6 +53,38 @@ class PigScriptJob(Job):
         self.results = PigResults(checked.columns)
         self.growth = Growth(ranges=checked.split)
         self._job = PigJob(script, parameters, _shipped(checked.files, base), self.encoding)
+        self.per_batch, self._operator = checked.per_batch, _across_rows(self._job)
+        is_alone = not self._operator if checked.per_batch is None else checked.per_batch
+        self.take(ScriptWay.ALONE if is_alone else ScriptWay.REDUCED)
+
+    def take(self, way: ScriptWay) -> None:
+        super().take(way)
+        self.measuring = Measuring.IN_THE_JOB if self.stops_halfway else Measuring.IN_AN_EXTRA_JOB
+
+    def totals_for(self, way: ScriptWay) -> Totals | None:
+        return AllLines(JoiningSteps(), {}, last_step=self._on_all) if way is ScriptWay.REDUCED else None
+
+    def resume(self, summary: Summary, batch: int = 0, *, afresh: bool = False) -> "PigScriptJob":
+        job = super().resume(summary, batch, afresh=afresh)
+        if job.stops_halfway and minds_files(self._job):
+            raise SettingsError(
+                f"{self._job.script.name} tells its files apart, so it cannot run on the joined lines of all "
+                "batches. For a result of each batch, set `per_batch = true` in `job`."
+            )
+        return job
+
+    def effect_of_change(self) -> str:
+        if self.way is ScriptWay.REDUCED:
+            return "The script then runs on all the lines so far."
+        return super().effect_of_change()
+
+    def describe(self) -> list[str]:
+        if self.way is ScriptWay.ALONE:
+            return self.of_alone("script") if self._operator else []
+        how = "The input's lines are stored, and each batch runs the script over all of them."
+        if self.per_batch is None:
+            how += f" If its {self._operator} may cover one batch alone, `per_batch = true` is far quicker."
+        return [how]
 
     @property
     def fingerprint(self) -> str:  # type: ignore[override]
@@ -54,13 +98,35 @@ class PigScriptJob(Job):
         )
 
     def examine(self, head: bytes, whole: bool) -> Verdict:
-        return as_text(head, whole)
+        # The pieces of a file might be stored out of order, and a record may span lines.
+        return dataclasses.replace(as_text(head, whole), splittable=self.way is ScriptWay.ALONE)
 
     def run(self, engine: Engine, work: Work) -> Outcome:
+        if self.stops_halfway:
+            return engine.streaming(StreamingJob("cat", encoding=self.encoding), work)
         return engine.pig(self._job, work)
 
     def check(self, engine: Engine) -> Iterable[Finding]:
-        return engine.check(pig=True)
+        streaming = engine.check(pig=False) if self.stops_halfway else ()
+        return dict.fromkeys([*streaming, *engine.check(pig=True)])
+
+    def _on_all(self, engine: Engine, work: Work, total: Part) -> Outcome:
+        if not total.size:
+            return Outcome([])
+        return engine.pig(dataclasses.replace(self._job, encoding="utf-8"), reading(total, work))
+
+
+def _across_rows(job: PigJob) -> str:
+    """The first operator in the script or its macros whose result for a row depends on other rows."""
+    shipped = (file for top in job.ship.values() for file in files_in(top))
+    for file in (job.script, *(each for each in shipped if each.suffix in (".pig", ".macro"))):
+        try:
+            code = _COMMENT_OR_TEXT.sub(b" ", file.read_bytes())
+        except OSError as error:
+            raise SettingsError(f"job: cannot read {file}: {error.strerror}.") from error
+        if found := _ACROSS_ROWS.search(code):
+            return found[1].decode().upper()
+    return ""
 
 
 def _parameter(name: str, value: object) -> str:

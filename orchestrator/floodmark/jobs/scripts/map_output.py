@@ -1,30 +1,28 @@
 """Keep what a job's mapper wrote, and run its reducer over all of that."""
 
-import codecs
 import dataclasses
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 from floodmark.common import logs
 from floodmark.common.errors import JobFailed, SettingsError
 from floodmark.engines import properties as names
-from floodmark.engines.base import Engine, Outcome, Part, Source, StreamingJob, Work
+from floodmark.engines.base import Engine, Outcome, Part, StreamingJob, Work
 from floodmark.engines.local import LocalEngine, shuffle
 from floodmark.engines.local.keys import Keys, RankedKeys, keys_of
+from floodmark.jobs.all_lines import as_part, reading
 from floodmark.jobs.base import Final, Total
 from floodmark.jobs.local_shell import LocalShell
 from floodmark.jobs.scripts.separators import rejoined, rejoins_of
+from floodmark.jobs.scripts.silence import is_empty, wrote_nothing
 from floodmark.jobs.scripts.spec import AGGREGATE
 from floodmark.jobs.scripts.steps import MapOutputSteps
-from floodmark.jobs.scripts.ways import is_empty, wrote_nothing
 from floodmark.jobs.text_totals import TextTotals
-from floodmark.storage.blocks import file_blocks, stored_blocks, stored_range
-from floodmark.storage.local import LocalStorage
+from floodmark.storage.blocks import file_blocks
 from floodmark_tasks.records import Rejoin
 from floodmark_tasks.steps import save
 
@@ -48,9 +46,7 @@ class MapOutput(TextTotals):
     """Why the combiner could not be used."""
 
     def final(self, total: Total, engine: Engine, work: Work) -> Final:
-        file = total.file
-        if isinstance(file, Path):
-            file = Part(LocalStorage(file.parent), file.name, size=file.stat().st_size)
+        file = as_part(total)
         if not file.size:
             return Final({})
         with logs.stage("reducing"):
@@ -66,11 +62,8 @@ class MapOutput(TextTotals):
 
     def _reduce(self, engine: Engine, work: Work, total: Part) -> Outcome:
         """The parts are in the order of their reducers."""
-        if not work.stays_in_cluster([total]):
-            total = _with_its_first_bytes(total, work.scratch)
+        work = reading(total, work)
         assert total.size
-        source = Source(total.path, total.size, total.size)
-        work = dataclasses.replace(work, input=total.storage, files=[source])
         if not engine.is_local and total.size <= min(MOST_REDUCED_HERE, work.max_copy or MOST_REDUCED_HERE):
             # The reducer may need a program or a property that only the cluster has.
             with suppress(JobFailed, SettingsError):
@@ -156,13 +149,3 @@ def _combining_keys(job: StreamingJob) -> Keys | None:
         return keys_of(job.properties, aggregates=job.aggregates)
     except SettingsError:
         return None
-
-
-def _with_its_first_bytes(total: Part, scratch: Path) -> Part:
-    """An engine drops a BOM at the start of its input, so a key that starts with one needs another."""
-    bom = codecs.BOM_UTF8
-    assert total.size
-    if b"".join(stored_range(total.storage, total.path, 0, min(len(bom), total.size))) != bom:
-        return total
-    shuffle.write(chain([bom], stored_blocks(total.storage, total.path)), scratch / "total")
-    return Part(LocalStorage(scratch), "total", size=total.size + len(bom))

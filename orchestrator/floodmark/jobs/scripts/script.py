@@ -19,7 +19,7 @@ from floodmark.jobs.scripts.separators import rejoins_of
 from floodmark.jobs.scripts.spec import AGGREGATE, IDENTITY_REDUCER, is_hadoops, read_spec
 from floodmark.jobs.scripts.totals import merged_by, partitioning_of
 from floodmark.jobs.scripts.upgrade import later_keys
-from floodmark.jobs.scripts.ways import ScriptWay
+from floodmark.jobs.ways import ScriptWay
 
 
 class ScriptResults(DeclaredResults):

@@ -14,6 +14,7 @@ from floodmark.common.validation import check_encoding, flat, validated
 from floodmark.engines import properties as names
 from floodmark.engines.feed import HADOOP_SPLIT
 from floodmark.jobs.scripts.totals import Buckets
+from floodmark.jobs.ways import require_one_way
 
 IDENTITY_REDUCER = "org.apache.hadoop.mapred.lib.IdentityReducer"
 AGGREGATE = "aggregate"
@@ -71,8 +72,7 @@ def read_spec(table: Mapping[str, object], base: Path) -> ScriptSpec:
 
 
 def _check_merge(spec: ScriptSpec, base: Path) -> None:
-    if spec.per_batch and spec.merge is not None:
-        raise SettingsError("job: `per_batch` keeps the batches apart, and `merge` adds them up. Give one.")
+    require_one_way(spec.per_batch, spec.merge)
     if spec.merge_on_cluster and spec.merge is None:
         raise SettingsError("job: `merge_on_cluster` needs `merge`.")
     if is_hadoops(spec.merge, AGGREGATE, base):

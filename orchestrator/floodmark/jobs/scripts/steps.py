@@ -1,4 +1,4 @@
-"""Add up the lines of a user's job with its own command. It also runs on a node, with Python 3.8."""
+"""Add up the lines of a user's job. It also runs on a node, with Python 3.8."""
 
 from __future__ import annotations
 
@@ -65,3 +65,20 @@ class MapOutputSteps(MergeSteps):
 
     def final(self, shell: Shell, partition: str, total: Path, folder: Path) -> None:
         """Nothing is written, since it takes an engine to run the reducer."""
+
+
+@dataclass(frozen=True)
+class JoiningSteps(Steps):
+    """A partial and a total are lines in the order in which they came, since a record may span several."""
+
+    def partial(
+        self, shell: Shell, parts: Sequence[Iterable[bytes]], folder: Path, by_range: bool
+    ) -> Iterable[bytes]:
+        save(chain.from_iterable(parts), folder / _PARTITION)
+        return ()
+
+    def merge(self, shell: Shell, partials: Sequence[Path], total: Path) -> None:
+        save(chain.from_iterable(map(lines_in, partials)), total)
+
+    def final(self, shell: Shell, partition: str, total: Path, folder: Path) -> None:
+        """Nothing is written, since it takes the job's own last step."""

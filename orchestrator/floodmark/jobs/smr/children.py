@@ -161,6 +161,15 @@ class Reducer:
     def __init__(self, job: JobFile, output: IO[bytes]) -> None:
         self._worker = _Worker(job, "reduce", output)
 
+    def reduce(self, lines: IO[bytes]) -> None:
+        """Feed it these lines alone, and finish."""
+        try:
+            self.feed(lines)
+        except BaseException:
+            self.abandon()
+            raise
+        self.finish()
+
     def feed(self, lines: IO[bytes]) -> None:
         try:
             for block in blocks_of(lines):

@@ -1,12 +1,13 @@
 """Hand files to mappers, retry those that fail, and pass on each one's output once."""
 
 import heapq
+import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import IO
+from typing import IO, NamedTuple
 
 from floodmark.common import waiting
 from floodmark.common.errors import EngineError, JobFailed, StorageError, Unreadable
@@ -47,11 +48,26 @@ def shown(uri: str) -> str:
     return uri if uri.isprintable() else ascii(uri)
 
 
+class Collector(NamedTuple):
+    """Stands in for the reducer, and writes the mappers' lines as they are."""
+
+    output: IO[bytes]
+
+    def feed(self, lines: IO[bytes]) -> None:
+        shutil.copyfileobj(lines, self.output, BLOCK)
+
+    def finish(self) -> None:
+        """It has no process to wait for."""
+
+    def abandon(self) -> None:
+        """It has no process to kill."""
+
+
 def map_reduce(
     job: JobFile,
     tasks: Sequence[SmrTask],
     mappers: Sequence[Mapper],
-    output: IO[bytes],
+    reducer: Reducer | Collector,
     *,
     retries: int,
     on_done: Callable[[SmrTask], object],
@@ -62,7 +78,6 @@ def map_reduce(
     After a failure, `hang_up` must interrupt the mappers that are not in the job's process group.
     """
     schedule = _Schedule(job, tasks, retries, len(mappers))
-    reducer = Reducer(job, output)
     try:
         for mapper in mappers:
             waiting.start_thread(schedule.work, mapper)

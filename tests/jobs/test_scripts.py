@@ -224,8 +224,13 @@ SKIPS_A_HEADER = "import sys\nnext(sys.stdin)\nsys.stdout.writelines(sys.stdin)\
         ("m.py", "import sys\nheader = sys.stdin.readline()\nprint(sys.stdin.read(), end='')"),
         ("m.py", "import csv, sys\nfor row in csv.DictReader(sys.stdin):\n    print(row['name'])"),
         ("m.py", "import csv, sys\nrows = csv.reader(sys.stdin)\nnext(rows, None)\nprint(*next(rows))"),
+        ("m.py", "import sys\nsys.stdout.writelines(sys.stdin.readlines()[1:])"),
+        ("m.py", "import sys, itertools\nsys.stdout.writelines(itertools.islice(sys.stdin, 1, None))"),
+        ("m.py", "import sys\nfor i, line in enumerate(sys.stdin):\n    if i > 0: print(line, end='')"),
+        ("m.py", "import sys\nfirst = True\nfor x in sys.stdin:\n if not first: print(x[:-1])\n first = 0"),
+        ("m.py", "import sys\n# pandas.read_csv(sys.stdin)\nprint(sys.stdin.read()[5:], end='')"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_a_mapper_that_reads_a_header_gets_one_whole_file(project, mapper, script):
     project.save({"m.py": script})

@@ -16,6 +16,16 @@ _READS_A_HEADER = re.compile(
     | ^[ \t]*(\w*head\w*[ ]*=[ ]*)?(sys\.)?stdin\.readline\(\)
     | \b(?P<rows>\w{1,40})[ ]*=[ ]*csv\.reader\((sys\.)?stdin\b [\s\S]{0,500}? \bnext\((?P=rows)\b
     | \bDictReader\((sys\.)?stdin\b(?![^)]{0,200}fieldnames)
+    | \bread_(csv|table)\((sys\.)?stdin\b(?![^)]{0,200}(header[ ]*=[ ]*None|names[ ]*=))
+    | \bislice\((sys\.)?stdin,[ ]*1\b
+    | \bstdin(\.readlines\(\)|\.read\(\)\.splitlines\(\)|\))\[1:\]
+    | \bfor[ ]+(?P<number>\w{1,40}),[^\n]{1,80}\benumerate\([^\n]{0,40}stdin\b
+      [\s\S]{0,500}? \bif[ ]+(not[ ]+(?P=number)[ ]*:|(?P=number)[ ]*(==|!=|>)[ ]*[01]\b)
+    | \b(?P<flag>\w{0,20}(first|header)\w{0,20})[ ]*=[ ]*(True|False|None)\b
+      [\s\S]{0,500}? \bif[ ]+(not[ ]+)?(?P=flag)\b
+    | \b(json\.load|parse|iterparse)\((sys\.)?stdin\b
+    | \bfileinput\.isfirstline\(
+    | \$\.[ ]*(>|==|!=)[ ]*1\b
     | \btail[ ]+-n[ ]*\+2\b
     | \bsed[ ]+(-e[ ]+)?['"]?1d\b
     | \bF?NR[ ]*((>|==|!=)[ ]*1|>=[ ]*2)\b
@@ -30,7 +40,10 @@ def asks_for_its_file(mapper: str, ship: Mapping[str, Path]) -> bool:
 
 
 def reads_a_header(mapper: str, ship: Mapping[str, Path]) -> bool:
-    """Such a mapper would take a second file's header for a row, and the first new row for a header."""
+    """Such a mapper would take a second file's header for a row, and the first new row for a header.
+
+    One that parses all its input as a single document is among them.
+    """
     # A reducer may well read its first line apart, so only the files in the mapper's command count.
     own = (path for name, path in ship.items() if name in mapper)
     return any(map(_READS_A_HEADER.search, _texts(mapper, own)))

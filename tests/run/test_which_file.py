@@ -274,6 +274,23 @@ def test_each_correction_takes_the_place_of_the_one_before(folder):
         folder.has(rows(name, 3))
 
 
+def test_an_original_that_comes_after_its_correction_is_held(folder):
+    folder.put("s_v2.csv", corrected := rows("right", 3))
+    folder.passes()
+    folder.put("s.csv", rows("wrong", 3))
+    assert "another version of s_v2.csv" in folder.holds("s.csv")
+    folder.pipeline().dismiss("s.csv")
+    folder.passes()
+    folder.has(corrected)
+
+
+def test_the_lock_of_a_file_that_is_open_in_excel_is_passed_over(folder):
+    folder.put("day/s.csv", rows("a", 3))
+    folder.put("day/~$s.csv", "\x03Ann" + "\0" * 160)
+    folder.passes()
+    folder.has(rows("a", 3))
+
+
 def test_a_version_in_a_name_is_no_doubt_by_itself(folder):
     names = ["s_01_v2.csv", "s_02_v2.csv", "other/s_01.csv", "s_01_prefix.csv", "api.log", "api_v2.log"]
     for name in names:

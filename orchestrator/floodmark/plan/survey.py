@@ -74,6 +74,7 @@ class Survey:
             return
         shared = Counter(key for keys in self._keys.values() for key in keys)
         met = {key for key, files in shared.items() if files > 1 or self._pool[key]}
+        corrected = self.draft.past.linked([*map(names.versions_key, self._keys)])
         self.strangers = {
             path
             for path, keys in self._keys.items()
@@ -82,6 +83,7 @@ class Survey:
             and not self._has_other_form(path)
             and not (self.draft.recorded_file(path) or names.is_part(path) or log_of(path))
             and names.without_version(path) == path
+            and not corrected.get(names.versions_key(path))
         }
 
     def alike(self, file: Inspection) -> list[Track]:

@@ -16,10 +16,14 @@ class Versions:
         self._survey = survey
 
     def before(self, track: Track) -> list[Track]:
-        """The earlier versions, the latest first, if a new file has a version in its name."""
+        """The versions of a new file that came before it, the latest first."""
         file, plain = track.file, names.without_version(track.file.path)
-        if plain == file.path or not track.is_new or file.verdict.blank or not file.end:
+        if not track.is_new or file.verdict.blank or not file.end:
             return []
+        if plain == file.path:
+            # An original may come after its correction. A name that recurs is judged by `on_change`.
+            is_known = self._survey.draft.recorded_file(plain)
+            return [] if is_known else sorted(self._recorded(plain), key=_order, reverse=True)
         others = self._recorded(plain) + self._read[plain]
         return sorted((each for each in others if _order(each) < _order(track)), key=_order, reverse=True)
 
@@ -31,9 +35,9 @@ class Versions:
 
     @cached_property
     def _linked(self) -> dict[str, list[str]]:
-        """One look-up serves all the files, since a sender may put a version into every name."""
+        """One look-up serves all the files."""
         draft = self._survey.draft
-        plain = {name for path in self._survey.placed if (name := names.without_version(path)) != path}
+        plain = {names.without_version(path) for path in self._survey.placed.keys() - self._survey.strangers}
         draft.fetch_files(plain)
         return draft.past.linked([*map(names.versions_key, plain)])
 

@@ -12,6 +12,7 @@ from floodmark.storage.dated import DatedPaths
 from floodmark.storage.globs import Globs
 
 UNFINISHED = ("._copying_", ".tmp", ".part", ".partial", ".filepart", ".crdownload", ".opdownload")
+_OFFICE_LOCK = "~$"
 _PATH = attrgetter("path")
 
 
@@ -89,6 +90,8 @@ class Scope:
             return "it is the `marker`"
         if _hidden(path):
             return "its name, or a folder's, starts with '.' or '_'"
+        if f"/{_OFFICE_LOCK}" in f"/{path}":
+            return "Excel and Word give such a name to the lock of an open file"
         if path.lower().endswith(UNFINISHED):
             return "its ending marks a copy that is under way"
         if self.exclude and (pattern := _matching(path, self.exclude)):
@@ -105,7 +108,7 @@ def _hidden(path: str) -> bool:
 def _may_ignore_any(files: Iterable[FileInfo]) -> bool:
     """One search of all the names is several times quicker than a look at each."""
     names = f"/{'/'.join(map(_PATH, files))}/".lower()
-    return any(sign in names for sign in ("/.", "/_", *(f"{ending}/" for ending in UNFINISHED)))
+    return any(sign in names for sign in ("/.", "/_", _OFFICE_LOCK, *(f"{ending}/" for ending in UNFINISHED)))
 
 
 def _matching(path: str, patterns: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ import pytest
 
 from floodmark.jobs.sql.plan.roles import meaning
 from floodmark.jobs.tables import Role
-from floodmark.results.report.roles import by_name
+from floodmark.results.report.roles import by_name, by_values
 from tests.support.browsing import bars, rows
 from tests.support.pages import report
 
@@ -65,6 +65,19 @@ def test_any_other_column_is_known_by_its_name(role, names):
     assert [name for name in names.split() if by_name(name) is not role] == []
 
 
+@pytest.mark.parametrize(
+    ("values", "role"),
+    [
+        ([0.25, None, 1.0, 0], Role.LEVEL),
+        ([0, 1, 1], Role.AMOUNT),
+        ([0.25, 1.5], Role.AMOUNT),
+        ([], Role.AMOUNT),
+    ],
+)
+def test_fractions_up_to_one_are_a_rate_whatever_their_name(values, role):
+    assert by_values(Role.AMOUNT, values) is role
+
+
 def page_of(landing, visit, job, text=REQUESTS):
     landing.put("1.csv", text)
     pipeline = landing.pipeline(job)
@@ -104,3 +117,13 @@ def test_the_fields_that_tell_a_reducers_rows_apart_are_its_keys(landing, visit)
     assert [row[1] for row in rows(page, ".rows")] == ["9", "10"]
     assert options(page, "measure") == ["error_rate", "hits", "(number of rows)"]
     assert bars(page, ".results .chart") == {"2014-02-01": 11}
+
+
+@pytest.mark.slow
+def test_an_oddly_named_rate_is_not_added_up(landing, visit):
+    columns = {"day": "date", "bounce": "float"}
+    page = page_of(
+        landing, visit, {"mapper": "cat", "columns": columns}, "2014-02-01\t0.75\n2014-02-01\t0.25\n"
+    )
+    page.select_option("[name=measure]", "bounce")
+    assert options(page, "figure") == ["average", "greatest", "least"]

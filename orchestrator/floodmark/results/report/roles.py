@@ -5,6 +5,7 @@ A query says so itself. For any other column there are only its name and the row
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from floodmark.jobs.tables import Role, Row
 
@@ -23,6 +24,13 @@ _BY_NAME = {
 def by_name(name: str) -> Role:
     words = " ".join(_WORD.findall(name)).lower()
     return next((role for role, pattern in _BY_NAME.items() if re.search(pattern, words)), Role.AMOUNT)
+
+
+def by_values(role: Role, values: Sequence[Any]) -> Role:
+    """Fractions that all lie between 0 and 1 are a rate, whatever their name."""
+    numbers = {value for value in values if value is not None and value == value}
+    is_rate = numbers - {0, 1} and all(0 <= number <= 1 for number in numbers)
+    return Role.LEVEL if role is Role.AMOUNT and is_rate else role
 
 
 def leading_keys(rows: Sequence[Row], last_number: int) -> range:

@@ -13,7 +13,7 @@ from floodmark.jobs.tables import Decimals, Instant, Kind, Meaning, Role, Row, T
 from floodmark.jobs.text import NAME, visible
 from floodmark.results.export.base import as_text
 from floodmark.results.report.over_time import Chart, OverTime
-from floodmark.results.report.roles import by_name, figures_for, leading_keys
+from floodmark.results.report.roles import by_name, by_values, figures_for, leading_keys
 from floodmark.results.report.zones import in_zone, zone_named
 from floodmark.results.snapshot import Snapshot
 
@@ -90,6 +90,9 @@ def excerpt(snapshot: Snapshot, table: Table, options: PageOptions, timezone: st
         keys = list(leading_keys([row for row, _ in rows], max(measures, default=0)))
     if keys and not meaning.is_sorted:
         rows.sort(key=lambda each: [_order(each[0][at]) for at in keys])
+    for at in measures:
+        if names[at] not in meaning.roles:
+            roles[at] = by_values(roles[at], [row[at] for row, _ in rows])
     offered = {at: figures_for(roles[at], adds_rows) for at in measures if at not in keys}
     return Excerpt(
         columns=[

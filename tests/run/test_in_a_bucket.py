@@ -13,12 +13,15 @@ import pytest
 
 from floodmark import Action, FloodmarkError, Pipeline
 from floodmark.common.errors import Missing
+from floodmark.log.attempt import Attempt
+from floodmark.log.small_files import read_small
 from floodmark.sources.compression import content_blocks
 from floodmark.storage.blocks import stored_range
 from tests.support import sql
 from tests.support.cluster import BIN, LEDGER, WEBHDFS
 from tests.support.landing import log, one_off
 from tests.support.proxy import Proxy
+from tests.support.smr_jobs import until
 from tests.support.tripwire import Crash
 
 SUMS = {"sql": "select k, sum(n)::int as n from input group by k order by k"}
@@ -149,6 +152,29 @@ def test_a_run_on_another_machine_is_under_way_until_it_falls_silent(site):
         deliver(site, "c")
         assert site.pipeline().status().failures() == []
     assert ["was killed" in each.error for each in site.pipeline().history(failed=True)] == [True]
+
+
+def test_a_long_run_keeps_showing_another_machine_that_it_lives(site):
+    site.upload("a", log("a"))
+    commit, later, seen = Attempt.commit, time.time() + 600, []
+
+    def commit_much_later(attempt, manifest):
+        with mock.patch("time.time", return_value=later):
+            until(
+                lambda: (
+                    json.loads(read_small(attempt.output, "running.json"))["written_ms"] == int(later * 1000)
+                )
+            )
+            seen.append(site.pipeline(ledger="other.db").status())
+        return commit(attempt, manifest)
+
+    with (
+        mock.patch("floodmark.run.last_run._RENEWAL_SECONDS", 0.05),
+        mock.patch.object(Attempt, "commit", commit_much_later),
+    ):
+        site.run()
+    assert seen[0].running_since_ms
+    assert seen[0].last_run is None
 
 
 def test_the_sql_job_widens_a_type_and_keeps_its_input(site):

@@ -166,6 +166,68 @@ def test_what_its_owner_opens_stays_open(landing):
     assert (mode(landing.output), mode(landing.folder / "new.csv")) == (0o755, 0o644)
 
 
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_closed_file_that_comes_later_closes_the_output_once_and_says_so(landing, grows):
+    settings = {"export": "calls.csv", "after_commit": "true"}
+    landing.put("a.log", log("a"))
+    landing.run(**settings)
+    assert mode(landing.output) == 0o755
+    if grows:
+        landing.append("a.log", log("b"))
+    else:
+        landing.put("b.log", log("b"))
+    (landing.input / ("a.log" if grows else "b.log")).chmod(0o640)
+    (warning,) = landing.run(**settings).warnings
+    assert "now closed" in warning
+    assert mode(landing.output) == 0o750
+    assert landing.counts() == one_off(log("a", "b"))
+
+    landing.output.chmod(0o755)
+    landing.put("c.log", log("c")).chmod(0o640)
+    assert not landing.run(**settings).warnings
+    assert mode(landing.output) == 0o755
+    landing.put("d.log", log("d")).chmod(0o600)
+    assert landing.run(**settings).warnings
+    assert mode(landing.output) == 0o700
+
+
+def test_a_closed_file_that_is_not_counted_leaves_the_output_open(landing):
+    landing.put("a", log("a"))
+    landing.run()
+    landing.put("broken.gz", b"\x1f\x8b\x08").chmod(0o600)
+    landing.put("b", log("b"))
+    assert not landing.run().warnings
+    assert mode(landing.output) == 0o755
+
+
+@pytest.mark.slow
+def test_exports_and_reports_follow_an_output_that_is_closed_later_until_their_owner_opens_them(landing):
+    calls = landing.pipeline(ledger="ledger.db", export=["calls.csv", "sqlite:///calls.db", "delta:lake"])
+    made = [landing.folder / name for name in ("calls.csv", "calls.db", "report.html", "lake", "ledger.db")]
+
+    def others_may_read_after(name, bits):
+        landing.put(name, log(name)).chmod(bits)
+        calls.run()
+        calls.write_report(landing.folder / "report.html")
+        return [bool(mode(each) & stat.S_IROTH) for each in made]
+
+    assert all(others_may_read_after("a", 0o644))
+    assert not any(others_may_read_after("b", 0o600))
+    for each in made:
+        each.chmod(0o755)
+    assert all(others_may_read_after("c", 0o600))
+
+
+def test_bad_lines_and_totals_stay_closed_when_the_owner_opens_the_results(landing):
+    for name in "ab":
+        landing.put(name, log(name) + "secret\n" + log("z" + name)).chmod(0o600)
+        landing.run()
+        landing.pipeline().prune()
+    landing.output.chmod(0o755)
+    is_open = [each.name for each in landing.output.iterdir() if mode(each) & 0o077 and each.stat().st_size]
+    assert is_open == ["results"]
+
+
 def test_a_ledger_that_other_pipelines_use_keeps_its_mode(landing):
     file = landing.put("a", log("a"))
     landing.run(ledger="ledger.db")
@@ -198,7 +260,8 @@ def test_kept_input_is_as_closed_as_its_files_in_an_output_that_is_open(landing,
     landing.run(keep="90d")
     landing.put("b", log("b")).chmod(bits)
     landing.run(keep="90d")
-    assert (mode(landing.output), mode(landing.output / "batches/kept")) == (0o755, expected)
+    landing.output.chmod(0o755)
+    assert mode(landing.output / "batches/kept") == expected
 
 
 def test_kept_input_stays_closed_when_its_owner_opens_the_output(landing, monkeypatch):

@@ -71,7 +71,7 @@ class Ledger(Protocol):
         """Put a damaged ledger out of the way, so that it can be made afresh."""
 
     def restrict(self, readers: Readers) -> None:
-        """Close a ledger to all but `readers`, unless it already serves a pipeline with a batch."""
+        """Close a ledger to all but `readers`, unless it serves another pipeline that has a batch."""
 
     def last_run(self) -> LastRun | None: ...
 

@@ -185,8 +185,9 @@ class SqliteLedger:
         if readers.everyone:
             return
         with self._writing("its mode") as db:
-            in_use = db.execute("SELECT 1 FROM pipelines WHERE head IS NOT NULL").fetchone()
-            if not in_use and self._file.stat().st_uid == os.geteuid():
+            others = "SELECT 1 FROM pipelines WHERE head IS NOT NULL AND name != ?"
+            is_shared = db.execute(others, (self._pipeline,)).fetchone()
+            if not is_shared and self._file.stat().st_uid == os.geteuid():
                 local_access.restrict(self._file, readers)
 
     def last_run(self) -> LastRun | None:

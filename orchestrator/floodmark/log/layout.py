@@ -15,6 +15,9 @@ FAILURES_FILE = "failures.json"
 LAST_RUN_FILE = "last-run.json"
 RUNNING_FILE = "running.json"
 PUBLISHED_FILE = "published.json"
+RECEIPTS_FILE = "exports.json"
+HOOKS_FILE = "hooks.json"
+NOTES = (FAILURES_FILE, LAST_RUN_FILE, RUNNING_FILE, PUBLISHED_FILE, RECEIPTS_FILE, HOOKS_FILE)
 FOLDED = f"{BATCHES}/folded"
 KEPT = f"{BATCHES}/kept"
 

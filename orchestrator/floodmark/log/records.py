@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from floodmark.storage.base import FileInfo
+from floodmark.storage.base import FileInfo, Readers
 
 FORMAT = 3
 
@@ -145,6 +145,11 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     rotated_in: bool = False
     """It took the place of a content that was rotated away."""
     rejections: Rejections | None = None
+
+    @property
+    def rewritten_paths(self) -> tuple[str, ...]:
+        """Its paths, if it is held as a new part of a folder that may have been overwritten."""
+        return self.paths if self.hold and self.hold.cause is Cause.REWRITTEN else ()
 
     @property
     def needs_attention(self) -> bool:
@@ -384,6 +389,16 @@ class Checkpoint(Struct, frozen=True):
     file: Stored
 
 
+class Audience(Struct, frozen=True, omit_defaults=True):
+    """Who may read all the input that has been counted."""
+
+    readers: Readers
+    narrowed_in: int = 0
+    """The last batch whose input had fewer readers than all before it, or 0 if that was the first."""
+    narrowed_ms: int = 0
+    """When that batch closed the output."""
+
+
 class Summary(Struct, frozen=True, omit_defaults=True):
     """What an idle run needs to know of the whole pipeline. Its size does not grow with the past."""
 
@@ -426,6 +441,8 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     kept_bytes: int = 0
     kept_since_ms: int = 0
     """When the oldest pack was kept."""
+    audience: Audience | None = None
+    """None from an upgrade until the batch after it."""
 
 
 class Head(Struct, frozen=True, omit_defaults=True):

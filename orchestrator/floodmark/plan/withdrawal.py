@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from floodmark.common.errors import FloodmarkError
 from floodmark.common.remedies import Remedy
-from floodmark.log.records import Cause, Content, Group, GroupRecord, Range, State
+from floodmark.log.records import Content, Group, GroupRecord, Range, State
 from floodmark.plan.decisions import Action, Reader, Situation
 from floodmark.plan.draft import Draft
 from floodmark.plan.reasons import cannot_redo, rows_of
@@ -108,8 +108,7 @@ class Withdrawal:
         """Tables that went through the job together and were all overwritten can only be redone together."""
         draft, named = self._draft, self._situation.request.redo
         gone = {names.table_of(path) for key in lost if names.is_part(path := draft.content(key).path)}
-        held = (each for each in draft.past.held() if each.hold and each.hold.cause is Cause.REWRITTEN)
-        parts = sorted(path for each in held for path in each.paths)
+        parts = sorted(path for each in draft.past.held() for path in each.rewritten_paths)
         chosen = {names.table_of(path): path for path in parts if named.names(path)}
         others = {table: path for path in parts if (table := names.table_of(path)) in gone - chosen.keys()}
         if not (chosen and others):

@@ -15,10 +15,10 @@ from floodmark.ledger.history import History
 from floodmark.log.checksums import checksum_of, fetch
 from floodmark.log.layout import PART, RESULTS, readers_of_results
 from floodmark.log.manifests import newest_batch, read_manifest
-from floodmark.log.records import Checksum, Head, Outline, Stored
+from floodmark.log.records import Audience, Checksum, Head, Outline, Stored
 from floodmark.run.context import Context
 from floodmark.run.totals import Merger
-from floodmark.storage.access import Readers
+from floodmark.storage.access import EVERYONE, Readers
 from floodmark.storage.blocks import file_blocks, stored_blocks
 
 T = TypeVar("T")
@@ -44,6 +44,7 @@ class Snapshot:
         }
         """The result files that are a copy of a total, each with its partition."""
         self._storage, self.scratch = context.output, scratch
+        self.audience = history.summary.audience or Audience(EVERYONE)
         self._adds_up = context.job.for_output(history.summary).totals is not None
         self._merger = Merger(context.job.totals, history, lambda: Path(tempfile.mkdtemp(dir=scratch)))
         self._totals: dict[str, Path] = {}

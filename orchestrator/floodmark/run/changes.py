@@ -10,7 +10,7 @@ from floodmark.common.errors import SettingsError, StorageError
 from floodmark.common.remedies import Remedy
 from floodmark.ledger.history import History
 from floodmark.log import inventory
-from floodmark.log.records import Cause, FileRecord, State
+from floodmark.log.records import FileRecord, State
 from floodmark.plan.decisions import Plan, Request, Selection, Situation
 from floodmark.run.changed_job import retried_states
 from floodmark.run.context import Context
@@ -173,7 +173,7 @@ def differences(listing: Listing, history: History) -> tuple[list[str], list[str
 def _with_whole_tables(request: Request, history: History) -> Request:
     """The parts that an overwrite has put into a table are one delivery, so a `redo` of one is for all."""
     held = history.held() if request.redo.paths else ()
-    parts = [path for each in held if each.hold and each.hold.cause is Cause.REWRITTEN for path in each.paths]
+    parts = [path for each in held for path in each.rewritten_paths]
     tables = {names.table_of(path) for path in parts if path in request.redo.paths}
     paths = request.redo.paths | {path for path in parts if names.table_of(path) in tables}
     return dataclasses.replace(request, redo=dataclasses.replace(request.redo, paths=paths))

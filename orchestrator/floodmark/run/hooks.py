@@ -16,7 +16,7 @@ from floodmark.common import logs
 from floodmark.common.errors import EngineError, FloodmarkError, TimedOut
 from floodmark.engines.processes import ProcessGroup, shell
 from floodmark.ledger.history import History
-from floodmark.log.layout import RESULTS
+from floodmark.log.layout import HOOKS_FILE, RESULTS
 from floodmark.log.records import Head, Manifest
 from floodmark.log.small_files import read_note, replace_small
 from floodmark.operations.status import Trouble, held_among, quarantined_among
@@ -28,8 +28,6 @@ from floodmark.run.outcomes import BadLines
 from floodmark.run.recovery import recovered
 from floodmark.settings.address import Address
 from floodmark.storage.base import Storage
-
-FILE = "hooks.json"
 
 
 @dataclass(frozen=True)
@@ -69,12 +67,12 @@ class Hook:
     def note_heard(self, history: History) -> None:
         assert history.newest
         heads = heads_heard(self.context.output) | {self.setting: history.newest.head}
-        replace_small(self.context.output, FILE, msgspec.json.encode(heads))
+        replace_small(self.context.output, HOOKS_FILE, msgspec.json.encode(heads))
 
 
 def heads_heard(output: Storage) -> dict[str, Head]:
     """By hook, the last batch that it has heard of."""
-    return read_note(output, FILE, dict[str, Head]) or {}
+    return read_note(output, HOOKS_FILE, dict[str, Head]) or {}
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,14 @@ from floodmark.log.layout import RESULTS, WITHDRAWN, batch_folder, work_folder
 from floodmark.log.manifests import newest_batch
 from floodmark.log.records import Content, FileRecord, Head, Manifest
 from floodmark.plan.decisions import Action, Plan, Request, Situation
+from floodmark.plan.reasons import quarantined
 from floodmark.run import bad_lines, retention
 from floodmark.run.batch.caps import capped
 from floodmark.run.changes import Changes, find_changes, plan_for
 from floodmark.run.context import Context
 from floodmark.run.listing import Listing
 from floodmark.run.outcomes import FileOutcome, RunResult
-from floodmark.run.privacy import close_new_output
+from floodmark.run.privacy import close_output
 from floodmark.run.recovery import recovered
 from floodmark.run.strays import Strays, find_strays, lost_results
 from floodmark.sources.reader import FaultsFound, InputChanged, InputReader, Progress, Wait, silent
@@ -239,12 +240,12 @@ class _Loop:
             refuse_table_around(self.context.source)
         if not history.batch:
             output.require_atomic_commits()
-            close_new_output(self.context.source, batch.situation.listing, output, self.context.ledger)
+        audience = close_output(self.context, history, batch.plan, batch.situation.listing)
         builder = Builder(self.context, history, self.reader, self.progress)
         with ExitStack() as stack:
             try:
                 attempt = stack.enter_context(attempt_at(output, history.batch + 1))
-                manifest = builder.build(attempt, batch)
+                manifest = builder.build(attempt, replace(batch, audience=audience))
             except (FloodmarkError, OSError) as error:
                 # The winner of a race deletes the loser's files from under it.
                 if not isinstance(error, TimedOut) and newest_batch(output) > history.batch:
@@ -258,6 +259,12 @@ class _Loop:
         self._note_job(manifest)
         self.result.warnings += builder.warnings
         self.result.notes = builder.notes
+        if audience.narrowed_in == manifest.batch:
+            self.result.warnings.append(
+                f"batch {manifest.batch} has a file that fewer users may read than any before it, so "
+                f"{output.url} is now closed to the others, and exports and reports follow. "
+                "If they may see its rows, open these again with chmod"
+            )
         if lost or batch.strays:
             self._note_strays(batch.strays, last_kept, manifest.batch)
 
@@ -265,7 +272,10 @@ class _Loop:
         reasons = {record.path: record.reason for record in records}
         self.reader.release(reasons)
         for path, action in sorted(plan.actions.items()):
-            self.result.files.append(FileOutcome(path, action, reasons.get(path, ""), number))
+            reason = (
+                quarantined(path, reasons[path]) if action is Action.QUARANTINE else reasons.get(path, "")
+            )
+            self.result.files.append(FileOutcome(path, action, reason, number))
         self.result.warnings += plan.warnings
 
     def _note_empty_prefix(self) -> None:

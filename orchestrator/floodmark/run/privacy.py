@@ -1,36 +1,59 @@
 """Keep what floodmark writes from the users who may not read its input.
 
-A new output takes its readers from the input. A ledger, export, report or record of failed runs takes them
-from the output. An output is narrowed only once, so one that its owner opens stays open. Kept input is a
-copy of whole files, so each batch narrows it to the readers of the files that it keeps.
+An output takes its readers from the input. A ledger, export, report or record of failed runs takes them from
+the output. An output is closed only by input that has fewer readers than all before it, so one that its owner
+opens stays open. Kept input is a copy of whole files, so each batch narrows it to the readers of those files.
 """
 
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import takewhile
 
 from floodmark.common.errors import StorageError
-from floodmark.ledger.base import Ledger
+from floodmark.ledger.history import History
 from floodmark.log.attempt import Attempt
-from floodmark.log.layout import FAILURES_FILE, FOLDERS, KEPT, LEDGER_FILE
-from floodmark.storage.access import Readers
+from floodmark.log.layout import FOLDERS, KEPT, LEDGER_FILE, NOTES, RESULTS
+from floodmark.log.records import Audience
+from floodmark.plan.decisions import Plan
+from floodmark.run.context import Context
+from floodmark.storage.access import OWNER, Readers
 from floodmark.storage.base import Folder, Storage, folders_above
 
 
-def close_new_output(source: Folder, paths: Collection[str], output: Storage, ledger: Ledger) -> None:
-    """Call it before the first batch writes anything. `paths` are the input's files."""
-    readers = _readers_of_input(source, paths, output)
-    if readers.everyone:
+def close_output(context: Context, history: History, plan: Plan, listed: Collection[str]) -> Audience:
+    """Call it before a batch writes anything. Returns what the batch is to record."""
+    source, output, before = context.source, context.output, history.summary.audience
+    if before is None:
+        readers = _readers_of_input(source, listed, output)
+        # An upgraded output has no record of its readers, and stays as its owner has left it.
+        if not history.batch:
+            _close(context, readers)
+        return Audience(readers)
+    paths = {each.source.path for each in plan.counts if not each.source.kept_as}
+    if not paths or before.readers == OWNER or output.is_bucket:
+        return before
+    readers = before.readers & _readers_of_input(source, paths, output)
+    if readers == before.readers:
+        return before
+    _close(context, readers)
+    return Audience(readers, history.batch + 1, int(time.time() * 1000))
+
+
+def _close(context: Context, readers: Readers) -> None:
+    output = context.output
+    context.ledger.restrict(readers)
+    if readers.everyone or output.is_bucket:
         return
-    ledger.restrict(readers)
+    # These hold bad lines and unreduced rows, so they stay closed if the owner opens the results.
+    for name in {*FOLDERS} - {RESULTS}:
+        _close_folder(output, name, readers)
     # A folder that is another user's, or holds other things as a home folder does, must stay as it is.
-    if all(name in (*FOLDERS, FAILURES_FILE) or name.startswith(LEDGER_FILE) for name in output.names("")):
+    if all(name in (*FOLDERS, *NOTES) or name.startswith(LEDGER_FILE) for name in output.names("")):
         with suppress(StorageError):
-            output.make_folder("")
             output.restrict("", readers)
             return
-    for name in FOLDERS:
-        _close_folder(output, name, readers)
+    _close_folder(output, RESULTS, readers)
 
 
 def close_kept_input(source: Folder, paths: Collection[str], attempt: Attempt) -> None:

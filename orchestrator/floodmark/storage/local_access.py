@@ -22,16 +22,27 @@ def restrict(path: str | Path, readers: Readers) -> None:
         os.chmod(path, mode)
 
 
-def prepare_draft(draft: Path, target: Path, readers: Readers) -> None:
-    """Give a draft the mode and group of the file that it will replace, or else leave it to `readers`."""
+def is_unchanged_since(path: str | Path, time_ms: int) -> bool:
+    """Whether nobody has written the file or set its mode since then. A missing file has not changed."""
     try:
-        old = _permissions(target, os.stat(target))
+        return os.stat(path).st_ctime_ns // 10**6 <= time_ms
     except FileNotFoundError:
+        return True
+
+
+def prepare_draft(draft: Path, target: Path, readers: Readers, narrowed_ms: int) -> None:
+    """Give a draft the mode and group of the file that it will replace.
+
+    It is closed to all but `readers` if there is no such file, or if that has its mode from before they
+    were narrowed.
+    """
+    with suppress(FileNotFoundError):
+        old = _permissions(target, os.stat(target))
+        # What the old file allows its group must not pass to another.
+        same_group = _group_name(draft.stat().st_gid) == old.group or _change_group(draft, old.group)
+        draft.chmod(old.mode if same_group or old.readers.everyone else old.mode & ~stat.S_IRWXG)
+    if is_unchanged_since(target, narrowed_ms):
         restrict(draft, readers)
-        return
-    # What the old file allows its group must not pass to another.
-    same_group = _group_name(draft.stat().st_gid) == old.group or _change_group(draft, old.group)
-    draft.chmod(old.mode if same_group or old.readers.everyone else old.mode & ~stat.S_IRWXG)
 
 
 def _on_the_way(root: str, files: Iterable[str]) -> Iterator[str]:

@@ -11,10 +11,12 @@ from floodmark.storage.access import EVERYONE, Readers
 from floodmark.storage.local_access import prepare_draft
 
 
-def write_whole(file: Path, texts: Iterable[str], flag: str, readers: Readers = EVERYONE) -> None:
+def write_whole(
+    file: Path, texts: Iterable[str], flag: str, readers: Readers = EVERYONE, narrowed_ms: int = 0
+) -> None:
     """`flag` is the one that named the file."""
     try:
-        with replacing(file, readers=readers) as stream:
+        with replacing(file, readers=readers, narrowed_ms=narrowed_ms) as stream:
             stream.writelines(map(str.encode, texts))
     except OSError as error:
         raise FloodmarkError(
@@ -23,10 +25,12 @@ def write_whole(file: Path, texts: Iterable[str], flag: str, readers: Readers = 
 
 
 @contextmanager
-def replacing(file: Path, program: str = "floodmark", readers: Readers = EVERYONE) -> Iterator[IO[bytes]]:
+def replacing(
+    file: Path, program: str = "floodmark", readers: Readers = EVERYONE, narrowed_ms: int = 0
+) -> Iterator[IO[bytes]]:
     """A draft that takes the file's place if the block succeeds. Links to it, its mode and its group stay.
 
-    A new file is closed to all but `readers`.
+    `readers` and `narrowed_ms` are as for `prepare_draft`.
     Raises OSError, since only the caller knows which flag named the file.
     """
     target = Path(os.path.realpath(file))
@@ -34,7 +38,7 @@ def replacing(file: Path, program: str = "floodmark", readers: Readers = EVERYON
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with draft.open("xb") as stream:
-            prepare_draft(draft, target, readers)
+            prepare_draft(draft, target, readers, narrowed_ms)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())

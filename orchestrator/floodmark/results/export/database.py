@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from floodmark.common import logs
 from floodmark.common.errors import FloodmarkError, SettingsError, missing_extra
 from floodmark.jobs.tables import Table
-from floodmark.results.export.base import Loaded
+from floodmark.results.export.base import Loaded, Target
 from floodmark.results.export.database_url import NOT_A_URL, DatabaseUrl
 from floodmark.results.snapshot import Snapshot
-from floodmark.storage.local_access import restrict
+from floodmark.storage.local_access import is_unchanged_since, restrict
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
@@ -23,7 +23,7 @@ _PACKAGES = {"MySQLdb": "mysqlclient", "mysql": "mysql-connector-python", "psyco
 _LOCK = int.from_bytes(b"floodmar")
 
 
-class Database:
+class Database(Target):
     def __init__(self, url: DatabaseUrl, timeout: float) -> None:
         if url.file in ("", ":memory:"):
             raise SettingsError("A SQLite URL needs a file: sqlite:///calls.db, or sqlite:////data/calls.db.")
@@ -45,12 +45,14 @@ class Database:
             pass
 
     def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
-        is_new = self.stamp() == []
+        file, tables = self._url.file, [table.as_of(snapshot) for table in tables]
+        is_due = file and is_unchanged_since(file, snapshot.audience.narrowed_ms)
         with self._transaction() as connection:
             from floodmark.results.export.sql import load
 
-            if is_new and self._url.file and os.path.exists(self._url.file):
-                restrict(self._url.file, snapshot.readers)
+            # A file that another user has made stays as that user has left it.
+            if file and is_due and os.path.exists(file) and os.stat(file).st_uid == os.geteuid():
+                restrict(file, snapshot.readers)
             self._lock(connection)
             return load(connection, snapshot, tables, replace)
 

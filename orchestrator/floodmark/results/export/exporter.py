@@ -11,15 +11,13 @@ from floodmark.common.remedies import Remedy
 from floodmark.log.records import Head
 from floodmark.results.export.base import Target
 from floodmark.results.export.database_url import has_variables
-from floodmark.results.export.delta import Delta
-from floodmark.results.export.files import File
 from floodmark.results.export.outcomes import Exported
 from floodmark.results.export.receipts import is_recent, read_receipts, receipt, write_receipts
 from floodmark.results.export.tables import tables_for
 from floodmark.results.export.targets import is_database, target_of
 from floodmark.results.snapshot import Snapshot, open_snapshot
 from floodmark.run.context import Context
-from floodmark.settings.destinations import DELTA, Destination
+from floodmark.settings.destinations import Destination
 from floodmark.settings.model import Settings, scheme_of
 from floodmark.sources.reader import Progress
 
@@ -41,7 +39,7 @@ class Exporter:
                     )
             if is_database(destination.to) and has_variables(destination.to):
                 continue
-            for file in _files_of(self._target(destination)):
+            for file in self._target(destination).files:
                 if file in self.files:
                     raise SettingsError(f"`export` names {file} twice. Give each a file of its own.")
                 self.files.append(file)
@@ -96,9 +94,9 @@ class Exporter:
         freed: dict[str, int] = {}
         failures: list[FloodmarkError] = []
         for destination in self._destinations:
-            if destination.to.startswith(DELTA):
+            # A database has no such files, and its URL may need a password that `prune` does not get.
+            if not is_database(destination.to):
                 with _noting(failures), self._reaching(destination, "vacuum") as target:
-                    assert isinstance(target, Delta)
                     freed |= target.vacuum(dry_run=dry_run)
         _raise_all(failures)
         return freed
@@ -120,11 +118,7 @@ class Exporter:
     ) -> list[Exported]:
         with self._reaching(destination) as target:
             progress(0, f"exporting to {target.shown}")
-            tables = tables_for(self._context, destination)
-            # Finding the columns can take a look at all result files. Delta finds them in the new ones.
-            if not isinstance(target, Delta):
-                tables = [table.as_of(snapshot) for table in tables]
-            loaded = target.load(snapshot, tables, replace=replace)
+            loaded = target.load(snapshot, tables_for(self._context, destination), replace=replace)
         name, batch = self._context.name, snapshot.batch
         return [Exported(name, target.shown, table, batch, *counts) for table, counts in loaded.items()]
 
@@ -139,12 +133,6 @@ class Exporter:
         except OSError as error:
             where = f" ({error.filename})" if error.filename else ""
             raise FloodmarkError(f"Cannot {verb} {target.shown}: {error.strerror or error}{where}.") from None
-
-
-def _files_of(target: Target) -> list[str]:
-    if isinstance(target, Delta):
-        return [folder.url for folder in target.folders.values()]
-    return [target.shown] if isinstance(target, File) else []
 
 
 @contextmanager

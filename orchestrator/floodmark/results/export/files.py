@@ -8,17 +8,18 @@ from pathlib import Path
 
 from floodmark.common.errors import SettingsError, missing_extra
 from floodmark.jobs.tables import Table
-from floodmark.results.export.base import Loaded
+from floodmark.results.export.base import Loaded, Target
 from floodmark.results.export.formats import Format
 from floodmark.results.snapshot import Snapshot
 from floodmark.storage.base import Storage
 from floodmark.storage.local_access import prepare_draft
 
 
-class File:
+class File(Target):
     def __init__(self, folder: Storage, name: str, form: Format) -> None:
         self._folder, self._name, self._form = folder, name, form
         self.shown = f"{folder.url.rstrip('/')}/{name}"
+        self.files = [self.shown]
 
     def stamp(self) -> object:
         found = self._folder.stat(self._name)
@@ -33,6 +34,7 @@ class File:
 
     def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
         self.check()
+        tables = [table.as_of(snapshot) for table in tables]
         folder, local = self._folder, self._folder.local_path(self._name)
         if local:
             local.parent.mkdir(parents=True, exist_ok=True)
@@ -46,7 +48,7 @@ class File:
             rows = self._form.write(work / "draft", snapshot, tables)
             if local:
                 folder.take(work / "draft", f"{work.name}/whole")
-                prepare_draft(work / "whole", local, snapshot.readers)
+                prepare_draft(work / "whole", local, snapshot.readers, snapshot.audience.narrowed_ms)
             else:
                 folder.make_folder(work.name)
                 folder.restrict(work.name, snapshot.readers)

@@ -19,7 +19,7 @@ from floodmark.jobs.tables import Row, Table
 from floodmark.ledger.hbase_address import HBaseAddress
 from floodmark.ledger.hbase_table import Cell, HBaseTable
 from floodmark.results.export import notes
-from floodmark.results.export.base import Loaded, as_text, excerpt
+from floodmark.results.export.base import Loaded, Target, as_text, excerpt
 from floodmark.results.export.notes import NOTES, ExportNote, RowTally, Written
 from floodmark.results.snapshot import Snapshot
 
@@ -35,13 +35,10 @@ _ONE_PART = str.maketrans({"\\": r"\\", "\t": r"\t"})
 _UNFINISHED = Written(None, RowTally())
 
 
-class HBase:
+class HBase(Target):
     def __init__(self, url: str, timeout: float, login: Login | None = None) -> None:
         self._hbase = _Sweepable(HBaseAddress.parse(url, login=login), timeout, FloodmarkError)
         self.shown = self._hbase.address.url
-
-    def stamp(self) -> object:
-        return None
 
     def check(self) -> None:
         with closing(self._hbase):
@@ -49,6 +46,7 @@ class HBase:
                 self._hbase.require(_FAMILY)
 
     def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
+        tables = [table.as_of(snapshot) for table in tables]
         with closing(self._hbase):
             self._hbase.ensure(_FAMILY)
             found = [self._note(snapshot, table, replace) for table in tables]

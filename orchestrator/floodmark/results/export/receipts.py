@@ -6,14 +6,15 @@ Receipts are only a cache. If one is lost, damaged or old, the export runs and f
 import hashlib
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 import msgspec
 
-from floodmark.common.errors import Unreadable
+from floodmark.common.errors import StorageError
+from floodmark.log.layout import RECEIPTS_FILE
+from floodmark.log.small_files import read_note
 from floodmark.storage.base import Storage
-from floodmark.storage.blocks import stored_blocks
 
-FILE = "exports.json"
 SERVER_TRUSTED_SECONDS = 3600
 
 
@@ -23,14 +24,13 @@ def receipt(*facts: object) -> str:
 
 def read_receipts(output: Storage) -> dict[str, float]:
     """Each receipt, with the time of its export."""
-    try:
-        return msgspec.json.decode(b"".join(stored_blocks(output, FILE)), type=dict[str, float])
-    except (Unreadable, msgspec.DecodeError, UnicodeDecodeError):
-        return {}
+    with suppress(StorageError):
+        return read_note(output, RECEIPTS_FILE, dict[str, float]) or {}
+    return {}
 
 
 def write_receipts(output: Storage, receipts: Mapping[str, float]) -> None:
-    output.write(FILE, [msgspec.json.encode(receipts)])
+    output.write(RECEIPTS_FILE, [msgspec.json.encode(receipts)])
 
 
 def is_recent(given: float) -> bool:

@@ -33,6 +33,8 @@ class Facts:
     """For a job that has a table but no section."""
     unshown: str = ""
     """Why such a job's table cannot be read."""
+    narrowed_ms: int = 0
+    """When a batch after the first last closed the output."""
 
 
 def gather(context: Context, address: Address, options: PageOptions, now_ms: int) -> Facts:
@@ -60,6 +62,7 @@ def gather(context: Context, address: Address, options: PageOptions, now_ms: int
             figures,
             excerpt,
             unshown,
+            snapshot.audience.narrowed_ms,
         )
 
     try:

@@ -76,8 +76,9 @@ def write_page(
             if len(subjects) == 1:
                 raise
     readers = in_common(readers_of_results(each.output) for each in contexts if each.name not in unread)
+    narrowed_ms = max(each.narrowed_ms for each in pipelines)
     # A web server may be reading the old page.
-    write_whole(file, _render(pipelines, options, now_ms), "--to", readers)
+    write_whole(file, _render(pipelines, options, now_ms), "--to", readers, narrowed_ms)
     return unread
 
 

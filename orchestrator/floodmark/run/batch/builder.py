@@ -20,7 +20,7 @@ from floodmark.log import inventory
 from floodmark.log.attempt import Attempt
 from floodmark.log.checksums import is_intact
 from floodmark.log.layout import RESULTS, rejected_file
-from floodmark.log.records import FORMAT, FileRecord, GroupRecord, Manifest, Partition
+from floodmark.log.records import FORMAT, Audience, FileRecord, GroupRecord, Manifest, Partition
 from floodmark.plan import planner
 from floodmark.plan.decisions import Count, Lane, Plan, Situation
 from floodmark.run.bad_lines import with_rejections
@@ -51,6 +51,7 @@ class BatchOrder:
     """The ids of the contents whose bad lines an operator accepts."""
     republish: Collection[str] = ()
     strays: Strays = field(default_factory=Strays)
+    audience: Audience | None = None
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,7 @@ class Builder:
             unfinished=batch.unfinished,
             emptied=batch.emptied,
             first_part=first_part,
+            audience=batch.audience,
         )
         subtotals = ended_subtotals(history, replaced)
         if merger and summary.checkpoint != before.checkpoint:

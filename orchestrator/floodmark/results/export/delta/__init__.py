@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from floodmark.common.errors import SettingsError, missing_extra
 from floodmark.jobs.tables import Table
-from floodmark.results.export.base import Loaded
+from floodmark.results.export.base import Loaded, Target
 from floodmark.results.snapshot import Snapshot
 from floodmark.settings.destinations import DELTA
 from floodmark.settings.model import scheme_of
@@ -17,7 +17,7 @@ from floodmark.storage.base import Storage
 LOG = "_delta_log"
 
 
-class Delta:
+class Delta(Target):
     def __init__(self, place: str, names: Sequence[str], open_folder: Callable[[str], Storage]) -> None:
         """One table lies at `place` itself, and each of several in a folder of its name below that."""
         scheme = scheme_of(place)
@@ -33,6 +33,7 @@ class Delta:
             name: root if len(names) == 1 else open_folder(f"{place.removesuffix('/')}/{name}")
             for name in names
         }
+        self.files = [folder.url for folder in self.folders.values()]
 
     def stamp(self) -> object:
         if self._root.local_path("") is None:
@@ -62,7 +63,6 @@ class Delta:
         return {table.name: update(self.folders[table.name], snapshot, table, replace) for table in tables}
 
     def vacuum(self, *, dry_run: bool) -> dict[str, int]:
-        """Delete the files that the tables no longer need to keep. Gives the size of each by its URL."""
         _require_drivers()
         from floodmark.results.export.delta.vacuum import vacuum
 

@@ -71,8 +71,9 @@ class _Update:
             return Loaded(sum(file.rows for file in files), 0)
         if not batch:
             ownership.require_writable(log.folder)
-            # All that a table holds is reached through its folder.
             log.folder.make_folder("")
+        if not batch or batch < snapshot.audience.narrowed_in:
+            # All that a table holds is reached through its folder.
             log.folder.restrict("", snapshot.readers)
         try:
             for run in todo.writes:

@@ -1,4 +1,4 @@
-"""Run the benchmarks that are named, or all but the longest, and print the rows of docs/speed.md."""
+"""Run the benchmarks that are named, or all but the longest, and print the figures for docs/speed.md."""
 
 import argparse
 import compileall

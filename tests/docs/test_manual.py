@@ -107,7 +107,7 @@ def test_the_example_of_an_existing_streaming_job_runs(tmp_path):
 
 @pytest.mark.parametrize("name", main.list_commands(click.Context(main)))
 def test_each_command_and_its_flags_are_in_the_docs(name):
-    assert f"\n## {name}\n" in text_of("docs/commands.md")
+    assert re.search(rf"^(## {name}$|\| `{name}\b)", text_of("docs/commands.md"), re.MULTILINE)
     command = main.get_command(click.Context(main), name)
     shared = PipelineCommand("bare").params
     flags = [max(param.opts, key=len) for param in command.params if param not in shared]

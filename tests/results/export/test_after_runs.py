@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 import traceback
 from urllib.parse import quote
@@ -18,10 +19,23 @@ HEAVY = ("sqlalchemy", "psycopg", "pyarrow", "xlsxwriter")
 
 
 @pytest.mark.slow
+def test_a_scripts_columns_can_be_named_by_flags_and_only_new_rows_are_written(tmp_path):
+    story = r"""
+        mkdir orders && printf 'Oslo\t120\t2014-02-01\nBergen\t\t2014-02-02\n' > orders/monday.tsv
+        flags="--mapper cat --input orders --output kept"
+        flags="$flags --column town=text --column amount=integer --column day=date"
+        floodmark run $flags && floodmark export $flags --to sqlite:///orders.db
+        printf 'Oslo\t80\t2014-02-03\n' > orders/tuesday.tsv
+        floodmark run $flags && floodmark export $flags --to sqlite:///orders.db
+    """
+    assert re.findall(r"wrote (\d)", shell(story, tmp_path)) == ["2", "1"]
+    assert Sqlite(tmp_path / "orders.db").sql("SELECT amount FROM result") == [(120,), (None,), (80,)]
+
+
+@pytest.mark.slow
 def test_the_examples_of_the_docs_run(tmp_path):
     shell("".join(blocks("docs/export.md")), tmp_path)
     assert Sqlite(tmp_path / "calls.db").counts().total() == 3
-    assert Sqlite(tmp_path / "orders.db").sql("SELECT amount FROM result") == [(120,), (None,), (80,)]
     (tmp_path / "floodmark.toml").write_text(blocks("docs/export.md", "toml")[0])
     (tmp_path / "input/tuesday.log").write_text(log("eve"))
     shell("cd input && floodmark run -c ../floodmark.toml", tmp_path)

@@ -12,7 +12,7 @@ from unittest import mock
 
 from playwright.sync_api import sync_playwright
 
-from floodmark import Pipeline
+from floodmark import load
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "build" / "report-picture"
@@ -49,7 +49,9 @@ def name_of(day: int, site: str) -> str:
 def make_report() -> Path:
     shutil.rmtree(FOLDER, ignore_errors=True)
     (FOLDER / "input").mkdir(parents=True)
-    calls = Pipeline("interactions", "input", "output", name="calls", base=FOLDER)
+    settings = FOLDER / "floodmark.toml"
+    settings.write_text('[pipelines.calls]\njob = "interactions"\ninput = "input"\noutput = "output"\n')
+    calls = load(settings)["calls"]
     for day in range(DAYS):
         for site in ("north", "south", "west")[: 3 if day % 7 < 5 else 1]:
             if (day, site) != (23, "west"):
@@ -64,7 +66,10 @@ def make_report() -> Path:
                 calls.redo(name_of(38, "north"))
             if day == DAYS - 1:
                 calls.write_report(FOLDER / "report.html")
-    return FOLDER / "report.html"
+    # The picture should not show where this clone is.
+    page = FOLDER / "report.html"
+    page.write_text(page.read_text().replace(str(FOLDER.resolve()), "/srv/calls"))
+    return page
 
 
 with sync_playwright() as playwright:
@@ -73,6 +78,4 @@ with sync_playwright() as playwright:
     page.clock.set_fixed_time(START + timedelta(DAYS, hours=8))
     page.goto(make_report().as_uri())
     page.wait_for_selector("body.drawn")
-    # The picture should not show where this clone is.
-    page.eval_on_selector(".places", "line => line.remove()")
     page.screenshot(path=ROOT / "docs" / "report.png", full_page=True)

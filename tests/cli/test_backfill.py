@@ -87,11 +87,15 @@ def test_a_month_in_one_folder_is_taken_whole_or_not_at_all(counted):
         (["--to", "9999-12-31"], "a hundred years"),
         (["--from", "2014-01-04", "--to", "2014-01-09"], "No file of the days"),
         (["--from", "2014-01-01", "--all"], "Give no path"),
-        (["--from", "2014-01-01", "--input", "in"], "need {year}"),
     ],
 )
 def test_days_that_make_no_sense_are_refused(counted, arguments, message):
     assert message in counted.command("forget", *flags(counted), *arguments, status=2).stderr
+    assert counted.counts().total() == len(DAYS)
+
+
+def test_days_need_date_macros(counted):
+    assert "need {year}" in counted.command("forget", *counted.flags, "--from", "2014-01-01", status=2).stderr
     assert counted.counts().total() == len(DAYS)
 
 

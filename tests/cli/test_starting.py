@@ -169,6 +169,27 @@ def test_flags_for_a_jobs_keys_amend_the_job_of_the_settings(folder):
     ]
 
 
+@pytest.mark.parametrize("flags", [["--input", "in", "--input", "more"], ["--input", '["in", "more"]']])
+@pytest.mark.parametrize("command", ["run", "init"])
+def test_each_of_several_inputs_is_read(command, flags, folder):
+    (folder / "more").mkdir()
+    (folder / "more/b.log").write_text("eve;bob;2014-02-01\n")
+    floodmark(command, "--job", "interactions", "--output", "out", *flags)
+    if command == "init":
+        floodmark("run")
+    rows = (folder / "out/results/interactions-2014-02.csv").read_text().splitlines()
+    assert [row.split(";")[0] for row in rows] == ["ann", "eve"]
+
+
+def test_a_hold_that_quotes_a_fault_has_no_double_full_stop(folder):
+    (folder / "floodmark.toml").write_text(CALLS)
+    floodmark("run")
+    (folder / "in/a.log").write_text("1\n2\n3\n")
+    said = floodmark("run", status=3).stderr
+    assert ". Deliver a sound version" in said
+    assert ".. Deliver" not in said
+
+
 @pytest.mark.parametrize(
     ("flags", "said"),
     [

@@ -89,5 +89,6 @@ def test_the_window_is_also_flags(landing):
     landing.put("2014-01-17.log", log("a"))
     landing.put("2014-01-18.log", log("b"))
     window = ["--end-date", "2014-01-17", "--date-range", "3"]
-    landing.command("run", *landing.flags, "--input", "in/{year}-{month:02d}-{day:02d}", *window)
+    places = ["--input", "in/{year}-{month:02d}-{day:02d}", "--output", landing.output]
+    landing.command("run", "--job", "interactions", *places, *window)
     assert landing.counts() == one_off(log("a"))

@@ -10,7 +10,7 @@ import click
 
 from floodmark.cli.completers import Text
 from floodmark.cli.console import say
-from floodmark.cli.options import job_options, take_job
+from floodmark.cli.options import input_from, job_options, take_job
 from floodmark.common.errors import FloodmarkError, SettingsError
 from floodmark.common.validation import unknown
 from floodmark.jobs.registry import BUILT_IN, DEFAULT, kind_of
@@ -36,16 +36,17 @@ _STARTERS = {
 )
 @click.option(
     "--input",
-    "source",
+    "sources",
     type=Text(files=True),
-    default="input",
+    multiple=True,
+    default=["input"],
     show_default=True,
     help="The folder where files land.",
 )
 @click.option(
     "--output", type=Text(files=True), default="output", show_default=True, help="The folder for the results."
 )
-def init(name: str | None, config: Path, source: str, output: str, **given: Any) -> None:
+def init(name: str | None, config: Path, sources: tuple[str, ...], output: str, **given: Any) -> None:
     """Write a commented settings file.
 
     \b
@@ -57,6 +58,7 @@ def init(name: str | None, config: Path, source: str, output: str, **given: Any)
     job, starters = _job(flags)
     kind = kind_of(job)
     name = name or (kind if isinstance(job, str) else "main")
+    source = input_from(sources)
     fields = {"job": job, "input": source, "output": output}
     text = Template(files("floodmark.settings").joinpath("template.toml").read_text("utf-8")).substitute(
         {key: inline(value) for key, value in fields.items()}, name=key_of(name)
@@ -66,7 +68,7 @@ def init(name: str | None, config: Path, source: str, output: str, **given: Any)
         with config.open("xb") as file:
             file.write(content)
         if source == "input":
-            (config.parent / source).mkdir(exist_ok=True)
+            (config.parent / "input").mkdir(exist_ok=True)
         _write_starters(starters, config.parent)
     except UnicodeEncodeError:
         raise SettingsError("A settings file is UTF-8, and one of the arguments is not.") from None
@@ -77,8 +79,10 @@ def init(name: str | None, config: Path, source: str, output: str, **given: Any)
     except OSError as error:
         raise FloodmarkError(f"Cannot write {error.filename or config}: {error.strerror}.") from None
     suggest = address_in(config).suggest
-    place = source if scheme_of(source) else config.parent / source
-    first = "Set `webhdfs` in it" if "hdfs" in map(scheme_of, (source, output)) else f"Put files in {place}"
+    place: object = "its input"
+    if isinstance(source, str):
+        place = source if scheme_of(source) else config.parent / source
+    first = "Set `webhdfs` in it" if "hdfs" in map(scheme_of, (*sources, output)) else f"Put files in {place}"
     check = "" if isinstance(job, str) else f" check the job with {suggest('try')},"
     say(f"Wrote {config}. {first},{check} then run {suggest('run')}.")
 

@@ -122,7 +122,7 @@ def _flag(key: str, kind: Any, meta: Any) -> click.Option:
     if kind is bool:
         return click.Option([f"--{name}/--no-{name}"], default=None, help=meta.description)
     metavar = "KEY=VALUE" if get_origin(kind) is dict else "VALUE"
-    multiple = get_origin(kind) in (list, dict)
+    multiple = get_origin(kind) in (list, dict) or key == "input"
     words = get_args(kind) if get_origin(kind) is Literal else BUILT_IN if key == "job" else ()
     offered = Text(*words, files=not words)
     return click.Option(
@@ -151,14 +151,23 @@ def job_options() -> list[click.Parameter]:
 def _choice(config: Path | None, flags: dict[str, Any], named: Sequence[str]) -> Choice:
     for key in TABLE_FLAGS.keys() & flags.keys():
         flags[key] = _entries(TABLE_FLAGS[key], "KEY=VALUE", flags[key])
-    if _TOML_INPUT.match(flags.get("input", "")):
-        flags["input"] = _toml("--input", """list such as '["a/*.log", "b"]', nor a table""", flags["input"])
+    if "input" in flags:
+        flags["input"] = input_from(flags["input"])
     if flags.pop("no_export", False):
         if "export" in flags:
             raise SettingsError("Give either --export or --no-export.")
         flags["export"] = []
     job_keys = take_job(flags)
     return Choice(config, flags, named, job_keys)
+
+
+def input_from(typed: Sequence[str]) -> object:
+    """The setting `input`, from the values of `--input`. Several of them make one list."""
+    form = """list such as '["a/*.log", "b"]', nor a table"""
+    values = [_toml("--input", form, text) if _TOML_INPUT.match(text) else text for text in typed]
+    if len(values) == 1:
+        return values[0]
+    return [place for value in values for place in (value if isinstance(value, list) else [value])]
 
 
 def take_job(flags: dict[str, Any]) -> dict[str, Any]:

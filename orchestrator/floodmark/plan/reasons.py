@@ -66,7 +66,8 @@ def held(content: Content) -> str:
             f"{redo} counts all of it, and {forget} none"
         ),
         Cause.UNSOUND: (
-            f"the results keep the old version, because the new one would be quarantined: {detail}. "
+            "the results keep the old version, because the new one would be quarantined: "
+            f"{detail.removesuffix('.')}. "
             f"Deliver a sound version, or withdraw the old one with {forget}"
         ),
         Cause.BLOCKED: (

@@ -141,9 +141,9 @@ def sql_ten_rows_distinct() -> Iterator[Comparison]:
     )
 
 
-def _ten_rows(work: str, query: str, days: int = 100) -> Comparison:
+def _ten_rows(work: str, query: str) -> Comparison:
     """The ten rows are late ones of the last day, so that they meet stored rows."""
-    contenders, folders = [], []
+    days, contenders, folders = 100, [], []
     for count in (days, 1):
         source, output = data.linked(_days(), f"requests-{count}", count), data.scratch(f"sql-out-{count}")
         execute(command := floodmark(source, output, "--sql", query, job=None))

@@ -12,7 +12,7 @@ from typing import Iterable, Iterator
 from urllib.parse import quote
 
 MOST = 5000
-"""Each partition costs a run of the merge command, a few files, and a line in every later manifest."""
+"""Each partition costs a run of the merge command, a few files, and a record in the manifest."""
 
 _LONGEST_VALUE = 120
 

@@ -79,9 +79,9 @@ def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: stream.read(BLOCK), b"")
 
 
-def read_records(stream: IO[bytes], size: int = BLOCK) -> Iterator[bytes]:
+def read_records(stream: IO[bytes]) -> Iterator[bytes]:
     """A reducer's input, in blocks of whole lines. MAX_LINE does not apply: a record may be longer."""
-    return whole_lines(iter(lambda: stream.read(size), b""), sys.maxsize)
+    return whole_lines(iter(lambda: stream.read(BLOCK), b""), sys.maxsize)
 
 
 def to_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:

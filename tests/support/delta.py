@@ -30,9 +30,9 @@ def live_files(table):
     return {os.path.basename(uri) for uri in DeltaTable(table).file_uris()}
 
 
-def actions(table, kind, number=None):
-    """Those of one kind in a version, by default the newest."""
-    file = table / f"_delta_log/{version(table) if number is None else number:020d}.json"
+def actions(table, kind):
+    """Those of one kind in the newest version."""
+    file = table / f"_delta_log/{version(table):020d}.json"
     return [each[kind] for each in map(json.loads, file.read_text().splitlines()) if kind in each]
 
 

@@ -7,9 +7,9 @@ import duckdb
 from floodmark.jobs.sql.connection import name, paths
 
 
-def connection(timezone="UTC"):
+def connection():
     found = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-    found.execute(f"SET TimeZone = '{timezone}'")
+    found.execute("SET TimeZone = 'UTC'")
     return found
 
 

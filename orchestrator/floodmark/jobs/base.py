@@ -183,7 +183,7 @@ class Job(ABC):
     earlier_fingerprints: Collection[str] = ()
     """What formats 1 and 2 have for this same job. They are recognised, and never written."""
     encoding = "utf-8"
-    """Of the input. The core checks every encoding but UTF-8, so by default a job may read binary files."""
+    """Of the input. A run checks every encoding but UTF-8, so by default a job may read binary files."""
     timezone = ""
     """The zone in which it counts days, if it has one. A query over its results uses the same."""
     totals: Totals | None = None

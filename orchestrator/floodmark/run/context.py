@@ -1,4 +1,4 @@
-"""Everything that the core is given about a pipeline."""
+"""Everything that a run is given about a pipeline."""
 
 from dataclasses import dataclass
 from functools import partial

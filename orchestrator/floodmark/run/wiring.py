@@ -1,4 +1,4 @@
-"""From settings to the storages, ledger, engine and job that the core is given. It connects to nothing."""
+"""From settings to the storages, ledger, engine and job that a run is given. It connects to nothing."""
 
 import hashlib
 import os

@@ -27,17 +27,10 @@ _BY_KEY = ("-t", "\t", "-k1,1")
 _BEFORE_TAB = range(ord("\t"))
 
 
-def merge_sorted(
-    files: Sequence[Path],
-    command: str,
-    out: Path,
-    *,
-    ship: Mapping[str, Path] | None = None,
-    deadline: float | None = None,
-) -> None:
+def merge_sorted(files: Sequence[Path], command: str, out: Path, *, deadline: float | None = None) -> None:
     """`sort -m files | command > out`, run as a reducer is. No lines give an empty `out`."""
     with workspace(out.parent, deadline) as (group, folder):
-        tasks = Tasks(group, folder, ship or {}, {})
+        tasks = Tasks(group, folder, {}, {})
         write(reduced(tasks, files, command, {}, "merge command"), out)
 
 

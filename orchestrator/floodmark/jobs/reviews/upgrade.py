@@ -1,4 +1,4 @@
-"""Recognise this job in an output of an earlier release, whose fingerprint left out the shipped parts."""
+"""Recognise this job in an output of format 1 or 2, whose fingerprint left out the shipped parts."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ _SHIPPED_THEN = {
     "positive_words": "6085ad46669d3803c91e668f6af9c8e8",
     "negative_words": "b2e590ade32d206b23bcce78713fefdd",
 }
-"""The digests of the parts that those releases came with. Never update them."""
+"""The digests of the parts that were shipped with those formats. Never update them."""
 
 
 def earlier_fingerprints(

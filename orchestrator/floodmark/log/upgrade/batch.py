@@ -56,7 +56,7 @@ def _commit(attempt: Attempt, old: Outline, state: WholeState, *, restored: bool
         staged=attempt.path_of(STAGED),
         evicts=state.caches,
     )
-    # An earlier release commits by renaming a folder. Only by the same step can this not race with one.
+    # Formats 1 and 2 commit by renaming a folder. Only the same step cannot race with their writers.
     folder = f"{ATTEMPTS}/{attempt.token}/{numbered(attempt.batch)}"
     output.take(file, f"{folder}/{_STATE}")
     output.write(f"{folder}/{MANIFEST}", [encoded(manifest)])

@@ -73,7 +73,7 @@ class CsvFiles:
             row = reader.read(line, rest)
             if not isinstance(row, Omitted):
                 assert reader.layout
-                self._add_row(slot, line, row[1], reader.layout)
+                self._add_row(slot, row[1], reader.layout)
             elif row.reason == rejects.CHANGED_HEADER and layout:
                 raise LayoutChanged([files.work.files[slot].path])
             elif row.kind == BAD:
@@ -81,7 +81,7 @@ class CsvFiles:
             elif row.kind != BLANK:
                 files.bad.pass_over(slot, row.kind, lines.encode(line))
 
-    def _add_row(self, slot: int, line: str, values: list[str], layout: Layout) -> None:
+    def _add_row(self, slot: int, values: list[str], layout: Layout) -> None:
         shape = _Shape(layout.keys, layout.delimiter, fields.CSV, self._convention(slot, layout), mended=True)
         record = csv_records.as_line(values[: layout.width], layout.delimiter)
         self._relation(shape, slot).lines.add(slot, [lines.encode(f"{record}\n")])

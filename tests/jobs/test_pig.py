@@ -259,6 +259,8 @@ def test_a_scripts_options_are_its_parameters(run, tmp_path):
         ("b = LIMIT (FILTER a BY $0 > 1) 10;", True),
         ("b = JOIN a BY $0, other BY $0;", True),
         ("b = summed(a);", True),
+        ("=> GROUP @ ALL;", True),
+        ("b = NATIVE 'count.jar' STORE a INTO 'in' LOAD 'out';", True),
         ("b = FILTER a BY $0 == '= GROUP a'; -- c = ORDER b BY $0;", False),
         ("/* b = GROUP a ALL;\n */ grouped = FOREACH a GENERATE $0 AS order_id, $1 AS ranking;", False),
     ],
@@ -271,6 +273,14 @@ def test_a_script_whose_rows_depend_on_each_other_runs_over_all_batches(statemen
     assert (PigScriptJob(spec, {}, tmp_path).totals is not None) is sees_all
     assert PigScriptJob(spec | {"per_batch": True}, {}, tmp_path).totals is None
     assert PigScriptJob(spec, {}, tmp_path).for_output(Summary(groups=1)).totals is None
+
+
+@pytest.mark.parametrize("is_shipped", [True, False])
+def test_an_imported_macro_that_groups_is_found_whatever_its_name(is_shipped, tmp_path):
+    (macros := tmp_path / "macros.txt").write_text("DEFINE summed(x) RETURNS y { $y = GROUP $x ALL; };")
+    (tmp_path / "s.pig").write_text(f"IMPORT '{macros.name if is_shipped else macros}'; b = summed(a);")
+
+    assert PigScriptJob({"pig": "s.pig", "files": [macros.name] * is_shipped}, {}, tmp_path).totals
 
 
 def test_a_script_that_groups_and_tells_its_files_apart_must_ask_for_each_batchs_result(landing):

@@ -269,6 +269,51 @@ def test_other_mappers_still_get_a_grown_files_new_lines_alone(project, spec):
     assert project.job(**spec).growth.ranges
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "def parse(lines): return map(str.split, lines)\nfor row in parse(sys.stdin): print(row[0])",
+        "for i, line in enumerate(sys.stdin):\n    if i > 0 and i % 1000 == 0: report(i)",
+        "for line in sys.stdin:\n    first_name = None\n    if first_name: print(first_name)",
+        "first = None\nfor line in sys.stdin:\n    if first is None or line < first: first = line",
+        "for line in sys.stdin:\n  first = True\n  for word in line.split():\n    if first: print(word)",
+        "def show(rows, header=False):\n    if header: print('name')\nshow(sys.stdin)",
+        "\x7fELF\0 NR>1",
+    ],
+    ids=range(7),
+)
+def test_what_only_looks_like_reading_a_header_is_no_sign_of_it(project, script):
+    project.save({"m.py": script})
+
+    assert project.job(mapper="m.py").growth.ranges
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "tree = ET.parse(sys.stdin)",
+        "for _, element in iterparse(sys.stdin.buffer): pass",
+        "header = None\nfor row in csv.reader(sys.stdin):\n    if header is None:\n        header = row",
+        "def main():\n    is_first_line = True\n    for line in sys.stdin:\n        if is_first_line: pass",
+        "first = True\nfor line in fileinput.input():\n    if first: pass",
+        "for n, line in enumerate(sys.stdin):\n    if n == 0 or not line: continue",
+    ],
+    ids=range(6),
+)
+def test_more_signs_of_a_header_or_a_whole_document(project, script):
+    project.save({"m.py": script})
+
+    assert not project.job(mapper="m.py").growth.ranges
+
+
+def test_an_accepted_change_of_the_reducer_shows_at_once(landing):
+    landing.put("a", "1\n2\n")
+    landing.run(job={"mapper": "cat", "reducer": "wc -l"})
+    landing.pipeline({"mapper": "cat", "reducer": "sed -n '$=;$='"}).run(accept_change=True)
+
+    assert landing.lines() == ["2", "2"]
+
+
 def test_only_an_empty_file_is_blank_and_none_is_faulty(project):
     job = project.job(mapper="cat")
 

@@ -186,6 +186,8 @@ def test_per_batch_gives_a_file_for_each_batch_and_takes_a_redo_to_leave(landing
     landing.put("c", "60\n")
     with pytest.raises(SettingsError, match="redo --all"):
         landing.run(job=job_in(landing, MEAN))
+    with pytest.raises(SettingsError, match="redo --all"):
+        landing.pipeline(job_in(landing, MEAN)).verify(deep=True)
     landing.pipeline(job_in(landing, MEAN)).redo(everything=True)
     landing.run(job=job_in(landing, MEAN))
     assert landing.lines() == ["40.0"]
@@ -197,3 +199,13 @@ def test_a_file_that_fails_the_reducer_can_be_isolated(landing):
         landing.put(name, text)
     result = landing.run(job=job_in(landing, MEAN), on_error="isolate")
     assert (result.paths(Action.QUARANTINE), landing.lines()) == (["b"], ["20.0"])
+
+
+@pytest.mark.slow
+def test_an_accepted_change_of_the_reducer_shows_at_once(landing):
+    landing.put("a", "10\n30\n")
+    landing.run(job=job_in(landing, MEAN))
+    pipeline = landing.pipeline(job_in(landing, MEAN + "def OUTPUT_RESULTS_FUNC(): print(max(numbers))"))
+    pipeline.run(accept_change=True)
+    assert landing.lines() == ["30"]
+    assert pipeline.verify(deep=True).ok

@@ -256,3 +256,14 @@ def test_old_batches_show_as_they_did_and_their_bad_lines_are_found(landing, rel
         assert f"{landing.output}/batches/000003/rejected.tsv" in site.new("why", "flawed").stdout
         assert "a;b;never" in (landing.output / "batches/000003/rejected.tsv").read_text()
         site.then("run")
+
+
+@pytest.mark.parametrize(("earlier", "expected"), [(0o644, 0o700), (0o600, 0o755)])
+def test_the_first_new_file_closes_the_output_only_if_it_is_more_closed(landing, release, earlier, expected):
+    site = begun(landing, release)
+    site.deliver("c", "c")
+    for name, bits in {"a": earlier, "b": earlier, "c": 0o600}.items():
+        (landing.input / name).chmod(bits)
+    landing.output.chmod(0o755)
+    site.new("run")
+    assert landing.output.stat().st_mode & 0o777 == expected

@@ -3,13 +3,17 @@
 import grp
 import io
 import os
+import sqlite3
 import stat
+import time
 import zipfile
+from contextlib import closing
 
 import pytest
 
 from floodmark import Pipeline
 from floodmark.common.errors import JobFailed, LedgerError
+from floodmark.run.batch.builder import Builder
 from floodmark.storage.access import EVERYONE, OWNER, Readers
 from floodmark.storage.hdfs import HdfsStorage
 from floodmark.storage.local import LocalStorage
@@ -216,6 +220,50 @@ def test_exports_and_reports_follow_an_output_that_is_closed_later_until_their_o
     for each in made:
         each.chmod(0o755)
     assert all(others_may_read_after("c", 0o600))
+
+
+def test_a_run_says_that_it_has_closed_the_output_even_if_the_job_then_refuses_the_file(landing):
+    settings = {"job": {"mapper": "sed /bad/q1"}, "on_error": "isolate"}
+    landing.put("a", "good\n")
+    landing.run(**settings)
+    landing.put("b", "bad\n").chmod(0o600)
+    landing.put("c", "fine\n")
+    (warning,) = landing.run(**settings).warnings
+    assert "now closed" in warning
+    assert mode(landing.output) == 0o700
+
+
+@pytest.mark.slow
+def test_a_report_that_is_written_while_the_closing_batch_runs_is_closed_the_next_time(landing, monkeypatch):
+    calls, page, merge = landing.pipeline(), landing.folder / "report.html", Builder._merge
+
+    def report_and_merge(*arguments):
+        time.sleep(0.02)  # A file's times come from a coarser clock.
+        landing.pipeline().write_report(page)
+        return merge(*arguments)
+
+    landing.put("a", log("a"))
+    calls.run()
+    calls.write_report(page)
+    landing.put("b", log("b")).chmod(0o600)
+    monkeypatch.setattr(Builder, "_merge", report_and_merge)
+    calls.run()
+    calls.write_report(page)
+    assert mode(page) == 0o600
+
+
+@pytest.mark.slow
+def test_a_database_that_others_write_too_is_closed_before_it_gets_the_closed_rows(landing):
+    file = landing.folder / "calls.db"
+    landing.put("a", log("a"))
+    landing.run(export="sqlite:///calls.db")
+    landing.put("b", log("b")).chmod(0o600)
+    landing.run()
+    time.sleep(0.02)  # A file's times come from a coarser clock.
+    with closing(sqlite3.connect(file)) as other:
+        other.execute("CREATE TABLE mine (n)")
+    landing.run(export="sqlite:///calls.db")
+    assert mode(file) == 0o600
 
 
 def test_bad_lines_and_totals_stay_closed_when_the_owner_opens_the_results(landing):

@@ -20,6 +20,7 @@ from floodmark_tasks.steps import save
 class AllLines(TextTotals):
     last_step: Callable[[Engine, Work, Part], Outcome]
     """Takes the total."""
+    has_own_final = True
 
     def final(self, total: Total, engine: Engine, work: Work) -> Final:
         outcome = self.last_step(engine, work, as_part(total))

@@ -109,6 +109,8 @@ class Totals(ABC):
     """Its partials are worth compressing, and equal partials give equal results, byte for byte."""
     keeps_ranges = False
     """It has `regroup`, so one range of a group can be withdrawn alone."""
+    has_own_final = False
+    """The user wrote its `final`, so a change of the job makes all result files again."""
 
     @abstractmethod
     def partial(

@@ -1,6 +1,8 @@
 """A job that is the user's own Pig script."""
 
+import codecs
 import dataclasses
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -22,9 +24,11 @@ from floodmark.sources.verdict import Verdict, as_text
 
 _COMMENT_OR_TEXT = re.compile(rb"--[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\\n])*'", re.DOTALL)
 _ACROSS_ROWS = re.compile(
-    rb"[=(;]\s*(COGROUP|CROSS|CUBE|DISTINCT|GROUP|JOIN|LIMIT|MAPREDUCE|ORDER|RANK)(?:\s+[\w$@]|\s*\()",
+    rb"(?:[=(;]|=>)\s*(COGROUP|CROSS|CUBE|DISTINCT|GROUP|JOIN|LIMIT|MAPREDUCE|NATIVE|ORDER|RANK)"
+    rb"(?:\s+[\w$@]|\s*\()",
     re.IGNORECASE,
 )
+_IMPORT = re.compile(rb"(?:^|;)[ \t]*IMPORT\s+'([^'\n\0]+)'", re.IGNORECASE | re.MULTILINE)
 
 
 class _Spec(Struct, frozen=True):
@@ -118,14 +122,18 @@ class PigScriptJob(OwnJob):
 
 def _across_rows(job: PigJob) -> str:
     """The first operator in the script or its macros whose result for a row depends on other rows."""
-    shipped = (file for top in job.ship.values() for file in files_in(top))
-    for file in (job.script, *(each for each in shipped if each.suffix in (".pig", ".macro"))):
+    shipped = [file for top in job.ship.values() for file in files_in(top)]
+    files = [job.script, *(each for each in shipped if each.suffix in (".pig", ".macro"))]
+    for file in files:
         try:
-            code = _COMMENT_OR_TEXT.sub(b" ", file.read_bytes())
+            text = file.read_bytes().removeprefix(codecs.BOM_UTF8)
         except OSError as error:
             raise SettingsError(f"job: cannot read {file}: {error.strerror}.") from error
-        if found := _ACROSS_ROWS.search(code):
+        if found := _ACROSS_ROWS.search(_COMMENT_OR_TEXT.sub(b" ", text)):
             return found[1].decode().upper()
+        for path in (Path(os.fsdecode(name)) for name in _IMPORT.findall(text)):
+            meant = [path] if path.is_absolute() else [each for each in shipped if each.name == path.name]
+            files += [each for each in meant if each not in files and os.path.isfile(each)]
     return ""
 
 

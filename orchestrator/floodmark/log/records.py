@@ -396,7 +396,7 @@ class Audience(Struct, frozen=True, omit_defaults=True):
     narrowed_in: int = 0
     """The last batch whose input had fewer readers than all before it, or 0 if that was the first."""
     narrowed_ms: int = 0
-    """When that batch closed the output."""
+    """When that batch was written. An export or report from before then may still be open."""
 
 
 class Summary(Struct, frozen=True, omit_defaults=True):

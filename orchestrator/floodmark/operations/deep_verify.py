@@ -32,6 +32,8 @@ def recompute(context: Context, history: History) -> Iterator[Finding]:
     retried_states(context, history, Request())
     if context.job.is_behind(history.summary):
         raise SettingsError(f"A lookup has changed since batch {history.batch}. Run {Remedy('run')} first.")
+    # A job that could not add a batch to these results cannot give them again either.
+    context.job.resume(history.summary, history.batch + 1).close()
     with closing(context.job.resume(history.summary)) as job:
         yield from _recompute(replace(context, job=job, keep_in_cluster=False), history)
 

@@ -241,6 +241,8 @@ class _Loop:
         if not history.batch:
             output.require_atomic_commits()
         audience = close_output(self.context, history, batch.plan, batch.situation.listing)
+        if audience.narrowed_in > history.batch:
+            self._note_closing()
         builder = Builder(self.context, history, self.reader, self.progress)
         with ExitStack() as stack:
             try:
@@ -259,12 +261,6 @@ class _Loop:
         self._note_job(manifest)
         self.result.warnings += builder.warnings
         self.result.notes = builder.notes
-        if audience.narrowed_in == manifest.batch:
-            self.result.warnings.append(
-                f"batch {manifest.batch} has a file that fewer users may read than any before it, so "
-                f"{output.url} is now closed to the others, and exports and reports follow. "
-                "If they may see its rows, open these again with chmod"
-            )
         if lost or batch.strays:
             self._note_strays(batch.strays, last_kept, manifest.batch)
 
@@ -277,6 +273,16 @@ class _Loop:
             )
             self.result.files.append(FileOutcome(path, action, reason, number))
         self.result.warnings += plan.warnings
+
+    def _note_closing(self) -> None:
+        """The output stays closed even if the job then refuses the file."""
+        warning = (
+            f"a file has come that fewer users may read than any before it, so {self.context.output.url} is "
+            "now closed to the others. Exports and reports follow when they get its rows. "
+            "If the others may see those, open these again with chmod"
+        )
+        if warning not in self.result.warnings:
+            self.result.warnings.append(warning)
 
     def _note_empty_prefix(self) -> None:
         """A bucket lists a mistyped folder as an empty one, where a file system would refuse it."""

@@ -5,7 +5,6 @@ the output. An output is closed only by input that has fewer readers than all be
 opens stays open. Kept input is a copy of whole files, so each batch narrows it to the readers of those files.
 """
 
-import time
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import takewhile
@@ -24,12 +23,12 @@ from floodmark.storage.base import Folder, Storage, folders_above
 def close_output(context: Context, history: History, plan: Plan, listed: Collection[str]) -> Audience:
     """Call it before a batch writes anything. Returns what the batch is to record."""
     source, output, before = context.source, context.output, history.summary.audience
-    if before is None:
-        readers = _readers_of_input(source, listed, output)
-        # An upgraded output has no record of its readers, and stays as its owner has left it.
-        if not history.batch:
-            _close(context, readers)
+    if not history.batch:
+        _close(context, readers := _readers_of_input(source, listed, output))
         return Audience(readers)
+    if before is None:
+        # An upgraded output has no record of its readers, so the files that it knows stand for them.
+        before = Audience(_readers_of_input(source, history.files_at(listed).keys() or listed, output))
     paths = {each.source.path for each in plan.counts if not each.source.kept_as}
     if not paths or before.readers == OWNER or output.is_bucket:
         return before
@@ -37,7 +36,7 @@ def close_output(context: Context, history: History, plan: Plan, listed: Collect
     if readers == before.readers:
         return before
     _close(context, readers)
-    return Audience(readers, history.batch + 1, int(time.time() * 1000))
+    return Audience(readers, history.batch + 1)
 
 
 def _close(context: Context, readers: Readers) -> None:

@@ -44,6 +44,7 @@ class MapOutput(TextTotals):
     keys: Keys
     failures: list[str] = field(default_factory=list)
     """Why the combiner could not be used."""
+    has_own_final = True
 
     def final(self, total: Total, engine: Engine, work: Work) -> Final:
         file = as_part(total)

@@ -1,6 +1,7 @@
 """Tell from a mapper's text whether it would go wrong on several files at once, or on part of one.
 
-A wrong yes costs only time. A mapper that these signs miss needs `pack` and `split` in its settings.
+A wrong yes costs time, and changes the job of an output that exists. A mapper that these signs miss needs
+`pack` and `split` in its settings.
 """
 
 import re
@@ -21,9 +22,12 @@ _READS_A_HEADER = re.compile(
     | \bstdin(\.readlines\(\)|\.read\(\)\.splitlines\(\)|\))\[1:\]
     | \bfor[ ]+(?P<number>\w{1,40}),[^\n]{1,80}\benumerate\([^\n]{0,40}stdin\b
       [\s\S]{0,500}? \bif[ ]+(not[ ]+(?P=number)[ ]*:|(?P=number)[ ]*(==|!=|>)[ ]*[01]\b)
-    | \b(?P<flag>\w{0,20}(first|header)\w{0,20})[ ]*=[ ]*(True|False|None)\b
+      (?![^\n:]{0,40}%)  # That is a report of progress.
+    # A flag is set before the loop over the lines, and tested in it.
+    | ^[ \t]*(?P<flag>\w{0,20}(first|(?P<header>header))\w{0,20})[ ]*=[ ]*(True|False|(?(header)None|(?!)))\b
+      (?>[\s\S]{0,500}? \bfor[ ][^\n]{1,40}[ ]in[ ][^\n]{0,40}(stdin|input|read|rows|lines|stream|file|\bf\b))
       [\s\S]{0,500}? \bif[ ]+(not[ ]+)?(?P=flag)\b
-    | \b(json\.load|parse|iterparse)\((sys\.)?stdin\b
+    | (\bjson\.load|(?<!self)\.parse|\biterparse)\((sys\.)?stdin\b
     | \bfileinput\.isfirstline\(
     | \$\.[ ]*(>|==|!=)[ ]*1\b
     | \btail[ ]+-n[ ]*\+2\b
@@ -46,7 +50,8 @@ def reads_a_header(mapper: str, ship: Mapping[str, Path]) -> bool:
     """
     # A reducer may well read its first line apart, so only the files in the mapper's command count.
     own = (path for name, path in ship.items() if name in mapper)
-    return any(map(_READS_A_HEADER.search, _texts(mapper, own)))
+    # A compiled program is no script, and a search of it would slow every run.
+    return any(_READS_A_HEADER.search(text.partition(b"\0")[0]) for text in _texts(mapper, own))
 
 
 def _texts(command: str, shipped: Iterable[Path]) -> Iterator[bytes]:

@@ -46,12 +46,15 @@ class Database(Target):
 
     def load(self, snapshot: Snapshot, tables: Sequence[Table], *, replace: bool) -> dict[str, Loaded]:
         file, tables = self._url.file, [table.as_of(snapshot) for table in tables]
-        is_due = file and is_unchanged_since(file, snapshot.audience.narrowed_ms)
+        audience = snapshot.audience
+        is_due = file and is_unchanged_since(file, audience.narrowed_ms)
         with self._transaction() as connection:
-            from floodmark.results.export.sql import load
+            from floodmark.results.export.sql import is_older_than, load
 
             # A file that another user has made stays as that user has left it.
-            if file and is_due and os.path.exists(file) and os.stat(file).st_uid == os.geteuid():
+            is_own = file and os.path.exists(file) and os.stat(file).st_uid == os.geteuid()
+            # Another pipeline or program may have written to the file since the output was closed.
+            if file and is_own and (is_due or is_older_than(connection, tables, audience.narrowed_in)):
                 restrict(file, snapshot.readers)
             self._lock(connection)
             return load(connection, snapshot, tables, replace)

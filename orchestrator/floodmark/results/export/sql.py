@@ -37,6 +37,14 @@ def load(
     }
 
 
+def is_older_than(connection: sa.Connection, tables: Sequence[Table], batch: int) -> bool:
+    """Whether one of the tables was last exported before this batch."""
+    if not (batch and sa.inspect(connection).has_table(NOTES)):
+        return False
+    query = sa.select(_NOTES.c.note).where(_NOTES.c.name.in_([table.name for table in tables]))
+    return any(note and note.head.batch < batch for note in map(notes.read_note, connection.scalars(query)))
+
+
 class _Loader:
     def __init__(self, connection: sa.Connection, snapshot: Snapshot, table: Table) -> None:
         self._connection, self._snapshot, self._source = connection, snapshot, table

@@ -69,10 +69,9 @@ class Builder:
 
     def build(self, attempt: Attempt, batch: BatchOrder) -> Manifest:
         history, plan, job = self.history, batch.plan, self.context.job
-        changed = bool(history.newest and not job.is_known_by(history.newest.fingerprint))
         # What the job has learnt binds it only while something stored depends on it.
         afresh = history.summary.groups == len(plan.withdraws) and (
-            changed or bool(plan.counts and plan.withdraws)
+            self._job_has_changed or bool(plan.counts and plan.withdraws)
         )
         with closing(job.resume(history.summary, attempt.batch, afresh=afresh)) as resumed:
             if (doubt := resumed.doubt()) and not batch.situation.request.accept_change:
@@ -81,6 +80,11 @@ class Builder:
             manifest = dataclasses.replace(self, context=context)._build(attempt, batch)
             self.notes.extend(resumed.describe()[:1])
             return manifest
+
+    @property
+    def _job_has_changed(self) -> bool:
+        newest = self.history.newest
+        return bool(newest and not self.context.job.is_known_by(newest.fingerprint))
 
     def _tell_job_of_withdrawals(self, plan: Plan, batch: BatchOrder) -> None:
         """An operator is refused where a run is only warned, since a run has to go on."""
@@ -116,6 +120,8 @@ class Builder:
             stale.update(
                 name for name, each in history.partitions().items() if not republish.isdisjoint(each.results)
             )
+        if self._job_has_changed and context.job.totals and context.job.totals.has_own_final:
+            stale.update(history.partitions())
         replaced, own = [*plan.withdraws, *trimmed], len(groups)
         merger = PartitionMerger(history, runner) if context.job.totals else None
         with logs.stage("merging the totals"):
@@ -161,7 +167,6 @@ class Builder:
             unfinished=batch.unfinished,
             emptied=batch.emptied,
             first_part=first_part,
-            audience=batch.audience,
         )
         subtotals = ended_subtotals(history, replaced)
         if merger and summary.checkpoint != before.checkpoint:
@@ -173,18 +178,21 @@ class Builder:
         # A total that has several result files may deal its rows out among them differently each time.
         is_dealt_anew = were and any(len(each.results) > 1 for each in partitions.values())
         moves_rows = replaced or retracts or is_dealt_anew or (merger and merger.changes_columns)
+        written_ms, audience = int(time.time() * 1000), batch.audience
+        if audience and audience.narrowed_in == attempt.batch:
+            audience = replace(audience, narrowed_ms=written_ms)
         return Manifest(
             format=FORMAT,
             output_id=history.newest.output_id if history.newest else secrets.token_hex(8),
             batch=attempt.batch,
             token=attempt.token,
-            written_ms=int(time.time() * 1000),
+            written_ms=written_ms,
             started_ms=started_ms,
             job=context.job_kind,
             fingerprint=context.job.fingerprint,
             on_change=context.on_change,
             on_duplicate=context.on_duplicate,
-            summary=summary,
+            summary=replace(summary, audience=audience),
             files=files,
             contents=contents,
             groups=groups,

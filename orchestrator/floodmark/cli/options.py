@@ -30,7 +30,7 @@ JOB_KEYS = {
     "pattern": ("REGEX", "For --sql over other logs: its named groups are the columns."),
     "columns": ("NAME=TYPE", "A column of the input of --sql, or of the output of a script."),
     "lookups": ("NAME=FILE", "A small table that --sql can join."),
-    "rename": ("OLD=NEW", "Read a column of the input of --sql under another name."),
+    "rename": ("FROM=TO", "Read a column of the input of --sql under another name."),
     "partition_by": ("COLUMN", "Keep the results in a piece for each value of this column."),
 }
 """The keys of `job` that have a flag, each with its placeholder, which a switch lacks, and its help."""

@@ -267,7 +267,8 @@ def test_a_hold_keeps_its_cause_and_is_no_news(hold, landing, release):
     landing.remove("b")
     landing.put("a", site.text("other") if hold == "blocked" else "no\nrows\nhere\n")
     site.old("run", status=3)
-    held = status(site.old)["held"]
+    # The releases ended the quoted fault with two full stops.
+    held = [each | {"reason": each["reason"].replace(".. ", ". ")} for each in status(site.old)["held"]]
 
     assert status(site.new)["held"] == held
     site.then("run")

@@ -172,7 +172,8 @@ def test_pig_submits_its_second_job_after_its_first_ticket_has_expired(tmp_path)
         "names = DISTINCT slow; together = GROUP names ALL;"
         "counted = FOREACH together GENERATE COUNT(names); STORE counted INTO '$output';"
     )
-    assert len(site.run(job={"pig": "slow.pig"}, **ON_YARN).applications) == 2
+    # One job stores the input's lines, since the script groups. The other two are Pig's.
+    assert len(site.run(job={"pig": "slow.pig"}, **ON_YARN).applications) == 3
     assert lines(site) == ["2"]
 
 

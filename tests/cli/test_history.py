@@ -1,12 +1,11 @@
 import json
-import subprocess
 
 import pytest
 
 from floodmark import FloodmarkError, load
 from floodmark.run import failures
 from tests.support.landing import log
-from tests.support.manual import ROOT
+from tests.support.samples import unpack
 
 
 def test_batches_and_failed_runs_are_listed_in_order(landing, in_process):
@@ -77,9 +76,7 @@ def test_a_new_pipeline_has_no_history_and_gets_no_folder(landing):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_the_outputs_of_earlier_releases_have_a_history_and_counted_files(tmp_path, version):
-    subprocess.run(
-        ["tar", "-xzf", ROOT / f"tests/promises/format-{version}.tar.gz", "-C", tmp_path], check=True
-    )
+    unpack("format", version, tmp_path)
     calls = load(tmp_path / "floodmark.toml")["calls"]
     first, *_ = entries = calls.history(1000)
     assert [each.batch for each in entries] == list(range(1, calls.status().batches + 1))

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sqlite3
-import subprocess
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -17,6 +16,7 @@ from floodmark.operations import fold
 from floodmark.plan.decisions import Request
 from floodmark.run.loop import run
 from tests.support.landing import log, one_off, without_ids
+from tests.support.samples import unpack
 
 CAT = {"mapper": "cat"}
 SUM = {"mapper": "cat", "merge": "cat"}
@@ -248,8 +248,7 @@ def test_a_damaged_manifest_is_not_folded(landing):
 @slow
 @pytest.mark.parametrize("name", ["calls", "phones", "words", "lines"])
 def test_an_output_of_format_1_is_folded_and_carries_on(tmp_path, name):
-    archive = Path(__file__).parent.parent / "promises/format-1.tar.gz"
-    subprocess.run(["tar", "-xzf", archive, "-C", tmp_path], check=True)
+    unpack("format", 1, tmp_path)
     twin = shutil.copytree(tmp_path / name, tmp_path / "twin")
 
     def carried_on(*, folding):

@@ -5,20 +5,16 @@ A sample that exists is never made again: it stands for what users have on their
 
 import gzip
 import json
-import os
 import shutil
-import tarfile
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import happybase
 
 from floodmark import Pipeline, load
-from floodmark.log.records import FORMAT
 from tests.support.cluster import THRIFT, THRIFT_PORT
 from tests.support.landing import Landing, log
 from tests.support.manual import ROOT
+from tests.support.samples import store
 
 SETTINGS = """
 [pipelines.calls]
@@ -111,8 +107,4 @@ def hbase_cells(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as top:
-        fill(Path(top))
-        with tarfile.open(Path(__file__).parent / f"format-{FORMAT}.tar.gz", "x:gz") as archive:
-            for entry in sorted(os.listdir(top)):
-                archive.add(Path(top, entry), entry)
+    store("format", fill)

@@ -5,12 +5,9 @@ a lookup, spans of days and a Delta table.
 """
 
 import shutil
-import tarfile
-import tempfile
-from pathlib import Path
 
 from floodmark import load
-from floodmark.log.records import FORMAT
+from tests.support.samples import store
 
 SETTINGS = """
 [pipelines.kept]
@@ -70,8 +67,4 @@ def fill(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as top:
-        fill(Path(top))
-        with tarfile.open(Path(__file__).parent / f"gone-{FORMAT}.tar.gz", "x:gz") as archive:
-            for entry in sorted(Path(top).iterdir()):
-                archive.add(entry, entry.name)
+    store("gone", fill)

@@ -1,11 +1,7 @@
 """Make the sample of SQL jobs in a new stored format: python -m tests.promises.store_sql"""
 
-import tarfile
-import tempfile
-from pathlib import Path
-
 from floodmark import load
-from floodmark.log.records import FORMAT
+from tests.support.samples import store
 
 SETTINGS = """
 [pipelines.rows]
@@ -44,8 +40,4 @@ def fill(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as top:
-        fill(Path(top))
-        with tarfile.open(Path(__file__).parent / f"sql-{FORMAT}.tar.gz", "x:gz") as archive:
-            for entry in sorted(Path(top).iterdir()):
-                archive.add(entry, entry.name)
+    store("sql", fill)

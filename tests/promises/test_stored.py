@@ -3,9 +3,7 @@
 import json
 import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +12,7 @@ from floodmark.ledger import history
 from floodmark.log.records import FORMAT
 from tests.support.cluster import THRIFT
 from tests.support.landing import counts_in, log, one_off
+from tests.support.samples import unpack
 
 NAMES = ["calls", "phones", "words", "lines"]
 COUNTED = ["deleted", "grown", "held", "kept", "more", "moved"]
@@ -21,9 +20,7 @@ COUNTED = ["deleted", "grown", "held", "kept", "more", "moved"]
 
 @pytest.fixture(params=range(1, FORMAT + 1))
 def sample(request, tmp_path):
-    archive = Path(__file__).parent / f"format-{request.param}.tar.gz"
-    subprocess.run(["tar", "-xzf", archive, "-C", tmp_path], check=True)
-    return tmp_path
+    return unpack("format", request.param, tmp_path)
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 """The outputs that store_gone.py stored carry on in every later version, though their input has gone."""
 
-import subprocess
 from datetime import date
-from pathlib import Path
 
 import polars
 import pytest
@@ -10,6 +8,7 @@ import pytest
 from floodmark import load
 from floodmark.log.records import FORMAT
 from tests.promises.store_gone import deliver
+from tests.support.samples import unpack
 from tests.support.sql import rows_in
 
 pytestmark = pytest.mark.slow
@@ -17,9 +16,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(params=range(3, FORMAT + 1))
 def sample(request, tmp_path):
-    archive = Path(__file__).parent / f"gone-{request.param}.tar.gz"
-    subprocess.run(["tar", "-xzf", archive, "-C", tmp_path], check=True)
-    return tmp_path
+    return unpack("gone", request.param, tmp_path)
 
 
 def test_they_add_withdraw_and_follow_a_changed_lookup(sample):

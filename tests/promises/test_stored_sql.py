@@ -1,22 +1,19 @@
 """The SQL jobs, the chain and the hook that store_sql.py stored carry on in every later version."""
 
 import json
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from floodmark import load
 from floodmark.log.records import FORMAT
+from tests.support.samples import unpack
 from tests.support.sql import rows_in
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", range(2, FORMAT + 1))
 def test_they_withdraw_add_and_widen(tmp_path, version):
-    subprocess.run(
-        ["tar", "-xzf", Path(__file__).parent / f"sql-{version}.tar.gz", "-C", tmp_path], check=True
-    )
+    unpack("sql", version, tmp_path)
     (tmp_path / "heard").unlink()
     for name in ("one", "two", "three"):
         (tmp_path / f"in/{name}.csv").unlink()

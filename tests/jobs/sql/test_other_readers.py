@@ -1,6 +1,5 @@
 """Other programs read `results/` with their defaults, and get the query's own values and types."""
 
-import subprocess
 from datetime import date, datetime
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from pyarrow import parquet
 
 from floodmark import load
 from tests.support import sql
+from tests.support.samples import unpack
 
 pytestmark = pytest.mark.slow
 
@@ -95,8 +95,7 @@ def test_they_read_an_empty_result_and_one_that_has_the_name_of_the_folders(sql_
 
 @pytest.mark.parametrize("name", ["rows", "groups"])
 def test_an_output_with_folders_named_after_the_column_keeps_them(tmp_path, name):
-    sample = Path(__file__).parents[2] / "promises/sql-2.tar.gz"
-    subprocess.run(["tar", "-xzf", sample, "-C", tmp_path], check=True)
+    unpack("sql", 2, tmp_path)
     (tmp_path / "in/held.csv").unlink()
     (tmp_path / "in/new.csv").write_text("k,n\nZürich,1\na,4\n")
     pipeline, results = load(tmp_path / "floodmark.toml")[name], tmp_path / name / "results"
